@@ -1,0 +1,185 @@
+#' Covariance functions
+#'
+#' With `r` the Euclidean distance after dividing each input by its length scale, the covariance is
+#' `sigma^2` times
+#'
+#' | Constructor | |
+#' |---|---|
+#' | `cov_matern52` | `(1 + sqrt(5) r + 5 r^2 / 3) exp(-sqrt(5) r)` |
+#' | `cov_matern32` | `(1 + sqrt(3) r) exp(-sqrt(3) r)` |
+#' | `cov_exponential` | `exp(-r)` |
+#' | `cov_gaussian` | `exp(-r^2 / 2)` |
+#' | `cov_matern` | `2^(1 - nu) / gamma(nu) s^nu K_nu(s)`, where `s = sqrt(2 nu) r` |
+#' | `cov_rational` | `(1 + r^2 / (2 alpha))^-alpha` |
+#' | `cov_periodic` | `exp(-2 sin^2(pi d / period) / lengthscale^2)`, multiplied over each input's difference `d` |
+#' | `cov_linear` | the dot product of the scaled points |
+#'
+#' Covariances combine with `+` and `*`, up to 32 in all. A product has only one free magnitude, so
+#' the first `sigma` of each later factor is a fixed multiplier, 1 by default.
+#'
+#' `coef()` gives the free parameters, and `coef<-` sets them, in order or by name. They are
+#' `sigma`; `lengthscale` or `lengthscale.<group>`; and `nu`, `alpha` or `period`. In a combination
+#' each has its constructor's `name` or position in front, as in `k2.sigma`.
+#'
+#' @param sigma The standard deviation. For this and `lengthscale`, `NULL` means "start from the
+#'   data" when fitting, and is an error elsewhere.
+#' @param lengthscale One number shared by all inputs, or one for each group, matched by name if it
+#'   has names. That of `cov_periodic()` has no unit.
+#' @param nu,alpha,period The smoothness (at most 1000), the tail's power and the period. Like any
+#'   other parameter, each is estimated unless it is named in `fixed`.
+#' @param columns The numbers or names of the inputs that this covariance sees; by default, all.
+#' @param groups A label for each of those inputs. Equal labels share a length scale. By default
+#'   each input is its own group.
+#' @param fixed Names of parameters that are not optimised. `"lengthscale"` covers every group.
+#' @param name What to call this part of a combination.
+#' @param ard Whether a `NULL` length scale becomes one for each group, or one shared by all.
+#' @param ... Must be empty.
+#' @return An object of class `gp_covariance`.
+#' @examples
+#' seasonal <- cov_gaussian(2, 90) * cov_periodic(lengthscale = 1, period = 1, fixed = "period")
+#' covariance <- cov_matern52(60, 70, name = "trend") + seasonal
+#' covariance
+#' coef(covariance)
+#' coef(covariance) <- c(trend.sigma = 50)
+#' @name covariances
+NULL
+
+# In the order of Family in inst/kernels/covariance_formulas.h.
+covariance_families <- c(
+  "matern52", "matern32", "exponential", "gaussian", "matern", "rational", "periodic", "linear"
+)
+
+most_leaves <- 32
+most_nu <- 1000
+
+#' @rdname covariances
+#' @export
+cov_matern52 <- function(sigma = NULL, lengthscale = NULL, ..., columns = NULL, groups = NULL,
+                         fixed = NULL, name = NULL, ard = TRUE) {
+  new_covariance("matern52", NULL, environment(), ...)
+}
+
+#' @rdname covariances
+#' @export
+cov_matern32 <- function(sigma = NULL, lengthscale = NULL, ..., columns = NULL, groups = NULL,
+                         fixed = NULL, name = NULL, ard = TRUE) {
+  new_covariance("matern32", NULL, environment(), ...)
+}
+
+#' @rdname covariances
+#' @export
+cov_exponential <- function(sigma = NULL, lengthscale = NULL, ..., columns = NULL, groups = NULL,
+                            fixed = NULL, name = NULL, ard = TRUE) {
+  new_covariance("exponential", NULL, environment(), ...)
+}
+
+#' @rdname covariances
+#' @export
+cov_gaussian <- function(sigma = NULL, lengthscale = NULL, ..., columns = NULL, groups = NULL,
+                         fixed = NULL, name = NULL, ard = TRUE) {
+  new_covariance("gaussian", NULL, environment(), ...)
+}
+
+#' @rdname covariances
+#' @export
+cov_linear <- function(sigma = NULL, lengthscale = NULL, ..., columns = NULL, groups = NULL,
+                       fixed = NULL, name = NULL, ard = TRUE) {
+  new_covariance("linear", NULL, environment(), ...)
+}
+
+#' @rdname covariances
+#' @export
+cov_matern <- function(sigma = NULL, lengthscale = NULL, nu = 1.5, ..., columns = NULL,
+                       groups = NULL, fixed = NULL, name = NULL, ard = TRUE) {
+  new_covariance("matern", "nu", environment(), ...)
+}
+
+#' @rdname covariances
+#' @export
+cov_rational <- function(sigma = NULL, lengthscale = NULL, alpha = 1, ..., columns = NULL,
+                         groups = NULL, fixed = NULL, name = NULL, ard = TRUE) {
+  new_covariance("rational", "alpha", environment(), ...)
+}
+
+#' @rdname covariances
+#' @export
+cov_periodic <- function(sigma = NULL, lengthscale = NULL, period, ..., columns = NULL,
+                         groups = NULL, fixed = NULL, name = NULL, ard = TRUE) {
+  if (missing(period)) bad_argument("`period` is required.")
+  new_covariance("periodic", "period", environment(), ...)
+}
+
+# `.given` is the constructor's frame. The dots in these names keep a user's stray argument from
+# matching them. `tree` is in postfix order: a leaf's position, or 0 for a sum and -1 for a product.
+new_covariance <- function(.family, .shape, .given, ...) {
+  check_no_dots(...)
+  optional <- function(name, check) if (!is.null(.given[[name]])) check(.given[[name]], name)
+  leaf <- list(
+    family = .family,
+    sigma = unname(optional("sigma", check_positive)),
+    lengthscale = optional("lengthscale", check_lengthscale),
+    shape = if (!is.null(.shape)) check_shape_parameter(.given[[.shape]], .shape),
+    columns = optional("columns", check_columns),
+    groups = optional("groups", check_labels),
+    fixed = optional("fixed", check_labels),
+    name = optional("name", function(x, name) check_labels(check_string(x, name), name)),
+    ard = check_flag(.given$ard, "ard")
+  )
+  check_leaf(leaf)
+  structure(list(format = 1L, leaves = list(leaf), tree = 1L), class = "gp_covariance")
+}
+
+check_lengthscale <- function(lengthscale, name = "lengthscale") {
+  lengthscale <- check_positive(lengthscale, name, NULL)
+  if (length(lengthscale) == 0) bad_argument("`lengthscale` is empty.")
+  if (length(lengthscale) == 1) {
+    return(unname(lengthscale))
+  }
+  if (!identical(usable_names(names(lengthscale)), names(lengthscale))) {
+    bad_argument("`lengthscale` must have a different name for each element, or none.")
+  }
+  lengthscale
+}
+
+check_shape_parameter <- function(value, name) {
+  value <- check_positive(value, name)
+  if (name == "nu") check_each(value, value <= most_nu, name, paste("at most", most_nu))
+  stats::setNames(value, name)
+}
+
+check_labels <- function(labels, name) {
+  if (!is.atomic(labels)) bad_argument("`", name, "` must be a vector of names.")
+  labels <- as.character(labels)
+  check_each(labels, !is.na(labels) & nzchar(labels), name, "a name")
+}
+
+check_columns <- function(columns, name) {
+  if (length(columns) == 0) bad_argument("`columns` is empty.")
+  if (is.character(columns)) {
+    columns <- check_labels(columns, name)
+  } else {
+    columns <- unname(check_positive(columns, name, NULL))
+    check_each(columns, columns == round(columns), name, "a whole number")
+  }
+  check_each(columns, !duplicated(columns), name, "different from the others")
+}
+
+# What can be checked before the inputs are known.
+check_leaf <- function(leaf) {
+  if (length(leaf$lengthscale) > 1 && !is.null(leaf$groups)) match_scales(leaf, unique(leaf$groups))
+  known <- c("sigma", "lengthscale", names(leaf$shape))
+  unknown <- leaf$fixed[!leaf$fixed %in% known & !startsWith(as.character(leaf$fixed), "lengthscale.")]
+  if (length(unknown) > 0) stop_unknown_parameters("fixed", unknown, known)
+  if (!is.null(leaf$lengthscale)) leaf_parameters(leaf)
+}
+
+check_covariance <- function(covariance) {
+  if (!inherits(covariance, "gp_covariance")) {
+    bad_argument(
+      "`covariance` must be made by a constructor such as cov_matern52(), but it is ",
+      describe_type(covariance), "."
+    )
+  }
+  check_format(covariance$format, "covariance")
+  covariance
+}

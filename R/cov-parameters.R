@@ -1,0 +1,97 @@
+# A covariance's parameters as one vector, fixed ones included.
+
+stop_unknown_parameters <- function(argument, unknown, known) {
+  bad_argument(
+    "`", argument, "` names ", backquote(unknown), ", which is not a parameter. They are ",
+    backquote(utils::head(known, 20)), if (length(known) > 20) " and more", "."
+  )
+}
+
+# Each parameter answers to its name. A length scale also answers to its number, and to
+# "lengthscale" alone.
+answers_to <- function(parameters, names) {
+  parameters$name %in% names | parameters$alias %in% names | parameters$family_name %in% names
+}
+
+check_parameter_names <- function(parameters, names, argument) {
+  unknown <- setdiff(names, unlist(parameters[c("name", "alias", "family_name")]))
+  if (length(unknown) > 0) stop_unknown_parameters(argument, unknown, parameters$name)
+  names
+}
+
+# A list of equally long vectors. A value that is still to come from the data is NA.
+leaf_parameters <- function(leaf) {
+  scales <- leaf$lengthscale %||% NA_real_
+  suffix <- function(labels) if (length(scales) > 1) paste0("lengthscale.", labels) else "lengthscale"
+  labels <- names(scales) %||% unique(leaf$groups) %||% seq_along(scales)
+  kind <- c("sigma", rep("lengthscale", length(scales)), names(leaf$shape))
+  parameters <- list(
+    name = c("sigma", suffix(labels), names(leaf$shape)),
+    alias = c("sigma", suffix(seq_along(scales)), names(leaf$shape)),
+    family_name = kind, kind = kind,
+    value = unname(c(leaf$sigma %||% NA_real_, scales, leaf$shape))
+  )
+  if (!is.null(leaf$lengthscale)) check_parameter_names(parameters, leaf$fixed, "fixed")
+  parameters$free <- !answers_to(parameters, leaf$fixed)
+  parameters
+}
+
+covariance_parameters <- function(covariance) {
+  parts <- lapply(covariance$leaves, leaf_parameters)
+  parameters <- do.call(Map, c(list(c), parts))
+  parameters$leaf <- rep(seq_along(parts), vapply(parts, function(part) length(part$name), 0L))
+  if (length(parts) > 1) {
+    prefix <- paste0(leaf_names(covariance), ".")[parameters$leaf]
+    for (field in c("name", "alias", "family_name")) parameters[[field]] <- paste0(prefix, parameters[[field]])
+  }
+  parameters
+}
+
+check_complete <- function(parameters) {
+  absent <- parameters$name[is.na(parameters$value)]
+  if (length(absent) > 0) {
+    bad_argument("the covariance has no value for ", backquote(absent), ". Only fitting can start from NULL.")
+  }
+  parameters
+}
+
+with_values <- function(covariance, parameters, values) {
+  for (k in seq_along(covariance$leaves)) {
+    own <- function(kinds) values[parameters$leaf == k & parameters$kind %in% kinds]
+    leaf <- covariance$leaves[[k]]
+    leaf$sigma <- own("sigma")
+    leaf$lengthscale <- stats::setNames(own("lengthscale"), names(leaf$lengthscale))
+    if (!is.null(leaf$shape)) leaf$shape[] <- own(names(leaf$shape))
+    covariance$leaves[[k]] <- leaf
+  }
+  covariance
+}
+
+#' @export
+coef.gp_covariance <- function(object, ...) {
+  check_no_dots(...)
+  parameters <- check_complete(covariance_parameters(check_covariance(object)))
+  stats::setNames(parameters$value, parameters$name)[parameters$free]
+}
+
+#' @rdname covariances
+#' @param object A covariance.
+#' @param value A value for every free parameter, or named values for some.
+#' @export
+`coef<-` <- function(object, ..., value) UseMethod("coef<-")
+
+#' @export
+`coef<-.gp_covariance` <- function(object, ..., value) {
+  check_no_dots(...)
+  parameters <- covariance_parameters(check_covariance(object))
+  at <- which(parameters$free)
+  value <- check_positive(value, "value", if (is.null(names(value))) length(at))
+  if (!is.null(names(value))) {
+    unknown <- setdiff(names(value), parameters$name[at])
+    if (length(unknown) > 0) stop_unknown_parameters("value", unknown, parameters$name[at])
+    at <- match(names(value), parameters$name)
+  }
+  parameters$value[at] <- value
+  for (nu in parameters$value[parameters$kind == "nu"]) check_shape_parameter(nu, "nu")
+  with_values(object, check_complete(parameters), parameters$value)
+}

@@ -1,0 +1,54 @@
+#' Exact Gaussian processes on a GPU
+#'
+#' Start with [gp_objective()] to fit a model inside [optim()], or with [gpu_matrix()] to write
+#' your own. [gpu_devices()] says what hardware was found; with no GPU, everything runs on the CPU.
+#'
+#' @section Errors:
+#' Every error inherits `gpugp_error` and one of these classes:
+#'
+#' * `gpugp_bad_argument`: a wrong type, shape, view or value.
+#' * `gpugp_check_failed`: a cell on the device failed a check; see [gpu_check()].
+#' * `gpugp_not_positive_definite`: a Cholesky factorisation failed.
+#' * `gpugp_out_of_memory`: the message gives the bytes needed and available.
+#' * `gpugp_device_error`: the device is missing or lost, or was used in a forked process.
+#'
+#' Objects that existed before an error or an interrupt stay valid.
+#'
+#' @section Options:
+#' * `gpugp.memory_limit`: the most bytes to hold on a device.
+#' * `gpugp.threads`: the threads that the CPU back end uses outside BLAS; by default, every core,
+#'   up to 16. Results do not depend on it.
+#'
+#' @keywords internal
+#' @useDynLib gpugp, .registration = TRUE
+#' @importFrom Rcpp sourceCpp
+#' @importFrom methods new setClass setMethod show
+#' @importFrom stats coef
+"_PACKAGE"
+
+session <- new.env(parent = emptyenv())
+
+`%||%` <- function(x, otherwise) if (is.null(x)) otherwise else x
+
+.onLoad <- function(libname, pkgname) {
+  session$empty_matrix <- new("gpu_matrix")
+  # A driver that is still working when R exits can crash it.
+  reg.finalizer(session, function(session) if (isTRUE(session$loaded)) native_settle(FALSE), TRUE)
+  session$loaded <- TRUE
+}
+
+.onUnload <- function(libpath) {
+  native_settle(TRUE)
+  session$loaded <- FALSE
+}
+
+# The C++ code calls these two.
+kernel_file <- function(name) {
+  path <- system.file("kernels", name, package = "gpugp", mustWork = TRUE)
+  paste0(readLines(path), "\n", collapse = "")
+}
+
+cpu_threads <- function() {
+  threads <- getOption("gpugp.threads", min(max(native_host()$cores, 1), 16))
+  as.integer(min(check_count(threads, "options(gpugp.threads)"), 1024))
+}

@@ -1,0 +1,41 @@
+// target = k(x, x2), plus a vector on the diagonal. With BY_INPUT, it is instead the derivative
+// of k by one column of x.
+
+KERNEL(GROUP)
+covariance(const long rows, const long cols, const int adds_diagonal, const int input,
+           const __global real* restrict table, MATRIX(target), MATRIX(x), MATRIX(x2),
+           MATRIX(diagonal)) {
+  OPEN(target);
+  OPEN(x);
+  OPEN(x2);
+  OPEN(diagonal);
+  const Patch patch = locate_patch(rows, cols);
+  if (!has_tile(target, patch.i, patch.j)) return;
+  SUM_TERMS
+
+  __global real* tile = tile_at(target, patch.i, patch.j);
+  FOR_EACH_CELL {
+    EVALUATE_CELL(s[leaf][p][q]);
+#if BY_INPUT
+    const Coordinates at = read_coordinates(patch, x, x2, input);
+    value = 0;
+    FOR_EACH_LEAF {
+      const Leaf own = read_leaf(table, leaf);
+      for (int entry = own.first; entry < own.first + own.entries; ++entry) {
+        if (column_of(table, entry) != input) continue;
+        value += by_leaf[leaf] * own.variance * profiles[leaf].by_s *
+                 term_by_input(FAMILY(leaf), at.a[p], at.b[q], scaling_of(table, entry),
+                               own.shape.value);
+      }
+    }
+#endif
+    const int r = patch.r + SIDE * p, c = patch.c + SIDE * q;
+    const bool inside = is_inside(patch, target, p, q);
+    if (adds_diagonal && inside && is_diagonal(patch, target, p, q)) {
+      value += load(diagonal, patch.i, r, 0, 0);
+    }
+    if (r < 1 << target.layout.height_shift && c < target.layout.width) {
+      tile[in_tile(target, r, c)] = inside ? value : 0;
+    }
+  }
+}

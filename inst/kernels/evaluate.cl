@@ -1,0 +1,67 @@
+// Evaluates a fused expression over one slice of a tile: stores it, reduces it, or both.
+//
+//     height  | item 0 | item h   | ...       An item stays on one row and strides along it,
+//     rows    | item 1 | item h+1 | ...       BATCH cells at a time to keep loads in flight.
+//
+// The host generates ARGUMENTS, OPEN_OPERANDS and EXPRESSION, which sets `stored` and `reduced`
+// from the cell's tile (i, j) and its place (r, c) there. A reduction leaves one partial result
+// for each work-group, or for each row of it, and the host reduces those in turn: the order is
+// fixed, so the same call gives the same bits.
+
+// Mirrors Domain in src/opencl/evaluate.cpp.
+typedef struct {
+  long rows, cols;
+  short height_shift, width, slice, by_row;
+} Domain;
+
+KERNEL(GROUP) evaluate(const Domain domain, MATRIX(target), MATRIX(partial) ARGUMENTS) {
+  OPEN(target);
+  OPEN(partial);
+  OPEN_OPERANDS
+  const uint down = count_tiles(domain.rows), group = get_group_id(0), across = group / down;
+  const uint slices = (domain.width + domain.slice - 1) / domain.slice;
+  const int i = group % down, j = across / slices, first = across % slices * domain.slice;
+  const int rows = cells_in_tile(domain.rows, i), cols = cells_in_tile(domain.cols, j);
+  const int item = get_local_id(0), height = 1 << domain.height_shift;
+  const int row = item & (height - 1), r = min(row, rows - 1), step = GROUP >> domain.height_shift;
+  const int end = min(first + domain.slice, (int)domain.width);
+  const bool stores = STORES && has_tile(target, i, j);
+  __global real* tile = stores ? tile_at(target, i, j) : 0;
+
+#ifdef REDUCTION
+  Accumulator total = start_reduction(REDUCTION);
+#else
+  if (!stores) return;
+#endif
+  for (int start = first + (item >> domain.height_shift); start < end; start += BATCH * step) {
+    real to_store[BATCH];
+    UNROLL for (int s = 0; s < BATCH; ++s) {
+      const int col = start + s * step, c = min(col, cols - 1);
+      real stored = 0, reduced = 0;
+      EXPRESSION
+      const bool inside = row < rows && col < min(cols, end);
+      to_store[s] = inside && has_cell(target, i, row, j, col) ? stored : 0;
+#ifdef REDUCTION
+      total = accumulate(REDUCTION, total, inside ? reduced : start_reduction(REDUCTION).value);
+#endif
+    }
+    UNROLL for (int s = 0; s < BATCH; ++s) {
+      const int col = start + s * step;
+      if (stores && col < end) tile[in_tile(target, row, col)] = to_store[s];
+    }
+  }
+
+#ifdef REDUCTION
+  __local real totals[GROUP];
+  const int kept = domain.by_row ? height : 1;
+  totals[item] = finish_reduction(total);
+  for (int stride = GROUP / 2; stride >= kept; stride /= 2) {
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (item < stride) totals[item] = combine(REDUCTION, totals[item], totals[item + stride]);
+  }
+  if (item < min(kept, rows)) {
+    const long at = domain.by_row ? (long)i * TILE + item : i;
+    *cell_at(partial, SPLIT(at), SPLIT(across)) = totals[item];
+  }
+#endif
+}

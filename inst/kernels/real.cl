@@ -1,0 +1,26 @@
+// The number type, and what the headers shared with C++ expect (src/core/real.h is the twin).
+// The host defines SINGLE, SIDE (a work-group is SIDE x SIDE items), TILE_SHIFT and PARTS.
+
+#if SINGLE
+typedef float real;
+typedef float2 real2;
+#define REAL_EPSILON FLT_EPSILON
+#define REAL_DIGITS FLT_DIG
+#define REAL_MAX_10_EXP FLT_MAX_10_EXP
+#define NOT_AVAILABLE as_float(0x7FC007A2U)
+#define LOW_BITS(x) (as_uint(x) & 0xFFFFU)
+#else
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+typedef double real;
+typedef double2 real2;
+#define REAL_EPSILON DBL_EPSILON
+#define REAL_DIGITS DBL_DIG
+#define REAL_MAX_10_EXP DBL_MAX_10_EXP
+#define NOT_AVAILABLE as_double(0x7FF80000000007A2UL)
+#define LOW_BITS(x) ((uint)as_ulong(x))
+#endif
+
+#define FUNCTION static inline
+#define UNROLL _Pragma("unroll")
+#define GROUP (SIDE * SIDE)
+#define KERNEL(items) __kernel __attribute__((reqd_work_group_size(items, 1, 1))) void

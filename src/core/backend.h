@@ -1,0 +1,111 @@
+#ifndef GPUGP_CORE_BACKEND_H
+#define GPUGP_CORE_BACKEND_H
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/block.h"
+#include "core/covariance.h"
+#include "core/pool.h"
+#include "core/program.h"
+
+namespace gpugp {
+
+// What a solve reads of its square block.
+enum class Triangle { Lower, Upper, UnitLower, UnitUpper };
+
+constexpr bool is_lower(Triangle part) {
+  return part == Triangle::Lower || part == Triangle::UnitLower;
+}
+constexpr bool is_unit(Triangle part) {
+  return part == Triangle::UnitLower || part == Triangle::UnitUpper;
+}
+
+// c = alpha a b, or c += alpha a b.
+struct Product {
+  Block c, a, b;
+  double alpha = 1;
+  bool accumulate = false;
+
+  Index depth() const { return a.cols(); }
+  double flops() const { return 2 * cells(c.rows(), c.cols()) * static_cast<double>(depth()); }
+};
+
+// The covariances between the rows of x and those of x2.
+struct CovarianceBlock {
+  const Covariance& covariance;
+  Block x, x2;
+};
+
+// A cell's weight is bar + v v2'. Where bar is a lower half, the diagonal's weight is halved.
+struct CovarianceWeights {
+  Block bar, v, v2;  // v and v2 may have no columns
+};
+
+struct KernelTime {
+  std::string kernel;
+  double launches = 0, seconds = 0, flops = 0, bytes = 0;
+};
+
+// One device at one precision. Operations may return before they are done, and run in order.
+// Blocks that are written to are never mirrored.
+class Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  virtual std::string id() const = 0;
+  virtual Precision precision() const = 0;
+  virtual Index block_size() const = 0;
+  virtual Pool& pool() = 0;
+  virtual void wait() = 0;
+  virtual void start_profile() {}
+  virtual std::vector<KernelTime> finish_profile() { return {}; }
+  virtual Index programs_built() const { return 0; }
+
+  // The cells are undefined until written.
+  virtual Block allocate(Index rows, Index cols, Packing packing) = 0;
+
+  // Copy a whole storage from and to column-major memory.
+  virtual void upload(const Block& target, const double* from) = 0;
+  virtual void download(const Block& source, double* to) = 0;
+
+  // Writes the program's stored value to the target, if there is one, and returns its folded
+  // value, if there is a fold. The target may be an operand, if each cell reads only itself.
+  virtual Block evaluate(const Program& program, const Block* target, const Fold* fold) = 0;
+
+  // Each row of `cells` holds a row index, a column index and the value to put there.
+  virtual void scatter(const Block& target, const Block& cells) = 0;
+
+  virtual void multiply(const Product& product) = 0;
+
+  // x = x inverse(t).
+  virtual void solve_right(const Block& x, const Block& t, Triangle part) = 0;
+
+  // Replaces a lower half by its Cholesky factor L, and any rows under it, which start on a
+  // block, by those rows times inverse(L)'. A failure throws NotPositiveDefinite, or leaves NaN
+  // at the failing place on the diagonal.
+  virtual void cholesky(const Block& a) = 0;
+
+  // Returns inverse(lower)', which takes the memory of `lower`.
+  virtual Block invert_transposed(const Block& lower) = 0;
+
+  // LU with partial pivoting. The vector `order` has its rows swapped as those of `a` are.
+  virtual void lu(const Block& a, const Block& order) = 0;
+
+  // Writes the covariances, plus `diagonal` on the diagonal unless that is empty. With `by_input`,
+  // writes their derivatives by that column of x.
+  virtual void covariance(const Block& target, const CovarianceBlock& block, const Block& diagonal,
+                          std::optional<Index> by_input) = 0;
+
+  // Adds to the vector `sums`, which is laid out as CovarianceSums says.
+  virtual void covariance_adjoint(const Block& sums, const CovarianceBlock& block,
+                                  const CovarianceWeights& weights) = 0;
+};
+
+}  // namespace gpugp
+
+#endif

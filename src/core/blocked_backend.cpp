@@ -1,0 +1,138 @@
+#include "core/blocked_backend.h"
+
+#include <algorithm>
+
+#include "core/evaluate.h"
+
+namespace gpugp {
+namespace {
+
+// The inverse stages this many blocks of rows at a time, by half the columns.
+constexpr Index kPanelBlocks = 16;
+
+Product subtract(const Block& c, const Block& a, const Block& b) { return {c, a, b, -1, true}; }
+
+}  // namespace
+
+BlockedBackend::Cut BlockedBackend::longest_side(const Product& product, bool rows, bool columns,
+                                                 bool depth) const {
+  const Index down = rows ? product.c.rows() : 0;
+  const Index across = columns ? product.c.cols() : 0;
+  const Index deep = depth ? product.depth() : 0;
+  const Index longest = std::max({down, across, deep});
+  if (longest <= block_size()) return Cut::None;
+  if (longest == deep) return Cut::Depth;
+  return longest == across ? Cut::Columns : Cut::Rows;
+}
+
+void BlockedBackend::multiply(const Product& product) {
+  const auto& [c, a, b, alpha, accumulate] = product;
+  if (c.is_transposed()) return multiply({c.t(), b.t(), a.t(), alpha, accumulate});
+  if (c.is_zero()) return;
+  if (a.is_zero() || b.is_zero()) {
+    if (!accumulate) fill(c, 0);
+    return;
+  }
+  const Cut cut = choose_cut(product);
+  if (cut == Cut::None) return multiply_block(product);
+
+  const Index size = cut == Cut::Rows ? c.rows() : cut == Cut::Columns ? c.cols() : a.cols();
+  const Index middle = halve(size, block_size());
+  for (const auto& [from, count] : {std::pair{Index{0}, middle}, {middle, size - middle}}) {
+    if (cut == Cut::Rows) {
+      multiply({c.rows_from(from, count), a.rows_from(from, count), b, alpha, accumulate});
+    } else if (cut == Cut::Columns) {
+      multiply({c.cols_from(from, count), a, b.cols_from(from, count), alpha, accumulate});
+    } else {
+      multiply({c, a.cols_from(from, count), b.rows_from(from, count), alpha,
+                accumulate || from > 0});
+    }
+  }
+}
+
+void BlockedBackend::solve_right(const Block& x, const Block& t, Triangle part) {
+  if (x.is_zero()) return;
+  if (t.rows() <= block_size()) {
+    const Index first = std::max<Index>(0, -x.band().last);
+    const Index end = std::min(x.rows(), x.cols() - x.band().first);
+    return solve_block(x.rows_from(first, end - first), t, part);
+  }
+  const auto [t11, t21, t12, t22] = Quarters(t);
+  const Block x1 = x.cols_from(0, t11.cols()), x2 = x.cols_from(t11.cols(), t22.cols());
+  if (is_lower(part)) {
+    solve_right(x2, t22, part);
+    multiply(subtract(x1, x2, t21));
+    solve_right(x1, t11, part);
+  } else {
+    solve_right(x1, t11, part);
+    multiply(subtract(x2, x1, t12));
+    solve_right(x2, t22, part);
+  }
+}
+
+// Halves the columns, and keeps each half as tall as the matrix: three steps a block in all.
+void BlockedBackend::cholesky(const Block& a) {
+  if (a.is_empty()) return;
+  const Index size = a.cols();
+  if (size <= block_size()) {
+    const Block top = a.rows_from(0, size);
+    factor_block(top);
+    if (a.rows() <= block_size()) return;
+    return solve_block(a.rows_from(block_size(), a.rows() - block_size()), top.t(), Triangle::Upper);
+  }
+  const Index middle = halve(size, block_size());
+  const Block below = a.sub(middle, 0, a.rows() - middle, middle);
+  const Block right = a.sub(middle, middle, a.rows() - middle, size - middle);
+  cholesky(a.cols_from(0, middle));
+  multiply(subtract(right, below, below.rows_from(0, size - middle).t()));
+  cholesky(right);
+}
+
+// Solves U L' = I by columns. U(i, j) may need the memory of L(j, i), so each part of L is moved
+// aside for its one use.
+Block BlockedBackend::invert_transposed(const Block& lower) {
+  const Index size = lower.rows(), unit = block_size();
+  if (size == 0) return upper_twin(lower);
+  const Index half = ceil_divide(ceil_divide(size, unit), 2) * unit;
+  const Inversion inversion{lower, upper_twin(lower), allocate(round_up(size, unit), unit, Packing::Full),
+                            allocate(std::min(half, kPanelBlocks * unit), half, Packing::Full)};
+  move_diagonal(inversion.diagonal, lower);
+  invert_columns(inversion, 0, size);
+  return inversion.upper;
+}
+
+void BlockedBackend::invert_columns(const Inversion& inversion, Index first, Index count) {
+  const auto& [lower, upper, diagonal, panel] = inversion;
+  const Index end = first + count;
+  if (count <= block_size()) {
+    return solve_block(upper.sub(0, first, end, count), diagonal.sub(first, 0, count, count).t(),
+                       Triangle::Upper);
+  }
+  const Index width = halve(count, block_size()), middle = first + width;
+  invert_columns(inversion, first, width);
+  for (Index from = middle; from < end; from += panel.rows()) {
+    const Block staged = panel.sub(0, 0, std::min(panel.rows(), end - from), width);
+    move(staged, lower.sub(from, first, staged.rows(), width));
+    multiply(subtract(upper.sub(0, from, middle, staged.rows()), upper.sub(0, first, middle, width),
+                      staged.t()));
+  }
+  invert_columns(inversion, middle, end - middle);
+}
+
+void BlockedBackend::lu(const Block& a, const Block& order) {
+  if (!a.is_empty()) lu_columns(a, order, 0, a.cols());
+}
+
+// Pivots swap whole rows at once, so the halves need no swaps between them.
+void BlockedBackend::lu_columns(const Block& a, const Block& order, Index first, Index count) {
+  if (count <= block_size()) return pivot_block(a, order, first, count);
+  const Index left = halve(count, block_size()), right = count - left, middle = first + left;
+  const Index below = a.rows() - middle;
+  const Block u12 = a.sub(first, middle, left, right);
+  lu_columns(a, order, first, left);
+  solve_right(u12.t(), a.sub(first, first, left, left).t(), Triangle::UnitUpper);
+  multiply(subtract(a.sub(middle, middle, below, right), a.sub(middle, first, below, left), u12));
+  lu_columns(a, order, middle, right);
+}
+
+}  // namespace gpugp

@@ -1,0 +1,32 @@
+#include "core/program.h"
+
+#include "core/error.h"
+
+namespace gpugp {
+namespace {
+
+template <double (*function)(double, double, double)>
+void apply_to_cells(Index count, const double* a, const double* b, const double* c, double* out) {
+  for (Index i = 0; i < count; ++i) out[i] = function(a[i], b[i], c[i]);
+}
+
+const std::vector<FunctionInfo>& functions() {
+#define GPUGP_DESCRIBE(r_name, name, formula) \
+  {r_name, "cell_" #name, apply_to_cells<formulas::cell_##name>},
+  static const std::vector<FunctionInfo> table{CELL_FUNCTIONS(GPUGP_DESCRIBE)};
+#undef GPUGP_DESCRIBE
+  return table;
+}
+
+}  // namespace
+
+const FunctionInfo& info(Function function) { return functions()[static_cast<size_t>(function)]; }
+
+Function function_named(const std::string& r_name) {
+  for (size_t i = 0; i < functions().size(); ++i) {
+    if (r_name == functions()[i].r_name) return static_cast<Function>(i);
+  }
+  throw BadArgument("`" + r_name + "` is not supported for a gpu_matrix.");
+}
+
+}  // namespace gpugp

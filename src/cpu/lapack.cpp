@@ -1,0 +1,141 @@
+// The cubic steps, through the BLAS and LAPACK that R itself uses.
+#include <climits>
+#include <vector>
+
+#include "core/error.h"
+#include "core/evaluate.h"
+#include "core/host.h"
+#include "cpu/cpu_backend.h"
+
+#define USE_FC_LEN_T
+#include <R_ext/BLAS.h>
+#include <R_ext/Lapack.h>
+
+namespace gpugp::cpu {
+namespace {
+
+// About a second for the reference BLAS, which cannot be interrupted within a call.
+constexpr double kFlopsPerCall = 2.2e9;
+
+int narrow(Index size) {
+  if (size > INT_MAX) throw BadArgument("a dimension is too large for BLAS.");
+  return static_cast<int>(size);
+}
+
+struct Operand {
+  explicit Operand(const Block& block)
+      : data(Cells(block).data()),
+        stride(narrow(Cells(block).stride())),
+        transposed(block.is_transposed() ? "T" : "N") {}
+
+  double* data;
+  int stride;
+  const char* transposed;
+};
+
+void general_product(const Product& product) {
+  const Operand a(product.a), b(product.b), c(product.c);
+  const int rows = narrow(product.c.rows()), cols = narrow(product.c.cols());
+  const int depth = narrow(product.depth()), one = 1;
+  const double beta = product.accumulate ? 1 : 0;
+  if (cols == 1) {
+    const bool turned = product.a.is_transposed();
+    const int* step = product.b.is_transposed() ? &b.stride : &one;
+    F77_CALL(dgemv)
+    (a.transposed, turned ? &depth : &rows, turned ? &rows : &depth, &product.alpha, a.data,
+     &a.stride, b.data, step, &beta, c.data, &one FCONE);
+    return;
+  }
+  F77_CALL(dgemm)
+  (a.transposed, b.transposed, &rows, &cols, &depth, &product.alpha, a.data, &a.stride, b.data,
+   &b.stride, &beta, c.data, &c.stride FCONE FCONE);
+}
+
+void symmetric_product(const Product& product) {
+  const Operand a(product.a), c(product.c);
+  const int size = narrow(product.c.rows()), depth = narrow(product.depth());
+  const double beta = product.accumulate ? 1 : 0;
+  F77_CALL(dsyrk)
+  ("L", a.transposed, &size, &depth, &product.alpha, a.data, &a.stride, &beta, c.data,
+   &c.stride FCONE FCONE);
+}
+
+bool is_symmetric(const Product& product) {
+  return product.c.band().last == 0 && product.a.is_same(product.b.t());
+}
+
+Block unmirrored(const Block& block) {
+  return block.is_mirrored() ? copy_of(read(block), Packing::Full) : block;
+}
+
+}  // namespace
+
+// A side that crosses a diagonal is halved down to one block, whose zeros cost little.
+CpuBackend::Cut CpuBackend::choose_cut(const Product& product) {
+  const bool a = !product.a.is_dense() || product.a.is_mirrored();
+  const bool b = !product.b.is_dense() || product.b.is_mirrored();
+  const bool c = !product.c.is_dense() && !is_symmetric(product);
+  const Cut cut = longest_side(product, a || c, b || c, a || b);
+  if (cut != Cut::None || product.flops() <= kFlopsPerCall) return cut;
+  return longest_side(product, true, true, true);
+}
+
+void CpuBackend::multiply_block(const Product& product) {
+  host::poll_interrupt();
+  const Block& c = product.c;
+  const Product plain{c, unmirrored(product.a), unmirrored(product.b), product.alpha,
+                      product.accumulate};
+  if (c.is_dense()) return general_product(plain);
+  if (is_symmetric(plain)) return symmetric_product(plain);
+  const Block whole = allocate(c.rows(), c.cols(), Packing::Full);
+  general_product({whole, plain.a, plain.b, product.alpha});
+  assign(c, product.accumulate ? read(c) + read(whole) : read(whole));
+}
+
+void CpuBackend::solve_block(const Block& x, const Block& t, Triangle part) {
+  // With x transposed, x inverse(t) is a solve from the left with t'.
+  const bool from_left = x.is_transposed();
+  const Operand triangle(from_left ? t.t() : t);
+  const char* stored_half = is_lower(part) != t.is_transposed() ? "L" : "U";
+  const int size = narrow(t.rows());
+  const double one = 1;
+  const Index height = Index{1} << 16;
+  for (Index first = 0; first < x.rows(); first += height) {
+    host::poll_interrupt();
+    const int count = narrow(std::min(height, x.rows() - first));
+    const Operand strip(x.rows_from(first, count));
+    F77_CALL(dtrsm)
+    (from_left ? "L" : "R", stored_half, triangle.transposed, is_unit(part) ? "U" : "N",
+     from_left ? &size : &count, from_left ? &count : &size, &one, triangle.data, &triangle.stride,
+     strip.data, &strip.stride FCONE FCONE FCONE FCONE);
+  }
+}
+
+void CpuBackend::factor_block(const Block& a) {
+  const Operand block(a);
+  const int size = narrow(a.rows());
+  int failed = 0;
+  F77_CALL(dpotrf)("L", &size, block.data, &block.stride, &failed FCONE);
+  if (failed != 0) throw NotPositiveDefinite(a.first_row() + failed);
+}
+
+void CpuBackend::pivot_block(const Block& a, const Block& order, Index first, Index count) {
+  host::poll_interrupt();
+  const Operand panel(a.sub(first, first, a.rows() - first, count));
+  const int rows = narrow(a.rows() - first), cols = narrow(count), one = 1;
+  std::vector<int> pivots(static_cast<size_t>(count));
+  int zero_pivot = 0;  // the caller finds it on the diagonal
+  F77_CALL(dgetrf)(&rows, &cols, panel.data, &panel.stride, pivots.data(), &zero_pivot);
+
+  const Block below = a.rows_from(first, rows);
+  for (const Block& other :
+       {below.cols_from(0, first), below.cols_from(first + count, a.cols() - first - count),
+        order.rows_from(first, rows)}) {
+    if (other.is_empty()) continue;
+    const Operand swapped(other);
+    const int width = narrow(other.cols());
+    F77_CALL(dlaswp)(&width, swapped.data, &swapped.stride, &one, &cols, pivots.data(), &one);
+  }
+}
+
+}  // namespace gpugp::cpu

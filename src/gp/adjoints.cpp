@@ -1,0 +1,72 @@
+#include "gp/adjoints.h"
+
+#include <algorithm>
+
+#include "core/evaluate.h"
+
+namespace gpugp {
+namespace {
+
+// On entry `bar` is the factor's adjoint. On return it holds G + G', for G the matrix's adjoint,
+// which is the form that the enclosing step needs. This is Murray (2016), by halves.
+void reverse_cholesky(const Block& factor, const Block& bar) {
+  Backend& backend = factor.backend();
+  if (factor.rows() <= backend.block_size()) {
+    // G + G' = inverse(L)' S inverse(L), where S mirrors the lower half of L' bar.
+    const Block half = backend.allocate(bar.rows(), bar.cols(), Packing::Lower);
+    backend.multiply({half, factor.t(), bar});
+    const Block whole = copy_of(read(half.mirrored()), Packing::Full);
+    backend.solve_right(whole, factor, Triangle::Lower);
+    backend.solve_right(whole.t(), factor, Triangle::Lower);
+    return assign(bar, read(whole));
+  }
+  const Quarters l(factor), g(bar);
+  reverse_cholesky(l.bottom_right, g.bottom_right);
+  backend.multiply({g.bottom_left, g.bottom_right.mirrored(), l.bottom_left, -1, true});
+  backend.solve_right(g.bottom_left, l.top_left, Triangle::Lower);
+  backend.multiply({g.top_left, g.bottom_left.t(), l.bottom_left, -1, true});
+  reverse_cholesky(l.top_left, g.top_left);
+}
+
+}  // namespace
+
+Expr cholesky_adjoint(const Expr& factor, const Expr& factor_bar) {
+  require_same_backend(*factor->backend, *factor_bar->backend);
+  const Block lower = as_block(factor);
+  const Block bar = copy_of(factor_bar, Packing::Lower);
+  if (bar.is_empty()) return read(bar);
+  reverse_cholesky(lower, bar);
+  assign(bar, read(bar) - 0.5 * with_view(read(bar), View::Diagonal));
+  return read(bar);
+}
+
+Index panel_width(const Backend& backend, Index rows, Index cols) {
+  const Index unit = backend.block_size();
+  // Small matrices go in one piece; large ones take a small share of their own memory.
+  return std::min(cols, rows <= 32 * unit ? 32 * unit : 8 * unit);
+}
+
+std::vector<double> covariance_adjoint(const CovarianceBlock& block, const Expr& bar,
+                                       bool symmetric) {
+  Backend& backend = block.x.backend();
+  require_same_backend(backend, *bar->backend);
+  const Block sums =
+      copy_of(constant(backend, CovarianceSums::count(block.covariance), 1, 0), Packing::Full);
+  if (bar->is_empty()) return download(read(sums));
+
+  const Expr weights = symmetric ? keep_small(bar + transpose(bar)) : bar;
+  const Index width = panel_width(backend, bar->rows, bar->cols);
+  const Block panel = backend.allocate(bar->rows, width, symmetric ? Packing::Lower : Packing::Full);
+  for (Index col = 0; col < bar->cols; col += width) {
+    const Index row = symmetric ? col : 0;
+    const Block part = panel.sub(0, 0, bar->rows - row, std::min(width, bar->cols - col));
+    assign(part, slice(weights, row, col, part.rows(), part.cols()));
+    backend.covariance_adjoint(sums,
+                               {block.covariance, block.x.rows_from(row, part.rows()),
+                                block.x2.rows_from(col, part.cols())},
+                               {part, {}, {}});
+  }
+  return download(read(sums));
+}
+
+}  // namespace gpugp

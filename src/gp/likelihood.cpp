@@ -1,0 +1,108 @@
+#include "gp/likelihood.h"
+
+#include <algorithm>
+
+#include "core/evaluate.h"
+#include "gp/adjoints.h"
+#include "gp/algebra.h"
+
+namespace gpugp {
+
+Block as_points(const Expr& x) {
+  const bool upright = x->kind == Node::Kind::Stored && x->view == View::Full &&
+                       !x->block.is_transposed();
+  return upright ? x->block : copy_of(x, Packing::Full);
+}
+
+Expr covariance_matrix(const Covariance& covariance, const Expr& x, const Expr& x2) {
+  Backend& backend = *x->backend;
+  if (x2) require_same_backend(backend, *x2->backend);
+  const Block k = backend.allocate(x->rows, x2 ? x2->rows : x->rows, x2 ? Packing::Full : Packing::Lower);
+  const Block points = as_points(x);
+  if (!k.is_empty()) {
+    backend.covariance(k, {covariance, points, x2 ? as_points(x2) : points}, {}, std::nullopt);
+  }
+  return read(k.mirrored(!x2));
+}
+
+Likelihood::Likelihood(const Expr& points, const Expr& data, const Expr& known_variance)
+    : points_(as_points(points)), data_(as_block(data)), known_variance_(as_block(known_variance)) {
+  Backend& backend = points_.backend();
+  const Index gap_end = round_up(size(), backend.block_size());
+  work_ = backend.allocate(gap_end + data_.cols(), size(), Packing::Lower);
+}
+
+Block Likelihood::whitened() const {
+  return work_.rows_from(work_.rows() - data_.cols(), data_.cols());
+}
+
+Likelihood::Summary Likelihood::factor(const Covariance& covariance, double noise_variance) {
+  factored_ = false;
+  covariance_ = covariance;
+  noise_variance_ = noise_variance;
+  return factor_from(0);
+}
+
+// The earlier factor's last, partial block is done again, so that the new work starts on a block.
+Likelihood::Summary Likelihood::extend(const Likelihood& earlier) {
+  Backend& backend = points_.backend();
+  require_same_backend(backend, earlier.points_.backend());
+  factored_ = false;
+  covariance_ = earlier.covariance_;
+  noise_variance_ = earlier.noise_variance_;
+  const Index kept = earlier.size() / backend.block_size() * backend.block_size();
+  assign(work_.sub(0, 0, kept, kept), read(earlier.work_.sub(0, 0, kept, kept)));
+  return factor_from(kept);
+}
+
+// The leading `first` rows of L are in place already.
+Likelihood::Summary Likelihood::factor_from(Index first) {
+  Backend& backend = points_.backend();
+  const Index rest = size() - first, below = work_.rows() - first;
+  const Expr known = read(known_variance_.rows_from(first, rest));
+  const Block noise = copy_of(known + constant_like(known, noise_variance_), Packing::Full);
+  // The rows between K and D' are zero, and stay so.
+  const Index last_block = (size() - 1) / backend.block_size() * backend.block_size();
+  fill(work_.rows_from(last_block, backend.block_size()), 0);
+  backend.covariance(lower().rows_from(first, rest),
+                     {covariance_, points_.rows_from(first, rest), points_}, noise, std::nullopt);
+  assign(whitened(), read(data_.t()));
+
+  const Block left = work_.sub(first, 0, below, first), right = work_.sub(first, first, below, rest);
+  if (first > 0) {
+    backend.solve_right(left, work_.sub(0, 0, first, first).t(), Triangle::Upper);
+    backend.multiply({right, left, left.rows_from(0, rest).t(), -1, true});
+  }
+  backend.cholesky(right);
+
+  const Block products = backend.allocate(data_.cols(), data_.cols(), Packing::Full);
+  backend.multiply({products, whitened(), whitened().t()});
+  Summary summary{2 * log_diagonal_sum(lower()), download(read(products))};
+  factored_ = true;
+  return summary;
+}
+
+std::vector<double> Likelihood::gradient_sums(const Expr& mix) {
+  Backend& backend = points_.backend();
+  const Block mixed = as_block(multiply(read(whitened().t()), mix));
+  factored_ = false;
+  const Block u = backend.invert_transposed(lower());
+  const Block v = backend.allocate(size(), mixed.cols(), Packing::Full);
+  backend.multiply({v, u, mixed});
+
+  // inverse(K) = U U' is formed a panel at a time, and used at once.
+  const Block sums = copy_of(constant(backend, CovarianceSums::count(covariance_), 1, 0), Packing::Full);
+  const Index width = panel_width(backend, size(), size());
+  const Block panel = backend.allocate(size(), width, Packing::Lower);
+  for (Index first = 0; first < size(); first += width) {
+    const Index rows = size() - first, cols = std::min(width, rows);
+    const Block part = panel.sub(0, 0, rows, cols), corner = u.sub(first, first, rows, rows);
+    backend.multiply({part, corner, corner.rows_from(0, cols).t(), -1});
+    backend.covariance_adjoint(
+        sums, {covariance_, points_.rows_from(first, rows), points_.rows_from(first, cols)},
+        {part, v.rows_from(first, rows), v.rows_from(first, cols)});
+  }
+  return download(read(sums));
+}
+
+}  // namespace gpugp

@@ -1,0 +1,59 @@
+#ifndef GPUGP_GP_LIKELIHOOD_H
+#define GPUGP_GP_LIKELIHOOD_H
+
+#include <vector>
+
+#include "core/expression.h"
+
+namespace gpugp {
+
+// The device's share of an exact likelihood. With K the covariance of the observations and
+// D = [trend, y], it finds log det K and D' inverse(K) D; the rest is small, and the host's.
+class Likelihood {
+ public:
+  // `known_variance` is a vector.
+  Likelihood(const Expr& points, const Expr& data, const Expr& known_variance);
+
+  struct Summary {
+    double log_determinant;
+    std::vector<double> cross_products;  // D' inverse(K) D
+  };
+
+  // K = L L'. Throws NotPositiveDefinite.
+  Summary factor(const Covariance& covariance, double noise_variance);
+
+  // The same, where the first rows are those of `earlier`, whose factor is reused.
+  Summary extend(const Likelihood& earlier);
+
+  bool is_factored() const { return factored_; }
+
+  // The CovarianceSums for the weights (V V' - inverse(K)) / 2, where V = inverse(K) D mix.
+  // This consumes the factor.
+  std::vector<double> gradient_sums(const Expr& mix);
+
+  // These are valid while it is factored.
+  const Covariance& covariance() const { return covariance_; }
+  const Block& points() const { return points_; }
+  Block lower() const { return work_.rows_from(0, size()); }
+  Block whitened() const;  // (inverse(L) D)'
+
+ private:
+  Index size() const { return points_.rows(); }
+  Summary factor_from(Index first);
+
+  Block points_, data_, known_variance_;
+  Block work_;  // K, with D' under it: factoring the one whitens the other
+  Covariance covariance_;
+  double noise_variance_ = 0;
+  bool factored_ = false;
+};
+
+// Points as the covariance kernels take them: dense and upright.
+Block as_points(const Expr& x);
+
+// Symmetric if `x2` is null.
+Expr covariance_matrix(const Covariance& covariance, const Expr& x, const Expr& x2);
+
+}  // namespace gpugp
+
+#endif

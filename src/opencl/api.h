@@ -1,0 +1,20 @@
+#ifndef GPUGP_OPENCL_API_H
+#define GPUGP_OPENCL_API_H
+
+#define CL_HPP_TARGET_OPENCL_VERSION 120
+#define CL_HPP_MINIMUM_OPENCL_VERSION 120
+#define CL_SILENCE_DEPRECATION
+#include <CL/opencl.hpp>
+
+namespace gpugp::opencl {
+
+// Throws OutOfMemory or DeviceError unless the status is success. `doing` completes "while ...".
+void check(cl_int status, const char* doing);
+
+// Drivers hang or crash in a child that was forked after they were first used.
+bool is_forked();
+void require_own_process();
+
+}  // namespace gpugp::opencl
+
+#endif

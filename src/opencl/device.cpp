@@ -1,0 +1,131 @@
+#include "opencl/device.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/error.h"
+#include "core/host.h"
+
+namespace gpugp::opencl {
+namespace {
+
+constexpr double kSecondsBetweenMilestones = 0.1;
+
+// The driver and the display keep some of a GPU's memory.
+constexpr double kUsableShare = 0.97;
+
+}  // namespace
+
+Device::Device(const cl::Device& device, DeviceInfo info, std::string id)
+    : device_(device),
+      info_(std::move(info)),
+      id_(std::move(id)),
+      limits_(device),
+      pool_(std::floor(kUsableShare * info_.memory),
+            device.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() != CL_FALSE,
+            [this](size_t bytes) { return allocate(bytes); }) {
+  cl_int status = CL_SUCCESS;
+  context_ = cl::Context(device_, nullptr, nullptr, nullptr, &status);
+  check(status, "opening it");
+  open_queue(0);
+}
+
+void Device::open_queue(cl_command_queue_properties properties) {
+  cl_int status = CL_SUCCESS;
+  const cl::CommandQueue fresh(context_, device_, properties, &status);
+  check(status, "opening a queue");
+  queue_ = fresh;
+}
+
+const cl::CommandQueue& Device::queue() const {
+  require_own_process();
+  return queue_;
+}
+
+Pool::Buffer Device::allocate(size_t bytes) {
+  // Buffers that the pool has just released stay allocated until their queued work is done.
+  if (bytes > (size_t{1} << 26)) wait();
+  require_own_process();
+  cl_int status = CL_SUCCESS;
+  const std::shared_ptr<cl::Buffer> buffer(
+      new cl::Buffer(context_, CL_MEM_READ_WRITE, bytes, nullptr, &status), [](cl::Buffer* owned) {
+        if (!is_forked()) delete owned;
+      });
+  // Drivers allocate on first use, and a refusal is only recoverable now.
+  if (status == CL_SUCCESS) status = queue_.enqueueFillBuffer(*buffer, cl_int{0}, 0, sizeof(cl_int));
+  if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY) {
+    wait();
+    return nullptr;
+  }
+  check(status, "allocating memory");
+  return buffer;
+}
+
+Kernel& Device::kernel(const std::string& key, const char* name,
+                       const std::function<std::string()>& source, const char* options) {
+  require_own_process();
+  if (const auto found = kernels_.find(key); found != kernels_.end()) return found->second;
+  host::poll_interrupt();
+  cl_int status = CL_SUCCESS;
+  const cl::Program program(context_, source(), false, &status);
+  check(status, "reading a kernel");
+  status = program.build({device_}, options);
+  if (status == CL_BUILD_PROGRAM_FAILURE) {
+    throw DeviceError(std::string("the driver could not build the kernel ") + name + ":\n" +
+                      program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_).substr(0, 2000));
+  }
+  check(status, "building a kernel");
+  const cl::Kernel handle(program, name, &status);
+  check(status, "loading a kernel");
+  const size_t items = handle.getWorkGroupInfo<CL_KERNEL_COMPILE_WORK_GROUP_SIZE>(device_)[0];
+  return kernels_.emplace(key, Kernel{handle, items}).first->second;
+}
+
+void Device::enqueue(const Kernel& kernel, Index groups, const Work& work, double seconds) {
+  cl::Event event;
+  const cl::NDRange items(static_cast<size_t>(groups) * kernel.items);
+  check(queue().enqueueNDRangeKernel(kernel.handle, cl::NullRange, items, cl::NDRange(kernel.items),
+                                     nullptr, profile_ ? &event : nullptr),
+        "starting a kernel");
+  if (profile_) profile_->emplace_back(work, event);
+
+  queued_seconds_ += seconds;
+  if (queued_seconds_ < kSecondsBetweenMilestones) return;
+  queued_seconds_ = 0;
+  const cl::Event previous = std::exchange(milestone_, cl::Event());
+  check(queue_.enqueueMarkerWithWaitList(nullptr, &milestone_), "queueing work");
+  check(queue_.flush(), "queueing work");
+  if (previous() != nullptr) check(previous.wait(), "running kernels");
+  host::poll_interrupt();
+}
+
+void Device::wait() { check(queue().finish(), "running kernels"); }
+
+void Device::start_profile() {
+  if (profile_) throw BadArgument("a profile is already being taken.");
+  wait();
+  open_queue(CL_QUEUE_PROFILING_ENABLE);
+  profile_.emplace();
+}
+
+std::vector<KernelTime> Device::finish_profile() {
+  std::vector<KernelTime> times;
+  const auto launches = std::exchange(profile_, std::nullopt);
+  if (!launches) return times;
+  wait();
+  for (const auto& [work, event] : *launches) {
+    const std::string label = work.label;
+    auto row = std::find_if(times.begin(), times.end(),
+                            [&](const KernelTime& time) { return time.kernel == label; });
+    if (row == times.end()) row = times.insert(row, {label});
+    row->launches += 1;
+    row->seconds += 1e-9 * static_cast<double>(event.getProfilingInfo<CL_PROFILING_COMMAND_END>() -
+                                               event.getProfilingInfo<CL_PROFILING_COMMAND_START>());
+    row->flops += work.flops;
+    row->bytes += work.bytes;
+  }
+  open_queue(0);
+  return times;
+}
+
+}  // namespace gpugp::opencl

@@ -1,0 +1,64 @@
+// The steps of the factorisations that are one tile wide.
+#include "opencl/launch.h"
+
+namespace gpugp::opencl {
+namespace {
+
+struct Solve {
+  cl_long rows;
+  cl_int size, x_transposed, t_transposed, reversed, unit_diagonal, unused;
+};
+
+void move_tiles(OpenClBackend& backend, const Block& to, const Block& from, bool diagonal) {
+  const Index tile = backend.block_size();
+  const Index tiles = ceil_divide(from.rows(), tile) * ceil_divide(to.cols(), tile);
+  Launch launch(backend, "move_tiles", {"move_tiles.cl"});
+  launch << cl_long{from.rows()} << cl_int{diagonal} << to << from;
+  launch.run(tiles * tile / backend.limits().side,
+             {"move tiles", 0, 3 * cells(tiles * tile, tile * backend.real_bytes())});
+}
+
+}  // namespace
+
+void OpenClBackend::solve_block(const Block& x, const Block& t, Triangle part) {
+  const Index strip = tuning("STRIP", 2) * limits().side;
+  Launch launch(*this, "solve_tile", {"solve_tile.cl"}, define("STRIP", strip));
+  launch << Solve{x.rows(),       static_cast<cl_int>(t.rows()),
+                  x.is_transposed(), t.is_transposed(),
+                  is_lower(part), is_unit(part),
+                  0}
+         << x << t;
+  launch.run(ceil_divide(x.rows(), strip), {"solve tile", cells(x.rows(), t.rows() * t.rows())});
+}
+
+void OpenClBackend::factor_block(const Block& a) {
+  (Launch(*this, "factor_tile", {"factor_tile.cl"}) << static_cast<cl_int>(a.rows()) << a)
+      .run(1, {"factor tile", cells(a.rows(), a.rows() * a.rows()) / 3});
+}
+
+void OpenClBackend::pivot_block(const Block& a, const Block& order, Index first, Index count) {
+  const cl_long size = a.rows();
+  const Index items = Index{limits().side} * limits().side;
+  for (cl_long col = first; col < first + count; ++col) {
+    const Index below = size - col - 1;
+    (Launch(*this, "choose_pivot", {"pivot.cl"}) << size << col << a << order)
+        .run(1, {"choose pivot"});
+    (Launch(*this, "eliminate_column", {"pivot.cl"}) << size << col << a)
+        .run(ceil_divide(below, items), {"eliminate column", 2 * cells(below, first + count - col)});
+  }
+}
+
+Block OpenClBackend::upper_twin(const Block& lower) {
+  auto twin = std::make_shared<TiledStorage>(tiled(lower));
+  twin->rows = twin->cols;
+  twin->packing = Packing::Upper;
+  return Block(twin);
+}
+
+void OpenClBackend::move(const Block& to, const Block& from) { move_tiles(*this, to, from, false); }
+
+void OpenClBackend::move_diagonal(const Block& to, const Block& from) {
+  move_tiles(*this, to, from, true);
+}
+
+}  // namespace gpugp::opencl

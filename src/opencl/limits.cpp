@@ -1,0 +1,61 @@
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/error.h"
+#include "opencl/device.h"
+
+namespace gpugp::opencl {
+namespace {
+
+constexpr Index kSmallestBuffer = Index{128} * 128 * sizeof(double);
+
+Index capped(cl_ulong reported, const char* variable) {
+  const char* text = std::getenv(variable);
+  if (text == nullptr || *text == '\0') return static_cast<Index>(reported);
+  char* end = nullptr;
+  const double cap = std::strtod(text, &end);
+  if (*end != '\0' || !(cap >= 0)) {
+    throw BadArgument(std::string("the environment variable ") + variable + " must be a number.");
+  }
+  return static_cast<Index>(std::min(static_cast<double>(reported), cap));
+}
+
+}  // namespace
+
+int compute_capability(const cl::Device& device) {
+  if (device.getInfo<CL_DEVICE_EXTENSIONS>().find("cl_nv_device_attribute_query") ==
+      std::string::npos) {
+    return 0;
+  }
+  constexpr cl_device_info kMajor = 0x4000, kMinor = 0x4001;  // absent from Apple's headers
+  cl_uint major = 0, minor = 0;
+  device.getInfo(kMajor, &major);
+  device.getInfo(kMinor, &minor);
+  return static_cast<int>(10 * major + minor);
+}
+
+Limits::Limits(const cl::Device& device)
+    : buffer_bytes(std::max(kSmallestBuffer, capped(device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(),
+                                                    "GPUGP_MAX_BUFFER"))),
+      compute_units(device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>()),
+      is_gpu((device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) == 0) {
+  const Index items = capped(std::min(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>(),
+                                      device.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>().front()),
+                             "GPUGP_MAX_WORK_GROUP");
+  const Index kibibytes =
+      capped(device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>(), "GPUGP_MAX_LOCAL_MEMORY") / 1024;
+  if (items < 64 || kibibytes < 8) {
+    throw DeviceError("the device needs work-groups of 64 items and 8 KiB of local memory.");
+  }
+  const bool roomy = items >= 256 && kibibytes >= 32;
+  side = roomy ? 16 : 8;
+  tile_shift = roomy ? 7 : 6;
+
+  // Only the x.0 chips, up to 10.0, have double-precision matrix units that are worth using.
+  const int actual = compute_capability(device);
+  const Index capability = capped(actual, "GPUGP_MAX_COMPUTE_CAPABILITY");
+  const bool has_units = actual % 10 == 0 && actual <= 100 && roomy && kibibytes >= 48;
+  matrix_rows = !has_units || capability < 80 ? 0 : capability < 90 ? 8 : 16;
+}
+
+}  // namespace gpugp::opencl

@@ -1,0 +1,77 @@
+#ifndef GPUGP_OPENCL_OPENCL_BACKEND_H
+#define GPUGP_OPENCL_OPENCL_BACKEND_H
+
+#include "core/blocked_backend.h"
+#include "opencl/device.h"
+#include "opencl/tiled_storage.h"
+
+namespace gpugp::opencl {
+
+// Each group of methods is defined beside its launcher, in the file named.
+class OpenClBackend final : public BlockedBackend {
+ public:
+  OpenClBackend(Device& device, Precision precision) : device_(device), precision_(precision) {}
+
+  std::string id() const override { return device_.id(); }
+  Precision precision() const override { return precision_; }
+  Index block_size() const override { return Index{1} << limits().tile_shift; }
+  Pool& pool() override { return device_.pool(); }
+  void wait() override { device_.wait(); }
+  void start_profile() override { device_.start_profile(); }
+  std::vector<KernelTime> finish_profile() override { return device_.finish_profile(); }
+  Index programs_built() const override { return static_cast<Index>(device_.programs_built()); }
+
+  Device& device() const { return device_; }
+  const Limits& limits() const { return device_.limits(); }
+  bool is_single() const { return precision_ == Precision::Single; }
+  Index real_bytes() const { return is_single() ? sizeof(float) : sizeof(double); }
+
+  // A cautious estimate, for pacing. Launches are cut to kSecondsPerLaunch by it, which keeps them
+  // under a display's watchdog.
+  double flops_per_second() const { return device_.info().speed * (is_single() ? 4 : 1); }
+  static constexpr double kSecondsPerLaunch = 0.2;
+
+  // memory.cpp
+  Block allocate(Index rows, Index cols, Packing packing) override;
+  void upload(const Block& target, const double* from) override;
+  void download(const Block& source, double* to) override;
+  Pool::Buffer upload_reals(const std::vector<double>& numbers);
+
+  // evaluate.cpp
+  Block evaluate(const Program& program, const Block* target, const Fold* fold) override;
+  void scatter(const Block& target, const Block& cells) override;
+
+  // covariance.cpp
+  void covariance(const Block& target, const CovarianceBlock& block, const Block& diagonal,
+                  std::optional<Index> by_input) override;
+  void covariance_adjoint(const Block& sums, const CovarianceBlock& block,
+                          const CovarianceWeights& weights) override;
+  Pool::Buffer table_for(const Covariance& covariance);
+
+  // product.cpp. The rows of the matrix instruction in use, or 0 for the portable kernel.
+  int matrix_rows();
+
+ private:
+  bool product_is_right();
+  Cut choose_cut(const Product& product) override;
+  void multiply_block(const Product& product) override;
+  void multiply_tiles(const Product& product, const Block& c, const Block& a, const Block& b_turned);
+
+  // factor.cpp
+  void solve_block(const Block& x, const Block& t, Triangle part) override;
+  void factor_block(const Block& a) override;
+  void pivot_block(const Block& a, const Block& order, Index first, Index count) override;
+  Block upper_twin(const Block& lower) override;
+  void move(const Block& to, const Block& from) override;
+  void move_diagonal(const Block& to, const Block& from) override;
+
+  Device& device_;
+  Precision precision_;
+  std::optional<int> matrix_rows_;
+  std::vector<double> table_numbers_;
+  Pool::Buffer table_;
+};
+
+}  // namespace gpugp::opencl
+
+#endif
