@@ -71,7 +71,8 @@ covariance_adjoint(const long rows, const long cols, const int rank,
 
   FOR_EACH_LEAF {
     const Leaf own = read_leaf(table, leaf);
-    for (int done = 0; done < own.entries; done += STASH) {
+    int done = 0;
+    do {
       const int first = own.first + done, count = min(STASH, own.entries - done);
       for (int slot = 0; slot < count; ++slot) {
         const Coordinates at = read_coordinates(patch, x, x2, column_of(table, first + slot));
@@ -88,7 +89,7 @@ covariance_adjoint(const long rows, const long cols, const int rank,
         stash[slot * GROUP + item] = sum;
       }
       flush_stash(stash, partial, 1 + 2 * LEAVES + first, count);
-    }
+    } while ((done += STASH) < own.entries);
   }
 
   UNROLL for (int first = 0; first < 1 + 2 * LEAVES; first += STASH) {

@@ -20,8 +20,9 @@ KERNEL(GROUP) factor_tile(const int size, MATRIX(a)) {
   }
 
   UNROLL for (int block = 0; block < SHARE; ++block) {
-    const int steps = min(SIDE, size - SIDE * block);
-    for (int step = 0; step < steps; ++step) {
+    // Padding is factored too, and ignored: loops with barriers that might not run at all take
+    // PoCL exponential time to build.
+    _Pragma("unroll 1") for (int step = 0; step < SIDE; ++step) {
       __local real* column = columns[step % 2];
       if (across == step) {
         UNROLL for (int p = block; p < SHARE; ++p) column[down + SIDE * p] = cells[p][block];

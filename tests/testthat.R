@@ -1,0 +1,4 @@
+library(testthat)
+library(gpugp)
+
+test_check("gpugp")

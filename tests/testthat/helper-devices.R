@@ -1,0 +1,43 @@
+# GPUGP_TEST_DEVICES names the devices to test, which must then exist. Without it, as under
+# R CMD check, only "cpu" is tested.
+test_devices <- strsplit(Sys.getenv("GPUGP_TEST_DEVICES", "cpu"), ",")[[1]]
+opencl_test_devices <- setdiff(test_devices, "cpu")
+options(gpugp.threads = 2)
+gpu_use("cpu")
+
+local_device <- function(device, frame = parent.frame()) {
+  previous <- gpu_use(device)
+  withr::defer(gpu_use(previous), frame)
+}
+
+# One seeded test for each device.
+test_on_devices <- function(description, code, devices = test_devices) {
+  code <- substitute(code)
+  for (device in devices) {
+    test <- bquote(test_that(.(paste0(description, " [", device, "]")), {
+      local_device(.(device))
+      withr::local_seed(1)
+      .(code)
+    }))
+    eval(test, parent.frame())
+  }
+}
+
+usage <- function() native_usage(current_place(), FALSE)
+
+# Sizes on both sides of the first tile edges.
+edge_sizes <- function() {
+  tile <- usage()$block_size
+  c(1, 2, 17, tile - 1, tile, tile + 1, 2 * tile, 2 * tile + 1, 3 * tile + 7)
+}
+
+# Runs a function in a new R process that has gpugp attached and uses the given device.
+in_new_process <- function(fun, ..., device = gpu_device(), env = character()) {
+  environment(fun) <- globalenv()
+  run <- function(fun, arguments) {
+    library(gpugp)
+    do.call(fun, arguments)
+  }
+  env <- c(callr::rcmd_safe_env(), GPUGP_DEVICE = device, env)
+  callr::r(run, list(fun, list(...)), env = env, timeout = 300)
+}

@@ -1,0 +1,69 @@
+# The same mathematics in base R, written without gpugp.
+
+reference_distance <- function(x, x2 = x, lengthscale = 1) {
+  x <- as.matrix(x)
+  x2 <- as.matrix(x2)
+  lengthscale <- rep_len(lengthscale, ncol(x))
+  squares <- matrix(0, nrow(x), nrow(x2))
+  for (k in seq_len(ncol(x))) squares <- squares + (outer(x[, k], x2[, k], "-") / lengthscale[k])^2
+  unname(sqrt(squares))
+}
+
+reference_profiles <- list(
+  matern52 = function(r) (1 + sqrt(5) * r + 5 * r^2 / 3) * exp(-sqrt(5) * r),
+  matern32 = function(r) (1 + sqrt(3) * r) * exp(-sqrt(3) * r),
+  exponential = function(r) exp(-r),
+  gaussian = function(r) exp(-r^2 / 2)
+)
+
+reference_loglik <- function(k, y) {
+  root <- chol(k)
+  -sum(backsolve(root, y, transpose = TRUE)^2) / 2 - sum(log(diag(root))) - length(y) * log(2 * pi) / 2
+}
+
+random_matrix <- function(rows, cols = rows) matrix(rnorm(rows * cols), rows, cols)
+
+random_orthogonal <- function(size) qr.Q(qr(random_matrix(size)))
+
+random_conditioned <- function(size, condition, symmetric = TRUE) {
+  q <- random_orthogonal(size)
+  scaled <- condition^-seq(0, 1, length.out = size) * t(if (symmetric) q else random_orthogonal(size))
+  a <- q %*% scaled
+  if (symmetric) (a + t(a)) / 2 else a
+}
+
+seen_as <- function(x, view) {
+  switch(view,
+    lower = x[upper.tri(x)] <- 0,
+    upper = x[lower.tri(x)] <- 0,
+    diagonal = x[row(x) != col(x)] <- 0,
+    symmetric = x[upper.tri(x)] <- t(x)[upper.tri(x)]
+  )
+  x
+}
+
+all_views <- c("full", "lower", "upper", "diagonal", "symmetric")
+
+on_host <- function(x) if (is_gpu_matrix(x)) as.matrix(x) else x
+
+# A matrix must have stayed on the device, and anything else must not have.
+expect_same <- function(actual, expected, tolerance = 1e-12, ...) {
+  expect_identical(is_gpu_matrix(actual), is.matrix(expected), ...)
+  expect_identical(is.logical(on_host(actual)), is.logical(expected), ...)
+  expect_equal(on_host(actual), expected, tolerance = tolerance, ...)
+}
+
+expect_bad_argument <- function(code, pattern) {
+  expect_error(code, pattern, fixed = TRUE, class = "gpugp_bad_argument")
+}
+
+expect_check_failed <- function(code, pattern) {
+  expect_error(code, pattern, fixed = TRUE, class = "gpugp_check_failed")
+}
+
+volcano_data <- function() {
+  x <- 10 * unname(as.matrix(expand.grid(seq_len(nrow(volcano)), seq_len(ncol(volcano)))))
+  train <- seq(1, 5307, by = 4)
+  y <- as.vector(volcano) - mean(volcano[train])
+  list(x = x[train, ], y = y[train], test_x = x[-train, ], test_y = y[-train])
+}
