@@ -9,7 +9,8 @@
 #define LANES (GROUP / STASH)
 
 // Adds up the first `count` rows of the stash and stores them from row `first` of `partial` on.
-FUNCTION void flush_stash(__local real* stash, const Tiles partial, int first, int count) {
+// PoCL 3.1 loses the stash across the barriers unless this is inlined.
+__attribute__((always_inline)) FUNCTION void flush_stash(__local real* stash, const Tiles partial, int first, int count) {
   const int item = get_local_id(0), slot = item / LANES, lane = item % LANES;
   __local real* row = stash + slot * GROUP;
   barrier(CLK_LOCAL_MEM_FENCE);
