@@ -88,7 +88,6 @@ FUNCTION real r_extreme(real a, real b, bool take_b) {
   X("-", subtract, a - b)                                            \
   X("*", multiply, a * b)                                            \
   X("/", divide, a / b)                                              \
-  X("%%", modulo, r_modulo(a, b))                                    \
   X("%/%", quotient, r_quotient(a, b))                               \
   X("round", round, round_to_places(a, floor(b + 0.5)))              \
   X("signif", signif, round_to_digits(a, floor(b + 0.5)))
@@ -96,6 +95,7 @@ FUNCTION real r_extreme(real a, real b, bool take_b) {
 // These treat missing values in their own way.
 #define OTHER_FUNCTIONS(X)                                                               \
   X("^", power, r_power(a, b))                                                           \
+  X("%%", modulo, b == 0 ? NAN : keep_either(a, b, r_modulo(a, b)))                      \
   X("==", equal, as_logical(a, b, a == b))                                               \
   X("!=", unequal, as_logical(a, b, a != b))                                             \
   X("<", less, as_logical(a, b, a < b))                                                  \

@@ -3,10 +3,12 @@
 //     height  | item 0 | item h   | ...       An item stays on one row and strides along it,
 //     rows    | item 1 | item h+1 | ...       BATCH cells at a time to keep loads in flight.
 //
-// The host generates ARGUMENTS, OPEN_OPERANDS and EXPRESSION, which sets `stored` and `reduced`
-// from the cell's tile (i, j) and its place (r, c) there. A reduction leaves one partial result
-// for each work-group, or for each row of it, and the host reduces those in turn: the order is
-// fixed, so the same call gives the same bits.
+// The host generates ARGUMENTS, OPEN_OPERANDS, LOAD_EARLY (the loads that need no index
+// arithmetic) and EXPRESSION, which sets `stored` and `reduced` from the cell's tile (i, j) and its
+// place (r, c) there. A reduction leaves one partial result for each work-group, or for each row of
+// it, and the host reduces those in turn: the order is fixed, so the same call gives the same bits.
+
+#define BATCH (IS_GPU ? 4 : 1)
 
 // Mirrors Domain in src/opencl/evaluate.cpp.
 typedef struct {
@@ -34,7 +36,11 @@ KERNEL(GROUP) evaluate(const Domain domain, MATRIX(target), MATRIX(partial) ARGU
   if (!stores) return;
 #endif
   for (int start = first + (item >> domain.height_shift); start < end; start += BATCH * step) {
-    real to_store[BATCH];
+    real to_store[BATCH], loaded[EARLY_LOADS + 1][BATCH];
+    UNROLL for (int s = 0; s < BATCH; ++s) {
+      const int c = min(start + s * step, cols - 1);
+      LOAD_EARLY
+    }
     UNROLL for (int s = 0; s < BATCH; ++s) {
       const int col = start + s * step, c = min(col, cols - 1);
       real stored = 0, reduced = 0;

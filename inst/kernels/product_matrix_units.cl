@@ -11,8 +11,8 @@
 #else
 #define WARP_ROWS 32
 #define WARP_COLS 32
-#define SLAB 4
-#define STAGES 6
+#define SLAB 8
+#define STAGES 4
 #endif
 
 #define ITEMS (32 * (BLOCK / WARP_ROWS) * (BLOCK / WARP_COLS))
@@ -86,46 +86,51 @@ KERNEL(ITEMS) product(const Product product, const real alpha, MATRIX(c), MATRIX
   const int read_a = lane * PITCH + warp_row + 2 * quad;
   const int read_b = (SLAB + lane) * PITCH + warp_col + 2 * quad;
   const int copy_row = 2 * item % BLOCK, copy_col = 2 * item / BLOCK;
-  const int slabs = (piece.depth + SLAB - 1) / SLAB;
-  const __global double *a_next = 0, *b_next = 0;
+  const int slabs = (piece.depth + SLAB - 1) / SLAB, last_k = piece.k + count_tiles(piece.depth) - 1;
+  const __global double *a_next, *b_next;
 
-#define FETCH(slab, slot)                                                                 \
-  if ((slab) < slabs) {                                                                   \
-    if (((slab) & (SLABS_PER_TILE - 1)) == 0) {                                           \
-      const int k = piece.k + (slab) / SLABS_PER_TILE;                                    \
-      a_next = tile_at(a, piece.i, k) + piece.r + copy_row + copy_col * TILE;             \
-      b_next = tile_at(b, piece.j, k) + piece.c + copy_row + copy_col * TILE;             \
-      if (product.accumulate && (slab) + SLABS_PER_TILE >= slabs) prefetch_piece(piece, c); \
-    }                                                                                     \
-    copy_slab(ring + (slot)*STAGE + copy_row + copy_col * PITCH, a_next);                 \
-    copy_slab(ring + (slot)*STAGE + copy_row + (SLAB + copy_col) * PITCH, b_next);        \
-    a_next += SLAB * TILE, b_next += SLAB * TILE;                                         \
-  }                                                                                       \
+// Copies run STAGES ahead, and past the end they read the last tile again: with no test among
+// them, the compiler can spread them between the multiplications.
+#define START_TILE(k)                                                       \
+  a_next = tile_at(a, piece.i, k) + piece.r + copy_row + copy_col * TILE; \
+  b_next = tile_at(b, piece.j, k) + piece.c + copy_row + copy_col * TILE
+#define FETCH(slot)                                                              \
+  copy_slab(ring + (slot)*STAGE + copy_row + copy_col * PITCH, a_next);          \
+  copy_slab(ring + (slot)*STAGE + copy_row + (SLAB + copy_col) * PITCH, b_next); \
+  a_next += SLAB * TILE, b_next += SLAB * TILE;                                  \
   __asm__ volatile("cp.async.commit_group;")
 
-  UNROLL for (int slot = 0; slot < STAGES; ++slot) { FETCH(slot, slot); }
   double2 sums[DOWN][ACROSS];
   FOR_EACH_PAIR sums[p][q] = 0;
-
-  __asm__ volatile("cp.async.wait_group %0;" ::"n"(STAGES - 1) : "memory");
-  barrier(CLK_LOCAL_MEM_FENCE);
-  Fragments next = read_fragments(ring + read_a, ring + read_b);
-  for (int slab = 0, slot = 0; slab < slabs; ++slab) {
-    UNROLL for (int k4 = 4; k4 <= SLAB; k4 += 4) {
-      const Fragments now = next;
-      if (k4 == SLAB) {  // this stage is in registers: refill its slot and move to the next
-        __asm__ volatile("cp.async.wait_group %0;" ::"n"(STAGES - 2) : "memory");
-        barrier(CLK_LOCAL_MEM_FENCE);
-        FETCH(slab + STAGES, slot);
-        slot = slot + 1 == STAGES ? 0 : slot + 1;
+  if (slabs > 0) {
+    START_TILE(piece.k);
+    UNROLL for (int slot = 0; slot < STAGES; ++slot) { FETCH(slot); }
+    __asm__ volatile("cp.async.wait_group %0;" ::"n"(STAGES - 1) : "memory");
+    barrier(CLK_LOCAL_MEM_FENCE);
+    Fragments next = read_fragments(ring + read_a, ring + read_b);
+    for (int k = piece.k, slab = 0, slot = 0; slab < slabs; ++k) {
+      if (product.accumulate && k == last_k) prefetch_piece(piece, c);
+      const int end = min(slabs, (k - piece.k + 1) * SLABS_PER_TILE - STAGES);
+      _Pragma("unroll 1") for (; slab < end; ++slab) {
+        UNROLL for (int k4 = 4; k4 <= SLAB; k4 += 4) {
+          const Fragments now = next;
+          if (k4 == SLAB) {  // this stage is in registers: refill its slot and move to the next
+            __asm__ volatile("cp.async.wait_group %0;" ::"n"(STAGES - 2) : "memory");
+            barrier(CLK_LOCAL_MEM_FENCE);
+            FETCH(slot);
+            slot = slot + 1 == STAGES ? 0 : slot + 1;
+          }
+          const __local double* stage = ring + slot * STAGE + k4 % SLAB * PITCH;
+          next = read_fragments(stage + read_a, stage + read_b);
+          UNROLL for (int p = 0; p < DOWN; ++p) UNROLL for (int q = 0; q < ACROSS; q += 2) {
+            const double from_b = q / 2 % 2 ? now.b[q / 4].y : now.b[q / 4].x;
+            MULTIPLY_ADD(sums[p][q], sums[p][q + 1], now.a[p], from_b);
+          }
+        }
       }
-      const __local double* stage = ring + slot * STAGE + k4 % SLAB * PITCH;
-      next = read_fragments(stage + read_a, stage + read_b);
-      UNROLL for (int p = 0; p < DOWN; ++p) UNROLL for (int q = 0; q < ACROSS; q += 2) {
-        const double from_b = q / 2 % 2 ? now.b[q / 4].y : now.b[q / 4].x;
-        MULTIPLY_ADD(sums[p][q], sums[p][q + 1], now.a[p], from_b);
-      }
+      START_TILE(min(k + 1, last_k));
     }
+    __asm__ volatile("cp.async.wait_all;" ::: "memory");
   }
   STORE_SUMS(piece.r + warp_row + 2 * quad, piece.c + warp_col + 4 * lane);
 }

@@ -1,5 +1,5 @@
 // The number type, and what the headers shared with C++ expect (src/core/real.h is the twin).
-// The host defines SINGLE, SIDE (a work-group is SIDE x SIDE items), TILE_SHIFT and PARTS.
+// The host defines SINGLE, IS_GPU, SIDE (a work-group is SIDE x SIDE items), TILE_SHIFT and PARTS.
 
 #if SINGLE
 typedef float real;
@@ -22,5 +22,9 @@ typedef double2 real2;
 
 #define FUNCTION static inline
 #define UNROLL _Pragma("unroll")
+// A loop from `first` to a constant. Its own bounds are constant, so that it unrolls inside another
+// unrolled loop and its arrays stay in registers.
+#define UNROLLED_FROM(index, first, end) \
+  UNROLL for (int index = 0; index < (end); ++index) if (index >= (first))
 #define GROUP (SIDE * SIDE)
 #define KERNEL(items) __kernel __attribute__((reqd_work_group_size(items, 1, 1))) void

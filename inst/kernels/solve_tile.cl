@@ -17,60 +17,77 @@ typedef struct {
   int x_transposed, t_transposed, reversed, unit_diagonal, unused;
 } Solve;
 
-FUNCTION int offset_of(const Tiles m, int transposed, int r, int c) {
-  return transposed ? in_tile(m, c, r) : in_tile(m, r, c);
+// A tile as the forward substitution sees it, through any transposition and reversal.
+typedef struct {
+  __global real* first;
+  int down, across;
+} Strided;
+
+FUNCTION Strided orient(const Solve solve, const Tiles m, int i, int transposed, bool is_square) {
+  const int height = 1 << m.layout.height_shift;
+  Strided tile = {transposed ? tile_at(m, 0, i) : tile_at(m, i, 0), transposed ? height : 1,
+                  transposed ? 1 : height};
+  if (solve.reversed) {
+    tile.first += (solve.size - 1) * (tile.across + (is_square ? tile.down : 0));
+    tile.across = -tile.across;
+    if (is_square) tile.down = -tile.down;
+  }
+  return tile;
 }
 
-FUNCTION int ordered(const Solve solve, int index) {
-  return solve.reversed ? solve.size - 1 - index : index;
-}
+#define CELL(tile, r, c) (tile).first[(r) * (tile).down + (c) * (tile).across]
 
-// Cell (r, c) of T's upper half, which is padded with the identity.
-FUNCTION real coefficient(const Solve solve, const Tiles t, int r, int c) {
-  if (r > c || c >= solve.size || (r == c && solve.unit_diagonal)) return r == c;
-  return tile_at(t, 0, 0)[offset_of(t, solve.t_transposed, ordered(solve, r), ordered(solve, c))];
+// Cell (r, c) of T above its diagonal, and otherwise zero.
+FUNCTION real coefficient(const Solve solve, const Strided t, int r, int c) {
+  return r < c && c < solve.size ? CELL(t, r, c) : 0;
 }
 
 KERNEL(GROUP) solve_tile(const Solve solve, MATRIX(x), MATRIX(t)) {
-  __local real t_rows[SIDE][TILE], solved[SIDE][STRIP], reciprocals[TILE];
+  __local real t_rows[SIDE][TILE + 2], solved[SIDE][STRIP], reciprocals[TILE];
   OPEN(x);
   OPEN(t);
   const int item = get_local_id(0), down = item % SIDE, across = item / SIDE;
   const int i = get_group_id(0) / (TILE / STRIP), first = get_group_id(0) % (TILE / STRIP) * STRIP;
   const int rows = cells_in_tile(solve.rows, i);
-  __global real* tile = solve.x_transposed ? tile_at(x, 0, i) : tile_at(x, i, 0);
+  const Strided strip = orient(solve, x, i, solve.x_transposed, false);
+  const Strided triangle = orient(solve, t, 0, solve.t_transposed, true);
+  // Neighbouring items fetch neighbouring cells of T, whichever way it is stored.
+  const int t_row = solve.t_transposed ? across : down, t_col = solve.t_transposed ? down : across;
 
   real cells[ROWS][SHARE], t_next[SHARE];
   UNROLL for (int q = 0; q < SHARE; ++q) {
-    t_next[q] = coefficient(solve, t, across, down + SIDE * q);
+    t_next[q] = coefficient(solve, triangle, t_row, t_col + SIDE * q);
     UNROLL for (int p = 0; p < ROWS; ++p) {
       const int r = first + down + SIDE * p, c = across + SIDE * q;
       const bool inside = r < rows && c < solve.size;
-      cells[p][q] = inside ? tile[offset_of(x, solve.x_transposed, r, ordered(solve, c))] : 0;
+      cells[p][q] = inside ? CELL(strip, r, c) : 0;
     }
   }
-  if (item < TILE) reciprocals[item] = 1 / coefficient(solve, t, item, item);
+  if (item < TILE) {
+    const bool is_one = solve.unit_diagonal || item >= solve.size;
+    reciprocals[item] = is_one ? 1 : 1 / CELL(triangle, item, item);
+  }
 
   UNROLL for (int block = 0; block < SHARE; ++block) {
     UNROLL for (int p = 0; p < ROWS; ++p) solved[across][down + SIDE * p] = cells[p][block];
-    UNROLL for (int q = block; q < SHARE; ++q) t_rows[across][down + SIDE * q] = t_next[q];
+    UNROLLED_FROM(q, block, SHARE) t_rows[t_row][t_col + SIDE * q] = t_next[q];
     barrier(CLK_LOCAL_MEM_FENCE);
-    UNROLL for (int q = block + 1; q < SHARE; ++q) {
-      t_next[q] = coefficient(solve, t, across + SIDE * (block + 1), down + SIDE * q);
+    UNROLLED_FROM(q, block + 1, SHARE) {
+      t_next[q] = coefficient(solve, triangle, t_row + SIDE * (block + 1), t_col + SIDE * q);
     }
     if (item < STRIP) {
       real row[SIDE];
       UNROLL for (int k = 0; k < SIDE; ++k) row[k] = solved[k][item];
       UNROLL for (int k = 0; k < SIDE; ++k) {
         row[k] *= reciprocals[SIDE * block + k];
-        UNROLL for (int c = k + 1; c < SIDE; ++c) row[c] -= row[k] * t_rows[k][SIDE * block + c];
+        UNROLLED_FROM(c, k + 1, SIDE) row[c] -= row[k] * t_rows[k][SIDE * block + c];
       }
       UNROLL for (int k = 0; k < SIDE; ++k) solved[k][item] = row[k];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     UNROLL for (int p = 0; p < ROWS; ++p) cells[p][block] = solved[across][down + SIDE * p];
-    for (int k = 0; k < SIDE; ++k) {
-      UNROLL for (int q = block + 1; q < SHARE; ++q) UNROLL for (int p = 0; p < ROWS; ++p) {
+    _Pragma("unroll 4") for (int k = 0; k < SIDE; ++k) {
+      UNROLLED_FROM(q, block + 1, SHARE) UNROLL for (int p = 0; p < ROWS; ++p) {
         cells[p][q] -= solved[k][down + SIDE * p] * t_rows[k][across + SIDE * q];
       }
     }
@@ -80,7 +97,7 @@ KERNEL(GROUP) solve_tile(const Solve solve, MATRIX(x), MATRIX(t)) {
   UNROLL for (int q = 0; q < SHARE; ++q) UNROLL for (int p = 0; p < ROWS; ++p) {
     const int r = first + down + SIDE * p, c = across + SIDE * q;
     if (r < rows && c < solve.size) {
-      tile[offset_of(x, solve.x_transposed, r, ordered(solve, c))] = cells[p][q];
+      CELL(strip, r, c) = cells[p][q];
     }
   }
 }

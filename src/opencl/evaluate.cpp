@@ -40,7 +40,7 @@ Block OpenClBackend::evaluate(const Program& program, const Block* target, const
 
   Launch launch(*this, "evaluate",
                 {"special_functions.h", "cell_functions.h", "reductions.h", "evaluate.cl"},
-                define("BATCH", limits().is_gpu ? 4 : 1) + expression_source(program, fold));
+                expression_source(program, fold));
   launch << Domain{program.rows,
                    program.cols,
                    static_cast<cl_short>(shift),

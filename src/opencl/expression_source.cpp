@@ -7,9 +7,15 @@ namespace {
 
 std::string name(int instruction) { return "v" + std::to_string(instruction); }
 
+bool is_own_index(const Program& program, int instruction) {
+  const Op op = program.code[instruction].op;
+  return op == Op::Row || op == Op::Column || op == Op::Zero;
+}
+
 // The cell's own row and column are already split, so the compiler finds their tile only once.
 std::string split_index(const Program& program, int instruction) {
   const Op op = program.code[instruction].op;
+  if (op == Op::Zero) return "0, 0";
   if (op == Op::Row) return "i, r";
   return op == Op::Column ? "j, c" : "SPLIT(" + name(instruction) + ")";
 }
@@ -69,15 +75,22 @@ std::string expression_source(const Program& program, const Fold* fold) {
   for (size_t k = 0; k < program.scalars.size(); ++k) text << ", const real scalar" << k;
   text << "\n#define OPEN_OPERANDS";
   for (size_t k = 0; k < program.operands.size(); ++k) text << " OPEN(m" << k << ");";
+  std::ostringstream early;
   text << "\n#define EXPRESSION";
-  int position = 0;
+  int position = 0, early_loads = 0;
   for (const Instruction& next : program.code) {
+    std::string value = formula(program, next);
+    if (next.op == Op::Load && is_own_index(program, next.a) && is_own_index(program, next.b)) {
+      const std::string slot = "loaded[" + std::to_string(early_loads++) + "][s]";
+      early << " " << slot << " = " << value << ";";
+      value = slot;
+    }
     text << (gives_index(next.op) ? " const long " : " const real ") << name(position++) << " = "
-         << formula(program, next) << ";";
+         << value << ";";
   }
   if (program.stored != Program::kNone) text << " stored = " << name(program.stored) << ";";
   if (program.reduced != Program::kNone) text << " reduced = " << name(program.reduced) << ";";
-  text << "\n";
+  text << "\n#define EARLY_LOADS " << early_loads << "\n#define LOAD_EARLY" << early.str() << "\n";
   return text.str();
 }
 

@@ -35,7 +35,7 @@ const Kernel& Launch::build(size_t parts) {
   const std::string head = define("SINGLE", backend_.is_single() ? 1 : 0) +
                            define("PARTS", static_cast<Index>(parts)) + generated_;
   const auto source = [&] {
-    std::string text = define("SIDE", limits.side) + define("TILE_SHIFT", limits.tile_shift) + head +
+    std::string text = define("IS_GPU", limits.is_gpu ? 1 : 0) + define("SIDE", limits.side) + define("TILE_SHIFT", limits.tile_shift) + head +
                        host::kernel_file("real.cl") + host::kernel_file("tiles.cl");
     for (const char* file : files_) text += host::kernel_file(file);
     return text;
