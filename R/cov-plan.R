@@ -108,10 +108,11 @@ gradient_from_sums <- function(plan, values, sums) {
 # Outside this range a square or a reciprocal would overflow.
 check_representable <- function(parameters, place) {
   most <- if (precision_at(place) == "single") 1e18 else 1e150
-  for (k in which(parameters$kind == "sigma" & parameters$value > most)) {
+  is_magnitude <- parameters$kind %in% c("sigma", "noise_sd")
+  for (k in which(is_magnitude & parameters$value > most)) {
     check_each(parameters$value[[k]], FALSE, parameters$name[[k]], paste("at most", most))
   }
-  for (k in which(parameters$kind != "sigma" & parameters$value < 1 / most^2)) {
+  for (k in which(!is_magnitude & parameters$value < 1 / most^2)) {
     check_each(parameters$value[[k]], FALSE, parameters$name[[k]], paste("at least", 1 / most^2))
   }
   parameters

@@ -7,7 +7,8 @@
 #' The functions are safe for optimisers that ignore bounds or take wild steps. Outside the bounds
 #' they give the value at the nearest point inside, plus `n` times the squared distance to it. Where
 #' the matrix cannot be factored they give a finite value, well above that at the start. The start
-#' itself must factor; length scales chosen from the data are shortened until it does.
+#' itself must factor. Values that you leave out come from a coarse search, which takes about eight
+#' factorisations.
 #'
 #' An objective can be saved or sent to a worker, and uploads its data again there.
 #'
@@ -59,21 +60,6 @@ as_objective <- function(search) {
 }
 
 free_logs <- function(space, field) stats::setNames(log(space[[field]]), space$name)[space$free]
-
-start_search <- function(search) {
-  space <- search$space
-  shrinkable <- space$automatic & space$kind == "lengthscale"
-  repeat {
-    evaluation <- evaluate_at(search, locate(search, free_logs(space, "value"))$theta)
-    if (is.null(evaluation$error)) break
-    if (!any(shrinkable & space$value > 4 * space$lower)) stop(evaluation$error)
-    space$value[shrinkable] <- pmax(space$value / 4, space$lower)[shrinkable]
-  }
-  search$space <- space
-  # L-BFGS-B stops on Inf, and takes a huge value for convergence.
-  search$failure_value <- -evaluation$value + abs(evaluation$value) + nrow(search$model$points)
-  search
-}
 
 # The parameters at the nearest point inside the bounds, and how far outside `par` is.
 locate <- function(search, par) {

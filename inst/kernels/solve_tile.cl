@@ -68,36 +68,38 @@ KERNEL(GROUP) solve_tile(const Solve solve, MATRIX(x), MATRIX(t)) {
     reciprocals[item] = is_one ? 1 : 1 / CELL(triangle, item, item);
   }
 
-  UNROLL for (int block = 0; block < SHARE; ++block) {
-    UNROLL for (int p = 0; p < ROWS; ++p) solved[across][down + SIDE * p] = cells[p][block];
-    UNROLLED_FROM(q, block, SHARE) t_rows[t_row][t_col + SIDE * q] = t_next[q];
+  // The registers shift down a block each time round, which keeps the code small.
+  _Pragma("unroll 1") for (int done = 0; done < TILE; done += SIDE) {
+    UNROLL for (int p = 0; p < ROWS; ++p) solved[across][down + SIDE * p] = cells[p][0];
+    UNROLL for (int q = 0; q < SHARE; ++q) t_rows[t_row][t_col + SIDE * q] = t_next[q];
     barrier(CLK_LOCAL_MEM_FENCE);
-    UNROLLED_FROM(q, block + 1, SHARE) {
-      t_next[q] = coefficient(solve, triangle, t_row + SIDE * (block + 1), t_col + SIDE * q);
+    UNROLL for (int q = 0; q < SHARE; ++q) {
+      t_next[q] = coefficient(solve, triangle, done + SIDE + t_row, done + SIDE + t_col + SIDE * q);
     }
     if (item < STRIP) {
       real row[SIDE];
       UNROLL for (int k = 0; k < SIDE; ++k) row[k] = solved[k][item];
       UNROLL for (int k = 0; k < SIDE; ++k) {
-        row[k] *= reciprocals[SIDE * block + k];
-        UNROLLED_FROM(c, k + 1, SIDE) row[c] -= row[k] * t_rows[k][SIDE * block + c];
+        row[k] *= reciprocals[done + k];
+        UNROLLED_FROM(c, k + 1, SIDE) row[c] -= row[k] * t_rows[k][c];
       }
       UNROLL for (int k = 0; k < SIDE; ++k) solved[k][item] = row[k];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    UNROLL for (int p = 0; p < ROWS; ++p) cells[p][block] = solved[across][down + SIDE * p];
-    _Pragma("unroll 4") for (int k = 0; k < SIDE; ++k) {
-      UNROLLED_FROM(q, block + 1, SHARE) UNROLL for (int p = 0; p < ROWS; ++p) {
-        cells[p][q] -= solved[k][down + SIDE * p] * t_rows[k][across + SIDE * q];
+    real left[ROWS][SIDE];
+    UNROLL for (int p = 0; p < ROWS; ++p) {
+      const int r = down + SIDE * p, c = done + across;
+      if (first + r < rows && c < solve.size) CELL(strip, first + r, c) = solved[across][r];
+      UNROLL for (int k = 0; k < SIDE; ++k) left[p][k] = solved[k][r];
+    }
+    UNROLL for (int q = 1; q < SHARE; ++q) {
+      UNROLL for (int p = 0; p < ROWS; ++p) cells[p][q - 1] = cells[p][q];
+      if (done + SIDE * q < solve.size) {
+        UNROLL for (int k = 0; k < SIDE; ++k) UNROLL for (int p = 0; p < ROWS; ++p) {
+          cells[p][q - 1] -= left[p][k] * t_rows[k][across + SIDE * q];
+        }
       }
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-  }
-
-  UNROLL for (int q = 0; q < SHARE; ++q) UNROLL for (int p = 0; p < ROWS; ++p) {
-    const int r = first + down + SIDE * p, c = across + SIDE * q;
-    if (r < rows && c < solve.size) {
-      CELL(strip, r, c) = cells[p][q];
-    }
   }
 }

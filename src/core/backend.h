@@ -90,7 +90,7 @@ class Backend {
   // at the failing place on the diagonal.
   virtual void cholesky(const Block& a) = 0;
 
-  // Returns inverse(lower)', which takes the memory of `lower`.
+  // Returns inverse(lower)', which takes over the storage of `lower`: that is not to be used again.
   virtual Block invert_transposed(const Block& lower) = 0;
 
   // LU with partial pivoting. The vector `order` has its rows swapped as those of `a` are.

@@ -26,7 +26,13 @@ Expr covariance_matrix(const Covariance& covariance, const Expr& x, const Expr& 
 }
 
 Likelihood::Likelihood(const Expr& points, const Expr& data, const Expr& known_variance)
-    : points_(as_points(points)), data_(as_block(data)), known_variance_(as_block(known_variance)) {
+    : points_(as_points(points)), data_(as_block(data)), known_variance_(as_block(known_variance)) {}
+
+void Likelihood::begin(const Covariance& covariance, double noise_variance) {
+  factored_ = false;
+  covariance_ = covariance;
+  noise_variance_ = noise_variance;
+  if (!work_.is_empty()) return;
   Backend& backend = points_.backend();
   const Index gap_end = round_up(size(), backend.block_size());
   work_ = backend.allocate(gap_end + data_.cols(), size(), Packing::Lower);
@@ -37,9 +43,7 @@ Block Likelihood::whitened() const {
 }
 
 Likelihood::Summary Likelihood::factor(const Covariance& covariance, double noise_variance) {
-  factored_ = false;
-  covariance_ = covariance;
-  noise_variance_ = noise_variance;
+  begin(covariance, noise_variance);
   return factor_from(0);
 }
 
@@ -47,9 +51,7 @@ Likelihood::Summary Likelihood::factor(const Covariance& covariance, double nois
 Likelihood::Summary Likelihood::extend(const Likelihood& earlier) {
   Backend& backend = points_.backend();
   require_same_backend(backend, earlier.points_.backend());
-  factored_ = false;
-  covariance_ = earlier.covariance_;
-  noise_variance_ = earlier.noise_variance_;
+  begin(earlier.covariance_, earlier.noise_variance_);
   const Index kept = earlier.size() / backend.block_size() * backend.block_size();
   assign(work_.sub(0, 0, kept, kept), read(earlier.work_.sub(0, 0, kept, kept)));
   return factor_from(kept);
@@ -85,8 +87,10 @@ Likelihood::Summary Likelihood::factor_from(Index first) {
 std::vector<double> Likelihood::gradient_sums(const Expr& mix) {
   Backend& backend = points_.backend();
   const Block mixed = as_block(multiply(read(whitened().t()), mix));
+  const Block factor = lower();
   factored_ = false;
-  const Block u = backend.invert_transposed(lower());
+  work_ = {};  // the inverse spoils it, and hands its memory back to the pool
+  const Block u = backend.invert_transposed(factor);
   const Block v = backend.allocate(size(), mixed.cols(), Packing::Full);
   backend.multiply({v, u, mixed});
 

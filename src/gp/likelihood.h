@@ -39,6 +39,7 @@ class Likelihood {
 
  private:
   Index size() const { return points_.rows(); }
+  void begin(const Covariance& covariance, double noise_variance);
   Summary factor_from(Index first);
 
   Block points_, data_, known_variance_;

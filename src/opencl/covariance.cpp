@@ -14,7 +14,7 @@ class Plan {
       : backend_(backend), covariance_(covariance) {
     // An item keeps a sum for each leaf of each of its cells, and the costly ones share little.
     const bool light = covariance.leaves.size() == 1 && covariance.leaves[0].family != formulas::kMatern;
-    cells_ = backend.limits().is_gpu ? (light ? tuning("CELLS", 4) : covariance.leaves.size() <= 4 ? 2 : 1) : 2;
+    cells_ = backend.limits().is_gpu ? (light ? 4 : covariance.leaves.size() <= 4 ? 2 : 1) : 2;
   }
 
   Launch launch(const char* kernel, const char* file, const std::string& defines = "") const {

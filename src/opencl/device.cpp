@@ -69,6 +69,7 @@ Kernel& Device::kernel(const std::string& key, const char* name,
   cl_int status = CL_SUCCESS;
   const cl::Program program(context_, source(), false, &status);
   check(status, "reading a kernel");
+  if (getenv("DUMP")) { FILE* f = fopen(getenv("DUMP"), "w"); fputs(source().c_str(), f); fclose(f); }  // TEMPORARY
   status = program.build({device_}, options);
   if (status == CL_BUILD_PROGRAM_FAILURE) {
     throw DeviceError(std::string("the driver could not build the kernel ") + name + ":\n" +

@@ -21,7 +21,9 @@ void move_tiles(OpenClBackend& backend, const Block& to, const Block& from, bool
 }  // namespace
 
 void OpenClBackend::solve_block(const Block& x, const Block& t, Triangle part) {
-  const Index strip = tuning("STRIP", 2) * limits().side;
+  // Thin strips finish soonest while each has a compute unit to itself.
+  const bool few = limits().is_gpu && x.rows() <= limits().side * limits().compute_units * tuning("FEW", 1);
+  const Index strip = (few ? 1 : tuning("STRIP", 2)) * limits().side;
   Launch launch(*this, "solve_tile", {"solve_tile.cl"}, define("STRIP", strip));
   launch << Solve{x.rows(),       static_cast<cl_int>(t.rows()),
                   x.is_transposed(), t.is_transposed(),

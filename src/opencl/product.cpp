@@ -164,7 +164,7 @@ void OpenClBackend::multiply_tiles(const Product& product, const Block& c, const
                                    0};
 
   // Whole tiles run fastest, but only quarters can keep the device busy when there are few.
-  const Index pieces = limits().is_gpu && load.tiles < tuning("NARROW", 3) * limits().compute_units ? 2 : 1;
+  const Index pieces = limits().is_gpu && load.tiles < limits().compute_units ? 2 : 1;
   const int units = matrix_rows();
   Launch launch(*this, "product",
                 {"product.cl", units > 0 ? "product_matrix_units.cl" : "product_portable.cl"},
