@@ -33,7 +33,9 @@ check_string <- function(x, name) {
 check_choice <- function(x, name, choices) {
   found <- pmatch(check_string(x, name), choices)
   if (is.na(found)) {
-    bad_argument("`", name, "` is \"", x, "\", but it must be one of ", toString(dQuote(choices, FALSE)), ".")
+    bad_argument(
+      "`", name, "` is \"", x, "\", but it must be one of ", toString(dQuote(choices, FALSE)), "."
+    )
   }
   choices[[found]]
 }

@@ -41,7 +41,9 @@ name_frame <- function(frame) {
   }
   package <- topenv()
   called <- sys.function(frame)
-  exported <- Filter(function(name) identical(package[[name]], called), getNamespaceExports(package))
+  exported <- Filter(
+    function(name) identical(package[[name]], called), getNamespaceExports(package)
+  )
   if (length(exported) > 0) {
     return(exported[[1]])
   }

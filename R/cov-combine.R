@@ -1,7 +1,7 @@
 #' @export
 Ops.gp_covariance <- function(e1, e2) {
   if (!.Generic %in% c("+", "*") || missing(e2) ||
-        !inherits(e1, "gp_covariance") || !inherits(e2, "gp_covariance")) {
+    !inherits(e1, "gp_covariance") || !inherits(e2, "gp_covariance")) {
     bad_argument("a covariance combines only with another, by `+` or `*`.")
   }
   later <- check_covariance(e2)$leaves
@@ -12,9 +12,13 @@ Ops.gp_covariance <- function(e1, e2) {
   before <- length(check_covariance(e1)$leaves)
   e1$leaves <- c(e1$leaves, later)
   e1$tree <- c(e1$tree, e2$tree + before * (e2$tree > 0), if (.Generic == "*") -1L else 0L)
-  if (length(e1$leaves) > most_leaves) bad_argument("a covariance can have at most ", most_leaves, " parts.")
+  if (length(e1$leaves) > most_leaves) {
+    bad_argument("a covariance can have at most ", most_leaves, " parts.")
+  }
   names <- leaf_names(e1)
-  if (anyDuplicated(names)) bad_argument("two parts have the name ", backquote(names[duplicated(names)]), ".")
+  if (anyDuplicated(names)) {
+    bad_argument("two parts have the name ", backquote(names[duplicated(names)]), ".")
+  }
   e1
 }
 

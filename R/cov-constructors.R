@@ -168,7 +168,9 @@ check_columns <- function(columns, name) {
 check_leaf <- function(leaf) {
   if (length(leaf$lengthscale) > 1 && !is.null(leaf$groups)) match_scales(leaf, unique(leaf$groups))
   known <- c("sigma", "lengthscale", names(leaf$shape))
-  unknown <- leaf$fixed[!leaf$fixed %in% known & !startsWith(as.character(leaf$fixed), "lengthscale.")]
+  unknown <- leaf$fixed[!leaf$fixed %in% known & !startsWith(
+    as.character(leaf$fixed), "lengthscale."
+  )]
   if (length(unknown) > 0) stop_unknown_parameters("fixed", unknown, known)
   if (!is.null(leaf$lengthscale)) leaf_parameters(leaf)
 }

@@ -30,11 +30,15 @@ gp_cov_adjoint <- function(covariance, x, cov_bar, x2 = NULL, precision = NULL) 
   place <- choose_place(precision, cov_bar, x, x2)
   job <- prepare_covariance(covariance, x, x2, place)
   on.exit(lapply(job$uploaded, gpu_free))
-  bar <- check_shape(as_operand(cov_bar, "cov_bar", place), "cov_bar", c(nrow(job$x), nrow(job$x2 %||% job$x)))
+  bar <- check_shape(
+    as_operand(cov_bar, "cov_bar", place), "cov_bar", c(nrow(job$x), nrow(job$x2 %||% job$x))
+  )
   sums <- native_covariance_adjoint(job$description, job$x, job$x2, bar)
   if (!all(is.finite(sums))) check_finite_cells(bar, "cov_bar", keep = FALSE)
   parameters <- job$plan$parameters
-  stats::setNames(gradient_from_sums(job$plan, parameters$value, sums), parameters$name)[parameters$free]
+  stats::setNames(
+    gradient_from_sums(job$plan, parameters$value, sums), parameters$name
+  )[parameters$free]
 }
 
 choose_place <- function(precision, ...) {

@@ -22,7 +22,9 @@ check_parameter_names <- function(parameters, names, argument) {
 # A list of equally long vectors. A value that is still to come from the data is NA.
 leaf_parameters <- function(leaf) {
   scales <- leaf$lengthscale %||% NA_real_
-  suffix <- function(labels) if (length(scales) > 1) paste0("lengthscale.", labels) else "lengthscale"
+  suffix <- function(labels) {
+    if (length(scales) > 1) paste0("lengthscale.", labels) else "lengthscale"
+  }
   labels <- names(scales) %||% unique(leaf$groups) %||% seq_along(scales)
   kind <- c("sigma", rep("lengthscale", length(scales)), names(leaf$shape))
   parameters <- list(
@@ -42,7 +44,9 @@ covariance_parameters <- function(covariance) {
   parameters$leaf <- rep(seq_along(parts), vapply(parts, function(part) length(part$name), 0L))
   if (length(parts) > 1) {
     prefix <- paste0(leaf_names(covariance), ".")[parameters$leaf]
-    for (field in c("name", "alias", "family_name")) parameters[[field]] <- paste0(prefix, parameters[[field]])
+    for (field in c("name", "alias", "family_name")) {
+      parameters[[field]] <- paste0(prefix, parameters[[field]])
+    }
   }
   parameters
 }
@@ -50,7 +54,9 @@ covariance_parameters <- function(covariance) {
 check_complete <- function(parameters) {
   absent <- parameters$name[is.na(parameters$value)]
   if (length(absent) > 0) {
-    bad_argument("the covariance has no value for ", backquote(absent), ". Only fitting can start from NULL.")
+    bad_argument(
+      "the covariance has no value for ", backquote(absent), ". Only fitting can start from NULL."
+    )
   }
   parameters
 }

@@ -1,6 +1,8 @@
 # Binds a covariance to its inputs. An input is a column, or in a formula a term of several.
 
-inputs_of <- function(points) list(labels = usable_names(colnames(points)), term = seq_len(ncol(points)))
+inputs_of <- function(points) {
+  list(labels = usable_names(colnames(points)), term = seq_len(ncol(points)))
+}
 
 select_inputs <- function(leaf, inputs) {
   count <- max(inputs$term)
@@ -21,12 +23,18 @@ match_scales <- function(leaf, groups, by_name = TRUE) {
     return(rep(1L, length(groups)))
   }
   if (length(scales) != length(groups)) {
-    bad_argument("`lengthscale` has length ", length(scales), ", but it must have length 1 or ", length(groups), ".")
+    bad_argument(
+      "`lengthscale` has length ", length(scales), ", but it must have length 1 or ",
+      length(groups), "."
+    )
   }
   if (is.null(names(scales)) || !by_name) {
     return(seq_along(groups))
   }
-  check_each(names(scales), names(scales) %in% groups, "names(lengthscale)", paste("one of", toString(groups, 200)))
+  check_each(
+    names(scales), names(scales) %in% groups, "names(lengthscale)",
+    paste("one of", toString(groups, 200))
+  )
   match(groups, names(scales))
 }
 
@@ -35,12 +43,17 @@ bind_leaf <- function(leaf, inputs) {
   terms <- select_inputs(leaf, inputs)
   labels <- leaf$groups %||% inputs$labels[terms]
   if (!is.null(labels) && length(labels) != length(terms)) {
-    bad_argument("`groups` has ", length(labels), " labels, but the covariance sees ", length(terms), " inputs.")
+    bad_argument(
+      "`groups` has ", length(labels), " labels, but the covariance sees ", length(terms),
+      " inputs."
+    )
   }
   by_name <- !is.null(labels)
   labels <- labels %||% seq_along(terms)
   groups <- unique(labels)
-  if (is.null(leaf$lengthscale)) leaf$lengthscale <- rep(NA_real_, if (leaf$ard) length(groups) else 1)
+  if (is.null(leaf$lengthscale)) {
+    leaf$lengthscale <- rep(NA_real_, if (leaf$ard) length(groups) else 1)
+  }
   to_name <- by_name && (anyNA(leaf$lengthscale) || isTRUE(inputs$from_formula))
   if (to_name && is.null(names(leaf$lengthscale)) && length(leaf$lengthscale) > 1) {
     names(leaf$lengthscale) <- groups[match_scales(leaf, groups)]

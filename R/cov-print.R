@@ -1,6 +1,10 @@
 describe_leaf <- function(leaf, digits) {
   show <- function(values) {
-    text <- if (is.character(values)) dQuote(values, FALSE) else vapply(values, format, "", digits = digits)
+    text <- if (is.character(values)) {
+      dQuote(values, FALSE)
+    } else {
+      vapply(values, format, "", digits = digits)
+    }
     if (length(values) == 1) {
       return(text)
     }
@@ -8,7 +12,8 @@ describe_leaf <- function(leaf, digits) {
     paste0("c(", toString(text, 120), ")")
   }
   settings <- c(
-    leaf[c("sigma", "lengthscale")], as.list(leaf$shape), leaf[c("columns", "groups", "fixed", "name")],
+    leaf[c("sigma", "lengthscale")], as.list(leaf$shape),
+    leaf[c("columns", "groups", "fixed", "name")],
     if (!leaf$ard && is.null(leaf$lengthscale)) list(ard = FALSE)
   )
   settings <- settings[lengths(settings) > 0]

@@ -34,7 +34,9 @@ gp_loglik <- function(x, y, covariance, noise_sd, trend = NULL, reml = FALSE, gr
   theta <- unname(c(parameters$value, check_non_negative(noise_sd, "noise_sd")))
   evaluation <- evaluate_model(model, plan, theta)
   slopes <- if (gradient) {
-    all <- stats::setNames(model_gradient(model, plan, theta, evaluation), c(parameters$name, "noise_sd"))
+    all <- stats::setNames(
+      model_gradient(model, plan, theta, evaluation), c(parameters$name, "noise_sd")
+    )
     all[c(parameters$free, TRUE)]
   }
   structure(evaluation$value, gradient = slopes, beta = evaluation$beta)

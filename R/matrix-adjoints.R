@@ -16,7 +16,9 @@
 #' @export
 gpu_chol_adjoint <- function(factor, factor_bar) {
   factor <- check_factor(factor)
-  bar <- check_shape(as_operand(factor_bar, "factor_bar", place_of(factor)), "factor_bar", dim(factor))
+  bar <- check_shape(
+    as_operand(factor_bar, "factor_bar", place_of(factor)), "factor_bar", dim(factor)
+  )
   bar <- check_finite_cells(with_view(bar, "lower"), "factor_bar", keep = FALSE)
   new_matrix(native_cholesky_adjoint(factor, bar), dimnames(factor))
 }
@@ -24,9 +26,13 @@ gpu_chol_adjoint <- function(factor, factor_bar) {
 check_factor <- function(factor) {
   view <- gpu_view(check_gpu_matrix(factor, "factor"))
   if (!view %in% c("lower", "diagonal")) {
-    bad_argument("`factor` has the view \"", view, "\", but it must be \"lower\", as gpu_chol() gives.")
+    bad_argument(
+      "`factor` has the view \"", view, "\", but it must be \"lower\", as gpu_chol() gives."
+    )
   }
-  check_diagonal(check_finite_cells(factor, "factor"), "factor", function(cells) cells > 0, "positive")
+  check_diagonal(
+    check_finite_cells(factor, "factor"), "factor", function(cells) cells > 0, "positive"
+  )
 }
 
 #' Multivariate normal log density

@@ -15,7 +15,9 @@ argument_labels <- function(call, level) {
   arguments <- as.list(call)[-1]
   labels <- names(arguments) %||% character(length(arguments))
   for (k in which(!nzchar(labels))) {
-    if (level == 2 || (level == 1 && is.name(arguments[[k]]))) labels[[k]] <- deparse1(arguments[[k]])
+    if (level == 2 || (level == 1 && is.name(arguments[[k]]))) {
+      labels[[k]] <- deparse1(arguments[[k]])
+    }
   }
   labels
 }
@@ -23,9 +25,13 @@ argument_labels <- function(call, level) {
 bind_columns <- function(parts, labels, orient) {
   place <- do.call(common_place, unname(parts))
   is_matrix <- vapply(parts, function(part) length(dim(part)) == 2, NA)
-  parts[is_matrix] <- lapply(parts[is_matrix], function(part) orient(as_operand(part, "...", place)))
+  parts[is_matrix] <- lapply(
+    parts[is_matrix], function(part) orient(as_operand(part, "...", place))
+  )
   rows <- unique(vapply(parts[is_matrix], nrow, 0L))
-  if (length(rows) > 1) bad_argument("the matrices do not match: their sides are ", toString(rows), " long.")
+  if (length(rows) > 1) {
+    bad_argument("the matrices do not match: their sides are ", toString(rows), " long.")
+  }
 
   row_names <- Find(Negate(is.null), c(
     lapply(parts[is_matrix], rownames),

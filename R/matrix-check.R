@@ -23,7 +23,9 @@ gpu_check <- function(x, ok, must_be, name = NULL, fn = NULL) {
   check_string(must_be, "must_be")
   if (!is_gpu_matrix(x)) check_cells(x, "x")
   test <- substitute(ok)
-  shared <- if (is.call(written) && !"..." %in% all.names(sys.call())) replace_call(test, written, x)
+  shared <- if (is.call(written) && !"..." %in% all.names(sys.call())) {
+    replace_call(test, written, x)
+  }
   if (!is.null(shared) && !identical(shared, test)) ok <- eval(shared, parent.frame())
 
   if (!holds_logical(ok)) bad_argument("`ok` must be logical, but it is ", describe_type(ok), ".")
@@ -36,7 +38,9 @@ gpu_check <- function(x, ok, must_be, name = NULL, fn = NULL) {
     return(if (is.na(first)) x else stop_check(name, position, x[[first]], must_be, fn))
   }
   if (length(ok) != 1 && length(dim(ok)) == 2) check_shape(ok, "ok", dim(x))
-  check_on_device(x, as_top(if (is_gpu_matrix(ok)) ok else as.vector(ok), dim(x), place_of(x)), must_be, name, fn)
+  check_on_device(
+    x, as_top(if (is_gpu_matrix(ok)) ok else as.vector(ok), dim(x), place_of(x)), must_be, name, fn
+  )
 }
 
 caller_name <- function(frame) {
@@ -73,7 +77,9 @@ check_finite_cells <- function(x, name, keep = TRUE) {
   if (native_known_finite(x)) x else check_on_device(x, is.finite(x), "finite", name, keep = keep)
 }
 
-check_diagonal <- function(x, name, test = function(cells) cells != 0 | is.na(cells), must_be = "non-zero") {
+check_diagonal <- function(x, name, test = function(cells) {
+                             cells != 0 | is.na(cells)
+                           }, must_be = "non-zero") {
   at <- native_check(NULL, test(diagonal_column(x)))
   if (!is.null(at)) stop_check(name, at[c(1, 1)], x[[at[[1]], at[[1]]]], must_be)
   x

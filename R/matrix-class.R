@@ -128,7 +128,9 @@ check_view_fits <- function(x, view) {
 
 check_shape <- function(x, name, dims) {
   if (any(dim(x) != dims)) {
-    bad_argument("`", name, "` is ", describe_shape(dim(x)), ", but it must be ", describe_shape(dims), ".")
+    bad_argument(
+      "`", name, "` is ", describe_shape(dim(x)), ", but it must be ", describe_shape(dims), "."
+    )
   }
   x
 }

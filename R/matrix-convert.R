@@ -31,7 +31,9 @@ constant_matrix <- function(value, dims, place) {
   new_matrix(native_constant(value, dims[[1]], dims[[2]], place), NULL, is.logical(value))
 }
 
-identity_matrix <- function(size, place) with_view(constant_matrix(1, c(size, size), place), "diagonal")
+identity_matrix <- function(size, place) {
+  with_view(constant_matrix(1, c(size, size), place), "diagonal")
+}
 
 download <- function(x) {
   cells <- native_download(x)
@@ -80,7 +82,10 @@ dimnames.gpu_matrix <- function(x) if (length(x@labels) > 0) x@labels
   })
   if (is.null(names(value))) names(labels) <- NULL
   if (any(lengths(labels) > 0 & lengths(labels) != dim(x))) {
-    bad_argument("there are ", describe_shape(lengths(labels)), " names for a ", describe_shape(dim(x)), " matrix.")
+    bad_argument(
+      "there are ", describe_shape(lengths(labels)), " names for a ", describe_shape(dim(x)),
+      " matrix."
+    )
   }
   new_matrix(native_with_view(x, match(gpu_view(x), views) - 1L), labels, x@is_logical)
 }
@@ -92,7 +97,9 @@ dimnames.gpu_matrix <- function(x) if (length(x@labels) > 0) x@labels
   }
   value <- check_non_negative(value, "value", 2)
   if (prod(value) != length(x) || any(value != floor(value) | value > .Machine$integer.max)) {
-    bad_argument(describe_shape(dim(x)), " cells cannot take the shape ", describe_shape(value), ".")
+    bad_argument(
+      describe_shape(dim(x)), " cells cannot take the shape ", describe_shape(value), "."
+    )
   }
   new_matrix(native_recycle(x, value[[1]], value[[2]]), NULL, x@is_logical)
 }

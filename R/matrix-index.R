@@ -58,7 +58,9 @@ gather <- function(x, rows, cols, col_axis, labels = NULL) {
   cols <- if (missing(j)) seq_len(ncol(x)) else pick(x, j, 2)
   labels <- dimnames(x)
   if (!is.null(labels)) {
-    labels[] <- list(if (length(rows) > 0) labels[[1]][rows], if (length(cols) > 0) labels[[2]][cols])
+    labels[] <- list(
+      if (length(rows) > 0) labels[[1]][rows], if (length(cols) > 0) labels[[2]][cols]
+    )
   }
   part <- gather(x, rows, cols, 2, labels)
   if (check_flag(drop, "drop") && any(dim(part) == 1)) drop(as.matrix(part)) else part
@@ -89,7 +91,9 @@ gather <- function(x, rows, cols, col_axis, labels = NULL) {
 
 check_replacement <- function(value, count, has_missing) {
   if (count > 0 && (length(value) == 0 || count %% length(value) != 0)) {
-    bad_argument("`value` has ", length(value), " cells, which do not fill the ", count, " to replace.")
+    bad_argument(
+      "`value` has ", length(value), " cells, which do not fill the ", count, " to replace."
+    )
   }
   if (has_missing && length(value) > 1) {
     bad_argument("subscripts cannot be NA when `value` has several cells.")
@@ -126,7 +130,8 @@ assign_block <- function(x, rows, cols, value) {
   }
   place <- place_of(x)
   result <- overlay(
-    x, as_top(value, dims, place), writing(rows, nrow(x), 1, place), writing(cols, ncol(x), 2, place)
+    x, as_top(value, dims, place), writing(rows, nrow(x), 1, place),
+    writing(cols, ncol(x), 2, place)
   )
   keep_view(result, x, range(rows, na.rm = TRUE) - rev(range(cols, na.rm = TRUE)))
 }
@@ -154,7 +159,9 @@ assign_cells <- function(x, index, value) {
   values <- rep_len(value, nrow(cells))[wanted]
   cells <- cells[wanted, , drop = FALSE]
   table <- cbind(upload_indices(cells - 1, place_of(x)), as.double(values))
-  result <- new_matrix(native_replace_cells(x, table), dimnames(x), x@is_logical && is.logical(value))
+  result <- new_matrix(
+    native_replace_cells(x, table), dimnames(x), x@is_logical && is.logical(value)
+  )
   keep_view(result, x, range(cells[, 1] - cells[, 2]))
 }
 
@@ -162,7 +169,9 @@ diagonal_column <- function(x) remap(x, c(min(dim(x)), 1), along(1), along(1))
 
 #' @export
 setMethod("diag", "gpu_matrix", function(x = 1, nrow, ncol, names = TRUE) {
-  if (!missing(nrow) || !missing(ncol)) bad_argument("`nrow` and `ncol` cannot be given with a matrix.")
+  if (!missing(nrow) || !missing(ncol)) {
+    bad_argument("`nrow` and `ncol` cannot be given with a matrix.")
+  }
   cells <- download(diagonal_column(x))
   labels <- lapply(dimnames(x), `[`, seq_along(cells))
   if (check_flag(names, "names") && length(labels) == 2 && identical(labels[[1]], labels[[2]])) {

@@ -37,7 +37,9 @@ conform <- function(x, name, like) {
   if (is_gpu_matrix(x) || is.matrix(check_cells(x, name))) {
     if (!identical(dim(x), dim(like))) {
       shapes <- c(describe_shape(dim(like)), describe_shape(dim(x)))
-      bad_argument("non-conformable matrices: one is ", shapes[[1]], ", and `", name, "` is ", shapes[[2]], ".")
+      bad_argument(
+        "non-conformable matrices: one is ", shapes[[1]], ", and `", name, "` is ", shapes[[2]], "."
+      )
     }
     return(as_operand(x, name, place_of(like)))
   }
@@ -45,7 +47,10 @@ conform <- function(x, name, like) {
     return(as.double(x)[1])
   }
   if (length(x) == 0 || length(x) > length(like)) {
-    bad_argument("`", name, "`, of length ", length(x), ", cannot be recycled over ", describe_shape(dim(like)), " cells.")
+    bad_argument(
+      "`", name, "`, of length ", length(x), ", cannot be recycled over ",
+      describe_shape(dim(like)), " cells."
+    )
   }
   if (length(like) %% length(x) != 0) {
     warn("recycling", "the matrix's length is not a multiple of that of `", name, "`.")

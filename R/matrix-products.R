@@ -28,7 +28,11 @@ product_labels <- function(left, right) {
 multiply <- function(x, y, turn_x = identity, turn_y = identity) {
   place <- common_place(x, y)
   as_side <- function(side, name, turn) {
-    if (is_plain_vector(side)) upload(as.vector(check_cells(side, name)), place) else turn(as_operand(side, name, place))
+    if (is_plain_vector(side)) {
+      upload(as.vector(check_cells(side, name)), place)
+    } else {
+      turn(as_operand(side, name, place))
+    }
   }
   left <- as_side(x, "x", turn_x)
   right <- as_side(y, "y", turn_y)
@@ -36,7 +40,9 @@ multiply <- function(x, y, turn_x = identity, turn_y = identity) {
   if (is_plain_vector(y) && nrow(right) != ncol(left)) right <- t(right)
   if (ncol(left) != nrow(right)) {
     shapes <- lapply(list(x, y), function(side) describe_shape(dim(side) %||% length(side)))
-    bad_argument("non-conformable arguments: `x` is ", shapes[[1]], " and `y` is ", shapes[[2]], ".")
+    bad_argument(
+      "non-conformable arguments: `x` is ", shapes[[1]], " and `y` is ", shapes[[2]], "."
+    )
   }
   new_matrix(native_multiply(left, right), product_labels(left, right))
 }
@@ -58,7 +64,9 @@ transposed_cross_product <- function(x, y = NULL, ...) {
 #' @exportMethod "%*%" crossprod tcrossprod
 NULL
 
-either_operand <- list(c("gpu_matrix", "ANY"), c("ANY", "gpu_matrix"), c("gpu_matrix", "gpu_matrix"))
+either_operand <- list(
+  c("gpu_matrix", "ANY"), c("ANY", "gpu_matrix"), c("gpu_matrix", "gpu_matrix")
+)
 
 for (signature in either_operand) {
   setMethod("%*%", signature, matrix_product)

@@ -31,7 +31,9 @@ solve_triangle <- function(triangle, name, x, size, is_upper, transpose) {
   }
   right <- remap(right, c(nrow(triangle), ncol(right)), along(1), along(2))
   is_lower <- check_flag(is_upper, "upper.tri") == check_flag(transpose, "transpose")
-  result <- new_matrix(native_triangular_solve(if (transpose) t(triangle) else triangle, right, is_lower))
+  result <- new_matrix(
+    native_triangular_solve(if (transpose) t(triangle) else triangle, right, is_lower)
+  )
   if (is_plain_vector(x)) download(result) else result
 }
 
@@ -63,7 +65,9 @@ solve.gpu_matrix <- function(a, b, tol = NULL, ...) {
     colnames(b) <- rownames(a)
   }
   right <- as_operand(b, "b", place)
-  if (nrow(right) != nrow(a)) bad_argument("`b` has ", nrow(right), " rows, but `a` has ", nrow(a), ".")
+  if (nrow(right) != nrow(a)) {
+    bad_argument("`b` has ", nrow(right), " rows, but `a` has ", nrow(a), ".")
+  }
   handle <- if (is_triangular(a)) {
     half <- if (gpu_view(a) == "upper") "upper" else "lower"
     if (gpu_view(right) == "diagonal" && gpu_view(a) != "diagonal") right <- with_view(right, half)

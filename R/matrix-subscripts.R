@@ -61,7 +61,9 @@ pick <- function(x, index, axis) {
   if (is.logical(index) && length(index) > extent) {
     bad_argument("the logical subscript `", name, "` is longer than ", extent, ".")
   }
-  if (is.numeric(index)) check_each(index, is.na(index) | index < extent + 1, name, paste("at most", extent))
+  if (is.numeric(index)) {
+    check_each(index, is.na(index) | index < extent + 1, name, paste("at most", extent))
+  }
   seq_len(extent)[index]
 }
 

@@ -40,7 +40,9 @@ climb <- function(search, best, chosen, factor) {
 try_start <- function(search, theta) {
   space <- search$space
   model <- search$model
-  bounded <- function(theta) ifelse(space$automatic, pmin(pmax(theta, space$lower), space$upper), theta)
+  bounded <- function(theta) {
+    ifelse(space$automatic, pmin(pmax(theta, space$lower), space$upper), theta)
+  }
   theta <- bounded(theta)
   is_magnitude <- space$kind == "noise_sd"
   is_magnitude[space$kind == "sigma"] <- !is_multiplier(search$plan$covariance)
@@ -57,5 +59,8 @@ try_start <- function(search, theta) {
       value = evaluation$value + count * (ratio - 1 - log(ratio)) / 2
     )
   }
-  tryCatch(attempt(), gpugp_not_positive_definite = function(error) list(theta = theta, value = -Inf))
+  tryCatch(
+    attempt(),
+    gpugp_not_positive_definite = function(error) list(theta = theta, value = -Inf)
+  )
 }

@@ -48,13 +48,17 @@ default_ranges <- function(model, plan) {
   start <- unit * multiples[, 1]
   # Equal parts of a sum would have equal gradients for ever, so later ones start finer and weaker.
   rank <- c(repeat_rank(plan)[parameters$leaf], 0)
-  start <- start * ifelse(kind == "lengthscale", 0.2^pmin(rank, 5), ifelse(kind == "sigma", 0.5^pmin(rank, 5), 1))
+  start <- start * ifelse(
+    kind == "lengthscale", 0.2^pmin(rank, 5), ifelse(kind == "sigma", 0.5^pmin(rank, 5), 1)
+  )
   lapply(list(start = start, lower = unit * multiples[, 2], upper = unit * multiples[, 3]), unname)
 }
 
 # Whether each leaf is in a later factor of a product, where its sigma has no unit.
 is_multiplier <- function(covariance) {
-  fold_tree(covariance, function(k) FALSE, function(is_product, left, right) c(left, right | is_product))
+  fold_tree(
+    covariance, function(k) FALSE, function(is_product, left, right) c(left, right | is_product)
+  )
 }
 
 # How many earlier stationary leaves, outside later factors, see the same columns as each leaf.
@@ -68,7 +72,8 @@ repeat_rank <- function(plan) {
 search_space <- function(model, plan, noise_sd, fixed, lower, upper) {
   noise <- list(
     name = "noise_sd", alias = "noise_sd", family_name = "noise_sd", kind = "noise_sd",
-    value = if (is.null(noise_sd)) NA_real_ else unname(check_non_negative(noise_sd, "noise_sd")), leaf = 0L
+    value = if (is.null(noise_sd)) NA_real_ else unname(check_non_negative(noise_sd, "noise_sd")),
+    leaf = 0L
   )
   noise$free <- !identical(noise$value, 0)
   space <- Map(c, plan$parameters, noise[names(plan$parameters)])
@@ -76,7 +81,9 @@ search_space <- function(model, plan, noise_sd, fixed, lower, upper) {
   space$free <- space$free & !answers_to(space, fixed)
   space$automatic <- is.na(space$value)
   if (any(space$automatic & !space$free)) {
-    bad_argument(backquote(space$name[space$automatic & !space$free]), " is fixed, so it needs a value.")
+    bad_argument(
+      backquote(space$name[space$automatic & !space$free]), " is fixed, so it needs a value."
+    )
   }
   check_representable(space, place_at(model$settings$precision, "cpu"))
 
@@ -88,9 +95,15 @@ search_space <- function(model, plan, noise_sd, fixed, lower, upper) {
     bad_argument("`lower` is above `upper` for ", backquote(space$name[[k]]), ".")
   }
   # A bound from the data gives way to anything that the user gave.
-  anchors <- cbind(space$value, replace(own_lower, own_lower == 0, NA), replace(own_upper, own_upper == Inf, NA))
-  space$lower <- ifelse(is.na(own_lower), pmin(ranges$lower, apply(anchors, 1, min, na.rm = TRUE) / 10), own_lower)
-  space$upper <- ifelse(is.na(own_upper), pmax(ranges$upper, apply(anchors, 1, max, na.rm = TRUE) * 10), own_upper)
+  anchors <- cbind(
+    space$value, replace(own_lower, own_lower == 0, NA), replace(own_upper, own_upper == Inf, NA)
+  )
+  space$lower <- ifelse(
+    is.na(own_lower), pmin(ranges$lower, apply(anchors, 1, min, na.rm = TRUE) / 10), own_lower
+  )
+  space$upper <- ifelse(
+    is.na(own_upper), pmax(ranges$upper, apply(anchors, 1, max, na.rm = TRUE) * 10), own_upper
+  )
   space$upper[space$kind == "nu"] <- pmin(space$upper[space$kind == "nu"], most_nu)
   space$value[space$free] <- pmin(pmax(space$value, space$lower), space$upper)[space$free]
   space
@@ -103,8 +116,14 @@ given_bounds <- function(space, bounds, argument) {
     return(result)
   }
   bounds <- check_numeric(unlist(bounds), argument)
-  if (is.null(usable_names(names(bounds)))) bad_argument("`", argument, "` must be named by parameter.")
-  if (argument == "lower") check_non_negative(bounds, argument, NULL) else check_each(bounds, bounds > 0, argument, "positive")
+  if (is.null(usable_names(names(bounds)))) {
+    bad_argument("`", argument, "` must be named by parameter.")
+  }
+  if (argument == "lower") {
+    check_non_negative(bounds, argument, NULL)
+  } else {
+    check_each(bounds, bounds > 0, argument, "positive")
+  }
   check_parameter_names(space, names(bounds), argument)
   for (field in c("family_name", "alias", "name")) {
     at <- match(space[[field]], names(bounds))

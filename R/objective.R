@@ -97,8 +97,14 @@ objective_gradient <- function(search, par) {
   at <- locate(search, par)
   evaluation <- evaluate_at(search, at$theta)
   if (is.null(evaluation$slopes)) {
-    slopes <- if (is.null(evaluation$error)) model_gradient(search$model, search$plan, at$theta, evaluation)
-    search$latest$slopes <- if (length(slopes) > 0 && all(is.finite(slopes))) slopes else 0 * at$theta
+    slopes <- if (is.null(evaluation$error)) {
+      model_gradient(search$model, search$plan, at$theta, evaluation)
+    }
+    search$latest$slopes <- if (length(slopes) > 0 && all(is.finite(slopes))) {
+      slopes
+    } else {
+      0 * at$theta
+    }
   }
   free <- search$space$free
   inside <- -(search$latest$slopes * at$theta)[free] * (at$outside == 0)

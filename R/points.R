@@ -34,7 +34,9 @@ align_columns <- function(x2, x) {
     if (length(absent) > 0) bad_argument("`x2` has no column ", backquote(absent), ".")
     return(x2[, wanted, drop = FALSE])
   }
-  if (NCOL(x2) != ncol(x)) bad_argument("`x2` has ", NCOL(x2), " columns, but `x` has ", ncol(x), ".")
+  if (NCOL(x2) != ncol(x)) {
+    bad_argument("`x2` has ", NCOL(x2), " columns, but `x` has ", ncol(x), ".")
+  }
   x2
 }
 
@@ -52,7 +54,13 @@ as_observations <- function(y, name, lengths) {
 
 # Single precision would lose a small spread about a large offset, so that comes off in double.
 centre_for <- function(points, place) {
-  if (precision_at(place) == "single" && nrow(points) > 0) unname(colMeans(points)) else double(ncol(points))
+  if (precision_at(place) == "single" && nrow(points) > 0) {
+    unname(colMeans(points))
+  } else {
+    double(ncol(points))
+  }
 }
 
-centred <- function(points, centre) if (any(centre != 0)) points - rep(centre, each = nrow(points)) else points
+centred <- function(points, centre) {
+  if (any(centre != 0)) points - rep(centre, each = nrow(points)) else points
+}

@@ -27,7 +27,8 @@ SEXP native_cholesky(SEXP a) {
 
 // [[Rcpp::export(rng = false)]]
 SEXP native_cholesky_adjoint(SEXP factor, SEXP factor_bar) {
-  return guarded([&] { return make_handle(cholesky_adjoint(expr_of(factor), expr_of(factor_bar))); });
+  return guarded(
+      [&] { return make_handle(cholesky_adjoint(expr_of(factor), expr_of(factor_bar))); });
 }
 
 // [[Rcpp::export(rng = false)]]
@@ -43,7 +44,8 @@ SEXP native_cholesky_inverse(SEXP lower) {
 // [[Rcpp::export(rng = false)]]
 SEXP native_triangular_solve(SEXP t, SEXP x, bool lower) {
   return guarded([&] {
-    return make_handle(triangular_solve(expr_of(t), expr_of(x), lower ? Triangle::Lower : Triangle::Upper));
+    return make_handle(
+        triangular_solve(expr_of(t), expr_of(x), lower ? Triangle::Lower : Triangle::Upper));
   });
 }
 
@@ -52,7 +54,8 @@ SEXP native_triangular_solve(SEXP t, SEXP x, bool lower) {
 SEXP native_lu(SEXP a, SEXP b, bool estimate_condition) {
   return guarded([&] {
     const Lu lu(expr_of(a));
-    Rcpp::List result = Rcpp::List::create(Named("pivots") = lu.pivots(), Named("sign") = lu.order_sign());
+    Rcpp::List result =
+        Rcpp::List::create(Named("pivots") = lu.pivots(), Named("sign") = lu.order_sign());
     if (Rf_isNull(b) == FALSE && std::count(lu.pivots().begin(), lu.pivots().end(), 0.0) == 0) {
       if (estimate_condition) result["condition"] = lu.reciprocal_condition();
       result["solution"] = Rcpp::RObject(make_handle(lu.solve(expr_of(b))));

@@ -42,7 +42,8 @@ SEXP position_of(const std::optional<Cell>& cell) {
 SEXP native_upload(Rcpp::NumericVector cells, int rows, int cols, int view, SEXP place) {
   return guarded([&] {
     if (cells.size() != Index{rows} * cols) throw BadArgument("the cells do not fill the matrix.");
-    return make_handle(upload(backend_at(place), cells.begin(), rows, cols, static_cast<View>(view)));
+    return make_handle(
+        upload(backend_at(place), cells.begin(), rows, cols, static_cast<View>(view)));
   });
 }
 
@@ -81,7 +82,8 @@ SEXP native_apply(const std::string& name, Rcpp::List operands) {
     const Expr shape = expr_of(*std::find_if(operands.begin(), operands.end(), is_matrix));
     std::vector<Expr> inputs;
     for (SEXP operand : operands) {
-      inputs.push_back(is_matrix(operand) ? expr_of(operand) : constant_like(shape, Rf_asReal(operand)));
+      inputs.push_back(is_matrix(operand) ? expr_of(operand)
+                                          : constant_like(shape, Rf_asReal(operand)));
     }
     return pending(apply(function_named(name), std::move(inputs)));
   });
@@ -100,7 +102,8 @@ SEXP native_transpose(SEXP x) {
 
 // [[Rcpp::export(rng = false)]]
 SEXP native_remap(SEXP x, int rows, int cols, Rcpp::List row_map, Rcpp::List col_map) {
-  return guarded([&] { return pending(remap(expr_of(x), rows, cols, map_of(row_map), map_of(col_map))); });
+  return guarded(
+      [&] { return pending(remap(expr_of(x), rows, cols, map_of(row_map), map_of(col_map))); });
 }
 
 // [[Rcpp::export(rng = false)]]
@@ -110,14 +113,16 @@ SEXP native_recycle(SEXP x, int rows, int cols) {
 
 // [[Rcpp::export(rng = false)]]
 SEXP native_overlay(SEXP base, SEXP top, Rcpp::List row_map, Rcpp::List col_map) {
-  return guarded(
-      [&] { return pending(overlay(expr_of(base), expr_of(top), map_of(row_map), map_of(col_map))); });
+  return guarded([&] {
+    return pending(overlay(expr_of(base), expr_of(top), map_of(row_map), map_of(col_map)));
+  });
 }
 
 // [[Rcpp::export(rng = false)]]
 SEXP native_reduce(SEXP x, int reduction, bool by_row) {
-  return guarded(
-      [&] { return to_r(read(reduce(expr_of(x), {static_cast<Reduction>(reduction), by_row}))); });
+  return guarded([&] {
+    return to_r(read(reduce(expr_of(x), {static_cast<Reduction>(reduction), by_row})));
+  });
 }
 
 // [[Rcpp::export(rng = false)]]

@@ -10,7 +10,8 @@
 
 // Adds up the first `count` rows of the stash and stores them from row `first` of `partial` on.
 // PoCL 3.1 loses the stash across the barriers unless this is inlined.
-__attribute__((always_inline)) FUNCTION void flush_stash(__local real* stash, const Tiles partial, int first, int count) {
+__attribute__((always_inline)) FUNCTION void flush_stash(__local real* stash, const Tiles partial,
+                                                         int first, int count) {
   const int item = get_local_id(0), slot = item / LANES, lane = item % LANES;
   __local real* row = stash + slot * GROUP;
   barrier(CLK_LOCAL_MEM_FENCE);
@@ -49,14 +50,17 @@ covariance_adjoint(const long rows, const long cols, const int rank,
   }
   for (int col = 0; col < rank; ++col) {
     const Coordinates at = read_coordinates(patch, v, v2, col);
-    FOR_EACH_CELL weights[p][q] += at.a[p] * at.b[q];
+    FOR_EACH_CELL
+      weights[p][q] += at.a[p] * at.b[q];
   }
   SUM_TERMS
 
   real trace = 0, by_variance[LEAVES], by_shape[LEAVES];
-  FOR_EACH_LEAF by_variance[leaf] = by_shape[leaf] = 0;
+  FOR_EACH_LEAF
+    by_variance[leaf] = by_shape[leaf] = 0;
   FOR_EACH_CELL {
-    real weight = has_tile(bar, patch.i, patch.j) && is_inside(patch, bar, p, q) ? weights[p][q] : 0;
+    real weight =
+        has_tile(bar, patch.i, patch.j) && is_inside(patch, bar, p, q) ? weights[p][q] : 0;
     if (bar.layout.packing == LOWER && is_diagonal(patch, bar, p, q)) {
       weight /= 2;
       trace += weight;
@@ -97,7 +101,9 @@ covariance_adjoint(const long rows, const long cols, const int rank,
     UNROLL for (int slot = 0; slot < STASH; ++slot) {
       const int row = first + slot, leaf = (row - 1) / 2;
       if (row < 1 + 2 * LEAVES) {
-        stash[slot * GROUP + item] = row == 0 ? trace : row % 2 ? by_variance[leaf] : by_shape[leaf];
+        stash[slot * GROUP + item] = row == 0  ? trace
+                                     : row % 2 ? by_variance[leaf]
+                                               : by_shape[leaf];
       }
     }
     flush_stash(stash, partial, first, min(STASH, 1 + 2 * LEAVES - first));

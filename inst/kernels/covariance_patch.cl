@@ -48,17 +48,18 @@ FUNCTION Coordinates read_coordinates(const Patch patch, const Tiles x, const Ti
 }
 
 // Declares and fills s[leaf][p][q], the sum of each leaf's terms.
-#define SUM_TERMS                                                                             \
-  real s[LEAVES][CELLS][CELLS];                                                               \
-  FOR_EACH_LEAF {                                                                             \
-    const Leaf own = read_leaf(table, leaf);                                                  \
-    FOR_EACH_CELL s[leaf][p][q] = 0;                                                          \
-    for (int entry = own.first; entry < own.first + own.entries; ++entry) {                   \
-      const Coordinates at = read_coordinates(patch, x, x2, column_of(table, entry));         \
-      const Scaling scaling = scaling_of(table, entry);                                       \
-      FOR_EACH_CELL {                                                                         \
-        const Term term = term_of(FAMILY(leaf), at.a[p], at.b[q], scaling, own.shape.value);  \
-        s[leaf][p][q] += term.left * term.right;                                              \
-      }                                                                                       \
-    }                                                                                         \
+#define SUM_TERMS                                                                            \
+  real s[LEAVES][CELLS][CELLS];                                                              \
+  FOR_EACH_LEAF {                                                                            \
+    const Leaf own = read_leaf(table, leaf);                                                 \
+    FOR_EACH_CELL                                                                            \
+      s[leaf][p][q] = 0;                                                                     \
+    for (int entry = own.first; entry < own.first + own.entries; ++entry) {                  \
+      const Coordinates at = read_coordinates(patch, x, x2, column_of(table, entry));        \
+      const Scaling scaling = scaling_of(table, entry);                                      \
+      FOR_EACH_CELL {                                                                        \
+        const Term term = term_of(FAMILY(leaf), at.a[p], at.b[q], scaling, own.shape.value); \
+        s[leaf][p][q] += term.left * term.right;                                             \
+      }                                                                                      \
+    }                                                                                        \
   }

@@ -15,7 +15,7 @@ KERNEL(GROUP) factor_tile(const int size, MATRIX(a)) {
   const int down = get_local_id(0) % SIDE, across = get_local_id(0) / SIDE;
 
   real cells[SHARE][SHARE];
-  UNROLL for (int q = 0; q < SHARE; ++q) UNROLLED_FROM(p, q, SHARE) {
+  UNROLL for (int q = 0; q < SHARE; ++q) UNROLLED_FROM (p, q, SHARE) {
     cells[p][q] = tile[down + SIDE * p + (across + SIDE * q) * TILE];
   }
 
@@ -25,17 +25,17 @@ KERNEL(GROUP) factor_tile(const int size, MATRIX(a)) {
     _Pragma("unroll 1") for (int step = 0; step < SIDE; ++step) {
       __local real* column = columns[step % 2];
       if (across == step) {
-        UNROLLED_FROM(p, block, SHARE) column[down + SIDE * p] = cells[p][block];
+        UNROLLED_FROM (p, block, SHARE) column[down + SIDE * p] = cells[p][block];
         if (down == step) pivots[SIDE * block + step] = cells[block][block];
       }
       barrier(CLK_LOCAL_MEM_FENCE);
       const real inverse = 1 / column[SIDE * block + step];
       real left[SHARE];
-      UNROLLED_FROM(p, block, SHARE) left[p] = column[down + SIDE * p];
-      UNROLLED_FROM(q, block, SHARE) {
+      UNROLLED_FROM (p, block, SHARE) left[p] = column[down + SIDE * p];
+      UNROLLED_FROM (q, block, SHARE) {
         if (q > block || across > step) {
           const real right = column[across + SIDE * q] * inverse;
-          UNROLLED_FROM(p, q, SHARE) cells[p][q] -= left[p] * right;
+          UNROLLED_FROM (p, q, SHARE) cells[p][q] -= left[p] * right;
         }
       }
     }
@@ -49,7 +49,7 @@ KERNEL(GROUP) factor_tile(const int size, MATRIX(a)) {
     columns[0][own] = 1 / pivots[own];
   }
   barrier(CLK_LOCAL_MEM_FENCE);
-  UNROLL for (int q = 0; q < SHARE; ++q) UNROLLED_FROM(p, q, SHARE) {
+  UNROLL for (int q = 0; q < SHARE; ++q) UNROLLED_FROM (p, q, SHARE) {
     const int r = down + SIDE * p, c = across + SIDE * q;
     if (r >= c && r < size) tile[r + c * TILE] = r == c ? pivots[c] : cells[p][q] * columns[0][c];
   }

@@ -67,15 +67,18 @@ FUNCTION real2 mask_pair(const Piece piece, const Tiles c, int row, int col, rea
 // Stores sums[DOWN][ACROSS], whose pair (p, q) starts at cell (row + ROW_OF(p), col + COL_OF(q)).
 #define FOR_EACH_PAIR UNROLL for (int q = 0; q < ACROSS; ++q) UNROLL for (int p = 0; p < DOWN; ++p)
 #define PAIR_OF_C (*(__global real2*)(corner + ROW_OF(p) + COL_OF(q) * TILE))
-#define STORE_SUMS(row, col)                                                                  \
-  __global real* corner = tile_at(c, piece.i, piece.j) + (row) + (col)*TILE;                  \
-  if (product.accumulate) {                                                                   \
-    FOR_EACH_PAIR sums[p][q] = alpha * sums[p][q] + PAIR_OF_C;                                \
-  } else {                                                                                    \
-    FOR_EACH_PAIR sums[p][q] *= alpha;                                                        \
-  }                                                                                           \
-  if (needs_mask(piece, c)) {                                                                 \
-    FOR_EACH_PAIR sums[p][q] =                                                                \
-        mask_pair(piece, c, (row) + ROW_OF(p), (col) + COL_OF(q), sums[p][q]);                \
-  }                                                                                           \
-  FOR_EACH_PAIR PAIR_OF_C = sums[p][q]
+#define STORE_SUMS(row, col)                                                              \
+  __global real* corner = tile_at(c, piece.i, piece.j) + (row) + (col)*TILE;              \
+  if (product.accumulate) {                                                               \
+    FOR_EACH_PAIR                                                                         \
+      sums[p][q] = alpha * sums[p][q] + PAIR_OF_C;                                        \
+  } else {                                                                                \
+    FOR_EACH_PAIR                                                                         \
+      sums[p][q] *= alpha;                                                                \
+  }                                                                                       \
+  if (needs_mask(piece, c)) {                                                             \
+    FOR_EACH_PAIR                                                                         \
+      sums[p][q] = mask_pair(piece, c, (row) + ROW_OF(p), (col) + COL_OF(q), sums[p][q]); \
+  }                                                                                       \
+  FOR_EACH_PAIR                                                                           \
+  PAIR_OF_C = sums[p][q]

@@ -47,16 +47,16 @@ FUNCTION Fragments read_fragments(const __local double* a, const __local double*
 }
 
 #if MATRIX_ROWS == 16
-#define MULTIPLY_ADD(left, right, a, b)                                              \
-  __asm__ volatile(                                                                  \
-      "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 "                            \
-      "{%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"                                 \
-      : "+d"((left).x), "+d"((right).x), "+d"((left).y), "+d"((right).y)             \
+#define MULTIPLY_ADD(left, right, a, b)                                  \
+  __asm__ volatile(                                                      \
+      "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 "                \
+      "{%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"                     \
+      : "+d"((left).x), "+d"((right).x), "+d"((left).y), "+d"((right).y) \
       : "d"((a).x), "d"((a).y), "d"(b))
 #else
-#define MULTIPLY_ADD_ROW(left, right, a, b)                                                     \
+#define MULTIPLY_ADD_ROW(left, right, a, b)                                                        \
   __asm__ volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};" \
-                   : "+d"(left), "+d"(right)                                                    \
+                   : "+d"(left), "+d"(right)                                                       \
                    : "d"(a), "d"(b))
 #define MULTIPLY_ADD(left, right, a, b)            \
   MULTIPLY_ADD_ROW((left).x, (right).x, (a).x, b); \
@@ -86,12 +86,13 @@ KERNEL(ITEMS) product(const Product product, const real alpha, MATRIX(c), MATRIX
   const int read_a = lane * PITCH + warp_row + 2 * quad;
   const int read_b = (SLAB + lane) * PITCH + warp_col + 2 * quad;
   const int copy_row = 2 * item % BLOCK, copy_col = 2 * item / BLOCK;
-  const int slabs = (piece.depth + SLAB - 1) / SLAB, last_k = piece.k + count_tiles(piece.depth) - 1;
+  const int slabs = (piece.depth + SLAB - 1) / SLAB,
+            last_k = piece.k + count_tiles(piece.depth) - 1;
   const __global double *a_next, *b_next;
 
 // Copies run STAGES ahead, and past the end they read the last tile again: with no test among
 // them, the compiler can spread them between the multiplications.
-#define START_TILE(k)                                                       \
+#define START_TILE(k)                                                     \
   a_next = tile_at(a, piece.i, k) + piece.r + copy_row + copy_col * TILE; \
   b_next = tile_at(b, piece.j, k) + piece.c + copy_row + copy_col * TILE
 #define FETCH(slot)                                                              \
@@ -101,7 +102,8 @@ KERNEL(ITEMS) product(const Product product, const real alpha, MATRIX(c), MATRIX
   __asm__ volatile("cp.async.commit_group;")
 
   double2 sums[DOWN][ACROSS];
-  FOR_EACH_PAIR sums[p][q] = 0;
+  FOR_EACH_PAIR
+    sums[p][q] = 0;
   if (slabs > 0) {
     START_TILE(piece.k);
     UNROLL for (int slot = 0; slot < STAGES; ++slot) { FETCH(slot); }

@@ -26,7 +26,8 @@ KERNEL(GROUP) product(const Product product, const real alpha, MATRIX(c), MATRIX
   const int item = get_local_id(0), down = item % SIDE, across = item / SIDE;
 
   real2 sums[DOWN][ACROSS], a_share[SHARE], b_share[SHARE];
-  FOR_EACH_PAIR sums[p][q] = 0;
+  FOR_EACH_PAIR
+    sums[p][q] = 0;
   const __global real *a_next = 0, *b_next = 0;
   if (piece.depth > 0) {
     a_next = tile_at(a, piece.i, piece.k) + piece.r;
@@ -55,7 +56,8 @@ KERNEL(GROUP) product(const Product product, const real alpha, MATRIX(c), MATRIX
         from_a[p] = a_slab[k * PAIRS + p * SIDE + down];
         from_b[p] = b_slab[k * PAIRS + p * SIDE + across];
       }
-      FOR_EACH_PAIR sums[p][q] += from_a[p] * (q % 2 ? from_b[q / 2].y : from_b[q / 2].x);
+      FOR_EACH_PAIR
+        sums[p][q] += from_a[p] * (q % 2 ? from_b[q / 2].y : from_b[q / 2].x);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
   }

@@ -81,7 +81,7 @@ KERNEL(GROUP) solve_tile(const Solve solve, MATRIX(x), MATRIX(t)) {
       UNROLL for (int k = 0; k < SIDE; ++k) row[k] = solved[k][item];
       UNROLL for (int k = 0; k < SIDE; ++k) {
         row[k] *= reciprocals[done + k];
-        UNROLLED_FROM(c, k + 1, SIDE) row[c] -= row[k] * t_rows[k][c];
+        UNROLLED_FROM (c, k + 1, SIDE) row[c] -= row[k] * t_rows[k][c];
       }
       UNROLL for (int k = 0; k < SIDE; ++k) solved[k][item] = row[k];
     }

@@ -11,9 +11,7 @@ FUNCTION real sin_of_pi_times(real x) {
   return whole == 2 * rint(whole / 2) ? value : 0 - value;
 }
 
-FUNCTION real cos_of_pi_times(real x) {
-  return sin_of_pi_times(0.5 - fabs(x - 2 * rint(x / 2)));
-}
+FUNCTION real cos_of_pi_times(real x) { return sin_of_pi_times(0.5 - fabs(x - 2 * rint(x / 2))); }
 
 FUNCTION bool is_gamma_pole(real x) { return x <= 0 && x == floor(x); }
 

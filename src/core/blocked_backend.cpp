@@ -44,8 +44,8 @@ void BlockedBackend::multiply(const Product& product) {
     } else if (cut == Cut::Columns) {
       multiply({c.cols_from(from, count), a, b.cols_from(from, count), alpha, accumulate});
     } else {
-      multiply({c, a.cols_from(from, count), b.rows_from(from, count), alpha,
-                accumulate || from > 0});
+      multiply(
+          {c, a.cols_from(from, count), b.rows_from(from, count), alpha, accumulate || from > 0});
     }
   }
 }
@@ -78,7 +78,8 @@ void BlockedBackend::cholesky(const Block& a) {
     const Block top = a.rows_from(0, size);
     factor_block(top);
     if (a.rows() <= block_size()) return;
-    return solve_block(a.rows_from(block_size(), a.rows() - block_size()), top.t(), Triangle::Upper);
+    return solve_block(a.rows_from(block_size(), a.rows() - block_size()), top.t(),
+                       Triangle::Upper);
   }
   const Index middle = halve(size, block_size());
   const Block below = a.sub(middle, 0, a.rows() - middle, middle);
@@ -94,7 +95,8 @@ Block BlockedBackend::invert_transposed(const Block& lower) {
   const Index size = lower.rows(), unit = block_size();
   if (size == 0) return upper_twin(lower);
   const Index half = ceil_divide(ceil_divide(size, unit), 2) * unit;
-  const Inversion inversion{lower, upper_twin(lower), allocate(round_up(size, unit), unit, Packing::Full),
+  const Inversion inversion{lower, upper_twin(lower),
+                            allocate(round_up(size, unit), unit, Packing::Full),
                             allocate(std::min(half, kPanelBlocks * unit), half, Packing::Full)};
   move_diagonal(inversion.diagonal, lower);
   invert_columns(inversion, 0, size);

@@ -73,7 +73,8 @@ Expr keep_small(Expr x) {
 
 void assign(const Block& target, const Expr& x) {
   if (target.is_transposed()) return assign(target.t(), transpose(x));
-  if (!target.is_zero()) target.backend().evaluate(fit(x, nullptr, kKernelBudget), &target, nullptr);
+  if (!target.is_zero())
+    target.backend().evaluate(fit(x, nullptr, kKernelBudget), &target, nullptr);
 }
 
 void fill(const Block& target, double value) {

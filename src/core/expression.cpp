@@ -86,7 +86,8 @@ Expr read(const Block& block) {
   node->block = block;
   if (block.rows() == block.cols() && block.first_row() == block.first_col()) {
     const Packing packing = block.storage()->packing;
-    if (packing != Packing::Full) node->view = packing == Packing::Lower ? View::Lower : View::Upper;
+    if (packing != Packing::Full)
+      node->view = packing == Packing::Lower ? View::Lower : View::Upper;
     if (block.is_transposed()) node->view = transposed(node->view);
     if (block.is_mirrored()) node->view = View::Symmetric;
   }
@@ -109,8 +110,8 @@ Expr apply(Function function, std::vector<Expr> inputs) {
   const Node& first = *inputs.front();
   for (const Expr& input : inputs) require_same_backend(*first.backend, *input->backend);
   const View view = view_of(function, inputs);
-  auto node =
-      std::make_shared<Node>(Kind::Apply, *first.backend, first.rows, first.cols, std::move(inputs));
+  auto node = std::make_shared<Node>(Kind::Apply, *first.backend, first.rows, first.cols,
+                                     std::move(inputs));
   node->function = function;
   node->view = view;
   return node;
@@ -171,7 +172,8 @@ Expr overlay(const Expr& base, const Expr& top, const IndexMap& row_map, const I
 Expr transpose(const Expr& x) {
   if (x->view == View::Symmetric || x->view == View::Diagonal) return x;
   if (x->is_transposition()) return x->inputs[0];
-  if (x->kind != Kind::Stored) return remap(x, x->cols, x->rows, IndexMap::cols(), IndexMap::rows());
+  if (x->kind != Kind::Stored)
+    return remap(x, x->cols, x->rows, IndexMap::cols(), IndexMap::rows());
   Expr node = read(x->block.t());
   node->known_finite = x->known_finite;
   return node;

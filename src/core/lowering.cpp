@@ -72,18 +72,15 @@ class Lowering {
 
   int follow(const IndexMap& map, Place at) {
     int sum = Program::kNone;
-    const auto add = [&](int term) { sum = sum == Program::kNone ? term : emit({Op::Add, sum, term}); };
+    const auto add = [&](int term) {
+      sum = sum == Program::kNone ? term : emit({Op::Add, sum, term});
+    };
     for (const auto& [factor, along] : {std::pair{map.per_row, at.row}, {map.per_col, at.col}}) {
       if (factor != 0) add(factor == 1 ? along : emit({Op::Multiply, along, index(factor)}));
     }
     if (map.offset != 0) add(index(map.offset));
     if (sum == Program::kNone) sum = emit({Op::Zero});
     return map.table ? emit({Op::ToIndex, value(*map.table, {sum, emit({Op::Zero})})}) : sum;
-  }
-
-  int clamp(int position, Index count) {
-    if (count == 1) return emit({Op::Zero});
-    return emit({Op::Min, emit({Op::Max, position, emit({Op::Zero})}), index(count - 1)});
   }
 
   // Zeros outside a view are exact, whatever sign arithmetic would have given them.
@@ -119,16 +116,17 @@ class Lowering {
     return value(input, {emit({Op::Modulo, source, rows}), emit({Op::Divide, source, rows})});
   }
 
-  // Both sides are evaluated for every cell, so the top is read at the nearest cell that it has.
+  // Both sides are evaluated for every cell, so the top is read at a cell that it has. Clamping by
+  // min and max would do, but NVIDIA's compiler takes minutes over a few nested ones.
   int overlaid(const Node& node, Place at) {
     const Node& top = *node.inputs[1];
     const Place wanted{follow(node.row_map, at), follow(node.col_map, at)};
-    const Place nearest{clamp(wanted.row, top.rows), clamp(wanted.col, top.cols)};
-    const int row_inside = emit({Op::Equal, wanted.row, nearest.row});
-    const int col_inside = emit({Op::Equal, wanted.col, nearest.col});
-    const int inside = call(Function::cell_both, row_inside, col_inside, col_inside);
-    const int above = value(top, nearest);
-    return call(Function::cell_ifelse, inside, above, value(*node.inputs[0], at));
+    const Place safe{emit({Op::Within, wanted.row, index(top.rows)}),
+                     emit({Op::Within, wanted.col, index(top.cols)})};
+    const int row_outside = emit({Op::Differ, wanted.row, safe.row});
+    const int outside = emit({Op::Add, row_outside, emit({Op::Differ, wanted.col, safe.col})});
+    const int above = value(top, safe);
+    return emit({Op::Choose, outside, above, value(*node.inputs[0], at)});
   }
 
   int compute(const Node& node, Place at) {

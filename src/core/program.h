@@ -39,12 +39,14 @@ enum class Op {
   Modulo,
   Min,
   Max,
+  Within,  // a if 0 <= a < b, else zero
+  Differ,  // 1 or 0
   ToIndex,
   // These give a value.
   ScalarArgument,  // scalars[detail]
   Load,            // operands[detail] at (a, b)
   Apply,           // Function(detail) of a, b and c
-  Equal,           // of two indices
+  Choose,          // b if index a is zero, else c
   KeepIfOrdered    // c if index a <= index b, else zero
 };
 

@@ -11,7 +11,8 @@ class Runs {
  public:
   Runs(const Block& block, const Covariance& covariance)
       : block_(block),
-        width_(1 + static_cast<Index>(kFlopsPerTask / (covariance.flops() * cells(block.rows(), 1)))) {}
+        width_(1 +
+               static_cast<Index>(kFlopsPerTask / (covariance.flops() * cells(block.rows(), 1)))) {}
 
   Index tasks() const { return ceil_divide(block_.cols(), width_); }
 

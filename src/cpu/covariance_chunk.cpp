@@ -10,7 +10,8 @@ using formulas::Family;
 // Calls body with the family's metric as a constant, which lets its loop over rows vectorise.
 template <class Body>
 void with_metric(Family family, Body body) {
-  if (family == formulas::kPeriodic) return body(std::integral_constant<Family, formulas::kPeriodic>());
+  if (family == formulas::kPeriodic)
+    return body(std::integral_constant<Family, formulas::kPeriodic>());
   if (family == formulas::kLinear) return body(std::integral_constant<Family, formulas::kLinear>());
   body(std::integral_constant<Family, formulas::kGaussian>());
 }
@@ -105,7 +106,8 @@ void CovarianceChunk::add_adjoint(const double* weights, double* sums) {
             by_shape += weight[row] * term_by_period(a[row], b, input.scaling, leaf.shape.value);
           }
         });
-        sums[CovarianceSums::by_term(covariance_, entry)] += lanes[0] + lanes[1] + lanes[2] + lanes[3];
+        sums[CovarianceSums::by_term(covariance_, entry)] +=
+            lanes[0] + lanes[1] + lanes[2] + lanes[3];
       }
     });
     sums[CovarianceSums::by_variance(own)] += (run(bars_, own) * run(profiles_, own)).sum();
@@ -122,10 +124,9 @@ void CovarianceChunk::derive_by_input(Index input, double* result) {
     for (int entry = leaf.first; entry < leaf.first + leaf.entries; ++entry) {
       if (covariance_.entries[entry].column != input) continue;
       for (Index row = 0; row < rows_.size(); ++row) {
-        result[row] += by_s_(row, own) * term_by_input(leaf.family, x_(rows_.first + row, input),
-                                                       x2_(other_, input),
-                                                       covariance_.entries[entry].scaling,
-                                                       leaf.shape.value);
+        result[row] += by_s_(row, own) *
+                       term_by_input(leaf.family, x_(rows_.first + row, input), x2_(other_, input),
+                                     covariance_.entries[entry].scaling, leaf.shape.value);
       }
     }
   }

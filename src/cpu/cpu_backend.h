@@ -22,8 +22,9 @@ class Cells {
  public:
   explicit Cells(const Block& block)
       : stride_(static_cast<const DenseStorage&>(*block.storage()).stride),
-        data_(static_cast<double*>(static_cast<const DenseStorage&>(*block.storage()).memory.get()) +
-              block.first_row() + block.first_col() * stride_) {}
+        data_(
+            static_cast<double*>(static_cast<const DenseStorage&>(*block.storage()).memory.get()) +
+            block.first_row() + block.first_col() * stride_) {}
 
   double& operator()(Index row, Index col) const { return data_[row + col * stride_]; }
   double* data() const { return data_; }

@@ -23,8 +23,10 @@ class Interpreter {
     for (size_t at = 0; at < program.code.size(); ++at) {
       const Instruction& next = program.code[at];
       const int own = static_cast<int>(at);
-      if (next.op == Op::IndexArgument) std::fill_n(index(own), capacity, program.indices[next.detail]);
-      if (next.op == Op::ScalarArgument) std::fill_n(value(own), capacity, program.scalars[next.detail]);
+      if (next.op == Op::IndexArgument)
+        std::fill_n(index(own), capacity, program.indices[next.detail]);
+      if (next.op == Op::ScalarArgument)
+        std::fill_n(value(own), capacity, program.scalars[next.detail]);
     }
   }
 
@@ -58,7 +60,7 @@ class Interpreter {
 
   void execute(const Instruction& next, int own, Index count) {
     const Index *i = index(next.a), *j = index(next.b);
-    const double *a = value(next.a), *c = value(next.c);
+    const double *a = value(next.a), *b = value(next.b), *c = value(next.c);
     const auto each = [count](auto* out, auto formula) {
       for (Index k = 0; k < count; ++k) out[k] = formula(k);
     };
@@ -77,14 +79,18 @@ class Interpreter {
         return each(index(own), [=](Index k) { return std::max(i[k], j[k]); });
       case Op::ToIndex:
         return each(index(own), [=](Index k) { return static_cast<Index>(a[k]); });
-      case Op::Equal:
-        return each(value(own), [=](Index k) { return i[k] == j[k] ? 1.0 : 0.0; });
+      case Op::Within:
+        return each(index(own), [=](Index k) { return i[k] >= 0 && i[k] < j[k] ? i[k] : 0; });
+      case Op::Differ:
+        return each(index(own), [=](Index k) { return i[k] != j[k] ? 1 : 0; });
+      case Op::Choose:
+        return each(value(own), [=](Index k) { return i[k] == 0 ? b[k] : c[k]; });
       case Op::KeepIfOrdered:
         return each(value(own), [=](Index k) { return i[k] <= j[k] ? c[k] : 0.0; });
       case Op::Load:
         return load(program_.operands[next.detail], i, j, count, value(own));
       case Op::Apply:
-        return info(static_cast<Function>(next.detail)).apply(count, a, value(next.b), c, value(own));
+        return info(static_cast<Function>(next.detail)).apply(count, a, b, c, value(own));
       default:
         return;
     }
@@ -135,8 +141,8 @@ void evaluate_rectangle(const Program& program, const Block* target, const Fold*
 // Tasks depend on the shape alone, so the number of threads does not change a sum's bits.
 Block CpuBackend::evaluate(const Program& program, const Block* target, const Fold* fold) {
   const bool by_row = fold != nullptr && fold->by_row;
-  const Index height =
-      std::min(program.rows, by_row ? std::max(kChunk, kCellsPerTask / program.cols) : kCellsPerTask);
+  const Index height = std::min(
+      program.rows, by_row ? std::max(kChunk, kCellsPerTask / program.cols) : kCellsPerTask);
   const Index width = by_row ? program.cols : kCellsPerTask / height;
   const Index down = ceil_divide(program.rows, height);
   const Index tasks = down * ceil_divide(program.cols, width);

@@ -56,7 +56,8 @@ std::vector<double> covariance_adjoint(const CovarianceBlock& block, const Expr&
 
   const Expr weights = symmetric ? keep_small(bar + transpose(bar)) : bar;
   const Index width = panel_width(backend, bar->rows, bar->cols);
-  const Block panel = backend.allocate(bar->rows, width, symmetric ? Packing::Lower : Packing::Full);
+  const Block panel =
+      backend.allocate(bar->rows, width, symmetric ? Packing::Lower : Packing::Full);
   for (Index col = 0; col < bar->cols; col += width) {
     const Index row = symmetric ? col : 0;
     const Block part = panel.sub(0, 0, bar->rows - row, std::min(width, bar->cols - col));

@@ -88,7 +88,9 @@ Expr triangular_solve(const Expr& t, const Expr& x, Triangle part) {
   }
   // The rows of x' are independent, and a triangular x of the same half stays so.
   const bool keeps_half = x->view == half && is_finite(t) && is_finite(x);
-  const Packing packing = !keeps_half ? Packing::Full : is_lower(part) ? Packing::Upper : Packing::Lower;
+  const Packing packing = !keeps_half      ? Packing::Full
+                          : is_lower(part) ? Packing::Upper
+                                           : Packing::Lower;
   const Block turned = copy_of(transpose(x), packing);
   t->backend->solve_right(turned, triangle.t(), is_lower(part) ? Triangle::Upper : Triangle::Lower);
   return read(turned.t());

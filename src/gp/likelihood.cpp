@@ -9,15 +9,16 @@
 namespace gpugp {
 
 Block as_points(const Expr& x) {
-  const bool upright = x->kind == Node::Kind::Stored && x->view == View::Full &&
-                       !x->block.is_transposed();
+  const bool upright =
+      x->kind == Node::Kind::Stored && x->view == View::Full && !x->block.is_transposed();
   return upright ? x->block : copy_of(x, Packing::Full);
 }
 
 Expr covariance_matrix(const Covariance& covariance, const Expr& x, const Expr& x2) {
   Backend& backend = *x->backend;
   if (x2) require_same_backend(backend, *x2->backend);
-  const Block k = backend.allocate(x->rows, x2 ? x2->rows : x->rows, x2 ? Packing::Full : Packing::Lower);
+  const Block k =
+      backend.allocate(x->rows, x2 ? x2->rows : x->rows, x2 ? Packing::Full : Packing::Lower);
   const Block points = as_points(x);
   if (!k.is_empty()) {
     backend.covariance(k, {covariance, points, x2 ? as_points(x2) : points}, {}, std::nullopt);
@@ -26,7 +27,9 @@ Expr covariance_matrix(const Covariance& covariance, const Expr& x, const Expr& 
 }
 
 Likelihood::Likelihood(const Expr& points, const Expr& data, const Expr& known_variance)
-    : points_(as_points(points)), data_(as_block(data)), known_variance_(as_block(known_variance)) {}
+    : points_(as_points(points)),
+      data_(as_block(data)),
+      known_variance_(as_block(known_variance)) {}
 
 void Likelihood::begin(const Covariance& covariance, double noise_variance) {
   factored_ = false;
@@ -70,7 +73,8 @@ Likelihood::Summary Likelihood::factor_from(Index first) {
                      {covariance_, points_.rows_from(first, rest), points_}, noise, std::nullopt);
   assign(whitened(), read(data_.t()));
 
-  const Block left = work_.sub(first, 0, below, first), right = work_.sub(first, first, below, rest);
+  const Block left = work_.sub(first, 0, below, first),
+              right = work_.sub(first, first, below, rest);
   if (first > 0) {
     backend.solve_right(left, work_.sub(0, 0, first, first).t(), Triangle::Upper);
     backend.multiply({right, left, left.rows_from(0, rest).t(), -1, true});
@@ -95,7 +99,8 @@ std::vector<double> Likelihood::gradient_sums(const Expr& mix) {
   backend.multiply({v, u, mixed});
 
   // inverse(K) = U U' is formed a panel at a time, and used at once.
-  const Block sums = copy_of(constant(backend, CovarianceSums::count(covariance_), 1, 0), Packing::Full);
+  const Block sums =
+      copy_of(constant(backend, CovarianceSums::count(covariance_), 1, 0), Packing::Full);
   const Index width = panel_width(backend, size(), size());
   const Block panel = backend.allocate(size(), width, Packing::Lower);
   for (Index first = 0; first < size(); first += width) {

@@ -66,9 +66,8 @@ double Lu::reciprocal_condition() const {
     if (norm <= inverse_norm) break;
     inverse_norm = norm;
     const std::vector<double> slopes = solve_vector(y, true);
-    const auto steepest = std::max_element(slopes.begin(), slopes.end(), [](double a, double b) {
-      return std::abs(a) < std::abs(b);
-    });
+    const auto steepest = std::max_element(
+        slopes.begin(), slopes.end(), [](double a, double b) { return std::abs(a) < std::abs(b); });
     x.assign(size, 0);
     x[steepest - slopes.begin()] = 1;
   }

@@ -7,8 +7,8 @@ namespace gpugp::opencl {
 
 void check(cl_int status, const char* doing) {
   if (status == CL_SUCCESS) return;
-  const std::string where = std::string(" while ") + doing + " (OpenCL status " +
-                            std::to_string(status) + "). ";
+  const std::string where =
+      std::string(" while ") + doing + " (OpenCL status " + std::to_string(status) + "). ";
   if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY) {
     throw Error("out_of_memory", "the device ran out of memory" + where +
                                      "Set options(gpugp.memory_limit = ) below what is free.");

@@ -13,7 +13,8 @@ class Plan {
   Plan(OpenClBackend& backend, const Covariance& covariance)
       : backend_(backend), covariance_(covariance) {
     // An item keeps a sum for each leaf of each of its cells, and the costly ones share little.
-    const bool light = covariance.leaves.size() == 1 && covariance.leaves[0].family != formulas::kMatern;
+    const bool light =
+        covariance.leaves.size() == 1 && covariance.leaves[0].family != formulas::kMatern;
     cells_ = backend.limits().is_gpu ? (light ? 4 : covariance.leaves.size() <= 4 ? 2 : 1) : 2;
   }
 
@@ -43,10 +44,12 @@ class Plan {
     const Index tile = backend_.block_size();
     const double in_time =
         OpenClBackend::kSecondsPerLaunch * backend_.flops_per_second() / covariance_.flops();
-    const Index width = std::min(most_cells, static_cast<Index>(in_time)) / whole.rows() / tile * tile;
+    const Index width =
+        std::min(most_cells, static_cast<Index>(in_time)) / whole.rows() / tile * tile;
     for (Index col = 0; col < whole.cols(); col += std::max(tile, width)) {
       const Index row = std::max<Index>(0, col - whole.band().last);
-      body(whole.sub(row, col, whole.rows() - row, std::min(std::max(tile, width), whole.cols() - col)),
+      body(whole.sub(row, col, whole.rows() - row,
+                     std::min(std::max(tile, width), whole.cols() - col)),
            row, col);
     }
   }
@@ -77,7 +80,8 @@ void OpenClBackend::covariance(const Block& target, const CovarianceBlock& block
   const Pool::Buffer table = table_for(block.covariance);
   plan.for_each_part(target, Index{1} << 30, [&](const Block& part, Index row, Index col) {
     const Block x = block.x.rows_from(row, part.rows());
-    Launch launch = plan.launch("covariance", "covariance.cl", define("BY_INPUT", by_input ? 1 : 0));
+    Launch launch =
+        plan.launch("covariance", "covariance.cl", define("BY_INPUT", by_input ? 1 : 0));
     launch << cl_long{part.rows()} << cl_long{part.cols()} << cl_int{!diagonal.is_empty()}
            << static_cast<cl_int>(by_input.value_or(0)) << as_buffer(table) << part << x
            << block.x2.rows_from(col, part.cols())

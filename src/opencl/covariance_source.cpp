@@ -10,10 +10,12 @@ std::string covariance_source(const Covariance& covariance) {
   std::ostringstream text;
   text << "#define LEAVES " << leaves << "\n#define FAMILY(leaf) (";
   for (int leaf = 0; leaf < leaves; ++leaf) {
-    text << "(leaf) == " << leaf << " ? " << static_cast<int>(covariance.leaves[leaf].family) << " : ";
+    text << "(leaf) == " << leaf << " ? " << static_cast<int>(covariance.leaves[leaf].family)
+         << " : ";
   }
   text << "0)\n#define COMBINE_LEAVES";
-  for (int leaf = 0; leaf < leaves; ++leaf) text << " const real k" << leaf << " = leaves[" << leaf << "];";
+  for (int leaf = 0; leaf < leaves; ++leaf)
+    text << " const real k" << leaf << " = leaves[" << leaf << "];";
   for (int own = leaves; own <= last; ++own) {
     const Covariance::Step& step = covariance.steps[own - leaves];
     text << " const real k" << own << " = k" << step.left << (step.is_product ? " * k" : " + k")
@@ -36,11 +38,13 @@ std::string covariance_source(const Covariance& covariance) {
 std::vector<double> covariance_table(const Covariance& covariance) {
   std::vector<double> table;
   for (const Covariance::Leaf& leaf : covariance.leaves) {
-    table.insert(table.end(), {leaf.variance, leaf.shape.value, leaf.shape.log_gamma, leaf.shape.digamma,
-                               static_cast<double>(leaf.first), static_cast<double>(leaf.entries)});
+    table.insert(table.end(),
+                 {leaf.variance, leaf.shape.value, leaf.shape.log_gamma, leaf.shape.digamma,
+                  static_cast<double>(leaf.first), static_cast<double>(leaf.entries)});
   }
   for (const auto& [column, scaling] : covariance.entries) {
-    table.insert(table.end(), {static_cast<double>(column), scaling.inverse_lengthscale, scaling.centre});
+    table.insert(table.end(),
+                 {static_cast<double>(column), scaling.inverse_lengthscale, scaling.centre});
   }
   return table;
 }

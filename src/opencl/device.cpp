@@ -52,7 +52,8 @@ Pool::Buffer Device::allocate(size_t bytes) {
         if (!is_forked()) delete owned;
       });
   // Drivers allocate on first use, and a refusal is only recoverable now.
-  if (status == CL_SUCCESS) status = queue_.enqueueFillBuffer(*buffer, cl_int{0}, 0, sizeof(cl_int));
+  if (status == CL_SUCCESS)
+    status = queue_.enqueueFillBuffer(*buffer, cl_int{0}, 0, sizeof(cl_int));
   if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY) {
     wait();
     return nullptr;
@@ -69,7 +70,6 @@ Kernel& Device::kernel(const std::string& key, const char* name,
   cl_int status = CL_SUCCESS;
   const cl::Program program(context_, source(), false, &status);
   check(status, "reading a kernel");
-  if (getenv("DUMP")) { FILE* f = fopen(getenv("DUMP"), "w"); fputs(source().c_str(), f); fclose(f); }  // TEMPORARY
   status = program.build({device_}, options);
   if (status == CL_BUILD_PROGRAM_FAILURE) {
     throw DeviceError(std::string("the driver could not build the kernel ") + name + ":\n" +
@@ -120,8 +120,9 @@ std::vector<KernelTime> Device::finish_profile() {
                             [&](const KernelTime& time) { return time.kernel == label; });
     if (row == times.end()) row = times.insert(row, {label});
     row->launches += 1;
-    row->seconds += 1e-9 * static_cast<double>(event.getProfilingInfo<CL_PROFILING_COMMAND_END>() -
-                                               event.getProfilingInfo<CL_PROFILING_COMMAND_START>());
+    row->seconds +=
+        1e-9 * static_cast<double>(event.getProfilingInfo<CL_PROFILING_COMMAND_END>() -
+                                   event.getProfilingInfo<CL_PROFILING_COMMAND_START>());
     row->flops += work.flops;
     row->bytes += work.bytes;
   }

@@ -27,7 +27,10 @@ DeviceInfo describe(const cl::Device& device) {
   const bool data_centre = capability >= 60 && capability <= 100 && capability % 10 == 0;
   const double flops_a_cycle = data_centre ? 64 : is_cpu ? 1 : 4;
   const double hertz = std::max(5e8, 1e6 * device.getInfo<CL_DEVICE_MAX_CLOCK_FREQUENCY>());
-  return {device.getInfo<CL_DEVICE_NAME>(), is_gpu ? "gpu" : is_cpu ? "cpu" : "accelerator",
+  return {device.getInfo<CL_DEVICE_NAME>(),
+          is_gpu   ? "gpu"
+          : is_cpu ? "cpu"
+                   : "accelerator",
           static_cast<double>(device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>()),
           device.getInfo<CL_DEVICE_DOUBLE_FP_CONFIG>() != 0,
           flops_a_cycle * hertz * device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>()};

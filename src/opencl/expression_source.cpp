@@ -54,8 +54,12 @@ std::string formula(const Program& program, const Instruction& next) {
     case Op::Apply:
       return info(static_cast<Function>(next.detail)).kernel_name + ("(" + a) + ", " + b + ", " +
              c + ")";
-    case Op::Equal:
-      return a + " == " + b;
+    case Op::Within:
+      return a + " & -(long)((ulong)" + a + " < (ulong)" + b + ")";
+    case Op::Differ:
+      return a + " != " + b;
+    case Op::Choose:
+      return a + " == 0 ? " + b + " : " + c;
     case Op::KeepIfOrdered:
       break;
   }

@@ -22,12 +22,15 @@ void move_tiles(OpenClBackend& backend, const Block& to, const Block& from, bool
 
 void OpenClBackend::solve_block(const Block& x, const Block& t, Triangle part) {
   // Thin strips finish soonest while each has a compute unit to itself.
-  const bool few = limits().is_gpu && x.rows() <= limits().side * limits().compute_units * tuning("FEW", 1);
-  const Index strip = (few ? 1 : tuning("STRIP", 2)) * limits().side;
+  const bool few = limits().is_gpu && x.rows() <= limits().side * limits().compute_units;
+  const Index strip = (few ? 1 : 2) * limits().side;
   Launch launch(*this, "solve_tile", {"solve_tile.cl"}, define("STRIP", strip));
-  launch << Solve{x.rows(),       static_cast<cl_int>(t.rows()),
-                  x.is_transposed(), t.is_transposed(),
-                  is_lower(part), is_unit(part),
+  launch << Solve{x.rows(),
+                  static_cast<cl_int>(t.rows()),
+                  x.is_transposed(),
+                  t.is_transposed(),
+                  is_lower(part),
+                  is_unit(part),
                   0}
          << x << t;
   launch.run(ceil_divide(x.rows(), strip), {"solve tile", cells(x.rows(), t.rows() * t.rows())});
@@ -46,7 +49,8 @@ void OpenClBackend::pivot_block(const Block& a, const Block& order, Index first,
     (Launch(*this, "choose_pivot", {"pivot.cl"}) << size << col << a << order)
         .run(1, {"choose pivot"});
     (Launch(*this, "eliminate_column", {"pivot.cl"}) << size << col << a)
-        .run(ceil_divide(below, items), {"eliminate column", 2 * cells(below, first + count - col)});
+        .run(ceil_divide(below, items),
+             {"eliminate column", 2 * cells(below, first + count - col)});
   }
 }
 

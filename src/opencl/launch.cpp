@@ -35,7 +35,8 @@ const Kernel& Launch::build(size_t parts) {
   const std::string head = define("SINGLE", backend_.is_single() ? 1 : 0) +
                            define("PARTS", static_cast<Index>(parts)) + generated_;
   const auto source = [&] {
-    std::string text = define("IS_GPU", limits.is_gpu ? 1 : 0) + define("SIDE", limits.side) + define("TILE_SHIFT", limits.tile_shift) + head +
+    std::string text = define("IS_GPU", limits.is_gpu ? 1 : 0) + define("SIDE", limits.side) +
+                       define("TILE_SHIFT", limits.tile_shift) + head +
                        host::kernel_file("real.cl") + host::kernel_file("tiles.cl");
     for (const char* file : files_) text += host::kernel_file(file);
     return text;
@@ -71,7 +72,8 @@ void Launch::run(Index groups, const Work& work) {
       set(sizeof(cl_mem), &as_buffer(buffers[std::min(part, buffers.size() - 1)])());
     }
   }
-  const double seconds = kSecondsToLaunch + (work.flops + 4 * work.bytes) / backend_.flops_per_second();
+  const double seconds =
+      kSecondsToLaunch + (work.flops + 4 * work.bytes) / backend_.flops_per_second();
   backend_.device().enqueue(kernel, groups, work, seconds);
 }
 

@@ -23,14 +23,15 @@ inline std::string define(const std::string& name, Index value) {
   return "#define " + name + " " + std::to_string(value) + "\n";
 }
 
-inline Index tuning(const char* name, Index value) { const char* t = getenv(name); return t ? atol(t) : value; }  // TEMPORARY
-
 // One run of a kernel. Its source is `generated`, then real.cl, tiles.cl and the files given.
 class Launch {
  public:
   Launch(OpenClBackend& backend, const char* kernel, std::vector<const char*> files,
          std::string generated = "")
-      : backend_(backend), kernel_(kernel), files_(std::move(files)), generated_(std::move(generated)) {}
+      : backend_(backend),
+        kernel_(kernel),
+        files_(std::move(files)),
+        generated_(std::move(generated)) {}
 
   Launch& operator<<(const Block& matrix);
   Launch& operator<<(const cl::Buffer& buffer);

@@ -55,7 +55,8 @@ class OpenClBackend final : public BlockedBackend {
   bool product_is_right();
   Cut choose_cut(const Product& product) override;
   void multiply_block(const Product& product) override;
-  void multiply_tiles(const Product& product, const Block& c, const Block& a, const Block& b_turned);
+  void multiply_tiles(const Product& product, const Block& c, const Block& a,
+                      const Block& b_turned);
 
   // factor.cpp
   void solve_block(const Block& x, const Block& t, Triangle part) override;

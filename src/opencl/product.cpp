@@ -52,7 +52,8 @@ struct Load {
 
 Load count_work(const Product& product, Index tile) {
   const TileBand a(product.a, tile), b(product.b.t(), tile), c(product.c, tile);
-  const Index across = ceil_divide(product.c.cols(), tile), deep = ceil_divide(product.depth(), tile);
+  const Index across = ceil_divide(product.c.cols(), tile),
+              deep = ceil_divide(product.depth(), tile);
   Load load;
   for (Index i = 0; i < ceil_divide(product.c.rows(), tile); ++i) {
     for (Index j = std::max<Index>(0, i + c.first); j <= std::min(across - 1, i + c.last); ++j) {
@@ -97,17 +98,19 @@ bool OpenClBackend::product_is_right() {
   multiply_block({product, operand, operand.t()});
   std::vector<double> rest = gpugp::download(read(product));
   for (Index cell = 0; cell < size * size; ++cell) {
-    for (Index k = 0; k < depth; ++k) rest[cell] -= a[cell % size + k * size] * a[cell / size + k * size];
+    for (Index k = 0; k < depth; ++k)
+      rest[cell] -= a[cell % size + k * size] * a[cell / size + k * size];
   }
   return std::all_of(rest.begin(), rest.end(), [](double cell) { return cell == 0; });
 }
 
 OpenClBackend::Cut OpenClBackend::choose_cut(const Product& product) {
   if (is_thin(product)) return Cut::None;
-  const double most_bytes = std::min({kMostRepackedBytes, pool().use().limit / 16,
-                                      static_cast<double>(limits().buffer_bytes)});
+  const double most_bytes = std::min(
+      {kMostRepackedBytes, pool().use().limit / 16, static_cast<double>(limits().buffer_bytes)});
   const auto too_large = [&](const Block& block) {
-    const Index rows = round_up(block.rows(), block_size()), cols = round_up(block.cols(), block_size());
+    const Index rows = round_up(block.rows(), block_size()),
+                cols = round_up(block.cols(), block_size());
     return !is_ready(block) && cells(rows, cols * real_bytes()) > most_bytes;
   };
   const bool a = too_large(product.a), b = too_large(product.b.t()), c = too_large(product.c);
@@ -127,7 +130,8 @@ void OpenClBackend::multiply_block(const Product& product) {
     return assign(c, product.accumulate ? read(c) + value : value);
   }
   const auto whole_tiles = [&](const Block& like) {
-    const Index rows = std::max(like.rows(), block_size()), cols = std::max(like.cols(), block_size());
+    const Index rows = std::max(like.rows(), block_size()),
+                cols = std::max(like.cols(), block_size());
     return allocate(rows, cols, Packing::Full).sub(0, 0, like.rows(), like.cols());
   };
   const auto repacked = [&](const Block& block) {

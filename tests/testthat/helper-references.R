@@ -18,7 +18,9 @@ reference_profiles <- list(
 
 reference_loglik <- function(k, y) {
   root <- chol(k)
-  -sum(backsolve(root, y, transpose = TRUE)^2) / 2 - sum(log(diag(root))) - length(y) * log(2 * pi) / 2
+  -sum(
+    backsolve(root, y, transpose = TRUE)^2
+  ) / 2 - sum(log(diag(root))) - length(y) * log(2 * pi) / 2
 }
 
 random_matrix <- function(rows, cols = rows) matrix(rnorm(rows * cols), rows, cols)
@@ -27,7 +29,9 @@ random_orthogonal <- function(size) qr.Q(qr(random_matrix(size)))
 
 random_conditioned <- function(size, condition, symmetric = TRUE) {
   q <- random_orthogonal(size)
-  scaled <- condition^-seq(0, 1, length.out = size) * t(if (symmetric) q else random_orthogonal(size))
+  scaled <- condition^-seq(0, 1, length.out = size) * t(
+    if (symmetric) q else random_orthogonal(size)
+  )
   a <- q %*% scaled
   if (symmetric) (a + t(a)) / 2 else a
 }

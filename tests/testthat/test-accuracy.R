@@ -26,7 +26,10 @@ test_on_devices("factors, solves and inverses have small residuals", {
       factor <- gpu_matrix(base, "lower")
       identity <- diag(size)
       better_side <- function(x) {
-        min(residual_ratio(x %*% base - identity, base, x), residual_ratio(base %*% x - identity, base, x))
+        min(
+          residual_ratio(x %*% base - identity, base, x),
+          residual_ratio(base %*% x - identity, base, x)
+        )
       }
       expect_ratio(better_side, gpu_tri_inverse(factor), forwardsolve(base, identity), label)
       inverse_ratio <- function(x) residual_ratio(a %*% x - identity, a, x)

@@ -1,5 +1,8 @@
 test_on_devices("each family matches its formula, over shapes and tile edges", {
-  expect_equal(c(as.matrix(gp_cov(cov_matern52(1, 1), cbind(1, 1), cbind(2, 2)))), 0.3172833639540438, tolerance = 1e-15)
+  expect_equal(
+    c(as.matrix(gp_cov(cov_matern52(1, 1), cbind(1, 1), cbind(2, 2)))), 0.3172833639540438,
+    tolerance = 1e-15
+  )
   for (family in names(reference_profiles)) {
     for (columns in c(1, 3, 9, 500)) {
       sizes <- sample(c(0, edge_sizes()[1:6]), 2)
@@ -7,7 +10,9 @@ test_on_devices("each family matches its formula, over shapes and tile edges", {
       x2 <- random_matrix(sizes[[2]], columns)
       scales <- sqrt(columns) * if (columns == 3) 1 else runif(columns, 0.5, 2)
       covariance <- do.call(paste0("cov_", family), list(1.5, scales))
-      expected <- function(other) 2.25 * reference_profiles[[family]](reference_distance(x, other, scales))
+      expected <- function(other) {
+        2.25 * reference_profiles[[family]](reference_distance(x, other, scales))
+      }
       expect_same(gp_cov(covariance, x), expected(x))
       expect_same(gp_cov(covariance, gpu_matrix(x), x2), expected(x2))
     }
@@ -16,7 +21,10 @@ test_on_devices("each family matches its formula, over shapes and tile edges", {
 })
 
 composite <- cov_matern32(1.2, c(0.7, 2), groups = c("a", "b", "a")) *
-  (cov_periodic(0.9, c(1.1, 0.8), period = 1.7, columns = 1:2) + cov_rational(0.6, 1.3, alpha = 0.8)) +
+  (cov_periodic(
+    0.9, c(1.1, 0.8),
+    period = 1.7, columns = 1:2
+  ) + cov_rational(0.6, 1.3, alpha = 0.8)) +
   cov_linear(0.5, c(2, 3), columns = c(3, 1)) * cov_matern(1, 1.4, nu = 0.8, columns = 2)
 
 composite_reference <- function(x, x2, p = coef(composite)) {
@@ -25,7 +33,9 @@ composite_reference <- function(x, x2, p = coef(composite)) {
   s <- sqrt(2 * p[[14]]) * r(2, p[[13]])
   bessel <- ifelse(s == 0, 1, 2^(1 - p[[14]]) / gamma(p[[14]]) * s^p[[14]] * besselK(s, p[[14]]))
   p[[1]]^2 * reference_profiles$matern32(r(1:3, p[c(2, 3, 2)])) *
-    (0.81 * exp(-2 * (waves(1) + waves(2))) + p[[7]]^2 * (1 + r(1:3, p[[8]])^2 / (2 * p[[9]]))^-p[[9]]) +
+    (0.81 * exp(
+      -2 * (waves(1) + waves(2))
+    ) + p[[7]]^2 * (1 + r(1:3, p[[8]])^2 / (2 * p[[9]]))^-p[[9]]) +
     p[[10]]^2 * (outer(x[, 3], x2[, 3]) / p[[11]]^2 + outer(x[, 1], x2[, 1]) / p[[12]]^2) * bessel
 }
 
@@ -37,8 +47,14 @@ test_on_devices("a combination and its adjoint match base R, with repeated point
     other <- x2 %||% x
     bar <- random_matrix(nrow(x), nrow(other))
     expect_same(gp_cov(composite, x, x2), composite_reference(x, other))
-    expected <- numDeriv::grad(function(p) sum(bar * composite_reference(x, other, p)), coef(composite), method.args = list(r = 2))
-    expect_equal(gp_cov_adjoint(composite, x, bar, x2), setNames(expected, names(coef(composite))), tolerance = 1e-7)
+    expected <- numDeriv::grad(
+      function(p) sum(bar * composite_reference(x, other, p)), coef(composite),
+      method.args = list(r = 2)
+    )
+    expect_equal(
+      gp_cov_adjoint(composite, x, bar, x2), setNames(expected, names(coef(composite))),
+      tolerance = 1e-7
+    )
   }
 })
 
@@ -49,7 +65,9 @@ test_on_devices("the adjoint reads a view as as.matrix() shows it, with 500 leng
   k <- reference_profiles$gaussian(reference_distance(x, x, scales))
   for (view in all_views) {
     weighted <- seen_as(bar, view) * k
-    by_scale <- vapply(1:500, function(j) sum(weighted * outer(x[, j], x[, j], "-")^2), 0) / scales^3
+    by_scale <- vapply(
+      1:500, function(j) sum(weighted * outer(x[, j], x[, j], "-")^2), 0
+    ) / scales^3
     actual <- gp_cov_adjoint(cov_gaussian(1, scales), x, gpu_matrix(bar, view))
     expect_equal(unname(actual), c(2 * sum(weighted), by_scale), tolerance = 1e-12)
   }
@@ -63,7 +81,9 @@ test_on_devices("the general Matern is within 1e-12 of besselK, and finite beyon
     expect_lt(max(abs(actual[seq_along(s)] / expected - 1)), 1e-12, label = paste("nu", nu))
     expect_identical(actual[-seq_along(s)], c(1, 1, 0, 0))
   }
-  extremes <- lapply(c(1e-3, 1000), function(nu) as.vector(gp_cov(cov_matern(1, 1, nu), c(1e-150, s), 0)))
+  extremes <- lapply(
+    c(1e-3, 1000), function(nu) as.vector(gp_cov(cov_matern(1, 1, nu), c(1e-150, s), 0))
+  )
   expect_true(all(unlist(extremes) >= 0 & unlist(extremes) <= 1))
 })
 
@@ -71,7 +91,9 @@ test_on_devices("large offsets and extreme length scales cost no accuracy", {
   covariance <- cov_matern52(1, 1.3)
   near <- as.matrix(gp_cov(covariance, 0:3))
   expect_identical(as.matrix(gp_cov(covariance, 1.7e9 + 0:3)), near)
-  expect_identical(as.matrix(gp_cov(covariance, data.frame(day = as.Date("2020-01-01") + 0:3))), near)
+  expect_identical(
+    as.matrix(gp_cov(covariance, data.frame(day = as.Date("2020-01-01") + 0:3))), near
+  )
   expect_same(gp_cov(cov_matern52(1, exp(-400)), 0:3), diag(4))
   expect_same(gp_cov(cov_matern52(1, exp(400)), 0:3), matrix(1, 4, 4))
   expect_true(all(is.finite(gp_cov_adjoint(cov_matern52(1, exp(-400)), 0:3, near))))
@@ -88,7 +110,9 @@ test_that("columns and length scales are matched by name", {
   shuffled <- tibble::tibble(note = "unused", b = frame$b, a = frame$a)
   expect_same(gp_cov(cov_gaussian(1, c(b = 5, a = 2)), frame, shuffled), expected)
   expect_bad_argument(gp_cov(cov_gaussian(1, 1), frame, frame["a"]), "`x2` has no column `b`")
-  expect_bad_argument(gp_cov(cov_gaussian(1, c(a = 1, z = 1)), frame), "= z, but it must be one of a, b")
+  expect_bad_argument(
+    gp_cov(cov_gaussian(1, c(a = 1, z = 1)), frame), "= z, but it must be one of a, b"
+  )
   expect_bad_argument(gp_cov(cov_gaussian(1, 1, columns = 3), frame), "at most 2")
   expect_bad_argument(gp_cov(cov_gaussian(1, 1:3), frame), "length 1 or 2")
   expect_bad_argument(gp_cov(cov_gaussian(1, 1), iris), "`x$Species` is of type factor")
@@ -96,7 +120,9 @@ test_that("columns and length scales are matched by name", {
 
 test_on_devices("points and weights that are not finite are named", {
   x <- cbind(1:3, c(1, NA, 3))
-  expect_bad_argument(gp_cov(cov_gaussian(1, 1), x), "gp_cov: `x[2, 2]` = NA, but it must be finite!")
+  expect_bad_argument(
+    gp_cov(cov_gaussian(1, 1), x), "gp_cov: `x[2, 2]` = NA, but it must be finite!"
+  )
   expect_check_failed(gp_cov(cov_gaussian(1, 1), gpu_matrix(x)), "x[2, 2] = NA")
   expect_check_failed(gp_cov_adjoint(cov_gaussian(1, 1), 1:3, x, 1:2), "cov_bar[2, 2] = NA")
   expect_bad_argument(gp_cov(cov_gaussian(), 1:3), "no value for `sigma`, `lengthscale`")

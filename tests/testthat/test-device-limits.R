@@ -19,26 +19,43 @@ errors_under_limits <- function(size) {
   refused <- tryCatch(gp_cov(cov_exponential(1, 1), 1:2000), gpugp_out_of_memory = conditionMessage)
   units <- gpu_devices()$matrix_units[gpu_devices()$id == gpu_device()]
   gpu_use("cpu")
-  list(errors = c(errors, likelihood = error(ours, flat(likelihood()))), refused = refused, units = units)
+  list(
+    errors = c(errors, likelihood = error(ours, flat(likelihood()))), refused = refused,
+    units = units
+  )
 }
 
-test_on_devices("matrices larger than a buffer work, in groups of 64 with 32 KiB", {
-  limits <- c(GPUGP_MAX_BUFFER = "131072", GPUGP_MAX_WORK_GROUP = "64", GPUGP_MAX_LOCAL_MEMORY = "32768")
-  seen <- in_new_process(errors_under_limits, 250, env = limits)
-  expect_lt(max(seen$errors), 1e-12)
-  expect_match(seen$refused, "bytes .* are needed, but 655360 bytes are available")
-}, opencl_test_devices)
+test_on_devices(
+  "matrices larger than a buffer work, in groups of 64 with 32 KiB",
+  {
+    limits <- c(
+      GPUGP_MAX_BUFFER = "131072", GPUGP_MAX_WORK_GROUP = "64", GPUGP_MAX_LOCAL_MEMORY = "32768"
+    )
+    seen <- in_new_process(errors_under_limits, 250, env = limits)
+    expect_lt(max(seen$errors), 1e-12)
+    expect_match(seen$refused, "bytes .* are needed, but 655360 bytes are available")
+  },
+  opencl_test_devices
+)
 
-test_on_devices("groups of 256 with 32 KiB use the portable product", {
-  limits <- c(GPUGP_MAX_WORK_GROUP = "256", GPUGP_MAX_LOCAL_MEMORY = "32768")
-  seen <- in_new_process(errors_under_limits, 300, env = limits)
-  expect_lt(max(seen$errors), 1e-12)
-  expect_false(seen$units)
-}, opencl_test_devices)
+test_on_devices(
+  "groups of 256 with 32 KiB use the portable product",
+  {
+    limits <- c(GPUGP_MAX_WORK_GROUP = "256", GPUGP_MAX_LOCAL_MEMORY = "32768")
+    seen <- in_new_process(errors_under_limits, 300, env = limits)
+    expect_lt(max(seen$errors), 1e-12)
+    expect_false(seen$units)
+  },
+  opencl_test_devices
+)
 
-test_on_devices("the matrix instruction of compute capability 8.0 gives the same answers", {
-  skip_if_not(gpu_devices()$matrix_units[gpu_devices()$id == gpu_device()], "No matrix units.")
-  seen <- in_new_process(errors_under_limits, 1700, env = c(GPUGP_MAX_COMPUTE_CAPABILITY = "80"))
-  expect_lt(max(seen$errors), 1e-11)
-  expect_true(seen$units)
-}, opencl_test_devices)
+test_on_devices(
+  "the matrix instruction of compute capability 8.0 gives the same answers",
+  {
+    skip_if_not(gpu_devices()$matrix_units[gpu_devices()$id == gpu_device()], "No matrix units.")
+    seen <- in_new_process(errors_under_limits, 1700, env = c(GPUGP_MAX_COMPUTE_CAPABILITY = "80"))
+    expect_lt(max(seen$errors), 1e-11)
+    expect_true(seen$units)
+  },
+  opencl_test_devices
+)

@@ -34,24 +34,32 @@ test_that("with no driver the CPU is chosen, and the listing says what to instal
   expect_true("gpugp_device_error" %in% seen$error)
 })
 
-test_on_devices("operands on different devices are refused, and can be moved", {
-  here <- gpu_matrix(diag(2))
-  local_device("cpu")
-  there <- gpu_matrix(diag(2))
-  expect_bad_argument(here + there, "different devices")
-  expect_bad_argument(here %*% there, "different devices")
-  expect_bad_argument(forwardsolve(here, there), "different devices")
-  expect_same(gpu_matrix(here) + there, 2 * diag(2))
-  expect_same(here + diag(2), 2 * diag(2))
-}, opencl_test_devices)
+test_on_devices(
+  "operands on different devices are refused, and can be moved",
+  {
+    here <- gpu_matrix(diag(2))
+    local_device("cpu")
+    there <- gpu_matrix(diag(2))
+    expect_bad_argument(here + there, "different devices")
+    expect_bad_argument(here %*% there, "different devices")
+    expect_bad_argument(forwardsolve(here, there), "different devices")
+    expect_same(gpu_matrix(here) + there, 2 * diag(2))
+    expect_same(here + diag(2), 2 * diag(2))
+  },
+  opencl_test_devices
+)
 
-test_on_devices("the profile counts each kernel, and survives an error", {
-  size <- usage()$block_size + 1
-  k <- gp_cov(cov_exponential(1, 1), seq_len(size))
-  expect_error(gpu_profile(stop("mine")), "mine")
-  profile <- gpu_profile(gpu_chol(k))
-  expect_identical(profile$launches[profile$kernel == "factor tile"], 2)
-  expect_true(all(profile$seconds > 0))
-  expect_lte(sum(profile$seconds), attr(profile, "elapsed"))
-  expect_identical(gpu_profile(sum(exp(-k * k) + t(k)))$kernel, "reduction")
-}, opencl_test_devices)
+test_on_devices(
+  "the profile counts each kernel, and survives an error",
+  {
+    size <- usage()$block_size + 1
+    k <- gp_cov(cov_exponential(1, 1), seq_len(size))
+    expect_error(gpu_profile(stop("mine")), "mine")
+    profile <- gpu_profile(gpu_chol(k))
+    expect_identical(profile$launches[profile$kernel == "factor tile"], 2)
+    expect_true(all(profile$seconds > 0))
+    expect_lte(sum(profile$seconds), attr(profile, "elapsed"))
+    expect_identical(gpu_profile(sum(exp(-k * k) + t(k)))$kernel, "reduction")
+  },
+  opencl_test_devices
+)

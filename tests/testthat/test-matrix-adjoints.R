@@ -24,9 +24,15 @@ test_on_devices("gpu_dmvnorm() and its gradients match base R", {
   reference <- function(y, mean, lower) reference_loglik(tcrossprod(lower), y - mean)
   slopes <- attr(density, "gradient")
   expect_equal(c(density), reference(y, 0.5, lower), tolerance = 1e-12)
-  expect_equal(sum(slopes$y * shift), directional(function(h) reference(y + h * shift, 0.5, lower)), tolerance = 1e-7)
+  expect_equal(
+    sum(slopes$y * shift), directional(function(h) reference(y + h * shift, 0.5, lower)),
+    tolerance = 1e-7
+  )
   expect_equal(slopes$mean, directional(function(h) reference(y, 0.5 + h, lower)), tolerance = 1e-7)
-  expect_equal(sum(slopes$factor * bend), directional(function(h) reference(y, 0.5, lower + h * bend)), tolerance = 1e-7)
+  expect_equal(
+    sum(slopes$factor * bend), directional(function(h) reference(y, 0.5, lower + h * bend)),
+    tolerance = 1e-7
+  )
   expect_bad_argument(gpu_dmvnorm(1:2, 0, gpu_matrix(lower, "lower")), "`y` has length 2")
 })
 
@@ -39,5 +45,8 @@ test_on_devices("the adjoints chain to the likelihood's gradient", {
   factor <- gpu_chol(k)
   bar <- gpu_chol_adjoint(factor, attr(gpu_dmvnorm(y, 0, factor, TRUE), "gradient")$factor)
   expected <- attr(gp_loglik(x, y, covariance, 0.5, gradient = TRUE), "gradient")
-  expect_equal(c(gp_cov_adjoint(covariance, x, bar), noise_sd = sum(diag(bar))), expected, tolerance = 1e-10)
+  expect_equal(
+    c(gp_cov_adjoint(covariance, x, bar), noise_sd = sum(diag(bar))), expected,
+    tolerance = 1e-10
+  )
 })

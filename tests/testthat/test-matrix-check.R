@@ -6,7 +6,9 @@ test_on_devices("gpu_check() names the first failing cell in column order", {
   expect_check_failed(model(a), "model: rates[140, 130] = NA")
   expect_check_failed(model(gpu_matrix(diag(2), "lower")), "rates[2, 1] = 0")
   expect_check_failed(model(-0.5), "model: rates = -0.5, but")
-  expect_check_failed(gpu_check(1:3, 1:3 < 2, "%s {small}", "n%d", "f"), "f: n%d[2] = 2, but it must be %s {small}!")
+  expect_check_failed(
+    gpu_check(1:3, 1:3 < 2, "%s {small}", "n%d", "f"), "f: n%d[2] = 2, but it must be %s {small}!"
+  )
   x <- gpu_matrix(1:3)
   expect_identical(model(x), x)
   expect_check_failed(gpu_check(x, FALSE, "other", fn = "f"), "f: x[1, 1] = 1")

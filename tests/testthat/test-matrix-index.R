@@ -4,7 +4,9 @@ expect_as_base <- function(code, a, view = "full") {
   code <- substitute(code)
   for (one in if (identical(code[[1]], quote(list))) as.list(code)[-1] else list(code)) {
     assigns <- identical(one[[1]], quote(`<-`))
-    run <- function(x) eval(if (assigns) call("{", one, quote(x)) else one, list(x = x), globalenv())
+    run <- function(x) {
+      eval(if (assigns) call("{", one, quote(x)) else one, list(x = x), globalenv())
+    }
     expect_same(run(gpu_matrix(a, view)), run(a), label = deparse1(one))
   }
 }
@@ -19,7 +21,8 @@ test_on_devices("subscripts pick what base R picks", {
 
 test_on_devices("assignment changes what base R changes", {
   expect_as_base(list(
-    x[2:3, 2:4] <- 1:6, x[c(4, 1, 4), ] <- 1:3, x["a", "B"] <- NA, x[-1, 1] <- x[-5, 2, drop = FALSE],
+    x[2:3, 2:4] <- 1:6, x[c(4, 1, 4), ] <- 1:3, x["a", "B"] <- NA,
+    x[-1, 1] <- x[-5, 2, drop = FALSE],
     x[x > 0] <- 0, x[x > 0] <- seq_len(sum(x > 0)), x[c(2, 30, 2)] <- 1:3, x[] <- 1:2,
     x[cbind(1:2, 3:4)] <- 9, x[0, ] <- 1, x[c(1, NA), 1] <- 5, diag(x) <- 1:5, diag(x) <- 0
   ), named_matrix())

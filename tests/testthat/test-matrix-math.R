@@ -1,4 +1,6 @@
-awkward <- c(NA, NaN, Inf, -Inf, 0, 1, -1, 2, -2, 0.5, -0.5, 1.5, 2.5, -7.25, 0.1, 12.345, 2^-30, 170)
+awkward <- c(
+  NA, NaN, Inf, -Inf, 0, 1, -1, 2, -2, 0.5, -0.5, 1.5, 2.5, -7.25, 0.1, 12.345, 2^-30, 170
+)
 
 # Cell by cell, because expect_equal() averages, and takes NaN for NA.
 expect_cells <- function(actual, expected, label, tolerance = 1e-13) {
@@ -12,7 +14,10 @@ expect_cells <- function(actual, expected, label, tolerance = 1e-13) {
 test_on_devices("the Math group equals base R's, at awkward values too", {
   a <- matrix(awkward, 6)
   x <- gpu_matrix(a)
-  for (name in c(methods::getGroupMembers("Math"), "log2", "is.na", "is.nan", "is.finite", "is.infinite", "!", "-", "+")) {
+  for (name in c(
+    methods::getGroupMembers("Math"), "log2", "is.na", "is.nan", "is.finite", "is.infinite", "!",
+    "-", "+"
+  )) {
     expected <- suppressWarnings(do.call(name, list(a)))
     actual <- do.call(name, list(x))
     expect_cells(actual, expected, name, 1e-12)
@@ -26,8 +31,12 @@ test_on_devices("rounding equals base R's", {
   x <- gpu_matrix(a)
   expect_cells(round(x), round(a), "round", 0)
   expect_cells(signif(x), signif(a), "signif", 1e-15)
-  for (digits in c(-2, 1, 2, 8, 30)) expect_cells(round(x, digits), round(a, digits), "round", 1e-15)
-  for (digits in c(3, 9)) expect_cells(signif(x[5:6, 5:20], digits), signif(a[5:6, 5:20], digits), "signif", 1e-15)
+  for (digits in c(-2, 1, 2, 8, 30)) {
+    expect_cells(round(x, digits), round(a, digits), "round", 1e-15)
+  }
+  for (digits in c(3, 9)) {
+    expect_cells(signif(x[5:6, 5:20], digits), signif(a[5:6, 5:20], digits), "signif", 1e-15)
+  }
 })
 
 test_on_devices("operators equal base R's for every pair of awkward values", {
@@ -35,7 +44,9 @@ test_on_devices("operators equal base R's for every pair of awkward values", {
   x <- gpu_matrix(a)
   # R leaves it to the platform which of NA and NaN wins.
   settled <- !(is.na(a) & is.na(t(a)))
-  for (name in c("+", "-", "*", "/", "^", "%%", "%/%", "==", "!=", "<", "<=", ">", ">=", "&", "|")) {
+  for (name in c(
+    "+", "-", "*", "/", "^", "%%", "%/%", "==", "!=", "<", "<=", ">", ">=", "&", "|"
+  )) {
     expected <- do.call(name, list(a, t(a)))
     actual <- as.matrix(do.call(name, list(x, t(x))))
     expect_cells(actual, expected, name, 1e-12)
@@ -68,11 +79,17 @@ test_on_devices("a view is kept only where its zeros stay zero", {
   lower <- view("lower")
   with_na <- view("full", replace(a, 13, NA))
   expected <- list(
-    lower = list(lower * lower, lower + view("diagonal"), 2 * lower, sin(lower), lower * view("full"), lower > 0, lower[2:3, 2:3]),
+    lower = list(
+      lower * lower, lower + view("diagonal"), 2 * lower, sin(lower), lower * view("full"),
+      lower > 0, lower[2:3, 2:3]
+    ),
     upper = list(t(lower), -t(lower)^2),
     diagonal = list(lower * view("upper")),
     symmetric = list(exp(view("symmetric")) + view("diagonal")),
-    full = list(exp(lower), lower + 1, lower * Inf, lower / lower, lower * with_na, lower[1:2, 2:3], lower + view("upper"))
+    full = list(
+      exp(lower), lower + 1, lower * Inf, lower / lower, lower * with_na, lower[1:2, 2:3],
+      lower + view("upper")
+    )
   )
   for (name in names(expected)) expect_setequal(vapply(expected[[name]], gpu_view, ""), name)
   expect_same(lower * with_na, seen_as(a, "lower") * replace(a, 13, NA))

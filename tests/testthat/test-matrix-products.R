@@ -5,7 +5,10 @@ test_on_devices("products equal base R's in every shape and transposition", {
     a <- random_matrix(shape[[1]], shape[[2]])
     b <- random_matrix(shape[[2]], shape[[3]])
     turned <- function(m, turn) if (turn) t(gpu_matrix(t(m))) else gpu_matrix(m)
-    expect_same(turned(a, case %% 2 == 0) %*% turned(b, case %% 4 < 2), a %*% b, label = toString(shape))
+    expect_same(
+      turned(a, case %% 2 == 0) %*% turned(b, case %% 4 < 2), a %*% b,
+      label = toString(shape)
+    )
   }
 })
 

@@ -6,7 +6,9 @@ test_on_devices("triangular solves read the half that base R reads", {
     for (upper in c(FALSE, TRUE)) {
       for (turn in c(FALSE, TRUE)) {
         expected <- backsolve(seen_as(a, view), b, upper.tri = upper, transpose = turn)
-        expect_same(backsolve(gpu_matrix(a, view), b, upper.tri = upper, transpose = turn), expected)
+        expect_same(
+          backsolve(gpu_matrix(a, view), b, upper.tri = upper, transpose = turn), expected
+        )
       }
     }
   }
@@ -51,7 +53,9 @@ test_on_devices("chol() reads and gives the upper half", {
 test_on_devices("empty matrices go through", {
   none <- matrix(0, 0, 0)
   x <- gpu_matrix(none)
-  for (result in list(gpu_chol(x), chol(x), chol2inv(x), solve(x), forwardsolve(x, x), gpu_tri_inverse(gpu_chol(x)))) {
+  for (result in list(
+    gpu_chol(x), chol(x), chol2inv(x), solve(x), forwardsolve(x, x), gpu_tri_inverse(gpu_chol(x))
+  )) {
     expect_same(result, none)
   }
   expect_identical(det(x), 1)
@@ -64,11 +68,18 @@ test_on_devices("errors name the cell or the minor", {
   bad <- function(i, j, value) gpu_matrix(`[<-`(a, i, j, value))
   minor <- paste("leading minor of order", size - 5)
   expect_error(gpu_chol(bad(size - 5, size - 5, -1)), minor, class = "gpugp_not_positive_definite")
-  expect_error(chol(gpu_matrix(matrix(1, 2, 2))), "^chol: .* order 2", class = "gpugp_not_positive_definite")
+  expect_error(
+    chol(gpu_matrix(matrix(1, 2, 2))), "^chol: .* order 2",
+    class = "gpugp_not_positive_definite"
+  )
   expect_check_failed(gpu_chol(bad(3, 2, NaN)), "gpu_chol: x[3, 2] = NaN, but it must be finite!")
-  expect_check_failed(gpu_chol(bad(2, 3, 0.5)), "x[3, 2] = 0, but it must be symmetric with x[2, 3] = 0.5!")
+  expect_check_failed(
+    gpu_chol(bad(2, 3, 0.5)), "x[3, 2] = 0, but it must be symmetric with x[2, 3] = 0.5!"
+  )
   expect_check_failed(chol(bad(2, 3, Inf)), "x[2, 3] = Inf")
-  expect_check_failed(forwardsolve(bad(4, 4, 0), a), "forwardsolve: l[4, 4] = 0, but it must be non-zero!")
+  expect_check_failed(
+    forwardsolve(bad(4, 4, 0), a), "forwardsolve: l[4, 4] = 0, but it must be non-zero!"
+  )
   expect_check_failed(gpu_tri_inverse(gpu_matrix(bad(4, 4, 0), "upper")), "x[4, 4] = 0")
   expect_check_failed(solve(bad(4, 4, 0)), "exactly singular: pivot 4")
   expect_check_failed(solve(bad(4, 4, 1e-20)), "reciprocal condition number is 1e-20")

@@ -4,7 +4,9 @@ test_on_devices("a loop that makes 100 times the limit in garbage runs within it
   room <- 4e6
   withr::local_options(gpugp.memory_limit = gpu_memory()$in_use + room)
   total <- 0
-  for (step in seq_len(100 * room / (8 * length(x)))) total <- total + gpu_compute(x + step)[[1, 1]] - step
+  for (step in seq_len(100 * room / (8 * length(x)))) {
+    total <- total + gpu_compute(x + step)[[1, 1]] - step
+  }
   expect_equal(total / step, x[[1, 1]], tolerance = 1e-9)
   expect_lte(gpu_memory()$in_use, gpu_memory()$limit)
 })
@@ -16,7 +18,8 @@ test_on_devices("after running out of memory, everything still works", {
     kept <- list()
     expect_error(
       repeat kept <- c(kept, list(gp_cov(cov_exponential(1, 1), 1:500))),
-      "^gp_cov: [0-9]+ bytes .*are needed, but [0-9]+ bytes .*are available", class = "gpugp_out_of_memory"
+      "^gp_cov: [0-9]+ bytes .*are needed, but [0-9]+ bytes .*are available",
+      class = "gpugp_out_of_memory"
     )
     gpu_free(kept[[1]])
     expect_identical(gp_cov(cov_exponential(1, 1), 1:500)[[1, 1]], kept[[2]][[1, 1]])

@@ -1,6 +1,8 @@
 optimisers <- list(
   BFGS = function(o) optim(o$par, o$fn, o$gr, method = "BFGS")$value,
-  `L-BFGS-B` = function(o) optim(o$par, o$fn, o$gr, method = "L-BFGS-B", lower = o$lower, upper = o$upper)$value,
+  `L-BFGS-B` = function(o) {
+    optim(o$par, o$fn, o$gr, method = "L-BFGS-B", lower = o$lower, upper = o$upper)$value
+  },
   unbounded = function(o) optim(o$par, o$fn, o$gr, method = "L-BFGS-B")$value,
   `Nelder-Mead` = function(o) optim(o$par, o$fn)$value,
   nlminb = function(o) nlminb(o$par, o$fn, o$gr, lower = o$lower, upper = o$upper)$objective
@@ -38,7 +40,10 @@ test_on_devices("optimisers back off from matrices that cannot be factored", {
   expect_identical(objective$fn(failing), start + abs(start) + 30)
   expect_identical(unname(objective$gr(failing)), c(0, 0))
   for (optimise in optimisers) expect_lt(optimise(objective), start)
-  expect_error(gp_objective(x, exp(x), cov_gaussian(1, 50), noise_sd = 0), class = "gpugp_not_positive_definite")
+  expect_error(
+    gp_objective(x, exp(x), cov_gaussian(1, 50), noise_sd = 0),
+    class = "gpugp_not_positive_definite"
+  )
 })
 
 test_on_devices("the gradient matches the value, inside and far outside the bounds", {
@@ -63,7 +68,9 @@ test_on_devices("evaluations allocate nothing, and gr reuses the factor of fn", 
   if (gpu_device() != "cpu") {
     expect_false("covariance gradient" %in% gpu_profile(objective$fn(objective$par))$kernel)
     expect_false("factor tile" %in% gpu_profile(objective$gr(objective$par))$kernel)
-    expect_identical(nrow(gpu_profile(objective$fn(objective$par) + objective$gr(objective$par))), 0L)
+    expect_identical(
+      nrow(gpu_profile(objective$fn(objective$par) + objective$gr(objective$par))), 0L
+    )
   }
 })
 
@@ -72,19 +79,29 @@ test_that("starts, bounds and fixed parameters are honoured, and unpack() agrees
   x <- data.frame(a = runif(30), b = 1e6 * runif(30))
   y <- rnorm(30)
   trend <- cbind(level = rep(1, 30))
-  objective <- gp_objective(x, y, cov_matern32(2), 0.5, trend, fixed = "sigma", upper = c(lengthscale.a = 0.1), lower = c(noise_sd = 0.4))
+  objective <- gp_objective(
+    x, y, cov_matern32(2), 0.5, trend,
+    fixed = "sigma", upper = c(lengthscale.a = 0.1),
+    lower = c(noise_sd = 0.4)
+  )
   expect_named(objective$par, c("lengthscale.a", "lengthscale.b", "noise_sd"))
-  expect_equal(exp(c(objective$upper[[1]], objective$lower[[3]], objective$par[[3]])), c(0.1, 0.4, 0.5))
+  expect_equal(
+    exp(c(objective$upper[[1]], objective$lower[[3]], objective$par[[3]])), c(0.1, 0.4, 0.5)
+  )
   expect_true(all(objective$par >= objective$lower & objective$par <= objective$upper))
   parts <- objective$unpack(objective$par)
   value <- gp_loglik(x, y, parts$covariance, parts$noise_sd, trend)
   expect_equal(-objective$fn(objective$par), c(value), tolerance = 1e-12)
   expect_equal(parts$beta, attr(value, "beta"), tolerance = 1e-12)
-  expect_named(gp_objective(x, y, cov_matern32(ard = FALSE))$par, c("sigma", "lengthscale", "noise_sd"))
+  expect_named(
+    gp_objective(x, y, cov_matern32(ard = FALSE))$par, c("sigma", "lengthscale", "noise_sd")
+  )
 
   expect_bad_argument(objective$fn(1), "gp_objective: `par` has length 1")
   expect_bad_argument(gp_objective(x, y, cov_matern32(), fixed = "range"), "`fixed` names `range`")
   expect_bad_argument(gp_objective(x, y, cov_matern32(), fixed = "sigma"), "needs a value")
   expect_bad_argument(gp_objective(x, y, cov_matern32(), lower = 1), "named by parameter")
-  expect_bad_argument(gp_objective(x, y, cov_matern32(), lower = c(sigma = 2), upper = c(sigma = 1)), "above `upper`")
+  expect_bad_argument(
+    gp_objective(x, y, cov_matern32(), lower = c(sigma = 2), upper = c(sigma = 1)), "above `upper`"
+  )
 })

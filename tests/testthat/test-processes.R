@@ -5,13 +5,20 @@ test_on_devices("a forked child gives the answer, or an error that names a clust
     x <- gpu_matrix(diag(400))
     sum(x %*% x)
     parallel::mclapply(1:2, mc.cores = 2, function(k) {
-      result <- tryCatch(sum(x %*% x + gpu_matrix(diag(400))), gpugp_device_error = conditionMessage)
+      result <- tryCatch(
+        sum(x %*% x + gpu_matrix(diag(400))),
+        gpugp_device_error = conditionMessage
+      )
       gpu_free(x)
       gc()
       result
     })
   })
-  if (gpu_device() == "cpu") expect_identical(seen, list(800, 800)) else expect_match(unlist(seen), "makeCluster")
+  if (gpu_device() == "cpu") {
+    expect_identical(seen, list(800, 800))
+  } else {
+    expect_match(unlist(seen), "makeCluster")
+  }
 })
 
 test_on_devices("an interrupt stops long work, and leaves objects valid", {
@@ -57,19 +64,23 @@ failing_driver <- "
     return ((Call)dlsym(loader, \"clEnqueueReadBuffer\"))(a, b, c, d, e, f, g, h, i);
   }"
 
-test_on_devices("a lost device is a classed error, and the CPU carries on", {
-  skip_on_os(c("windows", "mac"))
-  source <- withr::local_tempfile(fileext = ".c", lines = failing_driver)
-  driver <- withr::local_tempfile(fileext = ".so")
-  system2("cc", c("-shared", "-fPIC", shQuote(source), "-o", shQuote(driver), "-ldl"))
-  seen <- in_new_process(function() {
-    x <- gpu_matrix(1:3)
-    before <- sum(x)
-    Sys.setenv(DEVICE_IS_LOST = "yes")
-    message <- tryCatch(sum(x), gpugp_device_error = conditionMessage)
-    gpu_use("cpu")
-    list(before, message, sum(gpu_matrix(1:4)))
-  }, env = c(LD_PRELOAD = trimws(paste(Sys.getenv("LD_PRELOAD"), driver))))
-  expect_identical(seen[-2], list(6, 10))
-  expect_match(seen[[2]], "restart R, or go on with gpu_use")
-}, opencl_test_devices)
+test_on_devices(
+  "a lost device is a classed error, and the CPU carries on",
+  {
+    skip_on_os(c("windows", "mac"))
+    source <- withr::local_tempfile(fileext = ".c", lines = failing_driver)
+    driver <- withr::local_tempfile(fileext = ".so")
+    system2("cc", c("-shared", "-fPIC", shQuote(source), "-o", shQuote(driver), "-ldl"))
+    seen <- in_new_process(function() {
+      x <- gpu_matrix(1:3)
+      before <- sum(x)
+      Sys.setenv(DEVICE_IS_LOST = "yes")
+      message <- tryCatch(sum(x), gpugp_device_error = conditionMessage)
+      gpu_use("cpu")
+      list(before, message, sum(gpu_matrix(1:4)))
+    }, env = c(LD_PRELOAD = trimws(paste(Sys.getenv("LD_PRELOAD"), driver))))
+    expect_identical(seen[-2], list(6, 10))
+    expect_match(seen[[2]], "restart R, or go on with gpu_use")
+  },
+  opencl_test_devices
+)

@@ -8,7 +8,10 @@ test_on_devices("matrices and objectives open in a new process with no GPU", {
   saveRDS(list(things = things, objective = objective), path)
   opened <- in_new_process(function(path, par) {
     saved <- readRDS(path)
-    list(saved$things, lapply(saved$things, as.matrix), saved$objective$gr(par), saved$objective$unpack(par))
+    list(
+      saved$things, lapply(saved$things, as.matrix), saved$objective$gr(par),
+      saved$objective$unpack(par)
+    )
   }, path, par, device = "cpu")
   expect_identical(lapply(opened[[1]], gpu_view), lapply(things, gpu_view))
   expect_identical(opened[[2]], lapply(things, as.matrix))
@@ -49,9 +52,14 @@ test_on_devices("format 1 opens", {
   for (view in all_views) expect_same(saved$matrices[[view]], seen_as(a, view))
   expect_same(saved$matrices$logical, a > 2)
   expect_identical(gpu_precision(saved$matrices$single), "single")
-  expect_identical(coef(saved$covariance), c(k1.sigma = 2, k1.lengthscale = 3, k2.lengthscale = 1, k2.period = 5))
+  expect_identical(
+    coef(saved$covariance), c(k1.sigma = 2, k1.lengthscale = 3, k2.lengthscale = 1, k2.period = 5)
+  )
   k <- reference_profiles$matern32(reference_distance(1:9)) + diag(9)
   expect_equal(saved$objective$fn(c(0, 0, 0)), -reference_loglik(k, sin(1:9)), tolerance = 1e-12)
-  expect_equal(unname(saved$objective$gr(c(0, 0, 0))), numDeriv::grad(saved$objective$fn, c(0, 0, 0)), tolerance = 1e-6)
+  expect_equal(
+    unname(saved$objective$gr(c(0, 0, 0))), numDeriv::grad(saved$objective$fn, c(0, 0, 0)),
+    tolerance = 1e-6
+  )
   expect_identical(saved$objective$unpack(c(0, 0, 0))$noise_sd, 1)
 })

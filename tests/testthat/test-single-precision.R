@@ -14,26 +14,45 @@ test_on_devices("matrices work in single precision, and keep NA apart from NaN",
   expect_same(gpu_matrix(x, precision = "double") + gpu_matrix(a), 2 * a, 1e-6)
 })
 
-test_on_devices("an OpenCL device really rounds to single precision", {
-  expect_identical(as.vector(single(1) + 1e-9), 1)
-}, opencl_test_devices)
+test_on_devices(
+  "an OpenCL device really rounds to single precision",
+  {
+    expect_identical(as.vector(single(1) + 1e-9), 1)
+  },
+  opencl_test_devices
+)
 
 test_on_devices("inputs are centred before they are rounded", {
   x <- seq(0, 1, length.out = 513)
   expected <- reference_profiles$matern52(reference_distance(x, x, 0.1))
-  expect_lt(max(abs(as.matrix(gp_cov(cov_matern52(1, 0.1), x + 500, precision = "single")) - expected)), 1e-6)
+  expect_lt(
+    max(abs(as.matrix(gp_cov(cov_matern52(1, 0.1), x + 500, precision = "single")) - expected)),
+    1e-6
+  )
   expect_same(gp_cov(cov_linear(1, 1), 5:7, precision = "single"), outer(5:7, 5:7), 1e-6)
 })
 
 test_on_devices("the likelihood agrees with double precision, or names it as the cure", {
   x <- matrix(runif(400), ncol = 2) + 1e4
   y <- sin(5 * x[, 1]) + rnorm(200, sd = 0.2)
-  loglik <- function(...) gp_loglik(x, y, cov_matern(1, c(0.3, 2)), 0.2, cbind(1, x[, 2]), gradient = TRUE, ...)
+  loglik <- function(...) {
+    gp_loglik(x, y, cov_matern(1, c(0.3, 2)), 0.2, cbind(1, x[, 2]), gradient = TRUE, ...)
+  }
   expect_equal(loglik(precision = "single"), loglik(), tolerance = 1e-3)
-  expect_error(gp_loglik(x, y, cov_gaussian(1, 5), 0, precision = "single"), "precision = \"double\"", class = "gpugp_not_positive_definite")
+  expect_error(
+    gp_loglik(x, y, cov_gaussian(1, 5), 0, precision = "single"), "precision = \"double\"",
+    class = "gpugp_not_positive_definite"
+  )
 })
 
-test_on_devices("a likelihood that single precision cannot resolve is refused", {
-  x <- seq(0, 1, length.out = 100)
-  expect_error(gp_loglik(x, x, cov_matern32(1, 1), 1e-4, precision = "single"), "precision = \"double\"", class = "gpugp_not_positive_definite")
-}, opencl_test_devices)
+test_on_devices(
+  "a likelihood that single precision cannot resolve is refused",
+  {
+    x <- seq(0, 1, length.out = 100)
+    expect_error(
+      gp_loglik(x, x, cov_matern32(1, 1), 1e-4, precision = "single"), "precision = \"double\"",
+      class = "gpugp_not_positive_definite"
+    )
+  },
+  opencl_test_devices
+)

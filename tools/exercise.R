@@ -1,0 +1,33 @@
+# Runs every kernel and every part of the glue once, across a tile's edge, and checks the answers.
+# It is small enough for Oclgrind and gctorture(). The argument is the number of rows.
+library(gpugp)
+size <- as.integer(commandArgs(trailingOnly = TRUE)[[1]])
+set.seed(1)
+x <- matrix(runif(2 * size), size)
+y <- rnorm(size)
+a <- matrix(rnorm(size^2), size)
+covariance <- cov_matern52(1, c(0.5, 1))
+
+exercise <- function() {
+  k <- gp_cov(covariance, x)
+  diag(k) <- 2
+  lower <- gpu_chol(k)
+  general <- gpu_matrix(a)
+  general[c(2, size^2)] <- 1:2
+  general <- unserialize(serialize(general, NULL))
+  c(
+    unlist(attributes(gp_loglik(x, y, covariance, 1, cbind(rep(1, size)), gradient = TRUE))),
+    sum(backsolve(t(lower), y)), determinant(general)$modulus,
+    rowSums(gpu_check(abs(general) + t(lower), TRUE, "fine")[c(3, 1), ]),
+    tryCatch(gpu_chol(general), gpugp_check_failed = function(error) error$position)
+  )
+}
+
+device <- gpu_use("cpu")
+expected <- exercise()
+gpu_use(device)
+gctorture2(as.integer(Sys.getenv("GPUGP_GCTORTURE", "0")))
+actual <- exercise()
+gctorture(FALSE)
+stopifnot(isTRUE(all.equal(actual, expected, tolerance = 1e-9)))
+cat("The answers on", gpu_device(), "are right.\n")
