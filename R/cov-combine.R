@@ -1,7 +1,7 @@
 #' @export
 Ops.gp_covariance <- function(e1, e2) {
-  if (!.Generic %in% c("+", "*") || missing(e2) ||
-    !inherits(e1, "gp_covariance") || !inherits(e2, "gp_covariance")) {
+  has_two <- !missing(e2) && inherits(e1, "gp_covariance") && inherits(e2, "gp_covariance")
+  if (!has_two || !.Generic %in% c("+", "*")) {
     bad_argument("a covariance combines only with another, by `+` or `*`.")
   }
   later <- check_covariance(e2)$leaves

@@ -11,8 +11,10 @@
 #' | `cov_gaussian` | `exp(-r^2 / 2)` |
 #' | `cov_matern` | `2^(1 - nu) / gamma(nu) s^nu K_nu(s)`, where `s = sqrt(2 nu) r` |
 #' | `cov_rational` | `(1 + r^2 / (2 alpha))^-alpha` |
-#' | `cov_periodic` | `exp(-2 sin^2(pi d / period) / lengthscale^2)`, multiplied over each input's difference `d` |
+#' | `cov_periodic` | the product over inputs of `exp(-2 sin^2(pi d / period) / lengthscale^2)` |
 #' | `cov_linear` | the dot product of the scaled points |
+#'
+#' Here `d` is the difference in one input.
 #'
 #' Covariances combine with `+` and `*`, up to 32 in all. A product has only one free magnitude, so
 #' the first `sigma` of each later factor is a fixed multiplier, 1 by default.

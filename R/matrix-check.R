@@ -77,9 +77,9 @@ check_finite_cells <- function(x, name, keep = TRUE) {
   if (native_known_finite(x)) x else check_on_device(x, is.finite(x), "finite", name, keep = keep)
 }
 
-check_diagonal <- function(x, name, test = function(cells) {
-                             cells != 0 | is.na(cells)
-                           }, must_be = "non-zero") {
+is_not_zero <- function(cells) cells != 0 | is.na(cells)
+
+check_diagonal <- function(x, name, test = is_not_zero, must_be = "non-zero") {
   at <- native_check(NULL, test(diagonal_column(x)))
   if (!is.null(at)) stop_check(name, at[c(1, 1)], x[[at[[1]], at[[1]]]], must_be)
   x

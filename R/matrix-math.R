@@ -152,7 +152,7 @@ setMethod("sweep", "gpu_matrix", function(x, MARGIN, STATS, FUN = "-", check.mar
 
 spread_along <- function(x, margin, values, check) {
   if (is.character(margin)) margin <- match(margin, names(dimnames(x)))
-  if (!is.numeric(margin) || length(margin) == 0 || !all(margin %in% 1:2) || anyDuplicated(margin)) {
+  if (length(margin) == 0 || !all(margin %in% 1:2) || anyDuplicated(margin)) {
     bad_argument("`MARGIN` must be 1, 2 or both.")
   }
   if (length(x) == 0) {

@@ -41,17 +41,21 @@ solve_triangle <- function(triangle, name, x, size, is_upper, transpose) {
 NULL
 
 # nolint start: object_name_linter. The argument names are base R's.
+solve_forwards <- function(l, x, k = ncol(l), upper.tri = FALSE, transpose = FALSE) {
+  solve_triangle(l, "l", x, k, upper.tri, transpose)
+}
+
+solve_backwards <- function(r, x, k = ncol(r), upper.tri = TRUE, transpose = FALSE, ...) {
+  check_no_dots(...)
+  solve_triangle(r, "r", x, k, upper.tri, transpose)
+}
+# nolint end
+
 for (signature in either_operand) {
-  setMethod("forwardsolve", signature, function(l, x, k = ncol(l), upper.tri = FALSE, transpose = FALSE) {
-    solve_triangle(l, "l", x, k, upper.tri, transpose)
-  })
-  setMethod("backsolve", signature, function(r, x, k = ncol(r), upper.tri = TRUE, transpose = FALSE, ...) {
-    check_no_dots(...)
-    solve_triangle(r, "r", x, k, upper.tri, transpose)
-  })
+  setMethod("forwardsolve", signature, solve_forwards)
+  setMethod("backsolve", signature, solve_backwards)
 }
 rm(signature)
-# nolint end
 
 is_triangular <- function(x) gpu_view(x) %in% c("lower", "upper", "diagonal")
 

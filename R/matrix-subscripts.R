@@ -80,6 +80,7 @@ pick_cells <- function(x, index) {
   }
   index <- check_subscript(index, "i")
   if (is.character(index)) bad_argument("a single subscript cannot be a name.")
-  linear <- seq_len(length(x))[index] - 1
+  count <- length(x)
+  linear <- seq_len(count)[index] - 1
   cbind(linear %% nrow(x) + 1, linear %/% nrow(x) + 1)
 }

@@ -64,7 +64,8 @@ is_multiplier <- function(covariance) {
 # How many earlier stationary leaves, outside later factors, see the same columns as each leaf.
 repeat_rank <- function(plan) {
   columns <- vapply(split(plan$column, rep(seq_along(plan$entries), plan$entries)), toString, "")
-  counted <- !covariance_families[plan$family + 1L] %in% c("periodic", "linear") & !is_multiplier(plan$covariance)
+  counted <- !covariance_families[plan$family + 1L] %in% c("periodic", "linear") &
+    !is_multiplier(plan$covariance)
   counted * (stats::ave(as.double(counted), columns, FUN = cumsum) - 1)
 }
 

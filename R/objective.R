@@ -46,7 +46,7 @@ new_search <- function(model, plan, space) {
   list2env(list(format = 1L, model = model, plan = plan, space = space), parent = emptyenv())
 }
 
-# Saved objectives hold these closures as they are, so the functions that they call keep their names.
+# Saved objectives hold these closures as they are, so what they call must keep its name.
 as_objective <- function(search) {
   force(search)
   list(

@@ -25,7 +25,7 @@ for (case in list(c(10007, 8, 10240), c(20011, 8, 20480), c(16384, 50, 16384))) 
 }
 cat(sprintf("n = 16384 in single precision: %.1f ms\n", headline_ms(16384, precision = "single")))
 
-first_result <- "library(gpugp); gp_loglik(1:1024, sin(1:1024), cov_matern52(1, 9), 1, gradient = TRUE)"
+first_result <- "library(gpugp); gp_loglik(1:999, 1:999, cov_matern52(1, 9), 1, gradient = TRUE)"
 seconds <- replicate(4, {
   system.time(system2("Rscript", c("-e", shQuote(first_result)), stdout = FALSE))[["elapsed"]]
 })

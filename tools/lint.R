@@ -2,6 +2,15 @@
 patterns <- shQuote(c("*.R", "*.Rmd", "tools/demo", ":!R/RcppExports.R"))
 files <- system2("git", c("ls-files", patterns), stdout = TRUE)
 invisible(loadNamespace("gpugp"))
+
+# Tests and benchmarks run with these in scope.
+library(testthat)
+for (file in c(Sys.glob("tests/testthat/helper-*.R"), Sys.glob("bench/*common.R"))) {
+  for (call in as.list(parse(file))) {
+    if (identical(call[[1]], quote(`<-`))) assign(as.character(call[[2]]), function(...) NULL)
+  }
+}
+
 lints <- parallel::mclapply(files, function(file) as.data.frame(lintr::lint(file)))
 lints <- do.call(rbind, lints)
 writeLines(paste0(lints$filename, ":", lints$line_number, ": ", lints$message, recycle0 = TRUE))

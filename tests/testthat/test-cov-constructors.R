@@ -22,7 +22,8 @@ test_that("parameters are named and ordered constructor by constructor", {
 })
 
 test_that("a covariance prints as the formula that makes it", {
-  covariance <- (cov_matern32(1, c(a = 2, b = 3)) + cov_linear(1, 1, columns = "a")) * cov_matern(2, 1, nu = 3)
+  covariance <- (cov_matern32(1, c(a = 2, b = 3)) + cov_linear(1, 1, columns = "a")) *
+    cov_matern(2, 1, nu = 3)
   expect_identical(coef(eval(str2lang(format(covariance)))), coef(covariance))
   expect_output(
     print(cov_gaussian() + cov_gaussian(ard = FALSE)),

@@ -1,0 +1,18 @@
+# The known exact likelihood of the 105,569 satellite temperatures, with its gradient.
+#   Rscript bench/satellite.R DATA_FOLDER
+source("bench/common.R")
+
+data <- read_data(arguments[[1]], "satellite")
+train <- data[data$train == 1, ]
+seconds <- system.time({
+  value <- gp_loglik(
+    train[c("lon", "lat")], train$temp - mean(train$temp), cov_exponential(2.5, 0.12), 0.05,
+    gradient = TRUE
+  )
+})[["elapsed"]]
+print(attr(value, "gradient"))
+cat(sprintf(
+  "Log likelihood %.6f, with its gradient in %.1f s and %.3f n^2 cells\n",
+  value, seconds, gpu_memory()$peak / (8 * nrow(train)^2)
+))
+stopifnot(abs(value - -119414.189169) < 1e-4)
