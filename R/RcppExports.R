@@ -169,3 +169,35 @@ native_gradient_sums <- function(model, mix) {
     .Call(`_gpugp_native_gradient_sums`, model, mix)
 }
 
+native_solve_data <- function(model) {
+    .Call(`_gpugp_native_solve_data`, model)
+}
+
+native_smooth <- function(covariance, points, x, weights, by_input, place) {
+    .Call(`_gpugp_native_smooth`, covariance, points, x, weights, by_input, place)
+}
+
+native_explained_variance <- function(model, covariance, points, inputs) {
+    .Call(`_gpugp_native_explained_variance`, model, covariance, points, inputs)
+}
+
+native_conditional_covariance <- function(model, points) {
+    .Call(`_gpugp_native_conditional_covariance`, model, points)
+}
+
+native_draw <- function(model, covariance, points, normals, jitter, place) {
+    .Call(`_gpugp_native_draw`, model, covariance, points, normals, jitter, place)
+}
+
+native_precision_diagonal <- function(model) {
+    .Call(`_gpugp_native_precision_diagonal`, model)
+}
+
+native_weak_reference <- function(owner) {
+    .Call(`_gpugp_native_weak_reference`, owner)
+}
+
+native_referent <- function(reference) {
+    .Call(`_gpugp_native_referent`, reference)
+}
+

@@ -469,6 +469,100 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_solve_data
+SEXP native_solve_data(SEXP model);
+RcppExport SEXP _gpugp_native_solve_data(SEXP modelSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_solve_data(model));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_smooth
+SEXP native_smooth(SEXP covariance, Rcpp::NumericMatrix points, Rcpp::NumericMatrix x, Rcpp::NumericMatrix weights, int by_input, SEXP place);
+RcppExport SEXP _gpugp_native_smooth(SEXP covarianceSEXP, SEXP pointsSEXP, SEXP xSEXP, SEXP weightsSEXP, SEXP by_inputSEXP, SEXP placeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type points(pointsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type x(xSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type weights(weightsSEXP);
+    Rcpp::traits::input_parameter< int >::type by_input(by_inputSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type place(placeSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_smooth(covariance, points, x, weights, by_input, place));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_explained_variance
+SEXP native_explained_variance(SEXP model, SEXP covariance, Rcpp::NumericMatrix points, int inputs);
+RcppExport SEXP _gpugp_native_explained_variance(SEXP modelSEXP, SEXP covarianceSEXP, SEXP pointsSEXP, SEXP inputsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type points(pointsSEXP);
+    Rcpp::traits::input_parameter< int >::type inputs(inputsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_explained_variance(model, covariance, points, inputs));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_conditional_covariance
+SEXP native_conditional_covariance(SEXP model, Rcpp::NumericMatrix points);
+RcppExport SEXP _gpugp_native_conditional_covariance(SEXP modelSEXP, SEXP pointsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type points(pointsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_conditional_covariance(model, points));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_draw
+SEXP native_draw(SEXP model, SEXP covariance, Rcpp::NumericMatrix points, Rcpp::NumericMatrix normals, double jitter, SEXP place);
+RcppExport SEXP _gpugp_native_draw(SEXP modelSEXP, SEXP covarianceSEXP, SEXP pointsSEXP, SEXP normalsSEXP, SEXP jitterSEXP, SEXP placeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type points(pointsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type normals(normalsSEXP);
+    Rcpp::traits::input_parameter< double >::type jitter(jitterSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type place(placeSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_draw(model, covariance, points, normals, jitter, place));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_precision_diagonal
+SEXP native_precision_diagonal(SEXP model);
+RcppExport SEXP _gpugp_native_precision_diagonal(SEXP modelSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_precision_diagonal(model));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_weak_reference
+SEXP native_weak_reference(SEXP owner);
+RcppExport SEXP _gpugp_native_weak_reference(SEXP ownerSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type owner(ownerSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_weak_reference(owner));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_referent
+SEXP native_referent(SEXP reference);
+RcppExport SEXP _gpugp_native_referent(SEXP referenceSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type reference(referenceSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_referent(reference));
+    return rcpp_result_gen;
+END_RCPP
+}
 
 static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_multiply", (DL_FUNC) &_gpugp_native_multiply, 2},
@@ -513,6 +607,14 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_factor", (DL_FUNC) &_gpugp_native_factor, 3},
     {"_gpugp_native_extend", (DL_FUNC) &_gpugp_native_extend, 2},
     {"_gpugp_native_gradient_sums", (DL_FUNC) &_gpugp_native_gradient_sums, 2},
+    {"_gpugp_native_solve_data", (DL_FUNC) &_gpugp_native_solve_data, 1},
+    {"_gpugp_native_smooth", (DL_FUNC) &_gpugp_native_smooth, 6},
+    {"_gpugp_native_explained_variance", (DL_FUNC) &_gpugp_native_explained_variance, 4},
+    {"_gpugp_native_conditional_covariance", (DL_FUNC) &_gpugp_native_conditional_covariance, 2},
+    {"_gpugp_native_draw", (DL_FUNC) &_gpugp_native_draw, 6},
+    {"_gpugp_native_precision_diagonal", (DL_FUNC) &_gpugp_native_precision_diagonal, 1},
+    {"_gpugp_native_weak_reference", (DL_FUNC) &_gpugp_native_weak_reference, 1},
+    {"_gpugp_native_referent", (DL_FUNC) &_gpugp_native_referent, 1},
     {NULL, NULL, 0}
 };
 

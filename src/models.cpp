@@ -101,7 +101,8 @@ SEXP native_factor(SEXP model, SEXP covariance, double noise_variance) {
 
 // [[Rcpp::export(rng = false)]]
 SEXP native_extend(SEXP model, SEXP earlier) {
-  return guarded([&] { return to_r(likelihood_of(model, false)->extend(*likelihood_of(earlier))); });
+  return guarded(
+      [&] { return to_r(likelihood_of(model, false)->extend(*likelihood_of(earlier))); });
 }
 
 // [[Rcpp::export(rng = false)]]
@@ -111,3 +112,73 @@ SEXP native_gradient_sums(SEXP model, Rcpp::NumericMatrix mix) {
     return likelihood->gradient_sums(beside(*likelihood, mix));
   });
 }
+
+// [[Rcpp::export(rng = false)]]
+SEXP native_solve_data(SEXP model) {
+  return guarded([&] { return download(solve_data(*likelihood_of(model))); });
+}
+
+// This takes no model, so that means need no factor. `by_input` counts from 1, and 0 is none.
+// [[Rcpp::export(rng = false)]]
+SEXP native_smooth(SEXP covariance, Rcpp::NumericMatrix points, Rcpp::NumericMatrix x,
+                   Rcpp::NumericMatrix weights, int by_input, SEXP place) {
+  return guarded([&] {
+    Backend& backend = backend_at(place);
+    const auto input = by_input > 0 ? std::optional<Index>(by_input - 1) : std::nullopt;
+    return download(smooth(covariance_of(covariance), from_r(backend, points),
+                           as_points(from_r(backend, x)), from_r(backend, weights), input));
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP native_explained_variance(SEXP model, SEXP covariance, Rcpp::NumericMatrix points,
+                               int inputs) {
+  return guarded([&] {
+    const auto likelihood = likelihood_of(model);
+    return explained_variance(*likelihood, covariance_of(covariance), beside(*likelihood, points),
+                              inputs);
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP native_conditional_covariance(SEXP model, Rcpp::NumericMatrix points) {
+  return guarded([&] {
+    const auto likelihood = likelihood_of(model);
+    const Block joint = joint_covariance(likelihood.get(), likelihood->covariance(),
+                                         beside(*likelihood, points), 0);
+    return download(read(joint.mirrored()));
+  });
+}
+
+// Draws with mean zero, from the prior if `model` is NULL.
+// [[Rcpp::export(rng = false)]]
+SEXP native_draw(SEXP model, SEXP covariance, Rcpp::NumericMatrix points,
+                 Rcpp::NumericMatrix normals, double jitter, SEXP place) {
+  return guarded([&] {
+    Backend& backend = backend_at(place);
+    const auto likelihood = Rf_isNull(model) != FALSE ? nullptr : likelihood_of(model);
+    const Block joint = joint_covariance(likelihood.get(), covariance_of(covariance),
+                                         from_r(backend, points), jitter);
+    return download(correlate(joint, from_r(backend, normals)));
+  });
+}
+
+// Releases the model.
+// [[Rcpp::export(rng = false)]]
+SEXP native_precision_diagonal(SEXP model) {
+  return guarded([&] {
+    const auto likelihood = likelihood_of(model);
+    release(model);
+    return precision_diagonal(*likelihood);
+  });
+}
+
+// A reference that does not keep its owner from being collected.
+// [[Rcpp::export(rng = false)]]
+SEXP native_weak_reference(SEXP owner) {
+  return R_MakeWeakRef(owner, R_NilValue, R_NilValue, FALSE);
+}
+
+// NULL once the owner has been collected.
+// [[Rcpp::export(rng = false)]]
+SEXP native_referent(SEXP reference) { return R_WeakRefKey(reference); }

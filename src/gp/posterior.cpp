@@ -14,6 +14,13 @@ Block cross_covariance(const Covariance& covariance, const Expr& points, const B
   return k;
 }
 
+Block whiten_cross_covariance(const Likelihood& model, const Covariance& covariance,
+                              const Expr& points) {
+  Block a = cross_covariance(covariance, points, model.points(), std::nullopt);
+  a.backend().solve_right(a, model.lower().t(), Triangle::Upper);
+  return a;
+}
+
 std::vector<double> row_sums(const Expr& x) {
   return download(read(reduce(x, {formulas::kSum, true})));
 }
@@ -31,13 +38,6 @@ Expr smooth(const Covariance& covariance, const Expr& points, const Block& x, co
   return multiply(read(cross_covariance(covariance, points, x, by_input)), weights);
 }
 
-Block whiten_cross_covariance(const Likelihood& model, const Covariance& covariance,
-                              const Expr& points) {
-  Block a = cross_covariance(covariance, points, model.points(), std::nullopt);
-  a.backend().solve_right(a, model.lower().t(), Triangle::Upper);
-  return a;
-}
-
 std::vector<double> explained_variance(const Likelihood& model, const Covariance& covariance,
                                        const Expr& points, Index inputs) {
   const Block a = whiten_cross_covariance(model, covariance, points);
@@ -51,15 +51,28 @@ std::vector<double> explained_variance(const Likelihood& model, const Covariance
   return result;
 }
 
-Expr conditional_covariance(const Likelihood& model, const Expr& points) {
-  const Block a = whiten_cross_covariance(model, model.covariance(), points);
-  Expr result = covariance_matrix(model.covariance(), points, nullptr);
-  a.backend().multiply({result->block.mirrored(false), a, a.t(), -1, true});
-  return result;
+Block joint_covariance(const Likelihood* model, const Covariance& covariance, const Expr& points,
+                       double jitter) {
+  Backend& backend = *points->backend;
+  const Block x = as_points(points);
+  const Block diagonal = copy_of(constant(backend, x.rows(), 1, jitter), Packing::Full);
+  Block joint = backend.allocate(x.rows(), x.rows(), Packing::Lower);
+  backend.covariance(joint, {covariance, x, x}, diagonal, std::nullopt);
+  if (model != nullptr) {
+    const Block a = whiten_cross_covariance(*model, covariance, points);
+    backend.multiply({joint, a, a.t(), -1, true});
+  }
+  return joint;
+}
+
+Expr correlate(const Block& joint, const Expr& normals) {
+  joint.backend().cholesky(joint);
+  log_diagonal_sum(joint);  // a device reports a failure only here
+  return multiply(read(joint), normals);
 }
 
 std::vector<double> precision_diagonal(const Likelihood& model) {
-  const Expr u = transpose(triangular_inverse(read(model.lower())));
+  const Expr u = read(model.points().backend().invert_transposed(model.lower()));
   return row_sums(u * u);
 }
 

@@ -14,18 +14,19 @@ Expr solve_data(const Likelihood& model);
 Expr smooth(const Covariance& covariance, const Expr& points, const Block& x, const Expr& weights,
             std::optional<Index> by_input);
 
-// A, for a covariance that may be one additive part of the model's.
-Block whiten_cross_covariance(const Likelihood& model, const Covariance& covariance,
-                              const Expr& points);
-
 // The row sums of A^2, and then their derivatives by each of the first `inputs` inputs, as columns.
+// The covariance may be one additive part of the model's.
 std::vector<double> explained_variance(const Likelihood& model, const Covariance& covariance,
                                        const Expr& points, Index inputs);
 
-// k(new, new) - A A'.
-Expr conditional_covariance(const Likelihood& model, const Expr& points);
+// k(new, new) + jitter I - A A', as a lower half. With no model, A is zero.
+Block joint_covariance(const Likelihood* model, const Covariance& covariance, const Expr& points,
+                       double jitter);
 
-// The diagonal of inverse(K).
+// L normals, where L is the factor of `joint` and replaces it. Throws NotPositiveDefinite.
+Expr correlate(const Block& joint, const Expr& normals);
+
+// The diagonal of inverse(K). This overwrites the factor, so the model is of no more use.
 std::vector<double> precision_diagonal(const Likelihood& model);
 
 }  // namespace gpugp

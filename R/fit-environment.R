@@ -1,0 +1,82 @@
+# A formula's environment can hold far more than the formula needs, and would be saved with the fit.
+
+# Like all.vars(), without the names that follow `$`, `@` or `::`.
+variable_names <- function(expression) {
+  if (!is.call(expression)) {
+    return(if (is.name(expression)) setdiff(as.character(expression), ""))
+  }
+  operator <- if (is.name(expression[[1]])) as.character(expression[[1]]) else ""
+  parts <- as.list(unclass(expression))[-1]
+  if (operator %in% c("$", "@")) parts <- parts[1]
+  if (operator %in% c("::", ":::")) parts <- list()
+  as.character(unique(unlist(lapply(parts, variable_names))))
+}
+
+# Where a name is bound, unless that is in a package, which needs no saving.
+own_binding <- function(name, env) {
+  while (!isNamespace(env) && !identical(env, baseenv()) && !identical(env, emptyenv())) {
+    if (exists(name, env, inherits = FALSE)) {
+      return(env)
+    }
+    if (identical(env, globalenv())) break
+    env <- parent.env(env)
+  }
+  NULL
+}
+
+# A copy of the named variables alone. Functions among them get small environments in turn.
+small_environment <- function(names, env, enclosing = list()) {
+  top <- topenv(env, NULL)
+  small <- new.env(parent = if (isNamespace(top)) top else globalenv())
+  for (name in unique(names)) {
+    home <- own_binding(name, env)
+    # An argument that was never given has no value to copy.
+    value <- if (!is.null(home)) tryCatch(list(home[[name]] |> force()), error = function(e) NULL)
+    if (is.null(value) || identical(value[[1]], sphere)) next
+    small[[name]] <- small_value(value[[1]], enclosing)
+  }
+  small
+}
+
+small_value <- function(value, enclosing) {
+  if (typeof(value) != "closure" || isNamespace(environment(value))) {
+    return(value)
+  }
+  for (outer in enclosing) {
+    if (identical(outer$original, value)) {
+      return(outer$copy)
+    }
+  }
+  copy <- utils::removeSource(value)
+  environment(copy) <- holder <- new.env()
+  used <- unlist(lapply(c(as.list(formals(value)), body(value)), all.names))
+  parent.env(holder) <- small_environment(
+    setdiff(used, names(formals(value))), environment(value),
+    c(enclosing, list(list(original = value, copy = copy)))
+  )
+  copy
+}
+
+# sphere() works in a formula even if gpugp is not attached.
+with_sphere <- function(env) {
+  if (exists("sphere", env, mode = "function")) env else list2env(list(sphere = sphere), parent = env)
+}
+
+# The trend may have been written somewhere else than the formula.
+with_trend_variables <- function(env, trend, data) {
+  extended <- new.env(parent = env)
+  for (name in setdiff(all.names(trend), names(data))) {
+    home <- own_binding(name, environment(trend) %||% env)
+    if (!is.null(home) && is.null(own_binding(name, env))) extended[[name]] <- home[[name]]
+  }
+  extended
+}
+
+# do.call() puts values in a call, and with them their environments.
+small_call <- function(call) {
+  if (is.function(call[[1]])) call[[1]] <- quote(gpugp::gp_fit)
+  for (name in intersect(c("formula", "trend"), names(call))) {
+    if (inherits(call[[name]], "formula")) attributes(call[[name]]) <- NULL
+  }
+  call
+}

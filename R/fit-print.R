@@ -1,0 +1,85 @@
+#' Print and summarise a fit
+#'
+#' @param x,object A fit from [gp_fit()], or its summary.
+#' @param se Whether to find the standard errors of the covariance's parameters and the noise, which
+#'   take two evaluations of the likelihood for each; see [vcov()][gp_fit-methods].
+#' @param digits Significant digits.
+#' @param ... Must be empty for `summary()`; ignored by `print()`.
+#' @return `summary()`: a list that has the `coefficients`, as a matrix of estimates, standard
+#'   errors and 95% limits, and the `fit`. `print()`: its argument, invisibly.
+#' @examples
+#' fit <- gp_fit(log(Ozone) ~ Temp + Wind, airquality, trend = ~Solar.R)
+#' fit
+#' summary(fit)
+#' @export
+summary.gp_fit <- function(object, se = TRUE, ...) {
+  check_no_dots(...)
+  estimate <- coef(object)
+  is_trend <- is_among(object, "trend")
+  shown <- which(check_flag(se, "se") | is_trend)
+  table <- cbind(estimate, standard_errors(object, se), matrix(NA_real_, length(estimate), 2))
+  table[shown, 3:4] <- confint.gp_fit(object, shown)
+  colnames(table) <- c("Estimate", "Std. Error", "2.5 %", "97.5 %")
+  structure(list(coefficients = table, fit = object), class = "summary.gp_fit")
+}
+
+#' @rdname summary.gp_fit
+#' @export
+print.gp_fit <- function(x, digits = 4, ...) {
+  print_heading(check_fit(x), digits)
+  if (length(x$beta) > 0) {
+    writeLines("\nTrend:")
+    print(x$beta, digits = digits)
+  }
+  print_ending(x)
+  invisible(x)
+}
+
+#' @rdname summary.gp_fit
+#' @export
+print.summary.gp_fit <- function(x, digits = 4, ...) {
+  fit <- x$fit
+  print_heading(fit, digits)
+  if (nrow(x$coefficients) > 0) {
+    # Rows have different units, so each is formatted apart.
+    writeLines("\nEstimates:")
+    print(t(apply(x$coefficients, 1, vapply, format, "", digits = digits)), quote = FALSE, right = TRUE)
+  }
+  print_ending(fit)
+  writeLines(paste0("AIC ", two_decimals(stats::AIC(fit)), ", BIC ", two_decimals(stats::BIC(fit))))
+  if (isTRUE(fit$search$converged)) {
+    writeLines(paste("Converged after", fit$search$evaluations, "evaluations"))
+  }
+  invisible(x)
+}
+
+two_decimals <- function(value) format(round(value, 2), nsmall = 2)
+
+print_heading <- function(fit, digits) {
+  call <- deparse(fit$call, width.cutoff = 70, nlines = 6)
+  if (length(call) == 6) call[[6]] <- "    ..."
+  writeLines(c("Gaussian-process regression", "", "Call:", call, "", "Covariance:"))
+  print(gp_parameters(fit)$covariance, digits = digits)
+  known <- if (any(fit$model$known_sd > 0)) ", besides the known errors"
+  writeLines(paste0("\nNoise standard deviation: ", format(sigma.gp_fit(fit), digits = digits), known))
+}
+
+print_ending <- function(fit) {
+  omitted <- if (!is.null(fit$na.action)) paste0(" (", stats::naprint(fit$na.action), ")")
+  on_bound <- fit$space$name[!is.na(bound_reached(fit))]
+  writeLines(c(
+    "",
+    paste0(
+      if (fit$model$reml) "Restricted log" else "Log", " likelihood ", two_decimals(fit$loglik),
+      " on ", nobs.gp_fit(fit), " rows", omitted
+    ),
+    if (fit$model$settings$precision == "single") "Computed in single precision",
+    if (fit$model$jitter > 0) paste("Jitter of variance", format(fit$model$jitter, digits = 3), "was added"),
+    if (length(on_bound) > 0) paste("On a bound:", toString(on_bound)),
+    if (is.na(fit$search$converged)) "The covariance and noise were given, not estimated",
+    if (isFALSE(fit$search$converged)) paste("Not converged:", fit$search$message),
+    if (!is.na(fit$search$converged) && fit$search$rows < nobs.gp_fit(fit)) {
+      paste("The covariance and noise date from the first", fit$search$rows, "rows")
+    }
+  ))
+}
