@@ -51,10 +51,10 @@ plot_axes <- function(fit) {
     labels <- column_labels(fit$data[[name]], name)
     Map(list, name = name, column = seq_along(labels), label = labels, USE.NAMES = FALSE)
   }))
-  Filter(function(axis) length(unique(along(fit$data, axis))) > 1, axes)
+  Filter(function(axis) length(unique(axis_values(fit$data, axis))) > 1, axes)
 }
 
-along <- function(data, axis) {
+axis_values <- function(data, axis) {
   value <- data[[axis$name]]
   if (is.matrix(value)) value[, axis$column] else value
 }
@@ -69,7 +69,7 @@ plot_grid <- function(fit, axes) {
   }
   for (k in seq_along(axes)) {
     axis <- axes[[k]]
-    ends <- range(along(fit$data, axis))
+    ends <- range(axis_values(fit$data, axis))
     values <- pmin(ends[1] + shares[[k]] * diff(as.double(ends)), ends[2])
     if (is.matrix(grid[[axis$name]])) {
       grid[[axis$name]][, axis$column] <- values
@@ -111,28 +111,28 @@ draw_points <- function(x, y, size = 0.6) {
 
 draw_band <- function(fit, axis, grid, level, note, given) {
   predicted <- predict.gp_fit(fit, grid, se.fit = TRUE)
-  rows <- intersect(order(along(grid, axis)), which(!is.na(predicted$fit)))
-  at <- along(grid, axis)[rows]
+  rows <- intersect(order(axis_values(grid, axis)), which(!is.na(predicted$fit)))
+  at <- axis_values(grid, axis)[rows]
   mean <- predicted$fit[rows]
   spreads <- sqrt(outer(predicted$se.fit[rows]^2, c(sigma.gp_fit(fit)^2, 0), `+`))
   reach <- stats::qnorm((1 + level) / 2) * spreads
   settings <- list(xlab = axis$label, ylab = response_label(fit))
   heights <- range(mean - reach, mean + reach, observed(fit))
-  open_panel(range(at, along(fit$data, axis)), heights, settings, given, note)
+  open_panel(range(at, axis_values(fit$data, axis)), heights, settings, given, note)
   for (band in 1:2) {
     graphics::polygon(
       c(at, rev(at)), c(mean - reach[, band], rev(mean + reach[, band])),
       col = c("#DCE9F5", "#9EC3E4")[[band]], border = NA
     )
   }
-  draw_points(along(fit$data, axis), observed(fit))
+  draw_points(axis_values(fit$data, axis), observed(fit))
   graphics::lines(at, mean, col = "#14508C", lwd = 1.5)
 }
 
 draw_maps <- function(fit, axes, grid, note, given) {
   predicted <- predict.gp_fit(fit, grid, se.fit = TRUE)
-  x <- along(grid, axes[[1]])
-  y <- along(grid, axes[[2]])
+  x <- axis_values(grid, axes[[1]])
+  y <- axis_values(grid, axes[[2]])
   maps <- list(
     list(values = predicted$fit, title = paste("Mean of", response_label(fit)), palette = "viridis"),
     list(values = predicted$se.fit, title = "Standard deviation", palette = "YlOrRd")
@@ -146,7 +146,7 @@ draw_maps <- function(fit, axes, grid, note, given) {
     limits <- range(map$values, na.rm = TRUE)
     if (diff(limits) <= 1e-10 * max(abs(limits))) limits <- limits + c(-1, 1) * max(abs(limits), 1) / 100
     draw_surface(as.double(x), as.double(y), map$values, limits, colours)
-    draw_points(along(fit$data, axes[[1]]), along(fit$data, axes[[2]]), 0.4)
+    draw_points(axis_values(fit$data, axes[[1]]), axis_values(fit$data, axes[[2]]), 0.4)
     graphics::box()
     draw_key(limits, colours)
   }
