@@ -4,8 +4,6 @@
 most_cached_factors <- 4
 cached_share_of_memory <- 1 / 8
 
-model_place <- function(model) place_at(model$settings$precision)
-
 cell_bytes <- function(model) if (model$settings$precision == "single") 4 else 8
 
 # At most: a back end may store only half.

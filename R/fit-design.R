@@ -31,12 +31,10 @@ design_of <- function(recipe, frame, name) {
   inputs <- frame[recipe$inputs - 1 + has_response]
   blocks <- Map(input_columns, inputs, names(inputs))
   offsets <- variables_of(recipe$trend)[attr(recipe$trend, "offset")]
-  is_offset <- vapply(variables_of(attr(frame, "terms")), function(variable) {
-    any(vapply(offsets, identical, NA, variable))
-  }, NA)
+  offsets <- frame[vapply(offsets, position_among, 0L, variables_of(attr(frame, "terms")))]
   design <- list(
     points = do.call(cbind, unname(blocks)), trend = trend_matrix(recipe, frame),
-    offset = Reduce(`+`, lapply(frame[which(is_offset)], as.double), double(nrow(frame))),
+    offset = Reduce(`+`, lapply(offsets, as.double), double(nrow(frame))),
     rows = attr(frame, "row.names"),
     inputs = list(
       labels = names(inputs), term = rep(seq_along(blocks), vapply(blocks, ncol, 0L)),
@@ -110,7 +108,9 @@ design_rows <- function(design, rows) {
   design
 }
 
-is_complete <- function(design) !is.na(rowSums(design$points) + rowSums(design$trend) + design$offset)
+is_complete <- function(design) {
+  !is.na(rowSums(design$points) + rowSums(design$trend) + design$offset)
+}
 
 # The design of `newdata`, or of the training rows.
 design_for <- function(fit, newdata) {

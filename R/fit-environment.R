@@ -31,7 +31,7 @@ small_environment <- function(names, env, enclosing = list()) {
   for (name in unique(names)) {
     home <- own_binding(name, env)
     # An argument that was never given has no value to copy.
-    value <- if (!is.null(home)) tryCatch(list(home[[name]] |> force()), error = function(e) NULL)
+    value <- if (!is.null(home)) tryCatch(list(get(name, home)), error = function(e) NULL)
     if (is.null(value) || identical(value[[1]], sphere)) next
     small[[name]] <- small_value(value[[1]], enclosing)
   }
@@ -59,7 +59,8 @@ small_value <- function(value, enclosing) {
 
 # sphere() works in a formula even if gpugp is not attached.
 with_sphere <- function(env) {
-  if (exists("sphere", env, mode = "function")) env else list2env(list(sphere = sphere), parent = env)
+  is_visible <- exists("sphere", env, mode = "function")
+  if (is_visible) env else list2env(list(sphere = sphere), parent = env)
 }
 
 # The trend may have been written somewhere else than the formula.

@@ -10,6 +10,8 @@ terms_of <- function(formula, data) {
 
 variables_of <- function(terms) as.list(attr(terms, "variables"))[-1]
 
+position_among <- function(expression, others) which(vapply(others, identical, NA, expression))[[1]]
+
 input_expressions <- function(terms) {
   labels <- attr(terms, "term.labels")
   if (any(attr(terms, "order") > 1)) {
@@ -30,7 +32,10 @@ as_data <- function(data, name) {
   if (!is.data.frame(data) && !is.matrix(data) && !isS4(data)) {
     bad_argument("`", name, "` must be a data frame, but it is ", describe_type(data), ".")
   }
-  as.data.frame(data)
+  data <- as.data.frame(data)
+  # model.frame() takes no lists, which is what these times are.
+  for (k in which(vapply(data, inherits, NA, "POSIXlt"))) data[[k]] <- as.POSIXct(data[[k]])
+  data
 }
 
 # Evaluates code that reads variables, and says which are missing if it fails.
@@ -87,9 +92,7 @@ read_training_data <- function(formula, trend, data, subset, known_sd, na_action
   recipe <- list(
     formula = stats::as.formula(call("~", response, expanded[[3]]), environment(terms)),
     terms = terms, trend = trend_terms,
-    inputs = vapply(inputs, function(input) Position(function(variable) {
-      identical(variable, input)
-    }, variables_of(terms)), 0L),
+    inputs = vapply(inputs, position_among, 0L, variables_of(terms)),
     levels = lapply(Filter(is_categorical, frame[-1]), function(x) levels(as.factor(x))),
     kinds = vapply(variables, kind_of, ""),
     known_sd = known_sd_recipe(known_sd, known, data)
@@ -179,7 +182,8 @@ read_new_data <- function(fit, newdata, response = FALSE) {
     attr(terms, "variables"), newdata, environment(terms), "newdata"
   )
   design <- design_of(recipe, frame, "newdata")
-  if (ncol(design$points) != ncol(fit$model$points) || ncol(design$trend) != ncol(fit$model$trend)) {
+  same_inputs <- identical(design$inputs$term, fit$model$inputs$term)
+  if (!same_inputs || ncol(design$trend) != ncol(fit$model$trend)) {
     bad_argument("a matrix in `newdata` does not have the columns that it had in the fit.")
   }
   if (response) design$y <- response_of(frame)
@@ -190,7 +194,7 @@ check_new_columns <- function(newdata, fit, needed) {
   absent <- setdiff(needed, names(newdata))
   if (length(absent) > 0) bad_argument("`newdata` has no column ", backquote(absent), ".")
   # A column must not stand in for what was a constant in the formula.
-  newdata <- as.list(newdata)[needed] |> with_rows_of(newdata)
+  newdata <- with_rows_of(as.list(newdata)[needed], newdata)
   for (name in needed) {
     value <- newdata[[name]]
     if (is.logical(value) && all(is.na(value)) && is.null(dim(value))) {

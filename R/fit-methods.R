@@ -22,7 +22,8 @@
 #' @param ... Must be empty.
 #' @return `coef()`: the covariance's free parameters, `noise_sd` if it is free, and then the
 #'   trend's, as `trend.<name>`. `gp_parameters()`: a list of `covariance`, `noise_sd` and `beta`.
-#'   `sigma()`: `noise_sd`. The others: what they give for [stats::lm()].
+#'   `sigma()`: `noise_sd`. The others: what they give for [stats::lm()], where `terms()` and
+#'   `model.frame()` cover the variables of both formulas.
 #' @examples
 #' fit <- gp_fit(log(Ozone) ~ Temp + Wind, airquality)
 #' coef(fit)
@@ -120,7 +121,8 @@ confint.gp_fit <- function(object, parm, level = 0.95, ...) {
   estimate <- estimate[at]
   limits <- estimate + reach
   limits[positive, ] <- (estimate * exp(reach / estimate))[positive, ]
-  dimnames(limits) <- list(names(estimate), paste(format(100 * tails, trim = TRUE, digits = 3), "%"))
+  percentages <- format(100 * tails, trim = TRUE, scientific = FALSE, digits = 3)
+  dimnames(limits) <- list(names(estimate), paste(percentages, "%"))
   limits
 }
 
@@ -184,6 +186,10 @@ residuals.gp_fit <- function(object, type = "response", ...) {
 #' @rdname gp_fit-methods
 #' @export
 formula.gp_fit <- function(x, ...) x$recipe$formula
+
+#' @rdname gp_fit-methods
+#' @export
+terms.gp_fit <- function(x, ...) x$recipe$terms
 
 #' @rdname gp_fit-methods
 #' @export

@@ -29,7 +29,8 @@ batch_rows <- function(model, copies) {
   usage <- device_usage(model)
   affordable <- (usage$limit - usage$in_use) / (2 * copies * cell_bytes(model) * size)
   rows <- min(max(2^27 / size, 2048), 4096, affordable)
-  if (rows >= usage$block_size) rows %/% usage$block_size * usage$block_size else max(floor(rows), 1)
+  unit <- if (rows >= usage$block_size) usage$block_size else 1
+  max(rows %/% unit * unit, 1)
 }
 
 # Stacks `work(points)`, which has `width` columns, over batches that hold `copies` matrices each.
@@ -70,9 +71,8 @@ process_variance <- function(fit, points, theta = fit$theta, inputs = 0) {
   }
   engine <- factored_engine(fit)
   description <- describe_covariance(fit$plan, theta, fit$model$centre)
-  explained <- in_batches(fit$model, points, 1 + inputs, copies = 1 + (inputs > 0), function(batch) {
-    native_explained_variance(engine, description, batch, inputs)
-  })
+  explain <- function(batch) native_explained_variance(engine, description, batch, inputs)
+  explained <- in_batches(fit$model, points, 1 + inputs, explain, copies = 1 + (inputs > 0))
   prior <- prior_variance(fit$plan, theta, points, inputs)
   cbind(pmax(prior$value - explained[, 1], 0), prior$slope - explained[, -1, drop = FALSE])
 }

@@ -133,8 +133,9 @@ draw_maps <- function(fit, axes, grid, note, given) {
   predicted <- predict.gp_fit(fit, grid, se.fit = TRUE)
   x <- axis_values(grid, axes[[1]])
   y <- axis_values(grid, axes[[2]])
+  title <- paste("Mean of", response_label(fit))
   maps <- list(
-    list(values = predicted$fit, title = paste("Mean of", response_label(fit)), palette = "viridis"),
+    list(values = predicted$fit, title = title, palette = "viridis"),
     list(values = predicted$se.fit, title = "Standard deviation", palette = "YlOrRd")
   )
   for (map in maps) {
@@ -144,7 +145,9 @@ draw_maps <- function(fit, axes, grid, note, given) {
     open_panel(range(x, na.rm = TRUE), range(y, na.rm = TRUE), settings, given, note)
     colours <- grDevices::hcl.colors(64, map$palette, rev = map$palette != "viridis")
     limits <- range(map$values, na.rm = TRUE)
-    if (diff(limits) <= 1e-10 * max(abs(limits))) limits <- limits + c(-1, 1) * max(abs(limits), 1) / 100
+    if (diff(limits) <= 1e-10 * max(abs(limits))) {
+      limits <- limits + c(-1, 1) * max(abs(limits), 1) / 100
+    }
     draw_surface(as.double(x), as.double(y), map$values, limits, colours)
     draw_points(axis_values(fit$data, axes[[1]]), axis_values(fit$data, axes[[2]]), 0.4)
     graphics::box()
@@ -177,22 +180,23 @@ draw_key <- function(limits, colours) {
   ticks <- pretty(limits)
   ticks <- ticks[ticks >= limits[[1]] & ticks <= limits[[2]]]
   at <- box[[3]] + (ticks - limits[[1]]) / diff(limits) * (box[[4]] - box[[3]])
-  graphics::text(sides[[2]], at, format(ticks, trim = TRUE), pos = 4, offset = 0.2, cex = 0.8, xpd = NA)
+  labels <- format(ticks, trim = TRUE)
+  graphics::text(sides[[2]], at, labels, pos = 4, offset = 0.2, cex = 0.8, xpd = NA)
 }
 
 draw_diagnostics <- function(fit) {
   loo <- loo_moments(fit)
   y <- observed(fit)
   limits <- range(y, loo$mean, finite = TRUE)
-  settings <- list(xlab = "Predicted from the others", ylab = response_label(fit), main = "Leave-one-out")
-  open_panel(limits, limits, settings, list())
+  settings <- list(xlab = "Predicted from the others", ylab = response_label(fit))
+  open_panel(limits, limits, settings, list(main = "Leave-one-out"))
   graphics::abline(0, 1, col = "#14508C")
   draw_points(loo$mean, y)
 
   errors <- sort((y - loo$mean) / loo$sd)
   quantiles <- stats::qnorm(stats::ppoints(length(errors)))
-  settings <- list(xlab = "Normal quantile", ylab = "Standardised error", main = "Leave-one-out errors")
-  open_panel(range(quantiles, -1, 1), range(errors, -1, 1), settings, list())
+  settings <- list(xlab = "Normal quantile", ylab = "Standardised error")
+  open_panel(c(quantiles, -1, 1), c(errors, -1, 1), settings, list(main = "Leave-one-out errors"))
   graphics::abline(0, 1, col = "#14508C")
   draw_points(quantiles, errors)
 }

@@ -59,10 +59,13 @@ chain_gradients <- function(fit, design, slopes, variance_by_input, trend_root) 
   smooth_by_input <- lapply(seq_len(ncol(design$points)), function(input) {
     smooth_at(fit, design$points, weights, by_input = input)
   })
-  mean <- variance <- matrix(0, nrow(design$points), length(slopes), dimnames = list(NULL, names(slopes)))
+  mean <- matrix(0, nrow(design$points), length(slopes), dimnames = list(NULL, names(slopes)))
+  variance <- mean
   for (k in seq_along(slopes)) {
     slope <- slopes[[k]]
-    smoothed <- Reduce(`+`, Map(`*`, smooth_by_input, asplit(slope$points, 2) |> lapply(as.vector)))
+    smoothed <- Reduce(`+`, lapply(seq_along(smooth_by_input), function(input) {
+      smooth_by_input[[input]] * slope$points[, input]
+    }))
     root <- slope$trend %*% fit$beta_root - smoothed[, -1, drop = FALSE]
     mean[, k] <- trend_mean(fit, slope) + smoothed[, 1]
     variance[, k] <- rowSums(variance_by_input * slope$points) + 2 * rowSums(trend_root * root)

@@ -48,7 +48,7 @@ predict.gp_fit <- function(object, newdata = NULL, se.fit = FALSE, # nolint: obj
   find_moments <- if (by_term) term_moments else latent_moments
   moments <- find_moments(fit, design_rows(design, complete), wants_variance)
   every_row <- function(values) with_gaps(values, complete, design$rows)
-  padded <- function(values) if (is.null(newdata)) stats::napredict(fit$na.action, values) else values
+  padded <- function(values) stats::napredict(if (is.null(newdata)) fit$na.action, values)
   mean <- every_row(moments$mean)
   result <- list(fit = padded(mean))
   if (wants_variance) {

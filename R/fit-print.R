@@ -43,7 +43,8 @@ print.summary.gp_fit <- function(x, digits = 4, ...) {
   if (nrow(x$coefficients) > 0) {
     # Rows have different units, so each is formatted apart.
     writeLines("\nEstimates:")
-    print(t(apply(x$coefficients, 1, vapply, format, "", digits = digits)), quote = FALSE, right = TRUE)
+    cells <- t(apply(x$coefficients, 1, vapply, format, "", digits = digits))
+    print(cells, quote = FALSE, right = TRUE)
   }
   print_ending(fit)
   writeLines(paste0("AIC ", two_decimals(stats::AIC(fit)), ", BIC ", two_decimals(stats::BIC(fit))))
@@ -61,7 +62,8 @@ print_heading <- function(fit, digits) {
   writeLines(c("Gaussian-process regression", "", "Call:", call, "", "Covariance:"))
   print(gp_parameters(fit)$covariance, digits = digits)
   known <- if (any(fit$model$known_sd > 0)) ", besides the known errors"
-  writeLines(paste0("\nNoise standard deviation: ", format(sigma.gp_fit(fit), digits = digits), known))
+  noise <- format(sigma.gp_fit(fit), digits = digits)
+  writeLines(paste0("\nNoise standard deviation: ", noise, known))
 }
 
 print_ending <- function(fit) {
@@ -74,7 +76,7 @@ print_ending <- function(fit) {
       " on ", nobs.gp_fit(fit), " rows", omitted
     ),
     if (fit$model$settings$precision == "single") "Computed in single precision",
-    if (fit$model$jitter > 0) paste("Jitter of variance", format(fit$model$jitter, digits = 3), "was added"),
+    if (fit$model$jitter > 0) paste("Jitter of variance", signif(fit$model$jitter, 3), "was added"),
     if (length(on_bound) > 0) paste("On a bound:", toString(on_bound)),
     if (is.na(fit$search$converged)) "The covariance and noise were given, not estimated",
     if (isFALSE(fit$search$converged)) paste("Not converged:", fit$search$message),

@@ -7,7 +7,7 @@ new_run <- function(control, model, starts, frame = parent.frame()) {
   }
   unknown <- setdiff(names(control), known)
   if (length(unknown) > 0) {
-    bad_argument("`control` has no setting ", backquote(unknown), ". It has ", backquote(known), ".")
+    bad_argument("`control` has no ", backquote(unknown), ". It takes ", backquote(known), ".")
   }
   limit <- function(name, default) {
     label <- paste0("control$", name)
@@ -16,7 +16,8 @@ new_run <- function(control, model, starts, frame = parent.frame()) {
   }
   run <- list2env(parent = emptyenv(), list(
     rows = nrow(model$points), evaluations = 0L, began = elapsed_seconds(),
-    max_evaluations = limit("max_evaluations", 1000 * starts), max_seconds = limit("max_seconds", Inf)
+    max_evaluations = limit("max_evaluations", 1000 * starts),
+    max_seconds = limit("max_seconds", Inf)
   ))
   if (!is.null(control$tolerance)) {
     tolerance <- limit("tolerance")

@@ -9,8 +9,9 @@ find_optimum <- function(model, plan, spaces, run) {
   claim_engine(model)
   best <- NULL
   for (space in learnt$spaces) {
-    model$jitter <- 0
-    found <- with_room(model, function() climb_from(model, plan, space, learnt$curvature, run))
+    # Where some rows make a singular matrix, so do all.
+    model$jitter <- part$jitter %||% 0
+    found <- with_room(model, function() ascend_from(model, plan, space, learnt$curvature, run))
     found$jitter <- model$jitter
     if (is.null(best) || found$evaluation$value > best$evaluation$value) best <- found
     if (!is.null(exhausted(run, model))) break
@@ -19,21 +20,21 @@ find_optimum <- function(model, plan, spaces, run) {
   best
 }
 
-# A climb that stalls is begun again, with more jitter if singular matrices were in its way.
-climb_from <- function(model, plan, space, curvature, run) {
+# An ascent that stalls is begun again, with more jitter if singular matrices were in its way.
+ascend_from <- function(model, plan, space, curvature, run) {
   for (attempt in 1:6) {
     search <- with_jitter(model, plan, space$value, function() {
       count_evaluation(run, model)
       start_search(new_search(model, plan, space))
     })
-    found <- climb(search, curvature, run)
+    found <- ascend(search, curvature, run)
     if (found$converged || !is.null(exhausted(run, model)) || attempt == 6) break
-    space <- with_start(space, found$theta)
-    space$automatic[] <- FALSE
+    space <- exact_start(space, found$theta)
     curvature <- NULL
     if (found$met_singular && raise_jitter(model, plan, found$theta)) next
-    # Where a fresh climb gains nothing, rounding errors hide whatever is left.
-    if (attempt > 1 && found$gain < max(1e-3, 100 * run_tolerance(run, model) * nrow(model$points))) {
+    # Where a fresh ascent gains nothing, rounding errors hide whatever is left.
+    negligible <- max(1e-3, 100 * run_tolerance(run, model) * nrow(model$points))
+    if (attempt > 1 && found$gain < negligible) {
       return(replace(found, c("converged", "message"), list(TRUE, "no gain beyond rounding error")))
     }
   }
@@ -42,7 +43,7 @@ climb_from <- function(model, plan, space, curvature, run) {
 
 # One run of nlminb(). It sees steps from the start, and a value of about -n, so that its relative
 # tests and its whole path are the same in any units.
-climb <- function(search, curvature, run) {
+ascend <- function(search, curvature, run) {
   model <- search$model
   objective <- as_objective(search)
   first <- search$latest
@@ -85,8 +86,8 @@ climb <- function(search, curvature, run) {
 secant_curvature <- function(guess, slope_at) {
   guess[!is.finite(guess)] <- 0
   parts <- eigen(guess, symmetric = TRUE)
-  hessian <- parts$vectors %*% (pmax(abs(parts$values), 0.1) * t(parts$vectors))
-  state <- list2env(list(hessian = hessian))
+  state <- new.env()
+  state$hessian <- parts$vectors %*% (pmax(abs(parts$values), 0.1) * t(parts$vectors))
   function(at) {
     slope <- slope_at(at)
     if (!is.null(state$at) && any(at != state$at)) {
@@ -110,7 +111,10 @@ secant_curvature <- function(guess, slope_at) {
 # The negative Hessian of the log likelihood by the logarithms of the free parameters, from
 # differences of the gradient. Central ones cost twice as much.
 log_curvature <- function(model, plan, theta, free, central = FALSE) {
-  slope <- function(at) (model_gradient(model, plan, at, evaluate_model(model, plan, at)) * at)[free]
+  slope <- function(at) {
+    evaluation <- evaluate_model(model, plan, at)
+    (model_gradient(model, plan, at, evaluation) * at)[free]
+  }
   step <- if (model$settings$precision == "single") 2e-2 else 1e-3
   # A period acts through every cycle that the data span, so it needs a finer step.
   steps <- ifelse(c(plan$parameters$kind, "noise_sd") == "period", step / 100, step)

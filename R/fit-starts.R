@@ -22,6 +22,12 @@ with_start <- function(space, values) {
   space
 }
 
+# A start that start_search() leaves where it is.
+exact_start <- function(space, values) {
+  space$automatic[] <- FALSE
+  with_start(space, values)
+}
+
 given_start <- function(start, space, model) {
   if (is.list(start) && inherits(start[["covariance"]], "gp_covariance")) {
     own <- plan_covariance(start$covariance, model$inputs)$parameters
@@ -53,7 +59,7 @@ spread_start <- function(index, space) {
   moves <- 2 * even_point(index, length(space$value) + 1) - 1
   reach <- c(sigma = 3, lengthscale = 3, noise_sd = 10, nu = 2, alpha = 3, period = 1)[space$kind]
   together <- ifelse(space$kind == "lengthscale", 10^moves[[1]], 1)
-  with_start(space, space$value * unname(reach)^moves[-1] * together)
+  exact_start(space, space$value * unname(reach)^moves[-1] * together)
 }
 
 # An evenly spread quarter of the rows, or NULL if there are too few to gain by that.
@@ -76,7 +82,6 @@ subset_model <- function(model, space) {
 
 # What a subset tells of the whole: the `spaces` to start from, and the likelihood's `curvature`.
 learn_from_subset <- function(part, plan, spaces, run, growth) {
-  force(run)
   on.exit(release_model(part))
   space <- spaces[[1]]
   curvature_at <- function(theta) {
@@ -98,5 +103,5 @@ learn_from_subset <- function(part, plan, spaces, run, growth) {
     theta[adrift] <- nearer[adrift]
     curvature <- curvature_at(theta)
   }
-  list(spaces = list(with_start(space, theta)), curvature = growth * curvature)
+  list(spaces = list(exact_start(space, theta)), curvature = growth * curvature)
 }

@@ -85,7 +85,8 @@ with_more_rows <- function(fit, newdata, known_sd) {
 append_rows <- function(data, more, omitted) {
   taken <- c(row.names(data), names(omitted))
   if (any(row.names(more) %in% taken)) {
-    row.names(more) <- utils::head(setdiff(length(taken) + seq_len(length(taken) + nrow(more)), taken), nrow(more))
+    numbers <- setdiff(length(taken) + seq_len(length(taken) + nrow(more)), taken)
+    row.names(more) <- numbers[seq_len(nrow(more))]
   }
   both <- rbind(data, more)
   row.names(both) <- c(attr(data, "row.names"), attr(more, "row.names"))
@@ -105,7 +106,7 @@ update.gp_fit <- function(object, formula., ..., evaluate = TRUE) { # nolint: ob
   env <- list2env(as.list(environment(object$recipe$terms), all.names = TRUE), parent = caller)
   formula <- object$recipe$formula
   if (!missing(formula.)) call$formula <- formula <- stats::update.formula(formula, formula.)
-  for (name in names(changes)) call[[name]] <- changes[[name]]
+  call <- as.call(utils::modifyList(as.list(call), changes))
   trend <- stats::formula(object$recipe$trend)
   if ("trend" %in% names(changes)) {
     given <- eval(changes$trend, caller) %||% ~1

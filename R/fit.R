@@ -10,15 +10,18 @@
 #'
 #' @section The search:
 #' Starting values and bounds are multiples of the data's own spreads, so units do not matter.
-#' [stats::nlminb()] then works on the logarithms of the parameters, with analytic gradients. A fit
-#' of 1,500 rows or more first fits a quarter of them, and takes its start and the likelihood's
-#' curvature from there. If every parameter has a given value, the search starts exactly at those,
-#' so `starts = gp_parameters(fit)` continues a fit. No random numbers are used.
+#' After a coarse search, [stats::nlminb()] works on the logarithms of the parameters, with analytic
+#' gradients. A large fit (from 1,500 rows, or 120 for each parameter) first fits about a quarter of
+#' its rows, and takes its start and the likelihood's curvature from there.
+#'
+#' If every parameter has a given value, the search starts exactly at those, so
+#' `starts = gp_parameters(fit)` continues a fit. No random numbers are used.
 #'
 #' `control` is a list of any of
 #' * `tolerance`: stop when less than about this much log likelihood for each row is left to gain.
 #'   By default 1e-10; 1e-8 above 5,000 rows; 1e-5 in single precision.
-#' * `max_evaluations`: the most likelihood evaluations on all rows; 1,000 for each start by default.
+#' * `max_evaluations`: the most likelihood evaluations on all rows, not counting the coarse search
+#'   for a start. By default, 1,000 for each start.
 #' * `max_seconds`: start no more evaluations after this time.
 #' * `progress`: whether to show progress; by default, in interactive sessions.
 #'
@@ -183,9 +186,10 @@ warn_of_outcome <- function(fit) {
   if (any(!is.na(side))) {
     at <- which(!is.na(side))
     advice <- bound_advice[paste(fit$space$kind[at], side[at])]
+    facts <- paste0("`", fit$space$name[at], "` is on its ", side[at], " bound", collapse = ", ")
     warn(
-      "on_bound", paste0("`", fit$space$name[at], "` is on its ", side[at], " bound", collapse = ", "),
-      ". ", paste0(unique(advice[!is.na(advice)]), " ", collapse = "", recycle0 = TRUE),
+      "on_bound", facts, ". ",
+      paste0(unique(advice[!is.na(advice)]), " ", collapse = "", recycle0 = TRUE),
       "`lower` and `upper` move the bounds, and `fixed` holds a parameter."
     )
   }

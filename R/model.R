@@ -19,7 +19,9 @@ new_model <- function(points, y, trend, known_sd, reml, settings, inputs = input
   model$basis <- trend_basis(trend, y)
   model$jitter <- 0
   if (model$reml && size <= ncol(trend)) {
-    bad_argument("REML needs more rows than the trend's ", ncol(trend), " columns, but there are ", size, ".")
+    bad_argument(
+      "REML needs more rows than the trend's ", ncol(trend), " columns, but there are ", size, "."
+    )
   }
   model
 }
@@ -39,10 +41,11 @@ model_from_arguments <- function(x, y, trend, known_sd, reml, ...) {
   if (is_gpu_matrix(x) && !"precision" %in% ...names()) settings$precision <- gpu_precision(x)
   points <- as_points(if (is_gpu_matrix(x)) as.matrix(x) else x, "x")
   if (inherits(trend, "formula")) {
-    bad_argument("`trend` must be a design matrix, such as model.matrix() makes, and not a formula.")
+    bad_argument("`trend` must be a design matrix, such as model.matrix() makes, not a formula.")
   }
   if (is_gpu_matrix(trend)) trend <- as.matrix(trend)
-  trend <- if (is.null(trend) || NCOL(trend) == 0) matrix(0, nrow(points), 0) else as_points(trend, "trend")
+  is_empty <- is.null(trend) || NCOL(trend) == 0
+  trend <- if (is_empty) matrix(0, nrow(points), 0) else as_points(trend, "trend")
   if (nrow(trend) != nrow(points)) {
     bad_argument("`trend` has ", nrow(trend), " rows, but `x` has ", nrow(points), ".")
   }
@@ -56,7 +59,9 @@ trend_basis <- function(trend, y) {
     return(list(r = matrix(0, 0, 0), projection = double(), data = matrix(y)))
   }
   if (nrow(trend) < ncol(trend)) {
-    bad_argument("the trend has ", ncol(trend), " columns, but there are only ", nrow(trend), " rows.")
+    bad_argument(
+      "the trend has ", ncol(trend), " columns, but there are only ", nrow(trend), " rows."
+    )
   }
   decomposition <- qr(trend, tol = 1e-10)
   if (decomposition$rank < ncol(trend)) {
@@ -67,8 +72,13 @@ trend_basis <- function(trend, y) {
     )
   }
   q <- qr.Q(decomposition)
-  list(r = qr.R(decomposition), projection = drop(crossprod(q, y)), data = cbind(q, qr.resid(decomposition, y)))
+  list(
+    r = qr.R(decomposition), projection = drop(crossprod(q, y)),
+    data = cbind(q, qr.resid(decomposition, y))
+  )
 }
+
+model_place <- function(model) place_at(model$settings$precision)
 
 release_model <- function(model) {
   if (!is.null(model$engine)) native_release(model$engine)
@@ -82,7 +92,7 @@ model_engine <- function(model) {
     release_model(model)
     known_variance <- matrix(rep_len(model$known_sd^2, nrow(model$points)))
     model$engine <- native_likelihood(
-      centred(model$points, model$centre), model$basis$data, known_variance, place_at(model$settings$precision)
+      centred(model$points, model$centre), model$basis$data, known_variance, model_place(model)
     )
   }
   model$engine
@@ -108,11 +118,15 @@ profile_trend <- function(model, summary) {
   count <- ncol(model$trend)
   own <- seq_len(count)
   products <- matrix(summary$cross_products, count + 1)
-  if (!all(is.finite(products))) abort("not_positive_definite", "the covariance matrix is numerically singular.")
+  if (!all(is.finite(products))) {
+    abort("not_positive_definite", "the covariance matrix is numerically singular.")
+  }
   root_inverse <- matrix(0, count, count)
   if (count > 0) {
     root <- tryCatch(chol(products[own, own]), error = function(error) NULL)
-    if (is.null(root)) abort("not_positive_definite", "the trend's information matrix is not positive definite.")
+    if (is.null(root)) {
+      abort("not_positive_definite", "the trend's information matrix is not positive definite.")
+    }
     root_inverse <- backsolve(root, diag(count))
   }
   explained <- drop(crossprod(root_inverse, products[own, count + 1]))

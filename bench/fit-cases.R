@@ -5,7 +5,8 @@
 # With no names, it runs them all. The satellite case needs about 50 GB of device memory.
 source("bench/common.R")
 if (length(arguments) < 1) stop("Give the data folder.")
-read <- function(name) utils::read.csv(file.path(arguments[[1]], name))
+folder <- arguments[[1]]
+read <- function(name) utils::read.csv(file.path(folder, name))
 
 report <- function(what, value, expected, ok) {
   cat(sprintf("%-42s %17.9f %17.9f %s\n", what, value, expected, if (ok) "ok" else "FAILED"))

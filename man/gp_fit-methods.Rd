@@ -12,6 +12,7 @@
 \alias{fitted.gp_fit}
 \alias{residuals.gp_fit}
 \alias{formula.gp_fit}
+\alias{terms.gp_fit}
 \alias{model.frame.gp_fit}
 \title{Parameters, likelihood and residuals of a fit}
 \usage{
@@ -35,6 +36,8 @@ gp_parameters(fit)
 
 \method{formula}{gp_fit}(x, ...)
 
+\method{terms}{gp_fit}(x, ...)
+
 \method{model.frame}{gp_fit}(formula, ...)
 }
 \arguments{
@@ -56,7 +59,8 @@ gp_parameters(fit)
 \value{
 \code{coef()}: the covariance's free parameters, \code{noise_sd} if it is free, and then the
 trend's, as \verb{trend.<name>}. \code{gp_parameters()}: a list of \code{covariance}, \code{noise_sd} and \code{beta}.
-\code{sigma()}: \code{noise_sd}. The others: what they give for \code{\link[stats:lm]{stats::lm()}}.
+\code{sigma()}: \code{noise_sd}. The others: what they give for \code{\link[stats:lm]{stats::lm()}}, where \code{terms()} and
+\code{model.frame()} cover the variables of both formulas.
 }
 \description{
 The usual methods for a \code{\link[=gp_fit]{gp_fit()}}.

@@ -80,16 +80,19 @@ factor's distinct levels lie 1 apart.
 \section{The search}{
 
 Starting values and bounds are multiples of the data's own spreads, so units do not matter.
-\code{\link[stats:nlminb]{stats::nlminb()}} then works on the logarithms of the parameters, with analytic gradients. A fit
-of 1,500 rows or more first fits a quarter of them, and takes its start and the likelihood's
-curvature from there. If every parameter has a given value, the search starts exactly at those,
-so \code{starts = gp_parameters(fit)} continues a fit. No random numbers are used.
+After a coarse search, \code{\link[stats:nlminb]{stats::nlminb()}} works on the logarithms of the parameters, with analytic
+gradients. A large fit (from 1,500 rows, or 120 for each parameter) first fits about a quarter of
+its rows, and takes its start and the likelihood's curvature from there.
+
+If every parameter has a given value, the search starts exactly at those, so
+\code{starts = gp_parameters(fit)} continues a fit. No random numbers are used.
 
 \code{control} is a list of any of
 \itemize{
 \item \code{tolerance}: stop when less than about this much log likelihood for each row is left to gain.
 By default 1e-10; 1e-8 above 5,000 rows; 1e-5 in single precision.
-\item \code{max_evaluations}: the most likelihood evaluations on all rows; 1,000 for each start by default.
+\item \code{max_evaluations}: the most likelihood evaluations on all rows, not counting the coarse search
+for a start. By default, 1,000 for each start.
 \item \code{max_seconds}: start no more evaluations after this time.
 \item \code{progress}: whether to show progress; by default, in interactive sessions.
 }

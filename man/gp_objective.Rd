@@ -63,7 +63,8 @@ point reuses that factor, and costs two more.
 The functions are safe for optimisers that ignore bounds or take wild steps. Outside the bounds
 they give the value at the nearest point inside, plus \code{n} times the squared distance to it. Where
 the matrix cannot be factored they give a finite value, well above that at the start. The start
-itself must factor; length scales chosen from the data are shortened until it does.
+itself must factor. Values that you leave out come from a coarse search, which takes about eight
+factorisations.
 
 An objective can be saved or sent to a worker, and uploads its data again there.
 }

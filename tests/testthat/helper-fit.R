@@ -1,7 +1,7 @@
 # Data for fits, and universal kriging in base R to compare them with.
 
 meuse_data <- function(name = "meuse") {
-  skip_if_not_installed("sp")
+  testthat::skip_if_not_installed("sp")
   get(utils::data(list = name, package = "sp", envir = environment()))
 }
 
@@ -18,8 +18,8 @@ given_fit <- function(data, ..., trend = ~z, noise_sd = 0.1) {
 }
 
 given_covariance <- function(data, other = data) {
-  inputs <- c("a", "b")
-  0.64 * reference_profiles$matern52(reference_distance(data[inputs], other[inputs], c(0.3, 0.5)))
+  r <- sqrt(5 * (outer(data$a, other$a, "-")^2 / 0.3^2 + outer(data$b, other$b, "-")^2 / 0.5^2))
+  0.8^2 * (1 + r + r^2 / 3) * exp(-r)
 }
 
 reference_kriging <- function(data, new, noise_variance = 0.01, trend = ~z) {

@@ -3,8 +3,8 @@ at_given <- function(formula, data, ..., lengthscale = 0.5) {
 }
 
 expect_same_fit <- function(fit, other) {
-  expect_equal(c(logLik(fit)), c(logLik(other)))
-  expect_equal(unname(fitted(fit)), unname(fitted(other)))
+  testthat::expect_equal(c(logLik(fit)), c(logLik(other)))
+  testthat::expect_equal(unname(fitted(fit)), unname(fitted(other)))
 }
 
 data <- withr::with_seed(1, wavy_data(24))
@@ -37,15 +37,19 @@ test_that("dots, odd names, tibbles and loose variables work as in lm", {
 test_that("integers, logicals, dates and times count as numbers", {
   typed <- data.frame(
     y = data$y, count = 1:24, flag = data$z > 0, day = as.Date("2020-01-01") + (1:24)^2,
-    time = as.POSIXct("2020-01-01", tz = "UTC") + 1:24 %% 5, wait = as.difftime(1:24, units = "hours")
+    time = as.POSIXct("2020-01-01", tz = "UTC") + 1:24 %% 5,
+    wait = as.difftime(1:24, units = "hours")
   )
   numbers <- transform(data.frame(lapply(typed, as.double)), wait = wait / 24)
-  fit <- at_given(y ~ ., typed, trend = ~ day + flag, lengthscale = c(9, 2, 300, 4, 1))
-  expect_same_fit(fit, at_given(y ~ ., numbers, trend = ~ day + flag, lengthscale = c(9, 2, 300, 4, 1)))
+  scales <- c(9, 2, 300, 4, 1)
+  fit <- at_given(y ~ ., typed, trend = ~ day + flag, lengthscale = scales)
+  expect_same_fit(fit, at_given(y ~ ., numbers, trend = ~ day + flag, lengthscale = scales))
   units(typed$wait) <- "mins"
+  typed$time <- as.POSIXlt(typed$time)
   expect_equal(predict(fit, typed[3, ]), fitted(fit)[3])
   expect_bad_argument(
-    predict(fit, transform(typed, day = time)), "`newdata$day` is a time, but in the fit it was a date"
+    predict(fit, transform(typed, day = time)),
+    "`newdata$day` is a time, but in the fit it was a date"
   )
   slopes <- function(fit, rows) gp_posterior(fit, rows, gradient = TRUE)$mean_gradient
   expect_equal(
@@ -138,5 +142,6 @@ test_that("update changes formulas and arguments, and keeps added rows", {
   expect_identical(nobs(update(more, subset = 1:10)), 16L)
   expect_identical(nobs(update(more, data = first)), 18L)
   expect_identical(update(fit, reml = TRUE, evaluate = FALSE)$reml, TRUE)
+  expect_same_fit(update(fit, trend = NULL, known_sd = NULL), fit)
   expect_identical(dim(model.frame(again)), c(24L, 4L))
 })

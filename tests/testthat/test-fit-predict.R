@@ -112,10 +112,8 @@ test_on_devices("posterior gradients agree with finite differences", {
   for (name in c("a", "b", "z")) {
     for (field in c("mean", "var")) {
       moment <- function(values) sum(gp_posterior(fit, replace(new, name, list(values)))[[field]])
-      expect_equal(
-        unname(posterior[[paste0(field, "_gradient")]][, name]), numDeriv::grad(moment, new[[name]]),
-        tolerance = 1e-6
-      )
+      slopes <- unname(posterior[[paste0(field, "_gradient")]][, name])
+      expect_equal(slopes, numDeriv::grad(moment, new[[name]]), tolerance = 1e-6)
     }
   }
 })

@@ -171,8 +171,11 @@ test_that("repeated and nearly repeated points suit every covariance", {
 
 test_that("a constant input is named, and changes nothing", {
   data <- transform(withr::with_seed(1, wavy_data(50)), flat = 7)
-  expect_warning(fit <- gp_fit(y ~ a + flat, data, trend = ~z), "`flat`", class = "gpugp_constant_input")
-  expect_equal(c(logLik(fit)), c(logLik(gp_fit(y ~ a, data, trend = ~z))), tolerance = 1e-7)
+  expect_warning(
+    fit <- gp_fit(y ~ a + b + flat, data, trend = ~z), "`flat`",
+    class = "gpugp_constant_input"
+  )
+  expect_equal(c(logLik(fit)), c(logLik(gp_fit(y ~ a + b, data, trend = ~z))), tolerance = 1e-7)
   expect_identical(names(which(is.na(diag(vcov(fit))))), "lengthscale.flat")
 })
 
@@ -195,7 +198,7 @@ test_that("progress is shown on request", {
 })
 
 test_that("bad arguments are named", {
-  expect_bad_argument(gp_fit(dist ~ speed, cars, nugget = 1), "gp_fit: there is no argument `nugget`")
+  expect_bad_argument(gp_fit(dist ~ speed, cars, tau = 1), "gp_fit: there is no argument `tau`")
   expect_bad_argument(gp_fit(dist ~ speed, cars, control = list(maxit = 1)), "`maxit`")
   expect_bad_argument(gp_fit(dist ~ speed, cars, control = list(tolerance = 1)), "tolerance")
   expect_bad_argument(gp_fit(dist ~ speed, cars, fixed = "range"), "`range`")
