@@ -64,11 +64,11 @@ with_sphere <- function(env) {
 }
 
 # The trend may have been written somewhere else than the formula.
-with_trend_variables <- function(env, trend, data) {
+with_trend_variables <- function(env, trend, taken) {
   extended <- new.env(parent = env)
-  for (name in setdiff(all.names(trend), names(data))) {
+  for (name in setdiff(all.names(trend), taken)) {
     home <- own_binding(name, environment(trend) %||% env)
-    if (!is.null(home) && is.null(own_binding(name, env))) extended[[name]] <- home[[name]]
+    if (!is.null(home) && !identical(home, own_binding(name, env))) extended[[name]] <- home[[name]]
   }
   extended
 }

@@ -73,7 +73,7 @@ read_training_data <- function(formula, trend, data, subset, known_sd, na_action
   )
   right <- Reduce(function(a, b) call("+", a, b), c(inputs, variables_of(trend_terms)))
   whole <- stats::as.formula(call("~", response, right), env)
-  environment(whole) <- env <- with_trend_variables(env, trend, data)
+  environment(whole) <- env <- with_trend_variables(env, trend, c(names(data), all.names(formula)))
 
   size <- NROW(evaluate_in(response, data, env))
   known <- check_known_sd(evaluate_in(known_sd, data, env), size)
@@ -87,7 +87,8 @@ read_training_data <- function(formula, trend, data, subset, known_sd, na_action
   row.names(variables) <- attr(frame, "row.names")
 
   terms <- attr(frame, "terms")
-  outside <- setdiff(c(all.names(whole), all.names(known_sd)), names(data))
+  known_sd <- known_sd_recipe(known_sd, known, data)
+  outside <- setdiff(c(all.names(whole), all.names(known_sd$expression)), names(data))
   environment(terms) <- small_environment(outside, env)
   recipe <- list(
     formula = stats::as.formula(call("~", response, expanded[[3]]), environment(terms)),
@@ -95,7 +96,7 @@ read_training_data <- function(formula, trend, data, subset, known_sd, na_action
     inputs = vapply(inputs, position_among, 0L, variables_of(terms)),
     levels = lapply(Filter(is_categorical, frame[-1]), function(x) levels(as.factor(x))),
     kinds = vapply(variables, kind_of, ""),
-    known_sd = known_sd_recipe(known_sd, known, data)
+    known_sd = known_sd
   )
   if (nrow(frame) == 0) bad_argument("`data` has no complete rows to fit.")
   design <- design_of(recipe, frame, "data")

@@ -102,8 +102,10 @@ update.gp_fit <- function(object, formula., ..., evaluate = TRUE) { # nolint: ob
   if (length(changes) > 0 && is.null(usable_names(names(changes) %||% ""))) {
     bad_argument("every change after the formula must be a named argument of gp_fit().")
   }
-  # The fit's own constants come first, and anything new is the caller's.
-  env <- list2env(as.list(environment(object$recipe$terms), all.names = TRUE), parent = caller)
+  # Variables are the caller's, as for lm(). The fit's copies stand in for any that are gone.
+  copies <- as.list(environment(object$recipe$terms), all.names = TRUE)
+  gone <- vapply(names(copies), function(name) is.null(own_binding(name, caller)), NA)
+  env <- list2env(copies[gone], parent = caller)
   formula <- object$recipe$formula
   if (!missing(formula.)) call$formula <- formula <- stats::update.formula(formula, formula.)
   call <- as.call(utils::modifyList(as.list(call), changes))

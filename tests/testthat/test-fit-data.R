@@ -145,3 +145,13 @@ test_that("update changes formulas and arguments, and keeps added rows", {
   expect_same_fit(update(fit, trend = NULL, known_sd = NULL), fit)
   expect_identical(dim(model.frame(again)), c(24L, 4L))
 })
+
+test_that("a fit keeps the constants that it used, and update takes the present ones", {
+  degree <- 1
+  fit <- gp_fit(y ~ a, data, cov_matern52(1, 0.5), ~ poly(z, degree), 0.2, optimize = FALSE)
+  degree <- 3
+  expect_equal(predict(fit, data), fitted(fit))
+  expect_length(coef(update(fit), "trend"), 4)
+  elsewhere <- function(formula, degree) at_given(formula, data, trend = ~ poly(z, degree))
+  expect_length(coef(elsewhere(y ~ a, 2), "trend"), 3)
+})

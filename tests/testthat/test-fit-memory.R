@@ -102,3 +102,13 @@ test_that("rows can be added where two factors do not fit", {
   withr::local_options(gpugp.memory_limit = start + 1.7 * (memory_held() - start))
   expect_equal(logLik(gp_add(fit, data[600, ])), expected)
 })
+
+test_that("predictions and leave-one-out never hold two factors", {
+  data <- withr::with_seed(1, wavy_data(1000))
+  gp_release()
+  withr::local_options(gpugp.memory_limit = memory_held() + 1.6 * 8 * 1000^2)
+  fit <- given_fit(data)
+  again <- given_fit(data)
+  expect_equal(predict(fit, data, se.fit = TRUE), predict(again, data, se.fit = TRUE))
+  expect_equal(gp_loo(fit), gp_loo(again))
+})
