@@ -1,7 +1,8 @@
 #' Exact Gaussian processes on a GPU
 #'
-#' Start with [gp_objective()] to fit a model inside [optim()], or with [gpu_matrix()] to write
-#' your own. [gpu_devices()] says what hardware was found; with no GPU, everything runs on the CPU.
+#' Start with [gp_fit()] for regression, [gp_objective()] to fit a model inside [optim()], or
+#' [gpu_matrix()] to write your own. [gpu_devices()] says what hardware was found; with no GPU,
+#' everything runs on the CPU.
 #'
 #' @section Errors:
 #' Every error inherits `gpugp_error` and one of these classes:
@@ -22,7 +23,7 @@
 #' @keywords internal
 #' @useDynLib gpugp, .registration = TRUE
 #' @importFrom Rcpp sourceCpp
-#' @importFrom methods new setClass setMethod show
+#' @importFrom methods Math Math2 Ops Summary new setClass setMethod show
 #' @importFrom stats coef
 "_PACKAGE"
 

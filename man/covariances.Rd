@@ -149,10 +149,12 @@ With \code{r} the Euclidean distance after dividing each input by its length sca
    \code{cov_gaussian} \tab \code{exp(-r^2 / 2)} \cr
    \code{cov_matern} \tab \verb{2^(1 - nu) / gamma(nu) s^nu K_nu(s)}, where \verb{s = sqrt(2 nu) r} \cr
    \code{cov_rational} \tab \verb{(1 + r^2 / (2 alpha))^-alpha} \cr
-   \code{cov_periodic} \tab \verb{exp(-2 sin^2(pi d / period) / lengthscale^2)}, multiplied over each input's difference \code{d} \cr
+   \code{cov_periodic} \tab the product over inputs of \verb{exp(-2 sin^2(pi d / period) / lengthscale^2)} \cr
    \code{cov_linear} \tab the dot product of the scaled points \cr
 }
 
+
+Here \code{d} is the difference in one input.
 
 Covariances combine with \code{+} and \code{*}, up to 32 in all. A product has only one free magnitude, so
 the first \code{sigma} of each later factor is a fixed multiplier, 1 by default.

@@ -6,8 +6,9 @@
 \alias{gpugp-package}
 \title{Exact Gaussian processes on a GPU}
 \description{
-Start with \code{\link[=gp_objective]{gp_objective()}} to fit a model inside \code{\link[=optim]{optim()}}, or with \code{\link[=gpu_matrix]{gpu_matrix()}} to write
-your own. \code{\link[=gpu_devices]{gpu_devices()}} says what hardware was found; with no GPU, everything runs on the CPU.
+Start with \code{\link[=gp_fit]{gp_fit()}} for regression, \code{\link[=gp_objective]{gp_objective()}} to fit a model inside \code{\link[=optim]{optim()}}, or
+\code{\link[=gpu_matrix]{gpu_matrix()}} to write your own. \code{\link[=gpu_devices]{gpu_devices()}} says what hardware was found; with no GPU,
+everything runs on the CPU.
 }
 \section{Errors}{
 

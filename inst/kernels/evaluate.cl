@@ -38,7 +38,9 @@ KERNEL(GROUP) evaluate(const Domain domain, MATRIX(target), MATRIX(partial) ARGU
   for (int start = first + (item >> domain.height_shift); start < end; start += BATCH * step) {
     real to_store[BATCH], loaded[EARLY_LOADS + 1][BATCH];
     UNROLL for (int s = 0; s < BATCH; ++s) {
-      const int c = min(start + s * step, cols - 1);
+      // Items past the edge load nothing, since the cell at the edge may be changing.
+      const int c = start + s * step;
+      const bool inside = row < rows && c < min(cols, end);
       LOAD_EARLY
     }
     UNROLL for (int s = 0; s < BATCH; ++s) {

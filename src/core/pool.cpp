@@ -28,7 +28,7 @@ void Pool::reserve(double bytes) {
     // A partial collection is far cheaper, and most garbage is young.
     const double before = in_use_;
     host::collect_garbage(false);
-    if (in_use_ + bytes > trigger || in_use_ > (before + live_after_collection_) / 2) {
+    if (in_use_ + bytes > trigger || in_use_ > 0.85 * before + 0.15 * live_after_collection_) {
       host::collect_garbage(true);
       live_after_collection_ = in_use_ + bytes;
     }

@@ -86,7 +86,7 @@ std::string expression_source(const Program& program, const Fold* fold) {
     std::string value = formula(program, next);
     if (next.op == Op::Load && is_own_index(program, next.a) && is_own_index(program, next.b)) {
       const std::string slot = "loaded[" + std::to_string(early_loads++) + "][s]";
-      early << " " << slot << " = " << value << ";";
+      early << " " << slot << " = inside ? " << value << " : 0;";
       value = slot;
     }
     text << (gives_index(next.op) ? " const long " : " const real ") << name(position++) << " = "
