@@ -201,3 +201,39 @@ native_referent <- function(reference) {
     .Call(`_gpugp_native_referent`, reference)
 }
 
+native_coarse_to_fine_order <- function(points) {
+    .Call(`_gpugp_native_coarse_to_fine_order`, points)
+}
+
+native_shuffled_order <- function(count) {
+    .Call(`_gpugp_native_shuffled_order`, count)
+}
+
+native_neighbours <- function(points, first, among_first, neighbours) {
+    .Call(`_gpugp_native_neighbours`, points, first, among_first, neighbours)
+}
+
+native_vecchia <- function(records, inputs, members, place) {
+    .Call(`_gpugp_native_vecchia`, records, inputs, members, place)
+}
+
+native_vecchia_sums <- function(model, covariance, noise_variance, mixing) {
+    .Call(`_gpugp_native_vecchia_sums`, model, covariance, noise_variance, mixing)
+}
+
+native_apply_precision <- function(model, covariance, noise_variance) {
+    .Call(`_gpugp_native_apply_precision`, model, covariance, noise_variance)
+}
+
+native_krige <- function(records, inputs, members, covariance, target) {
+    .Call(`_gpugp_native_krige`, records, inputs, members, covariance, target)
+}
+
+native_draw_in_turn <- function(records, inputs, members, covariance, normals) {
+    .Call(`_gpugp_native_draw_in_turn`, records, inputs, members, covariance, normals)
+}
+
+native_token <- function() {
+    .Call(`_gpugp_native_token`)
+}
+

@@ -56,6 +56,11 @@ has_factor <- function(fit) {
 # Readies the device's part of a model for work at any parameters.
 claim_engine <- function(model) {
   if (!identical(model$device, gpu_device())) release_model(model)
+  if (is_vecchia(model)) {
+    # It holds no factor, and its engine waits for the parameters.
+    model$device <- gpu_device()
+    return(invisible())
+  }
   if (!native_is_held(model$engine)) make_room_for(model)
   with_room(model, function() model_engine(model))
   remember_factor(model)

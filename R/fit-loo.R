@@ -26,7 +26,8 @@ loo_precision <- function(fit) {
   model <- fit$model
   if (is.null(model$loo_precision)) {
     # The factor is inverted where it lies, since there may be no room for two.
-    whole <- with_room(model, function() native_precision_diagonal(factored_engine(fit)))
+    whole <- model$precision_diagonal %||%
+      with_room(model, function() native_precision_diagonal(factored_engine(fit)))
     left <- whole - rowSums(fit$trend_weights^2)
     leverage <- rowSums(model$basis$data[, seq_along(fit$beta), drop = FALSE]^2)
     model$loo_precision <- replace(left, leverage > 1 - 1e-10 | left <= 0, NA)

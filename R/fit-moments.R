@@ -77,14 +77,28 @@ process_variance <- function(fit, points, theta = fit$theta, inputs = 0) {
   cbind(pmax(prior$value - explained[, 1], 0), prior$slope - explained[, -1, drop = FALSE])
 }
 
+# A function of the parameters of the part to predict, which gives the `smoothed` weights and trend
+# weights, and on request the variance `left`.
+kriging_at <- function(fit, points, variance) {
+  if (is_vecchia(fit$model)) {
+    return(local_kriging(fit, points))
+  }
+  function(theta) {
+    # The factor comes first, so that batches are sized to the memory that it leaves.
+    left <- if (variance) process_variance(fit, points, theta)[, 1]
+    smoothed <- smooth_at(fit, points, cbind(fit$weights, fit$trend_weights), theta)
+    list(smoothed = smoothed, left = left)
+  }
+}
+
 trend_mean <- function(fit, design) {
   drop(design$trend %*% matrix(as.double(fit$beta), ncol = 1)) + design$offset
 }
 
 # The `mean` at a complete design, and `trend_root`, whose outer product is the covariance that
 # comes of estimating the trend.
-latent_mean <- function(fit, design) {
-  smoothed <- smooth_at(fit, design$points, cbind(fit$weights, fit$trend_weights))
+latent_mean <- function(fit, design, smoothed = NULL) {
+  smoothed <- smoothed %||% kriging_at(fit, design$points, FALSE)(fit$theta)$smoothed
   list(
     mean = trend_mean(fit, design) + smoothed[, 1],
     trend_root = design$trend %*% fit$beta_root - smoothed[, -1, drop = FALSE]
@@ -92,10 +106,9 @@ latent_mean <- function(fit, design) {
 }
 
 latent_moments <- function(fit, design, variance) {
-  # The factor comes first, so that batches are sized to the memory that it leaves.
-  left <- if (variance) process_variance(fit, design$points)[, 1]
-  moments <- latent_mean(fit, design)
-  list(mean = moments$mean, variance = if (variance) left + rowSums(moments$trend_root^2))
+  kriged <- kriging_at(fit, design$points, variance)(fit$theta)
+  moments <- latent_mean(fit, design, kriged$smoothed)
+  list(mean = moments$mean, variance = if (variance) kriged$left + rowSums(moments$trend_root^2))
 }
 
 # The leaves of each part of the outermost sum.
@@ -109,11 +122,11 @@ additive_parts <- function(covariance) {
 
 # As latent_moments(), with a column for the trend and for each additive part.
 term_moments <- function(fit, design, variance) {
+  krige <- kriging_at(fit, design$points, variance)
   parts <- lapply(additive_parts(fit$plan$covariance), function(leaves) {
-    theta <- replace(fit$theta, fit$plan$sigma_at[-leaves], 0)
-    left <- if (variance) process_variance(fit, design$points, theta)[, 1]
-    smoothed <- smooth_at(fit, design$points, cbind(fit$weights, fit$trend_weights), theta)
-    list(mean = smoothed[, 1], variance = left + rowSums(smoothed[, -1, drop = FALSE]^2))
+    kriged <- krige(replace(fit$theta, fit$plan$sigma_at[-leaves], 0))
+    smoothed <- kriged$smoothed
+    list(mean = smoothed[, 1], variance = kriged$left + rowSums(smoothed[, -1, drop = FALSE]^2))
   })
   trend <- list(
     mean = trend_mean(fit, design), variance = rowSums((design$trend %*% fit$beta_root)^2)

@@ -26,6 +26,9 @@ gp_posterior <- function(fit, newdata = NULL, gradient = FALSE, cov = TRUE) {
   complete <- is_complete(whole)
   design <- design_rows(whole, complete)
   every_row <- function(values) with_gaps(values, complete, whole$rows)
+  if (is_vecchia(fit$model)) {
+    return(lapply(vecchia_posterior(fit, design, gradient, cov), every_row))
+  }
 
   left <- process_variance(fit, design$points, inputs = gradient * ncol(design$points))
   moments <- latent_mean(fit, design)

@@ -75,6 +75,9 @@ print_ending <- function(fit) {
       if (fit$model$reml) "Restricted log" else "Log", " likelihood ", two_decimals(fit$loglik),
       " on ", nobs.gp_fit(fit), " rows", omitted
     ),
+    if (is_vecchia(fit$model)) {
+      paste("By Vecchia's approximation, with", neighbour_count(fit$model), "neighbours")
+    },
     if (fit$model$settings$precision == "single") "Computed in single precision",
     if (fit$model$jitter > 0) paste("Jitter of variance", signif(fit$model$jitter, 3), "was added"),
     if (length(on_bound) > 0) paste("On a bound:", toString(on_bound)),

@@ -6,17 +6,30 @@ find_optimum <- function(model, plan, spaces, run) {
   if (!is.null(part)) {
     learnt <- learn_from_subset(part, plan, spaces, run, nrow(model$points) / nrow(part$points))
   }
+  # Where some rows make a singular matrix, so do all.
+  jitter <- part$jitter %||% 0
+  best <- if (has_cluster(model) && !is_vecchia(model) && length(learnt$spaces) > 1) {
+    ascend_on_workers(model, plan, learnt$spaces, learnt$curvature, run, jitter)
+  } else {
+    ascend_from_each(model, plan, learnt, run, jitter)
+  }
+  model$jitter <- best$jitter
+  if (is_vecchia(model)) {
+    best <- refresh_neighbours(model, plan, spaces[[1]], best, learnt$curvature, run)
+  }
+  best
+}
+
+ascend_from_each <- function(model, plan, learnt, run, jitter) {
   claim_engine(model)
   best <- NULL
   for (space in learnt$spaces) {
-    # Where some rows make a singular matrix, so do all.
-    model$jitter <- part$jitter %||% 0
+    model$jitter <- jitter
     found <- with_room(model, function() ascend_from(model, plan, space, learnt$curvature, run))
     found$jitter <- model$jitter
     if (is.null(best) || found$evaluation$value > best$evaluation$value) best <- found
     if (!is.null(exhausted(run, model))) break
   }
-  model$jitter <- best$jitter
   best
 }
 

@@ -64,22 +64,29 @@ start_stream <- function(seed) {
   )
 }
 
+exact_sampler <- function(fit, points, normals, conditional) {
+  model <- fit$model
+  engine <- if (conditional) factored_engine(fit)
+  description <- describe_covariance(fit$plan, fit$theta, model$centre)
+  points <- centred(points, model$centre)
+  function(jitter) native_draw(engine, description, points, normals, jitter, model_place(model))
+}
+
 # Draws of the process alone, about zero.
 draw_process <- function(fit, points, normals, conditional) {
   model <- fit$model
   if (nrow(points) == 0) {
     return(normals)
   }
-  engine <- if (conditional) factored_engine(fit)
-  description <- describe_covariance(fit$plan, fit$theta, model$centre)
+  sampler <- if (is_vecchia(model)) vecchia_sampler else exact_sampler
+  draw_with <- sampler(fit, points, normals, conditional)
   scale <- max(prior_variance(fit$plan, fit$theta, points)$value)
   if (scale == 0) {
     return(0 * normals)
   }
-  points <- centred(points, model$centre)
   levels <- scale * jitter_levels(model)
   for (jitter in levels) {
-    draw <- function() native_draw(engine, description, points, normals, jitter, model_place(model))
+    draw <- function() draw_with(jitter)
     draws <- tryCatch(with_room(model, draw), gpugp_not_positive_definite = identity)
     if (!inherits(draws, "error")) break
   }

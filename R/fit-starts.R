@@ -66,7 +66,7 @@ spread_start <- function(index, space) {
 subset_model <- function(model, space) {
   size <- nrow(model$points)
   wanted <- max(size %/% 4, 500, 40 * sum(space$free), 4 * ncol(model$trend))
-  if (3 * wanted > size) {
+  if (3 * wanted > size || is.matrix(model$settings$neighbours)) {
     return(NULL)
   }
   rows <- sort(order((seq_len(size) * (sqrt(5) - 1) / 2) %% 1)[seq_len(wanted)])
@@ -76,7 +76,7 @@ subset_model <- function(model, space) {
   trend <- trend[, pivoted$pivot[seq_len(pivoted$rank)], drop = FALSE]
   new_model(
     model$points[rows, , drop = FALSE], model$y[rows], trend, rep_len(model$known_sd, size)[rows],
-    model$reml, model$settings, model$inputs
+    model$reml, c(model$settings, list(cluster = model$cluster)), model$inputs
   )
 }
 

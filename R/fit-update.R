@@ -35,7 +35,7 @@ gp_add <- function(fit, newdata, known_sd = NULL) {
   model <- larger$model
   on.exit(release_model(model))
   model$jitter <- fit$model$jitter
-  evaluation <- if (has_factor(fit)) extend_factor(larger, fit)
+  evaluation <- if (!is_vecchia(model) && has_factor(fit)) extend_factor(larger, fit)
   claim_engine(model)
   larger <- with_solution(larger, evaluation)
   if (model$jitter > fit$model$jitter) warn_of_jitter(model$jitter)

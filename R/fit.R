@@ -1,6 +1,7 @@
 #' Gaussian-process regression
 #'
-#' Fits `response = trend + process + noise` by exact maximum likelihood, on the device in use.
+#' Fits `response = trend + process + noise` by maximum likelihood, on the device in use. The
+#' likelihood is exact unless you ask for [`method = "vecchia"`][gp_vecchia].
 #'
 #' @section Inputs:
 #' Each term on the right of `formula` is an input of the covariance, with one length scale. So
@@ -76,15 +77,17 @@ gp_fit <- function(formula, data, covariance = cov_matern52(), trend = ~1, noise
   fit <- read_training_data(
     formula, trend, as_data(data, "data"), substitute(subset), substitute(known_sd), na.action
   )
-  fit <- with_model(fit, reml, settings)
+  fit <- with_model(fit, reml, settings[names(settings) != "cluster"])
   for (addition in additions) fit <- with_more_rows(fit, addition$data, addition$known_sd)
   fit$call <- small_call(match.call())
 
   model <- fit$model
+  attach_cluster(model, settings$cluster)
   on.exit(release_model(model))
   fit$plan <- plan_covariance(covariance, model$inputs)
   space <- search_space(model, fit$plan, noise_sd, fixed, lower, upper)
   spaces <- starting_spaces(space, starts, model)
+  if (length(spaces) == 1) refuse_idle_cluster(model)
   run <- new_run(control, model, length(spaces))
   if (optimize && any(space$free)) {
     check_enough_rows(model)
@@ -97,6 +100,8 @@ gp_fit <- function(formula, data, covariance = cov_matern52(), trend = ~1, noise
   fit$space <- space[c("name", "kind", "free", "lower", "upper")]
   claim_engine(model)
   fit <- with_solution(fit, found$evaluation)
+  attach_cluster(model, NULL)
+  model$best <- NULL
   fit$search <- search_record(found, run)
   warn_of_outcome(fit)
   on.exit()
@@ -146,7 +151,15 @@ with_solution <- function(fit, evaluation) {
   if (is.null(evaluation) || !is_factored_at(model, fit$theta)) {
     evaluation <- with_room(model, function() evaluate_with_jitter(model, fit$plan, fit$theta))
   }
-  solved <- matrix(with_room(model, function() native_solve_data(model$engine)), nrow(model$points))
+  if (is_vecchia(model)) {
+    solved <- vecchia_precision(model, fit$plan, fit$theta)
+    model$precision_diagonal <- solved[, ncol(solved)]
+    solved <- solved[, -ncol(solved), drop = FALSE]
+    release_model(model)
+  } else {
+    solved <- with_room(model, function() native_solve_data(model$engine))
+    dim(solved) <- dim(model$basis$data)
+  }
   fit$loglik <- evaluation$value
   fit$beta <- evaluation$beta
   fit$weights <- drop(solved %*% evaluation$mix[, 1])

@@ -14,7 +14,8 @@ new_model <- function(points, y, trend, known_sd, reml, settings, inputs = input
     as_observations(known_sd %||% 0, "known_sd", c(1, size)), "known_sd", NULL
   )
   model$reml <- check_flag(reml, "reml")
-  model$settings <- settings
+  model$settings <- settings[names(settings) != "cluster"]
+  attach_cluster(model, settings$cluster)
   model$centre <- centre_for(points, place_at(settings$precision, "cpu"))
   model$basis <- trend_basis(trend, y)
   model$jitter <- 0
@@ -27,12 +28,25 @@ new_model <- function(points, y, trend, known_sd, reml, settings, inputs = input
 }
 
 # The `...` of the likelihood functions.
-model_settings <- function(..., precision = "double", method = "exact") {
+model_settings <- function(..., precision = "double", method = "exact", neighbours = NULL,
+                           ordering = NULL, cluster = NULL) {
   check_no_dots(...)
-  list(
+  settings <- list(
     precision = check_choice(precision, "precision", c("double", "single")),
-    method = check_choice(method, "method", "exact")
+    method = check_choice(method, "method", c("exact", "vecchia"))
   )
+  settings$cluster <- check_cluster(cluster)
+  if (settings$method == "exact") {
+    if (!is.null(neighbours) || !is.null(ordering)) {
+      bad_argument("`neighbours` and `ordering` need method = \"vecchia\".")
+    }
+    return(settings)
+  }
+  orderings <- if (is.matrix(neighbours)) "none" else c("maxmin", "random", "none")
+  c(settings, list(
+    neighbours = check_neighbours(neighbours %||% 30),
+    ordering = check_choice(ordering %||% orderings[[1]], "ordering", orderings)
+  ))
 }
 
 # For the functions that take x, y and a design matrix.
@@ -49,7 +63,9 @@ model_from_arguments <- function(x, y, trend, known_sd, reml, ...) {
   if (nrow(trend) != nrow(points)) {
     bad_argument("`trend` has ", nrow(trend), " rows, but `x` has ", nrow(points), ".")
   }
-  new_model(points, y, trend, known_sd, reml, settings)
+  model <- new_model(points, y, trend, known_sd, reml, settings)
+  refuse_idle_cluster(model)
+  model
 }
 
 # The device sees an orthonormal basis of the trend, and what least squares leaves of y. That keeps
@@ -82,8 +98,16 @@ model_place <- function(model) place_at(model$settings$precision)
 
 release_model <- function(model) {
   if (!is.null(model$engine)) native_release(model$engine)
+  drop_shards(model)
   model$engine <- NULL
+  model$order <- NULL
   model$factored_at <- NULL
+}
+
+suggesting_vecchia <- function(work) {
+  withCallingHandlers(work, gpugp_out_of_memory = function(error) {
+    stop_with_advice(error, "For this many rows, try the approximation method = \"vecchia\".")
+  })
 }
 
 # The device's object for this model, made on the device in use if there is none.
@@ -91,12 +115,14 @@ model_engine <- function(model) {
   if (!native_is_held(model$engine)) {
     release_model(model)
     known_variance <- matrix(rep_len(model$known_sd^2, nrow(model$points)))
-    model$engine <- native_likelihood(
+    model$engine <- suggesting_vecchia(native_likelihood(
       centred(model$points, model$centre), model$basis$data, known_variance, model_place(model)
-    )
+    ))
   }
   model$engine
 }
+
+noise_variance <- function(model, theta) theta[[length(theta)]]^2 + model$jitter
 
 is_factored_at <- function(model, theta) {
   native_is_held(model$engine) && identical(model$factored_at, c(theta, model$jitter))
@@ -104,10 +130,14 @@ is_factored_at <- function(model, theta) {
 
 # `theta` is the value of every parameter of the plan, and then noise_sd.
 factor_model <- function(model, plan, theta) {
-  engine <- model_engine(model)
   model$factored_at <- NULL
-  description <- describe_covariance(plan, theta, model$centre)
-  summary <- native_factor(engine, description, theta[[length(theta)]]^2 + model$jitter)
+  summary <- if (is_vecchia(model)) {
+    vecchia_summary(model, plan, theta)
+  } else {
+    engine <- model_engine(model)
+    description <- describe_covariance(plan, theta, model$centre)
+    suggesting_vecchia(native_factor(engine, description, noise_variance(model, theta)))
+  }
   model$factored_at <- c(theta, model$jitter)
   summary
 }
@@ -148,7 +178,7 @@ evaluate_model <- function(model, plan, theta) {
   if (nrow(model$points) == 0) {
     return(list(value = 0))
   }
-  withCallingHandlers(
+  evaluation <- withCallingHandlers(
     profile_trend(model, factor_model(model, plan, theta)),
     gpugp_not_positive_definite = function(error) {
       stop_with_advice(
@@ -157,6 +187,8 @@ evaluate_model <- function(model, plan, theta) {
       )
     }
   )
+  if (has_cluster(model)) note_best(model, plan, theta, evaluation)
+  evaluation
 }
 
 # The derivative by each element of theta, given what evaluate_model() returned for it.
@@ -164,9 +196,13 @@ model_gradient <- function(model, plan, theta, evaluation) {
   if (nrow(model$points) == 0) {
     return(0 * theta)
   }
-  if (!is_factored_at(model, theta)) factor_model(model, plan, theta)
-  model$factored_at <- NULL
-  sums <- native_gradient_sums(model$engine, evaluation$mix)
+  if (is_vecchia(model)) {
+    sums <- vecchia_sums(model, plan, theta, tcrossprod(evaluation$mix))
+  } else {
+    if (!is_factored_at(model, theta)) factor_model(model, plan, theta)
+    model$factored_at <- NULL
+    sums <- suggesting_vecchia(native_gradient_sums(model$engine, evaluation$mix))
+  }
   last <- length(theta)
   c(gradient_from_sums(plan, theta[-last], sums), 2 * theta[[last]] * sums[[1]])
 }

@@ -563,6 +563,114 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_coarse_to_fine_order
+SEXP native_coarse_to_fine_order(Rcpp::NumericMatrix points);
+RcppExport SEXP _gpugp_native_coarse_to_fine_order(SEXP pointsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type points(pointsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_coarse_to_fine_order(points));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_shuffled_order
+SEXP native_shuffled_order(int count);
+RcppExport SEXP _gpugp_native_shuffled_order(SEXP countSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type count(countSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_shuffled_order(count));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_neighbours
+SEXP native_neighbours(Rcpp::NumericMatrix points, int first, bool among_first, int neighbours);
+RcppExport SEXP _gpugp_native_neighbours(SEXP pointsSEXP, SEXP firstSEXP, SEXP among_firstSEXP, SEXP neighboursSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type points(pointsSEXP);
+    Rcpp::traits::input_parameter< int >::type first(firstSEXP);
+    Rcpp::traits::input_parameter< bool >::type among_first(among_firstSEXP);
+    Rcpp::traits::input_parameter< int >::type neighbours(neighboursSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_neighbours(points, first, among_first, neighbours));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_vecchia
+SEXP native_vecchia(Rcpp::NumericMatrix records, int inputs, Rcpp::IntegerMatrix members, SEXP place);
+RcppExport SEXP _gpugp_native_vecchia(SEXP recordsSEXP, SEXP inputsSEXP, SEXP membersSEXP, SEXP placeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type records(recordsSEXP);
+    Rcpp::traits::input_parameter< int >::type inputs(inputsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerMatrix >::type members(membersSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type place(placeSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_vecchia(records, inputs, members, place));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_vecchia_sums
+SEXP native_vecchia_sums(SEXP model, SEXP covariance, double noise_variance, Rcpp::NumericVector mixing);
+RcppExport SEXP _gpugp_native_vecchia_sums(SEXP modelSEXP, SEXP covarianceSEXP, SEXP noise_varianceSEXP, SEXP mixingSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
+    Rcpp::traits::input_parameter< double >::type noise_variance(noise_varianceSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type mixing(mixingSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_vecchia_sums(model, covariance, noise_variance, mixing));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_apply_precision
+SEXP native_apply_precision(SEXP model, SEXP covariance, double noise_variance);
+RcppExport SEXP _gpugp_native_apply_precision(SEXP modelSEXP, SEXP covarianceSEXP, SEXP noise_varianceSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
+    Rcpp::traits::input_parameter< double >::type noise_variance(noise_varianceSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_apply_precision(model, covariance, noise_variance));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_krige
+SEXP native_krige(Rcpp::NumericMatrix records, int inputs, Rcpp::IntegerMatrix members, SEXP covariance, SEXP target);
+RcppExport SEXP _gpugp_native_krige(SEXP recordsSEXP, SEXP inputsSEXP, SEXP membersSEXP, SEXP covarianceSEXP, SEXP targetSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type records(recordsSEXP);
+    Rcpp::traits::input_parameter< int >::type inputs(inputsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerMatrix >::type members(membersSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type target(targetSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_krige(records, inputs, members, covariance, target));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_draw_in_turn
+SEXP native_draw_in_turn(Rcpp::NumericMatrix records, int inputs, Rcpp::IntegerMatrix members, SEXP covariance, Rcpp::NumericMatrix normals);
+RcppExport SEXP _gpugp_native_draw_in_turn(SEXP recordsSEXP, SEXP inputsSEXP, SEXP membersSEXP, SEXP covarianceSEXP, SEXP normalsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type records(recordsSEXP);
+    Rcpp::traits::input_parameter< int >::type inputs(inputsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerMatrix >::type members(membersSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type normals(normalsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_draw_in_turn(records, inputs, members, covariance, normals));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_token
+SEXP native_token();
+RcppExport SEXP _gpugp_native_token() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(native_token());
+    return rcpp_result_gen;
+END_RCPP
+}
 
 static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_multiply", (DL_FUNC) &_gpugp_native_multiply, 2},
@@ -615,6 +723,15 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_precision_diagonal", (DL_FUNC) &_gpugp_native_precision_diagonal, 1},
     {"_gpugp_native_weak_reference", (DL_FUNC) &_gpugp_native_weak_reference, 1},
     {"_gpugp_native_referent", (DL_FUNC) &_gpugp_native_referent, 1},
+    {"_gpugp_native_coarse_to_fine_order", (DL_FUNC) &_gpugp_native_coarse_to_fine_order, 1},
+    {"_gpugp_native_shuffled_order", (DL_FUNC) &_gpugp_native_shuffled_order, 1},
+    {"_gpugp_native_neighbours", (DL_FUNC) &_gpugp_native_neighbours, 4},
+    {"_gpugp_native_vecchia", (DL_FUNC) &_gpugp_native_vecchia, 4},
+    {"_gpugp_native_vecchia_sums", (DL_FUNC) &_gpugp_native_vecchia_sums, 4},
+    {"_gpugp_native_apply_precision", (DL_FUNC) &_gpugp_native_apply_precision, 3},
+    {"_gpugp_native_krige", (DL_FUNC) &_gpugp_native_krige, 5},
+    {"_gpugp_native_draw_in_turn", (DL_FUNC) &_gpugp_native_draw_in_turn, 5},
+    {"_gpugp_native_token", (DL_FUNC) &_gpugp_native_token, 0},
     {NULL, NULL, 0}
 };
 

@@ -8,6 +8,7 @@ COMMON_OBJECTS = \
   host.o \
   models.o \
   owners.o \
+  vecchia.o \
   core/block.o \
   core/blocked_backend.o \
   core/error.o \
@@ -21,8 +22,13 @@ COMMON_OBJECTS = \
   cpu/covariance_chunk.o \
   cpu/interpreter.o \
   cpu/lapack.o \
+  cpu/local_kriging.o \
   cpu/memory.o \
+  cpu/neighbourhood.o \
+  cpu/neighbours.o \
+  cpu/ordering.o \
   cpu/parallel.o \
+  cpu/vecchia.o \
   gp/adjoints.o \
   gp/algebra.o \
   gp/likelihood.o \
@@ -41,7 +47,8 @@ WITH_OPENCL = \
   opencl/limits.o \
   opencl/memory.o \
   opencl/product.o \
-  opencl/tiled_storage.o
+  opencl/tiled_storage.o \
+  opencl/vecchia.o
 WITHOUT_OPENCL = \
   opencl/absent.o
 HEADERS = \
@@ -59,8 +66,12 @@ HEADERS = \
   core/program.h \
   core/real.h \
   core/types.h \
+  core/vecchia.h \
   cpu/covariance_chunk.h \
   cpu/cpu_backend.h \
+  cpu/local_kriging.h \
+  cpu/neighbourhood.h \
+  cpu/neighbours.h \
   cpu/parallel.h \
   gp/adjoints.h \
   gp/algebra.h \

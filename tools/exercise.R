@@ -8,6 +8,16 @@ y <- rnorm(size)
 a <- matrix(rnorm(size^2), size)
 covariance <- cov_matern52(1, c(0.5, 1))
 
+# A wide neighbourhood, padded here, goes to global memory.
+vecchia <- function(neighbours, rows) {
+  given <- outer(seq_len(rows), 0:neighbours, `-`)
+  value <- gp_loglik(
+    x[seq_len(rows), ], y[seq_len(rows)], covariance, 1, cbind(rep(1, rows)),
+    gradient = TRUE, method = "vecchia", neighbours = replace(given, given < 1, NA)
+  )
+  c(value, attr(value, "gradient"))
+}
+
 exercise <- function() {
   k <- gp_cov(covariance, x)
   diag(k) <- 2
@@ -17,6 +27,7 @@ exercise <- function() {
   general <- unserialize(serialize(general, NULL))
   c(
     unlist(attributes(gp_loglik(x, y, covariance, 1, cbind(rep(1, size)), gradient = TRUE))),
+    vecchia(3, 12), vecchia(90, 2),
     sum(backsolve(t(lower), y)), determinant(general)$modulus,
     rowSums(gpu_check(abs(general) + t(lower), TRUE, "fine")[c(3, 1), ]),
     tryCatch(gpu_chol(general), gpugp_check_failed = function(error) error$position)

@@ -12,6 +12,9 @@
 
 namespace gpugp {
 
+struct Neighbourhoods;
+class VecchiaSums;
+
 // What a solve reads of its square block.
 enum class Triangle { Lower, Upper, UnitLower, UnitUpper };
 
@@ -104,6 +107,9 @@ class Backend {
   // Adds to the vector `sums`, which is laid out as CovarianceSums says.
   virtual void covariance_adjoint(const Block& sums, const CovarianceBlock& block,
                                   const CovarianceWeights& weights) = 0;
+
+  // Readies the device to sum over the neighbourhoods, which must outlive the result.
+  virtual std::unique_ptr<VecchiaSums> vecchia(const Neighbourhoods& sets) = 0;
 };
 
 }  // namespace gpugp

@@ -25,6 +25,7 @@ class Cells {
         data_(
             static_cast<double*>(static_cast<const DenseStorage&>(*block.storage()).memory.get()) +
             block.first_row() + block.first_col() * stride_) {}
+  Cells(double* data, Index stride) : stride_(stride), data_(data) {}
 
   double& operator()(Index row, Index col) const { return data_[row + col * stride_]; }
   double* data() const { return data_; }
@@ -65,6 +66,7 @@ class CpuBackend final : public BlockedBackend {
                   std::optional<Index> by_input) override;
   void covariance_adjoint(const Block& sums, const CovarianceBlock& block,
                           const CovarianceWeights& weights) override;
+  std::unique_ptr<VecchiaSums> vecchia(const Neighbourhoods& sets) override;
 
  private:
   explicit CpuBackend(Precision precision) : precision_(precision) {}

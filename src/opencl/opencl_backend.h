@@ -48,6 +48,9 @@ class OpenClBackend final : public BlockedBackend {
                           const CovarianceWeights& weights) override;
   Pool::Buffer table_for(const Covariance& covariance);
 
+  // vecchia.cpp
+  std::unique_ptr<VecchiaSums> vecchia(const Neighbourhoods& sets) override;
+
   // product.cpp. The rows of the matrix instruction in use, or 0 for the portable kernel.
   int matrix_rows();
 

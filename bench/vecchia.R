@@ -1,0 +1,163 @@
+# Vecchia's approximation, beside GpGp. Each call runs one part:
+#   Rscript bench/vecchia.R DATA_FOLDER evaluate [ROWS]        one evaluation, on the device in use
+#   Rscript bench/vecchia.R DATA_FOLDER beside [ROWS]          the same, the CPU back end and GpGp
+#   Rscript bench/vecchia.R DATA_FOLDER fit [ROWS]             a whole fit, set-up included
+#   Rscript bench/vecchia.R DATA_FOLDER distance               from the exact satellite likelihood
+#   Rscript bench/vecchia.R DATA_FOLDER satellite|argo [WHO]   fits by "gpugp", "GpGp" or both
+source("bench/common.R")
+
+folder <- arguments[[1]]
+extra <- arguments[-(1:2)]
+rows <- function() as.double(c(extra, 1e6)[[1]])
+seconds <- function(work) system.time(work)[["elapsed"]]
+report <- function(...) writeLines(sprintf(...))
+
+field_data <- function(n) {
+  set.seed(1)
+  x <- matrix(stats::runif(2 * n), n, dimnames = list(NULL, c("a", "b")))
+  y <- stats::rnorm(n, sd = 0.3)
+  # Waves with Cauchy frequencies add up to about an exponential process of length scale 0.05.
+  for (wave in 1:50) {
+    frequency <- stats::rnorm(2) / (0.05 * abs(stats::rnorm(1)))
+    y <- y + 0.2 * cos(drop(x %*% frequency) + stats::runif(1, 0, 2 * pi))
+  }
+  list(x = x, y = y)
+}
+
+time_evaluation <- function(data) {
+  n <- length(data$y)
+  set_up <- seconds({
+    objective <- gp_objective(
+      data$x, data$y, cov_exponential(1, 0.05), 0.3, cbind(rep(1, n)),
+      method = "vecchia"
+    )
+  })
+  ms <- time_ms(headline_job(objective))
+  report(
+    "%s, %.0f rows, 30 neighbours: set-up %.1f s, value and gradient %.1f ms, peak %.0f MiB",
+    gpu_device(), n, set_up, ms, gpu_memory()$peak / 2^20
+  )
+  invisible(ms)
+}
+
+beside <- function() {
+  data <- field_data(rows())
+  n <- length(data$y)
+  times <- vapply(unique(c(gpu_device(), "cpu")), function(device) {
+    previous <- gpu_use(device)
+    on.exit(gpu_use(previous))
+    time_evaluation(data)
+  }, 0)
+  # GpGp's own search is slow at this size, so it is given ours.
+  order <- gpugp:::order_points(t(data$x), "maxmin")
+  x <- data$x[order, ]
+  y <- data$y[order]
+  index <- t(gpugp:::native_neighbours(t(x), 0L, FALSE, 30L))[, 31:1] + 1
+  index[index == 0] <- NA
+  ones <- cbind(rep(1, n))
+  parameters <- c(1, 0.05, 0.09)
+  theirs <- seconds({
+    peer <- GpGp::vecchia_profbeta_loglik_grad_info(
+      parameters, "exponential_isotropic", y, ones, x, index
+    )
+  })
+  value_only <- seconds(
+    GpGp::vecchia_profbeta_loglik(parameters, "exponential_isotropic", y, ones, x, index)
+  )
+  ours <- gp_loglik(x, y, cov_exponential(1, 0.05), 0.3, ones, method = "vecchia")
+  report("GpGp: value, gradient and Fisher information %.0f ms", 1000 * theirs)
+  report("GpGp: value alone %.0f ms", 1000 * value_only)
+  report("%s, without the information, is %.1f times as fast", names(times), 1000 * theirs / times)
+  report("Log likelihood %.6f; GpGp's %.6f", ours, peer$loglik)
+  stopifnot(abs(ours / peer$loglik - 1) < 1e-9)
+}
+
+whole_fit <- function() {
+  data <- with(field_data(rows()), data.frame(x, y))
+  taken <- seconds(fit <- gp_fit(y ~ cbind(a, b), data, cov_exponential(), method = "vecchia"))
+  print(coef(fit))
+  report(
+    "%s, %d rows: fitted in %.1f s, with %d evaluations on all rows (%s)",
+    gpu_device(), nrow(data), taken, fit$search$evaluations, fit$search$message
+  )
+}
+
+distance <- function() {
+  data <- read_data(folder, "satellite")
+  train <- data[data$train == 1, ]
+  x <- as.matrix(train[c("lon", "lat")])
+  y <- train$temp - mean(train$temp)
+  ours <- function(rows, neighbours) {
+    gp_loglik(
+      x[rows, ], y[rows], cov_exponential(2.5, 0.12), 0.05,
+      method = "vecchia", neighbours = neighbours
+    )
+  }
+  set.seed(1)
+  order <- GpGp::order_maxmin(x)
+  index <- GpGp::find_ordered_nn(x[order, ], 60)
+  exact <- -119414.189169 # as bench/satellite.R finds
+  for (count in c(10, 30, 60)) {
+    own <- index[, seq_len(count + 1)]
+    peer <- GpGp::vecchia_meanzero_loglik(
+      c(2.5^2, 0.12, (0.05 / 2.5)^2), "exponential_isotropic", y[order], x[order, ], own
+    )$loglik
+    report(
+      "%d neighbours, less the exact value: gpugp %.2f, GpGp %.2f, gpugp on GpGp's neighbours %.2f",
+      count, ours(seq_along(y), count) - exact, peer - exact, ours(order, own) - exact
+    )
+  }
+}
+
+# Both fit an exponential covariance and a constant with 30 neighbours, and predict with 60.
+compare_fits <- function(train, test, formula, inputs, peer_covariance) {
+  response <- all.vars(formula)[[1]]
+  ones <- function(data) cbind(rep(1, nrow(data)))
+  fitters <- list(
+    gpugp = function() gp_fit(formula, train, cov_exponential(), method = "vecchia"),
+    GpGp = function() {
+      locations <- as.matrix(train[inputs])
+      GpGp::fit_model(train[[response]], locations, ones(train), peer_covariance, silent = TRUE)
+    }
+  )
+  predictors <- list(
+    gpugp = function(fit) predict(fit, test),
+    GpGp = function(fit) GpGp::predictions(fit, as.matrix(test[inputs]), ones(test))
+  )
+  for (who in if (length(extra) > 0) extra else names(fitters)) {
+    set.seed(1)
+    fitting <- seconds(fit <- fitters[[who]]())
+    predicting <- seconds(predicted <- predictors[[who]](fit))
+    report(
+      "%s: fit %.1f s, log likelihood %.1f, prediction %.1f s, test RMSE %.4f",
+      who, fitting, fit$loglik, predicting, sqrt(mean((predicted - test[[response]])^2))
+    )
+  }
+}
+
+satellite <- function() {
+  data <- read_data(folder, "satellite")
+  compare_fits(
+    data[data$train == 1, ], data[data$train == 0, ], temp ~ cbind(lon, lat), c("lon", "lat"),
+    "exponential_isotropic"
+  )
+}
+
+argo <- function() {
+  data <- read_data(folder, "argo2016")
+  held_out <- seq_len(nrow(data)) %% 10 == 0
+  compare_fits(
+    data[!held_out, ], data[held_out, ], temp100 ~ sphere(lon, lat) + day, c("lon", "lat", "day"),
+    "exponential_spheretime"
+  )
+}
+
+switch(arguments[[2]],
+  evaluate = time_evaluation(field_data(rows())),
+  beside = beside(),
+  fit = whole_fit(),
+  distance = distance(),
+  satellite = satellite(),
+  argo = argo(),
+  stop("there is no such part: see the top of bench/vecchia.R.")
+)

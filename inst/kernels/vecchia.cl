@@ -1,0 +1,206 @@
+// The sums of VecchiaSums in src/core/vecchia.h. A work-group takes one set of points at a time,
+// and factors its covariance as L diag(d) L', keeping L diag(d).
+//
+// The host defines ITEMS, SIZE, INPUTS, COLUMNS, GRADIENT, SUMS, FIRST_ENTRY(leaf), and WORK, the
+// reals that a group needs. Those are in local memory if IN_LOCAL, and otherwise in `scratch`.
+
+#define WIDTH (INPUTS + COLUMNS + 1)
+#define LAST (SIZE - 1)
+#define PAIRS (SIZE * (SIZE + 1) / 2)
+
+#if IN_LOCAL
+#define SPACE __local
+#define SYNCHRONISE barrier(CLK_LOCAL_MEM_FENCE)
+#else
+#define SPACE __global
+#define SYNCHRONISE barrier(CLK_GLOBAL_MEM_FENCE)
+#endif
+
+#define SHARE_OUT(index, end) for (int index = get_local_id(0); index < (end); index += ITEMS)
+#define FOR_EACH_ENTRY \
+  UNROLL for (int entry = FIRST_ENTRY(leaf); entry < FIRST_ENTRY(leaf + 1); ++entry)
+#define WITH_BARRIERS __attribute__((always_inline)) FUNCTION
+
+// The lower half, by columns.
+FUNCTION int packed(int row, int col) { return col * (2 * SIZE - 1 - col) / 2 + row; }
+
+// Each point meets those 0, 1, 2, ... places on, round a ring. The larger comes first.
+FUNCTION int2 pair_at(int pair) {
+  const int one = pair % SIZE, other = (one + pair / SIZE) % SIZE;
+  return (int2)(max(one, other), min(one, other));
+}
+
+FUNCTION Term term_between(const __global real* table, const SPACE real* points, int2 at, int leaf,
+                           int entry) {
+  const SPACE real* input = points + SIZE * column_of(table, entry);
+  return term_of(FAMILY(leaf), input[at.x], input[at.y], scaling_of(table, entry),
+                 read_leaf(table, leaf).shape.value);
+}
+
+FUNCTION real sum_terms(const __global real* table, const SPACE real* points, int2 at, int leaf) {
+  real s = 0;
+  FOR_EACH_ENTRY {
+    const Term term = term_between(table, points, at, leaf, entry);
+    s += term.left * term.right;
+  }
+  return s;
+}
+
+// An absent point has a negative variance, and a row of the identity.
+FUNCTION real covariance_at(const __global real* table, const SPACE real* points, int2 at,
+                            real noise) {
+  const real known = points[SIZE * (WIDTH - 1) + at.y];
+  EVALUATE_CELL(sum_terms(table, points, at, leaf));
+  if (at.x == at.y) return known < 0 ? 1 : value + (known + noise);
+  return known < 0 ? 0 : value;
+}
+
+FUNCTION void add_adjoint(const __global real* table, const SPACE real* points, int2 at,
+                          real weight, real* sums) {
+  EVALUATE_CELL(sum_terms(table, points, at, leaf));
+  if (at.x == at.y) sums[0] += weight;
+  FOR_EACH_LEAF {
+    const Leaf own = read_leaf(table, leaf);
+    const real share = weight * by_leaf[leaf], by_s = share * own.variance * profiles[leaf].by_s;
+    sums[1 + 2 * leaf] += share * profiles[leaf].value;
+    sums[2 + 2 * leaf] += share * own.variance * profiles[leaf].by_shape;
+    FOR_EACH_ENTRY {
+      const Term term = term_between(table, points, at, leaf, entry);
+      sums[1 + 2 * LEAVES + entry] += by_s * term.left * term.right;
+      if (FAMILY(leaf) == kPeriodic) {
+        const SPACE real* input = points + SIZE * column_of(table, entry);
+        sums[2 + 2 * leaf] += by_s * term_by_period(input[at.x], input[at.y],
+                                                    scaling_of(table, entry), own.shape.value);
+      }
+    }
+  }
+}
+
+// `inverse` gets 1 / d, or NaN from a failure on.
+WITH_BARRIERS void factor_set(SPACE real* matrix, SPACE real* inverse) {
+  int col = 0;
+  do {
+    const SPACE real* column = matrix + packed(0, col);
+    const real reciprocal = column[col] > 0 ? 1 / column[col] : NAN;
+    if (get_local_id(0) == 0) inverse[col] = reciprocal;
+    SHARE_OUT(row, SIZE) {
+      const real multiple = row > col ? column[row] * reciprocal : 0;
+      for (int next = col + 1; next <= row; ++next) {
+        matrix[packed(row, next)] -= multiple * column[next];
+      }
+    }
+    SYNCHRONISE;
+  } while (++col < SIZE);
+}
+
+// x = inverse(L) x.
+WITH_BARRIERS void solve_forward(const SPACE real* matrix, const SPACE real* inverse,
+                                 SPACE real* x) {
+  int col = 0;
+  do {
+    SHARE_OUT(row, SIZE) {
+      if (row > col) x[row] -= matrix[packed(row, col)] * inverse[col] * x[col];
+    }
+    SYNCHRONISE;
+  } while (++col < LAST);
+}
+
+// x = inverse(L)' x.
+WITH_BARRIERS void solve_backward(const SPACE real* matrix, const SPACE real* inverse,
+                                  SPACE real* x) {
+  int row = LAST;
+  do {
+    SHARE_OUT(col, row) x[col] -= matrix[packed(row, col)] * inverse[col] * x[row];
+    SYNCHRONISE;
+  } while (--row > 0);
+}
+
+FUNCTION real dot_with(const SPACE real* a, const SPACE real* b, int stride, int count) {
+  real sum = 0;
+  for (int k = 0; k < count; ++k) sum += a[k] * b[k * stride];
+  return sum;
+}
+
+// There are at most `count` groups, and each fills SUMS cells of `partial`.
+KERNEL(ITEMS)
+vecchia(const int count, const real noise, const __global real* restrict table,
+        const __global real* restrict mixing, const __global real* restrict records,
+        const __global int* restrict members, __global real* scratch, __global real* partial) {
+#if IN_LOCAL
+  __local real work[WORK];
+#else
+  __global real* work = scratch + get_group_id(0) * (size_t)WORK;
+#endif
+  SPACE real *matrix = work, *points = matrix + PAIRS, *data = points + SIZE * INPUTS;
+  SPACE real *inverse = points + SIZE * WIDTH, *u = inverse + SIZE, *z = u + SIZE;
+  SPACE real *whitened = z + SIZE, *mixed = whitened + COLUMNS;
+  __global real* result = partial + get_group_id(0) * (size_t)SUMS;
+#if GRADIENT
+  real sums[SUMS];
+  UNROLL for (int k = 0; k < SUMS; ++k) sums[k] = 0;
+#else
+  SHARE_OUT(k, SUMS) result[k] = 0;
+#endif
+
+  int set = get_group_id(0);
+  do {
+    SHARE_OUT(row, SIZE) {
+      const int member = members[set * (size_t)SIZE + row];
+      const __global real* record = records + max(member, 0) * (size_t)WIDTH;
+      for (int k = 0; k < WIDTH; ++k) {
+        points[row + SIZE * k] = member >= 0 ? record[k] : k == WIDTH - 1 ? -1 : 0;
+      }
+    }
+    SYNCHRONISE;
+    SHARE_OUT(pair, PAIRS) {
+      const int2 at = pair_at(pair);
+      matrix[packed(at.x, at.y)] = covariance_at(table, points, at, noise);
+    }
+    SYNCHRONISE;
+    factor_set(matrix, inverse);
+    SHARE_OUT(row, SIZE) u[row] = row == LAST ? sqrt(inverse[LAST]) : 0;
+    SYNCHRONISE;
+    solve_backward(matrix, inverse, u);
+    SHARE_OUT(col, COLUMNS) whitened[col] = dot_with(u, data + SIZE * col, 1, SIZE);
+    SYNCHRONISE;
+#if GRADIENT
+    SHARE_OUT(col, COLUMNS) {
+      real sum = 0;
+      for (int k = 0; k < COLUMNS; ++k) sum += mixing[k + COLUMNS * col] * whitened[k];
+      mixed[col] = sum;
+    }
+    SYNCHRONISE;
+    SHARE_OUT(row, SIZE) z[row] = dot_with(mixed, data + row, SIZE, COLUMNS);
+    SYNCHRONISE;
+    solve_forward(matrix, inverse, z);
+    // The last place brings in the multiple of u.
+    SHARE_OUT(row, SIZE) {
+      z[row] = row < LAST ? z[row] * inverse[row]
+                          : (dot_with(mixed, whitened, 1, COLUMNS) - 1) * u[LAST] / 2;
+    }
+    SYNCHRONISE;
+    solve_backward(matrix, inverse, z);
+    SHARE_OUT(pair, PAIRS) {
+      const int2 at = pair_at(pair);
+      const real weight = u[at.x] * z[at.y] + (at.x == at.y ? 0 : z[at.x] * u[at.y]);
+      add_adjoint(table, points, at, weight, sums);
+    }
+#else
+    SHARE_OUT(k, SUMS) {
+      result[k] +=
+          k == 0 ? -log(inverse[LAST]) : whitened[(k - 1) % COLUMNS] * whitened[(k - 1) / COLUMNS];
+    }
+#endif
+    SYNCHRONISE;
+  } while ((set += get_num_groups(0)) < count);
+
+#if GRADIENT
+  UNROLL for (int k = 0; k < SUMS; ++k) work[k * ITEMS + get_local_id(0)] = sums[k];
+  SYNCHRONISE;
+  SHARE_OUT(k, SUMS) {
+    real sum = 0;
+    for (int item = 0; item < ITEMS; ++item) sum += work[k * ITEMS + item];
+    result[k] = sum;
+  }
+#endif
+}

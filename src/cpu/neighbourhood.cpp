@@ -1,0 +1,127 @@
+#include "cpu/neighbourhood.h"
+
+#include <limits>
+
+namespace gpugp::cpu {
+namespace {
+
+constexpr double kFlopsPerTask = 5e7;
+
+using Vector = Eigen::Map<Eigen::VectorXd>;
+
+template <class Body>
+void for_each_run(Index count, Body body) {
+  for (Index first = 0; first < count; first += CovarianceChunk::kMostRows) {
+    body(Range{first, std::min(count, first + CovarianceChunk::kMostRows)});
+  }
+}
+
+// The covariances between the first `count` points and point `other`.
+void fill(CovarianceChunk& chunk, Index count, Index other, double* to) {
+  for_each_run(count, [&](Range rows) {
+    std::copy_n(chunk.evaluate(rows, other), rows.size(), to + rows.first);
+  });
+}
+
+double positive(double variance) {
+  return variance > 0 ? variance : std::numeric_limits<double>::quiet_NaN();
+}
+
+}  // namespace
+
+Index sets_per_task(const Neighbourhoods& sets, const Covariance& covariance) {
+  return 1 + static_cast<Index>(kFlopsPerTask / sets.flops(covariance));
+}
+
+Neighbourhood::Neighbourhood(const Neighbourhoods& sets, const Covariance& covariance,
+                             double noise_variance)
+    : sets_(sets),
+      noise_variance_(noise_variance),
+      points_(sets.size, sets.width()),
+      factor_(sets.size, sets.size),
+      chunk_(chunk_for(covariance)) {}
+
+CovarianceChunk Neighbourhood::chunk_for(const Covariance& covariance) {
+  const Cells points(points_.data(), points_.rows());
+  return {covariance, points, points};
+}
+
+void Neighbourhood::load(Index set) {
+  members_ = &sets_.members[set * sets_.size];
+  neighbours_ = sets_.size - 1;
+  for (; *members_ == Neighbourhoods::kAbsent; ++members_) --neighbours_;
+  const Index width = sets_.width();
+  for (Index place = 0; place <= neighbours_; ++place) {
+    const double* record = &sets_.records[members_[place] * width];
+    for (Index k = 0; k < width; ++k) points_(place, k) = record[k];
+  }
+  for (Index col = 0; col < neighbours_; ++col) {
+    fill(chunk_, col + 1, col, &factor_(0, col));
+    factor_(col, col) += own_variance(col);
+  }
+  // Row by row, so that the dot products of a row do not wait for each other.
+  for (Index row = 0; row < neighbours_; ++row) {
+    const auto above = factor_.col(row).head(row);
+    const double reciprocal = 1 / std::sqrt(positive(factor_(row, row) - above.squaredNorm()));
+    factor_(row, row) = reciprocal;
+    for (Index col = row + 1; col < neighbours_; ++col) {
+      factor_(row, col) = (factor_(row, col) - above.dot(factor_.col(col).head(row))) * reciprocal;
+    }
+  }
+}
+
+void Neighbourhood::forward(double* x) const {
+  for (Index k = 0; k < neighbours_; ++k) {
+    x[k] = (x[k] - factor_.col(k).head(k).dot(Vector(x, k))) * factor_(k, k);
+  }
+}
+
+void Neighbourhood::backward(double* x) const {
+  for (Index k = neighbours_ - 1; k >= 0; --k) {
+    x[k] *= factor_(k, k);
+    Vector(x, k) -= x[k] * factor_.col(k).head(k);
+  }
+}
+
+void Neighbourhood::solve(Eigen::VectorXd& x) const {
+  forward(x.data());
+  backward(x.data());
+}
+
+double Neighbourhood::regress(CovarianceChunk& target, Eigen::VectorXd& weights) const {
+  weights.resize(neighbours_ + 1);
+  fill(target, neighbours_ + 1, neighbours_, weights.data());
+  forward(weights.data());
+  const double explained = weights.head(neighbours_).squaredNorm();
+  backward(weights.data());
+  return explained;
+}
+
+double Neighbourhood::condition(Eigen::VectorXd& weights) {
+  const double explained = regress(chunk_, weights);
+  // regress() leaves the prior variance in the last place.
+  return weights[neighbours_] + own_variance(neighbours_) - explained;
+}
+
+double Neighbourhood::whiten(Eigen::VectorXd& u) {
+  const double left = positive(condition(u));
+  u[neighbours_] = -1;
+  u *= -1 / std::sqrt(left);
+  return left;
+}
+
+void Neighbourhood::add_adjoint(const Eigen::VectorXd& u, const Eigen::VectorXd& z, double* sums) {
+  double weights[CovarianceChunk::kMostRows];
+  for (Index col = 0; col <= neighbours_; ++col) {
+    for_each_run(col + 1, [&](Range rows) {
+      Vector(weights, rows.size()) =
+          z[col] * u.segment(rows.first, rows.size()) + u[col] * z.segment(rows.first, rows.size());
+      if (rows.end == col + 1) weights[rows.size() - 1] = u[col] * z[col];
+      chunk_.evaluate(rows, col);
+      chunk_.add_adjoint(weights, sums);
+    });
+  }
+  sums[CovarianceSums::kTrace] += u.dot(z);
+}
+
+}  // namespace gpugp::cpu

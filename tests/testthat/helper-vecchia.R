@@ -1,0 +1,22 @@
+vecchia_data <- function(size) {
+  x <- matrix(runif(2 * size), size, dimnames = list(NULL, c("a", "b")))
+  list(x = x, y = sin(5 * x[, 1]) + x[, 2] + rnorm(size, sd = 0.1), trend = cbind(1, x[, 1]))
+}
+
+# The value, the gradient and the trend, as one vector.
+loglik_parts <- function(data, covariance = cov_matern52(1, c(0.3, 0.6)), noise_sd = 0.2, ...) {
+  value <- gp_loglik(data$x, data$y, covariance, noise_sd, data$trend, gradient = TRUE, ...)
+  c(value, attr(value, "gradient"), attr(value, "beta"))
+}
+
+vecchia_parts <- function(data, ..., neighbours = 10) {
+  loglik_parts(data, ..., method = "vecchia", neighbours = neighbours)
+}
+
+# Row i holds i and then its nearest earlier rows, by brute force.
+earlier_neighbours <- function(x, count) {
+  distance <- as.matrix(dist(x))
+  t(vapply(seq_len(nrow(x)), function(i) {
+    c(i, order(distance[i, seq_len(i - 1)])[seq_len(count)])
+  }, integer(count + 1)))
+}

@@ -1,0 +1,69 @@
+local_cluster <- function(frame = parent.frame()) {
+  skip_on_cran()
+  withr::local_envvar(
+    GPUGP_DEVICE = gpu_device(), R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep)
+  )
+  cluster <- parallel::makeCluster(2)
+  stop_each <- function() {
+    for (k in 1:2) {
+      try(parallel::stopCluster(cluster[k]), silent = TRUE)
+      try(close(cluster[[k]]$con), silent = TRUE)
+    }
+  }
+  withr::defer(stop_each(), frame)
+  cluster
+}
+
+shards_held <- function(cluster) {
+  unlist(parallel::clusterEvalQ(cluster, length(asNamespace("gpugp")$session$shards)))
+}
+
+test_on_devices("two workers give one process's answer", {
+  cluster <- local_cluster()
+  data <- vecchia_data(500)
+  expect_equal(
+    vecchia_parts(data, reml = TRUE, cluster = cluster), vecchia_parts(data, reml = TRUE),
+    tolerance = 1e-10
+  )
+  expect_equal(shards_held(cluster), c(0, 0))
+
+  objective_on <- function(cluster) {
+    gp_objective(
+      data$x, data$y, cov_matern52(1, c(0.3, 0.6)), 0.2, data$trend,
+      method = "vecchia", neighbours = 10, cluster = cluster
+    )
+  }
+  objectives <- replicate(most_kept_shards + 1, objective_on(cluster), simplify = FALSE)
+  expect_equal(shards_held(cluster), rep(most_kept_shards, 2))
+  par <- objectives[[1]]$par + 0.1
+  expected <- objective_on(NULL)$gr(par)
+  expect_equal(objectives[[1]]$gr(par), expected, tolerance = 1e-10)
+  expect_equal(unserialize(serialize(objectives[[2]], NULL))$gr(par), expected, tolerance = 1e-10)
+})
+
+test_that("a cluster spreads the starts of an exact fit", {
+  cluster <- local_cluster()
+  spread <- gp_fit(dist ~ speed, cars, starts = 3, cluster = cluster)
+  alone <- gp_fit(dist ~ speed, cars, starts = 3)
+  expect_equal(logLik(spread), logLik(alone), tolerance = 1e-10)
+  expect_equal(spread$search$evaluations, alone$search$evaluations)
+  expect_null(spread$model$cluster)
+  expect_error(gp_fit(dist ~ speed, cars, cluster = cluster), class = "gpugp_bad_argument")
+})
+
+test_that("a fit continues from the error of a worker that dies", {
+  withr::local_seed(1)
+  cluster <- local_cluster()
+  data <- with(vecchia_data(300), data.frame(x, y))
+  fit_with <- function(...) gp_fit(y ~ cbind(a, b), data, method = "vecchia", neighbours = 10, ...)
+  whole <- fit_with(cluster = cluster)
+  parallel::clusterEvalQ(cluster[2], {
+    calls <- 0
+    trace("worker_sums", quote(if ((calls <<- calls + 1) > 16) quit("no")),
+      where = asNamespace("gpugp"), print = FALSE
+    )
+  })
+  error <- expect_error(fit_with(cluster = cluster), "died", class = "gpugp_worker_failed")
+  expect_s3_class(error$parameters$covariance, "gp_covariance")
+  expect_equal(logLik(fit_with(starts = error$parameters)), logLik(whole), tolerance = 1e-7)
+})
