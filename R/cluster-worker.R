@@ -28,7 +28,9 @@ in_seat <- function(seat, work) {
 worker_keep <- function(key, seat, records, inputs, members, precision) {
   for (old in utils::head(names(session$shards), 1 - most_kept_shards)) worker_drop(old)
   engine <- in_seat(seat, function() native_vecchia(records, inputs, members, place_at(precision)))
-  session$shards <- c(session$shards, stats::setNames(list(list(engine = engine, seat = seat)), key))
+  session$shards <- c(
+    session$shards, stats::setNames(list(list(engine = engine, seat = seat)), key)
+  )
   NULL
 }
 

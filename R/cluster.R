@@ -129,7 +129,9 @@ ascend_on_workers <- function(model, plan, spaces, curvature, run, jitter) {
   limits$bar <- NULL
   limits$max_evaluations <- ceiling(run$max_evaluations / length(spaces))
   limits$max_seconds <- run$max_seconds - (elapsed_seconds() - run$began)
-  jobs <- Map(function(seat, space) list(seat, fields, plan, space, curvature, limits), seats, spaces)
+  jobs <- Map(
+    function(seat, space) list(seat, fields, plan, space, curvature, limits), seats, spaces
+  )
   results <- ask_workers(model, "worker_ascend", jobs, plan, first)
   model$evaluations <- sum(vapply(results, `[[`, 0L, "evaluations"))
   if (!is_subset_of(run, model)) run$evaluations <- model$evaluations

@@ -80,6 +80,7 @@ log_covariance <- function(fit) {
     result <- matrix(NA_real_, length(inside), length(inside))
     if (any(inside)) {
       claim_engine(model)
+      if (is_vecchia(model)) on.exit(release_model(model))
       curvature <- function() log_curvature(model, fit$plan, fit$theta, inside, central = TRUE)
       result[inside, inside] <- tryCatch(
         invert_information(with_room(model, curvature)),

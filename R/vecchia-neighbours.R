@@ -8,12 +8,16 @@ check_neighbours <- function(neighbours) {
     return(check_count(neighbours, "neighbours", most_neighbours))
   }
   if (!is.numeric(neighbours) || !ncol(neighbours) %in% seq_len(most_neighbours + 1)) {
-    bad_argument("a `neighbours` matrix must be numeric, with 1 to ", most_neighbours + 1, " columns.")
+    bad_argument(
+      "a `neighbours` matrix must be numeric, with 1 to ", most_neighbours + 1, " columns."
+    )
   }
   own <- row(neighbours)
   ok <- is.na(neighbours) | (neighbours >= 1 & neighbours < own & neighbours == round(neighbours))
   ok[, 1] <- neighbours[, 1] == own[, 1]
-  check_each(neighbours, ok, "neighbours", "the row's number in column 1, else an earlier row or NA")
+  check_each(
+    neighbours, ok, "neighbours", "the row's number in column 1, else an earlier row or NA"
+  )
   members <- replace(as.integer(neighbours) - 1L, is.na(neighbours), -1L)
   members <- matrix(members[order(own, members)], ncol(neighbours))
   later <- members[-1, , drop = FALSE]

@@ -49,7 +49,7 @@ is looked up in \code{data} first.}
 
 \item{...}{\code{precision}: \code{"double"} or \code{"single"}. Single precision suits cards with slow or no
 double precision, and needs a well-conditioned matrix: a \code{noise_sd} above about a hundredth of
-\code{sigma}.}
+\code{sigma}. Also \code{method}, \code{neighbours}, \code{ordering} and \code{cluster}, for \link[=gp_vecchia]{large data}.}
 
 \item{subset, na.action}{As in \code{\link[stats:lm]{stats::lm()}}.}
 
@@ -67,7 +67,8 @@ can be saved and used on any device. \code{fit$search} has the number of \code{e
 the \code{seconds} taken, whether it \code{converged}, and the optimiser's \code{message}.
 }
 \description{
-Fits \code{response = trend + process + noise} by exact maximum likelihood, on the device in use.
+Fits \code{response = trend + process + noise} by maximum likelihood, on the device in use. The
+likelihood is exact unless you ask for \code{\link[=gp_vecchia]{method = "vecchia"}}.
 }
 \section{Inputs}{
 

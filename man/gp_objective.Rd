@@ -42,7 +42,7 @@ least-squares estimate. Without one the mean is zero.}
 
 \item{...}{\code{precision}: \code{"double"} or \code{"single"}. Single precision suits cards with slow or no
 double precision, and needs a well-conditioned matrix: a \code{noise_sd} above about a hundredth of
-\code{sigma}.}
+\code{sigma}. Also \code{method}, \code{neighbours}, \code{ordering} and \code{cluster}, for \link[=gp_vecchia]{large data}.}
 }
 \value{
 A list of

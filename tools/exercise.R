@@ -27,7 +27,7 @@ exercise <- function() {
   general <- unserialize(serialize(general, NULL))
   c(
     unlist(attributes(gp_loglik(x, y, covariance, 1, cbind(rep(1, size)), gradient = TRUE))),
-    vecchia(3, 12), vecchia(90, 2),
+    vecchia(3, 5), vecchia(90, 2),
     sum(backsolve(t(lower), y)), determinant(general)$modulus,
     rowSums(gpu_check(abs(general) + t(lower), TRUE, "fine")[c(3, 1), ]),
     tryCatch(gpu_chol(general), gpugp_check_failed = function(error) error$position)

@@ -147,9 +147,8 @@ vecchia(const int count, const real noise, const __global real* restrict table,
     SHARE_OUT(row, SIZE) {
       const int member = members[set * (size_t)SIZE + row];
       const __global real* record = records + max(member, 0) * (size_t)WIDTH;
-      for (int k = 0; k < WIDTH; ++k) {
-        points[row + SIZE * k] = member >= 0 ? record[k] : k == WIDTH - 1 ? -1 : 0;
-      }
+      for (int k = 0; k < WIDTH; ++k) points[row + SIZE * k] = member >= 0 ? record[k] : 0;
+      if (member < 0) points[row + SIZE * (WIDTH - 1)] = -1;
     }
     SYNCHRONISE;
     SHARE_OUT(pair, PAIRS) {

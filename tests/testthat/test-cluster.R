@@ -58,12 +58,11 @@ test_that("a fit continues from the error of a worker that dies", {
   fit_with <- function(...) gp_fit(y ~ cbind(a, b), data, method = "vecchia", neighbours = 10, ...)
   whole <- fit_with(cluster = cluster)
   parallel::clusterEvalQ(cluster[2], {
-    calls <- 0
-    trace("worker_sums", quote(if ((calls <<- calls + 1) > 16) quit("no")),
-      where = asNamespace("gpugp"), print = FALSE
-    )
+    count <- list2env(list(calls = 0))
+    die_later <- function() if ((count$calls <- count$calls + 1) > 16) quit("no")
+    trace("worker_sums", quote(die_later()), where = asNamespace("gpugp"), print = FALSE)
   })
   error <- expect_error(fit_with(cluster = cluster), "died", class = "gpugp_worker_failed")
-  expect_s3_class(error$parameters$covariance, "gp_covariance")
+  expect_named(error$parameters$beta, "(Intercept)")
   expect_equal(logLik(fit_with(starts = error$parameters)), logLik(whole), tolerance = 1e-7)
 })

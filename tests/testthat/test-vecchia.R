@@ -10,7 +10,9 @@ test_on_devices("with all earlier points as neighbours, the likelihood is exact"
 
 test_on_devices("every covariance has the exact gradient", {
   data <- vecchia_data(12)
-  covariance <- cov_matern(1, c(0.3, 0.5), nu = 0.8) * cov_periodic(1, 2, period = 0.7, columns = 1) +
+  covariance <- cov_matern(1, c(0.3, 0.5), nu = 0.8) * cov_periodic(
+    1, 2, period = 0.7, columns = 1
+  ) +
     cov_linear(0.5, 2) + cov_rational(0.4, 0.3, alpha = 2) +
     cov_exponential(0.3, 1) * cov_gaussian(1, 0.8) + cov_matern32(0.2, 0.1, columns = 2)
   found <- vecchia_parts(data, covariance, neighbours = 30)
@@ -38,7 +40,9 @@ test_on_devices("the value is that of base R's conditional densities, and the gr
   expect_equal(found[[1]], reference(theta), tolerance = 1e-11)
   expect_equal(unname(found[2:5]), slopes, tolerance = 1e-6)
   expect_equal(vecchia_parts(data, neighbours = neighbours), found, tolerance = 1e-11)
-  expect_equal(vecchia_parts(data, ordering = "none", precision = "single"), found, tolerance = 1e-3)
+  expect_equal(
+    vecchia_parts(data, ordering = "none", precision = "single"), found, tolerance = 1e-3
+  )
 })
 
 test_that("orders are permutations that leave the random numbers alone", {
