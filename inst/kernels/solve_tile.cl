@@ -43,8 +43,7 @@ FUNCTION real coefficient(const Solve solve, const Strided t, int r, int c) {
 }
 
 KERNEL(GROUP) solve_tile(const Solve solve, MATRIX(x), MATRIX(t)) {
-  __local real t_cols[TILE][SIDE + 2] __attribute__((aligned(16)));  // SIDE rows of T, padded
-  __local real solved[SIDE][STRIP], reciprocals[TILE];
+  __local real t_rows[SIDE][TILE + 2], solved[SIDE][STRIP], reciprocals[TILE];
   OPEN(x);
   OPEN(t);
   const int item = get_local_id(0), down = item % SIDE, across = item / SIDE;
@@ -72,7 +71,7 @@ KERNEL(GROUP) solve_tile(const Solve solve, MATRIX(x), MATRIX(t)) {
   // The registers shift down a block each time round, which keeps the code small.
   _Pragma("unroll 1") for (int done = 0; done < TILE; done += SIDE) {
     UNROLL for (int p = 0; p < ROWS; ++p) solved[across][down + SIDE * p] = cells[p][0];
-    UNROLL for (int q = 0; q < SHARE; ++q) t_cols[t_col + SIDE * q][t_row] = t_next[q];
+    UNROLL for (int q = 0; q < SHARE; ++q) t_rows[t_row][t_col + SIDE * q] = t_next[q];
     barrier(CLK_LOCAL_MEM_FENCE);
     UNROLL for (int q = 0; q < SHARE; ++q) {
       t_next[q] = coefficient(solve, triangle, done + SIDE + t_row, done + SIDE + t_col + SIDE * q);
@@ -82,28 +81,22 @@ KERNEL(GROUP) solve_tile(const Solve solve, MATRIX(x), MATRIX(t)) {
       UNROLL for (int k = 0; k < SIDE; ++k) row[k] = solved[k][item];
       UNROLL for (int k = 0; k < SIDE; ++k) {
         row[k] *= reciprocals[done + k];
-        UNROLLED_FROM (c, k + 1, SIDE) row[c] -= row[k] * t_cols[c][k];
+        UNROLLED_FROM (c, k + 1, SIDE) row[c] -= row[k] * t_rows[k][c];
       }
       UNROLL for (int k = 0; k < SIDE; ++k) solved[k][item] = row[k];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
+    real left[ROWS][SIDE];
     UNROLL for (int p = 0; p < ROWS; ++p) {
       const int r = down + SIDE * p, c = done + across;
       if (first + r < rows && c < solve.size) CELL(strip, first + r, c) = solved[across][r];
-      UNROLL for (int q = 1; q < SHARE; ++q) cells[p][q - 1] = cells[p][q];
+      UNROLL for (int k = 0; k < SIDE; ++k) left[p][k] = solved[k][r];
     }
-    // Blocks past the end have coefficients of zero. They are skipped in bulk, so that the sums of
-    // the others can overlap.
-    UNROLL for (int from = 1; from < SHARE; from += 3) {
-      if (done + SIDE * from >= solve.size) continue;
-      UNROLL for (int k = 0; k < SIDE; k += 2) {
-        UNROLL for (int q = from; q < from + 3; ++q) {
-          if (q >= SHARE) continue;
-          const real2 pair = *(const __local real2*)&t_cols[across + SIDE * q][k];
-          UNROLL for (int p = 0; p < ROWS; ++p) {
-            cells[p][q - 1] -= solved[k][down + SIDE * p] * pair.x;
-            cells[p][q - 1] -= solved[k + 1][down + SIDE * p] * pair.y;
-          }
+    UNROLL for (int q = 1; q < SHARE; ++q) {
+      UNROLL for (int p = 0; p < ROWS; ++p) cells[p][q - 1] = cells[p][q];
+      if (done + SIDE * q < solve.size) {
+        UNROLL for (int k = 0; k < SIDE; ++k) UNROLL for (int p = 0; p < ROWS; ++p) {
+          cells[p][q - 1] -= left[p][k] * t_rows[k][across + SIDE * q];
         }
       }
     }

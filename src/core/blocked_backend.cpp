@@ -89,33 +89,43 @@ void BlockedBackend::cholesky(const Block& a) {
   cholesky(right);
 }
 
-// Solves U L' = I by columns. U(i, j) may need the memory of L(j, i), so each part of L is moved
-// aside for its one use.
+// Solves U L' = I by columns. In place, U(i, j) may need the memory of L(j, i), so each part of L
+// is moved aside for its one use. At middling sizes those moves cost more than a second half does.
 Block BlockedBackend::invert_transposed(const Block& lower) {
-  const Index size = lower.rows(), unit = block_size();
+  const Index size = lower.rows(), unit = block_size(), blocks = ceil_divide(size, unit);
   if (size == 0) return upper_twin(lower);
-  const Index half = ceil_divide(ceil_divide(size, unit), 2) * unit;
-  const Inversion inversion{lower, upper_twin(lower),
-                            allocate(round_up(size, unit), unit, Packing::Full),
-                            allocate(std::min(half, kPanelBlocks * unit), half, Packing::Full)};
-  move_diagonal(inversion.diagonal, lower);
+  Inversion inversion{lower, {}, {}, {}};
+  if (blocks >= 8 && blocks <= 32) {
+    const Expr identity = with_view(constant(*this, size, size, 1), View::Diagonal);
+    inversion.upper = copy_of(identity, Packing::Upper);
+  } else {
+    const Index half = ceil_divide(blocks, 2) * unit;
+    inversion.upper = upper_twin(lower);
+    inversion.diagonal = allocate(blocks * unit, unit, Packing::Full);
+    inversion.panel = allocate(std::min(half, kPanelBlocks * unit), half, Packing::Full);
+    move_diagonal(inversion.diagonal, lower);
+  }
   invert_columns(inversion, 0, size);
   return inversion.upper;
 }
 
 void BlockedBackend::invert_columns(const Inversion& inversion, Index first, Index count) {
   const auto& [lower, upper, diagonal, panel] = inversion;
+  const bool in_place = !panel.is_empty();
   const Index end = first + count;
   if (count <= block_size()) {
-    return solve_block(upper.sub(0, first, end, count), diagonal.sub(first, 0, count, count).t(),
-                       Triangle::Upper);
+    const Block own =
+        in_place ? diagonal.sub(first, 0, count, count) : lower.sub(first, first, count, count);
+    return solve_block(upper.sub(0, first, end, count), own.t(), Triangle::Upper);
   }
   const Index width = halve(count, block_size()), middle = first + width;
+  const Index height = in_place ? panel.rows() : count;
   invert_columns(inversion, first, width);
-  for (Index from = middle; from < end; from += panel.rows()) {
-    const Block staged = panel.sub(0, 0, std::min(panel.rows(), end - from), width);
-    move(staged, lower.sub(from, first, staged.rows(), width));
-    multiply(subtract(upper.sub(0, from, middle, staged.rows()), upper.sub(0, first, middle, width),
+  for (Index from = middle; from < end; from += height) {
+    const Block part = lower.sub(from, first, std::min(height, end - from), width);
+    const Block staged = in_place ? panel.sub(0, 0, part.rows(), width) : part;
+    if (in_place) move(staged, part);
+    multiply(subtract(upper.sub(0, from, middle, part.rows()), upper.sub(0, first, middle, width),
                       staged.t()));
   }
   invert_columns(inversion, middle, end - middle);

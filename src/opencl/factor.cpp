@@ -23,7 +23,7 @@ void move_tiles(OpenClBackend& backend, const Block& to, const Block& from, bool
 void OpenClBackend::solve_block(const Block& x, const Block& t, Triangle part) {
   // Thin strips finish soonest while each has a compute unit to itself.
   const bool few = limits().is_gpu && x.rows() <= limits().side * limits().compute_units;
-  const Index strip = (few ? 1 : 2) * limits().side;
+  const Index strip = Index{few ? 1 : 2} * limits().side;
   Launch launch(*this, "solve_tile", {"solve_tile.cl"}, define("STRIP", strip));
   launch << Solve{x.rows(),
                   static_cast<cl_int>(t.rows()),
