@@ -42,6 +42,11 @@ download <- function(x) {
 
 #' @export
 as.matrix.gpu_matrix <- function(x, ...) {
+  # eigen(), apply() and the like begin with as.matrix(), which would be a silent copy.
+  is_base <- environmentName(topenv(parent.frame())) %in% c("base", "stats")
+  if (is_base && identical(sys.call(-1)[[1]], quote(as.matrix))) {
+    abort("bad_argument", unsupported_message, fn = caller_name(sys.parent()))
+  }
   cells <- download(x)
   dim(cells) <- dim(x)
   dimnames(cells) <- dimnames(x)
@@ -110,10 +115,17 @@ all.equal.gpu_matrix <- function(target, current, ...) {
   all.equal(as.matrix(target), if (is_gpu_matrix(current)) as.matrix(current) else current, ...)
 }
 
+unsupported_message <- "this is not supported for a gpu_matrix. as.matrix() copies it to the host."
+
 # Base R would wrap the object in a list, or fail without saying why.
-unsupported <- function(x, ...) {
-  bad_argument("this is not supported for a gpu_matrix. as.matrix() copies it to the host.")
-}
+unsupported <- function(x, ...) bad_argument(unsupported_message)
+
+# This is how ifelse() would copy its test, and lose its shape.
+#' @include matrix-class.R
+#' @importFrom methods setAs
+setAs("gpu_matrix", "logical", function(from) {
+  abort("bad_argument", "use gpu_ifelse() on a gpu_matrix, or as.logical() to copy it.", fn = "as")
+})
 
 #' @export
 c.gpu_matrix <- function(...) unsupported()

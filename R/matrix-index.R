@@ -68,9 +68,24 @@ gather <- function(x, rows, cols, col_axis, labels = NULL) {
 
 #' @export
 `[[.gpu_matrix` <- function(x, ...) {
-  cell <- x[...]
-  if (length(cell) != 1) bad_argument("the subscripts must pick one cell.")
-  unname(cell)
+  check_one_cell(x, ...)
+  unname(x[...])
+}
+
+#' @export
+`[[<-.gpu_matrix` <- function(x, ..., value) {
+  check_one_cell(x, ...)
+  x[...] <- value
+  x
+}
+
+check_one_cell <- function(x, ...) {
+  subscripts <- list(...)
+  is_one <- function(index) length(index) == 1 && (is.character(index) || isTRUE(index >= 1))
+  inside <- length(subscripts) != 1 || isTRUE(subscripts[[1]] < length(x) + 1)
+  if (!all(vapply(subscripts, is_one, NA)) || length(subscripts) == 0 || !inside) {
+    bad_argument("the subscripts must pick one cell of the matrix.")
+  }
 }
 
 #' @export

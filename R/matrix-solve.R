@@ -1,8 +1,7 @@
 #' Solves and determinants of a gpu_matrix
 #'
-#' [forwardsolve()], [backsolve()], [solve()], [determinant()] and [det()] work as in base R. In the
-#' triangular solves either operand may be an ordinary matrix. `solve()` dispatches on `a`, and
-#' `b` may be ordinary. A plain vector on the right gives a plain vector back.
+#' [forwardsolve()], [backsolve()], [solve()], [determinant()] and [det()] work as in base R.
+#' Either operand may be an ordinary matrix. A plain vector on the right gives a plain vector back.
 #'
 #' `solve()` and `determinant()` use a triangular or diagonal view where there is one, and
 #' otherwise LU with partial pivoting. Both need finite cells in `a`, and after LU `solve()` refuses
@@ -17,7 +16,8 @@
 #' @name gpu_matrix-solve
 #' @aliases forwardsolve forwardsolve,gpu_matrix,ANY-method forwardsolve,ANY,gpu_matrix-method
 #'   forwardsolve,gpu_matrix,gpu_matrix-method backsolve backsolve,gpu_matrix,ANY-method
-#'   backsolve,ANY,gpu_matrix-method backsolve,gpu_matrix,gpu_matrix-method
+#'   backsolve,ANY,gpu_matrix-method backsolve,gpu_matrix,gpu_matrix-method solve
+#'   solve,ANY,gpu_matrix-method
 #' @include matrix-products.R
 NULL
 
@@ -82,6 +82,11 @@ solve.gpu_matrix <- function(a, b, tol = NULL, ...) {
   result <- new_matrix(handle, list(colnames(a), colnames(right)))
   if (is_plain_vector(b)) stats::setNames(download(result), colnames(a)) else result
 }
+
+#' @export
+setMethod("solve", c("ANY", "gpu_matrix"), function(a, b, ...) {
+  solve.gpu_matrix(as_operand(a, "a", place_of(b)), b, ...)
+})
 
 solve_by_lu <- function(a, b, tol) {
   lu <- native_lu(a, b, tol > 0 && nrow(a) > 0)

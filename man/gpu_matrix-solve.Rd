@@ -10,11 +10,12 @@
 \alias{backsolve,gpu_matrix,ANY-method}
 \alias{backsolve,ANY,gpu_matrix-method}
 \alias{backsolve,gpu_matrix,gpu_matrix-method}
+\alias{solve}
+\alias{solve,ANY,gpu_matrix-method}
 \title{Solves and determinants of a gpu_matrix}
 \description{
-\code{\link[=forwardsolve]{forwardsolve()}}, \code{\link[=backsolve]{backsolve()}}, \code{\link[=solve]{solve()}}, \code{\link[=determinant]{determinant()}} and \code{\link[=det]{det()}} work as in base R. In the
-triangular solves either operand may be an ordinary matrix. \code{solve()} dispatches on \code{a}, and
-\code{b} may be ordinary. A plain vector on the right gives a plain vector back.
+\code{\link[=forwardsolve]{forwardsolve()}}, \code{\link[=backsolve]{backsolve()}}, \code{\link[=solve]{solve()}}, \code{\link[=determinant]{determinant()}} and \code{\link[=det]{det()}} work as in base R.
+Either operand may be an ordinary matrix. A plain vector on the right gives a plain vector back.
 }
 \details{
 \code{solve()} and \code{determinant()} use a triangular or diagonal view where there is one, and

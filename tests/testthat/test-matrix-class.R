@@ -55,6 +55,10 @@ test_on_devices("shape, names and printing follow base R", {
   expect_bad_argument(rownames(x) <- 1:2, "names for a 30 x 20 matrix")
   expect_bad_argument(c(x, 1), "not supported")
   expect_bad_argument(rep(x, 2), "not supported")
+  expect_bad_argument(eigen(x), "eigen: this is not supported")
+  expect_bad_argument(apply(x, 1, sum), "apply: this is not supported")
+  expect_bad_argument(ifelse(x > 1, 1, 0), "use gpu_ifelse()")
+  expect_identical(lapply(list(x), as.matrix), list(do.call(as.matrix, list(x))))
 })
 
 test_on_devices("printing computes only the corner", {

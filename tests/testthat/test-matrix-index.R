@@ -26,7 +26,7 @@ test_on_devices("assignment changes what base R changes", {
     x[x > 0] <- 0, x[x > 0] <- seq_len(sum(x > 0)), x[c(2, 30, 2)] <- 1:3, x[] <- 1:2,
     x[cbind(1:2, 3:4)] <- 9, x[0, ] <- 1, x[c(1, NA), 1] <- 5, diag(x) <- 1:5, diag(x) <- 0
   ), named_matrix())
-  expect_as_base(list(x[1, 1] <- NA, x[1, 1] <- 2, x[0] <- 2), named_matrix() > 0)
+  expect_as_base(list(x[[1, 2]] <- NA, x[1, 1] <- 2, x[0] <- 2), named_matrix() > 0)
 })
 
 test_on_devices("assigning outside a view makes it full", {
@@ -52,6 +52,7 @@ test_on_devices("bad subscripts are named", {
   expect_bad_argument(x[c(1, 6), ], "`i[2]` = 6, but it must be at most 5!")
   expect_bad_argument(x[, "z"], "`j` = z, but it must be the name of a column!")
   expect_bad_argument(x[c(-1, 1), ], "mixes negative")
+  expect_bad_argument(x[[31]], "one cell")
   expect_bad_argument(x[1, 1, 1], "one or two subscripts")
   expect_bad_argument(x[list(1)], "the subscript `i`")
   expect_bad_argument(x[31] <- 0, "at most 30")

@@ -34,6 +34,7 @@ test_on_devices("solve() and determinant() equal base R's for every view", {
       expect_equal(determinant(x), determinant(dense), tolerance = 1e-12)
       if (view %in% c("lower", "upper", "diagonal")) expect_same(gpu_tri_inverse(x), solve(dense))
     }
+    expect_same(solve(a, x), solve(a, dense))
     shuffled <- a[sample(size), , drop = FALSE]
     expect_equal(det(gpu_matrix(shuffled)), det(shuffled), tolerance = 1e-12)
   }
