@@ -89,7 +89,10 @@ Block copy_of(const Expr& x, Packing packing) {
 
 void materialise(const Expr& x) {
   if (x->kind == Kind::Stored) return;
-  if (x->view == View::Diagonal) return adopt(*x, copy_of(diagonal_of(x), Packing::Full));
+  if (x->view == View::Diagonal) {
+    // Evaluating its parts may have grown x, and then taking its diagonal would come back here.
+    return adopt(*x, copy_of(diagonal_of(keep_small(x)), Packing::Full));
+  }
   const Block value = allocate_for(*x);
   assign(value, x);
   adopt(*x, value);

@@ -130,3 +130,11 @@ test_on_devices("fusing does not change the rounding", {
   x <- gpu_matrix(a)
   expect_identical(as.matrix(x * t(x) + x / 3 - t(x) * 0.1), a * t(a) + a / 3 - t(a) * 0.1)
 })
+
+test_on_devices("an expression that gains operands after it was built still evaluates", {
+  leaves <- lapply(1:6, function(k) gpu_matrix(diag(k, 2), "diagonal"))
+  parts <- lapply(leaves, sin)
+  total <- Reduce(`+`, Map(`+`, leaves, parts))
+  lapply(parts, gpu_compute)
+  expect_same(gpu_compute(total), diag(sum(1:6 + sin(1:6)), 2))
+})
