@@ -87,7 +87,7 @@ coef.gp_covariance <- function(object, ...) {
 `coef<-` <- function(object, ..., value) UseMethod("coef<-")
 
 #' @export
-`coef<-.gp_covariance` <- function(object, ..., value) {
+`coef<-.gp_covariance` <- function(object, ..., value) { # nolint: object_name_linter.
   check_no_dots(...)
   parameters <- covariance_parameters(check_covariance(object))
   at <- which(parameters$free)

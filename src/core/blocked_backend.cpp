@@ -95,7 +95,9 @@ Block BlockedBackend::invert_transposed(const Block& lower) {
   const Index size = lower.rows(), unit = block_size(), blocks = ceil_divide(size, unit);
   if (size == 0) return upper_twin(lower);
   Inversion inversion{lower, {}, {}, {}};
-  if (blocks >= 8 && blocks <= 32) {
+  const MemoryUse memory = pool().use();
+  const bool has_room = memory.limit - memory.in_use > 8 * cells(size, size) * sizeof(double);
+  if (blocks >= 8 && blocks <= 32 && has_room) {
     const Expr identity = with_view(constant(*this, size, size, 1), View::Diagonal);
     inversion.upper = copy_of(identity, Packing::Upper);
   } else {
