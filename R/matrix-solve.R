@@ -59,6 +59,7 @@ rm(signature)
 
 is_triangular <- function(x) gpu_view(x) %in% c("lower", "upper", "diagonal")
 
+#' @method solve gpu_matrix
 #' @export
 solve.gpu_matrix <- function(a, b, tol = NULL, ...) {
   check_no_dots(...)
