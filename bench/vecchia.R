@@ -109,20 +109,20 @@ distance <- function() {
   }
 }
 
-# Both fit an exponential covariance and a constant with 30 neighbours, and predict with 60.
-compare_fits <- function(train, test, formula, inputs, peer_covariance) {
+# Both fit an exponential covariance and the trend with 30 neighbours, and predict with 60.
+compare_fits <- function(train, test, formula, inputs, peer_covariance, trend = ~1) {
   response <- all.vars(formula)[[1]]
-  ones <- function(data) cbind(rep(1, nrow(data)))
+  design <- function(data) stats::model.matrix(trend, data)
   fitters <- list(
-    gpugp = function() gp_fit(formula, train, cov_exponential(), method = "vecchia"),
+    gpugp = function() gp_fit(formula, train, cov_exponential(), trend, method = "vecchia"),
     GpGp = function() {
       locations <- as.matrix(train[inputs])
-      GpGp::fit_model(train[[response]], locations, ones(train), peer_covariance, silent = TRUE)
+      GpGp::fit_model(train[[response]], locations, design(train), peer_covariance, silent = TRUE)
     }
   )
   predictors <- list(
     gpugp = function(fit) predict(fit, test),
-    GpGp = function(fit) GpGp::predictions(fit, as.matrix(test[inputs]), ones(test))
+    GpGp = function(fit) GpGp::predictions(fit, as.matrix(test[inputs]), design(test))
   )
   for (who in if (length(extra) > 0) extra else names(fitters)) {
     set.seed(1)
@@ -148,7 +148,7 @@ argo <- function() {
   held_out <- seq_len(nrow(data)) %% 10 == 0
   compare_fits(
     data[!held_out, ], data[held_out, ], temp100 ~ sphere(lon, lat) + day, c("lon", "lat", "day"),
-    "exponential_spheretime"
+    "exponential_spheretime", ~ lat + I(lat^2) # with a constant, GpGp's search goes astray
   )
 }
 
