@@ -54,7 +54,8 @@ ask_workers <- function(model, name, jobs, plan, theta) {
       "its reply was to another request, as after an interrupt"
     }
     abort(
-      "worker_failed", "a worker of the cluster died or failed (", cause, "). Make a new cluster, ",
+      c("worker_failed", "device_error"),
+      "a worker of the cluster died or failed (", cause, "). Make a new cluster, ",
       "and continue with `starts = error$parameters`, which are the best so far.",
       data = list(parameters = model$best$parameters %||% parameters_at(plan, theta, NULL))
     )
@@ -132,8 +133,15 @@ ascend_on_workers <- function(model, plan, spaces, curvature, run, jitter) {
   jobs <- Map(
     function(seat, space) list(seat, fields, plan, space, curvature, limits), seats, spaces
   )
-  results <- ask_workers(model, "worker_ascend", jobs, plan, first)
+  # A round at a time, so that a worker's death does not lose the rounds before.
+  results <- list()
+  known <- first
+  for (batch in split(jobs, (seq_along(jobs) - 1) %/% length(model$cluster))) {
+    results <- c(results, ask_workers(model, "worker_ascend", batch, plan, known))
+    best <- results[[which.max(vapply(results, function(found) found$evaluation$value, 0))]]
+    known <- best$theta
+  }
   model$evaluations <- sum(vapply(results, `[[`, 0L, "evaluations"))
   if (!is_subset_of(run, model)) run$evaluations <- model$evaluations
-  results[[which.max(vapply(results, function(found) found$evaluation$value, 0))]]
+  best
 }

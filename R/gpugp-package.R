@@ -11,8 +11,8 @@
 #' * `gpugp_check_failed`: a cell on the device failed a check; see [gpu_check()].
 #' * `gpugp_not_positive_definite`: a Cholesky factorisation failed.
 #' * `gpugp_out_of_memory`: the message gives the bytes needed and available.
-#' * `gpugp_worker_failed`: a worker of a [cluster][gp_vecchia] died.
 #' * `gpugp_device_error`: the device is missing or lost, or was used in a forked process.
+#'   If a worker of a [cluster][gp_vecchia] died, it is also a `gpugp_worker_failed`.
 #'
 #' Objects that existed before an error or an interrupt stay valid.
 #'

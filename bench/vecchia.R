@@ -148,7 +148,7 @@ argo <- function() {
   held_out <- seq_len(nrow(data)) %% 10 == 0
   compare_fits(
     data[!held_out, ], data[held_out, ], temp100 ~ sphere(lon, lat) + day, c("lon", "lat", "day"),
-    "exponential_spheretime", ~ lat + I(lat^2) # with a constant, GpGp's search goes astray
+    "exponential_spheretime", ~ lat + I(lat^2)
   )
 }
 

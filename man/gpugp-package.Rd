@@ -18,8 +18,8 @@ Every error inherits \code{gpugp_error} and one of these classes:
 \item \code{gpugp_check_failed}: a cell on the device failed a check; see \code{\link[=gpu_check]{gpu_check()}}.
 \item \code{gpugp_not_positive_definite}: a Cholesky factorisation failed.
 \item \code{gpugp_out_of_memory}: the message gives the bytes needed and available.
-\item \code{gpugp_worker_failed}: a worker of a \link[=gp_vecchia]{cluster} died.
 \item \code{gpugp_device_error}: the device is missing or lost, or was used in a forked process.
+If a worker of a \link[=gp_vecchia]{cluster} died, it is also a \code{gpugp_worker_failed}.
 }
 
 Objects that existed before an error or an interrupt stay valid.

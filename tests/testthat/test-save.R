@@ -63,3 +63,10 @@ test_on_devices("format 1 opens", {
   )
   expect_identical(saved$objective$unpack(c(0, 0, 0))$noise_sd, 1)
 })
+
+test_on_devices("a Vecchia fit and objective of format 1 open, and give what they gave", {
+  saved <- readRDS(test_path("fixtures", "vecchia-format-1.rds"))
+  predicted <- predict(saved$fit, data.frame(times = c(10, 20)), se.fit = TRUE)
+  expect_equal(predicted, saved$predicted, tolerance = 1e-9)
+  expect_equal(saved$objective$gr(saved$objective$par + 0.1), saved$gradient, tolerance = 1e-9)
+})
