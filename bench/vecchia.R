@@ -73,7 +73,8 @@ beside <- function() {
 }
 
 whole_fit <- function() {
-  data <- with(field_data(rows()), data.frame(x, y))
+  field <- field_data(rows())
+  data <- data.frame(field$x, y = field$y)
   taken <- seconds(fit <- gp_fit(y ~ cbind(a, b), data, cov_exponential(), method = "vecchia"))
   print(coef(fit))
   report(
