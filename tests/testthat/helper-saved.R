@@ -1,0 +1,35 @@
+# What a saved object is asked. A fixture holds the answers of the release that saved it, so
+# questions may be added here, but none changed.
+
+fit_answers <- function(fit, new) {
+  predicted <- predict(fit, new, se.fit = TRUE, interval = "prediction")
+  terms <- predict(fit, new, se.fit = TRUE, type = "terms")
+  loo <- gp_loo(fit)
+  more <- gp_add(fit, new)
+  list(
+    coef = as.list(coef(fit)), loglik = logLik(fit), fitted = fitted(fit),
+    residuals = residuals(fit), limits = predicted$fit, se = predicted$se.fit,
+    terms = terms$fit, term_se = terms$se.fit, loo_mean = loo$mean, loo_sd = loo$sd,
+    errors = as.list(sqrt(diag(vcov(fit)))), draws = simulate(fit, 2, seed = 1, newdata = new),
+    added_loglik = logLik(more), added_fitted = fitted(more), formula = deparse(formula(fit)),
+    frame = dim(model.frame(fit)), search = fit$search, jitter = fit$model$jitter
+  )
+}
+
+objective_answers <- function(objective) {
+  par <- objective$par + seq(0.1, 0.2, length.out = length(objective$par))
+  parts <- objective$unpack(par)
+  list(
+    value = objective$fn(par), gradient = as.list(objective$gr(par)),
+    covariance = as.list(coef(parts$covariance)), noise_sd = parts$noise_sd,
+    beta = as.list(parts$beta), outside = objective$fn(objective$upper + 1)
+  )
+}
+
+covariance_answers <- function(covariance, x) {
+  list(
+    text = format(covariance), coef = as.list(coef(covariance)),
+    cells = as.matrix(gp_cov(covariance, x)),
+    adjoint = as.list(gp_cov_adjoint(covariance, x, outer(seq_len(nrow(x)), x[, 1])))
+  )
+}

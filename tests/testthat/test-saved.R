@@ -1,0 +1,51 @@
+# Compares lists part by part, so that each quantity is on its own scale.
+expect_same_answers <- function(actual, expected, tolerance, label) {
+  for (name in names(expected)) {
+    # Differences of gradients amplify rounding errors.
+    own <- if (name == "errors") max(tolerance, 1e-3) else tolerance
+    testthat::expect_equal(
+      actual[[name]], expected[[name]],
+      tolerance = own, label = paste(label, name)
+    )
+  }
+}
+
+test_that("released functions keep their arguments' names and order", {
+  released <- strsplit(readLines(test_path("fixtures", "arguments.txt"))[-1], " ")
+  for (line in released) {
+    now <- as.character(names(formals(asNamespace("gpugp")[[line[[1]]]])))
+    was <- line[-1]
+    # After the dots, arguments are matched by their whole names, so new ones may come anywhere.
+    by_position <- seq_len(match("...", was, length(was)))
+    expect_identical(now[by_position], was[by_position], label = line[[1]])
+    expect_identical(intersect(now, was), was, label = line[[1]])
+  }
+  is_method <- grepl(".", vapply(released, `[[`, "", 1), fixed = TRUE)
+  expect_true(all(vapply(released[!is_method], `[[`, "", 1) %in% getNamespaceExports("gpugp")))
+})
+
+for (file in dir(test_path("fixtures"), "^all-format-")) {
+  test_on_devices(paste("everything in", file, "gives what it gave"), {
+    saved <- readRDS(test_path("fixtures", file))
+    on_cpu <- gpu_device() == "cpu"
+    # The fixtures were made on the CPU, which has no single precision.
+    chosen <- function(things) names(things)[on_cpu | !grepl("single", names(things))]
+    for (name in names(saved$covariances)) {
+      answers <- covariance_answers(saved$covariances[[name]], saved$x)
+      expect_same_answers(answers, saved$answers$covariances[[name]], 1e-11, name)
+    }
+    for (things in saved[c("unasked", if (on_cpu) "asked")]) {
+      for (name in chosen(things$objectives)) {
+        answers <- objective_answers(things$objectives[[name]])
+        expect_same_answers(answers, saved$answers$objectives[[name]], 1e-8, name)
+      }
+      for (name in chosen(things$fits)) {
+        new <- if (name == "given") transform(saved$new, y = NA_real_) else saved$new
+        answers <- fit_answers(things$fits[[name]], new)
+        # Jitter of 1e-12 leaves four digits.
+        tolerance <- if (name == "jitter") 1e-3 else 1e-8
+        expect_same_answers(answers, saved$answers$fits[[name]], tolerance, name)
+      }
+    }
+  })
+}
