@@ -46,61 +46,55 @@
 #' @name covariances
 NULL
 
-# In the order of Family in inst/kernels/covariance_formulas.h.
-covariance_families <- c(
-  "matern52", "matern32", "exponential", "gaussian", "matern", "rational", "periodic", "linear"
-)
-
 most_leaves <- 32
-most_nu <- 1000
 
 #' @rdname covariances
 #' @export
 cov_matern52 <- function(sigma = NULL, lengthscale = NULL, ..., columns = NULL, groups = NULL,
                          fixed = NULL, name = NULL, ard = TRUE) {
-  new_covariance("matern52", NULL, environment(), ...)
+  new_covariance("matern52", environment(), ...)
 }
 
 #' @rdname covariances
 #' @export
 cov_matern32 <- function(sigma = NULL, lengthscale = NULL, ..., columns = NULL, groups = NULL,
                          fixed = NULL, name = NULL, ard = TRUE) {
-  new_covariance("matern32", NULL, environment(), ...)
+  new_covariance("matern32", environment(), ...)
 }
 
 #' @rdname covariances
 #' @export
 cov_exponential <- function(sigma = NULL, lengthscale = NULL, ..., columns = NULL, groups = NULL,
                             fixed = NULL, name = NULL, ard = TRUE) {
-  new_covariance("exponential", NULL, environment(), ...)
+  new_covariance("exponential", environment(), ...)
 }
 
 #' @rdname covariances
 #' @export
 cov_gaussian <- function(sigma = NULL, lengthscale = NULL, ..., columns = NULL, groups = NULL,
                          fixed = NULL, name = NULL, ard = TRUE) {
-  new_covariance("gaussian", NULL, environment(), ...)
+  new_covariance("gaussian", environment(), ...)
 }
 
 #' @rdname covariances
 #' @export
 cov_linear <- function(sigma = NULL, lengthscale = NULL, ..., columns = NULL, groups = NULL,
                        fixed = NULL, name = NULL, ard = TRUE) {
-  new_covariance("linear", NULL, environment(), ...)
+  new_covariance("linear", environment(), ...)
 }
 
 #' @rdname covariances
 #' @export
 cov_matern <- function(sigma = NULL, lengthscale = NULL, nu = 1.5, ..., columns = NULL,
                        groups = NULL, fixed = NULL, name = NULL, ard = TRUE) {
-  new_covariance("matern", "nu", environment(), ...)
+  new_covariance("matern", environment(), ...)
 }
 
 #' @rdname covariances
 #' @export
 cov_rational <- function(sigma = NULL, lengthscale = NULL, alpha = 1, ..., columns = NULL,
                          groups = NULL, fixed = NULL, name = NULL, ard = TRUE) {
-  new_covariance("rational", "alpha", environment(), ...)
+  new_covariance("rational", environment(), ...)
 }
 
 #' @rdname covariances
@@ -108,19 +102,20 @@ cov_rational <- function(sigma = NULL, lengthscale = NULL, alpha = 1, ..., colum
 cov_periodic <- function(sigma = NULL, lengthscale = NULL, period, ..., columns = NULL,
                          groups = NULL, fixed = NULL, name = NULL, ard = TRUE) {
   if (missing(period)) bad_argument("`period` is required.")
-  new_covariance("periodic", "period", environment(), ...)
+  new_covariance("periodic", environment(), ...)
 }
 
 # `.given` is the constructor's frame. The dots in these names keep a user's stray argument from
 # matching them. `tree` is in postfix order: a leaf's position, or 0 for a sum and -1 for a product.
-new_covariance <- function(.family, .shape, .given, ...) {
+new_covariance <- function(.family, .given, ...) {
   check_no_dots(...)
+  shape <- family_trait(.family, "shape")
   optional <- function(name, check) if (!is.null(.given[[name]])) check(.given[[name]], name)
   leaf <- list(
     family = .family,
     sigma = unname(optional("sigma", check_positive)),
     lengthscale = optional("lengthscale", check_lengthscale),
-    shape = if (!is.null(.shape)) check_shape_parameter(.given[[.shape]], .shape),
+    shape = if (!is.na(shape)) check_shape_parameter(.given[[shape]], shape),
     columns = optional("columns", check_columns),
     groups = optional("groups", check_labels),
     fixed = optional("fixed", check_labels),
@@ -145,7 +140,8 @@ check_lengthscale <- function(lengthscale, name = "lengthscale") {
 
 check_shape_parameter <- function(value, name) {
   value <- check_positive(value, name)
-  if (name == "nu") check_each(value, value <= most_nu, name, paste("at most", most_nu))
+  limit <- kind_trait(name, "limit")
+  check_each(value, value <= limit, name, paste("at most", limit))
   stats::setNames(value, name)
 }
 

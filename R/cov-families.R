@@ -1,0 +1,60 @@
+# All that the R side knows of each family of covariances, and of each kind of parameter.
+
+# * `shape`: the name of its extra parameter.
+# * `is_stationary`: whether it depends on differences alone.
+# * `scale`: what its length scale is compared with: the "distance" between points, their "size",
+#   or a "wave" of height 1, which has no unit.
+# * `axis`: what the search for neighbours makes of its inputs: a "line", a "circle", or a
+#   "fallback" line for when there is nothing else.
+# * `most_dimensions`: in which it is positive definite.
+covariance_family <- function(name, shape = NA_character_, is_stationary = TRUE, scale = "distance",
+                              axis = "line", most_dimensions = Inf) {
+  data.frame(name, shape, is_stationary, scale, axis, most_dimensions)
+}
+
+# In the order of Family in inst/kernels/covariance_formulas.h. Saved plans hold these positions.
+covariance_traits <- rbind(
+  covariance_family("matern52"),
+  covariance_family("matern32"),
+  covariance_family("exponential"),
+  covariance_family("gaussian"),
+  covariance_family("matern", "nu"),
+  covariance_family("rational", "alpha"),
+  covariance_family("periodic", "period", scale = "wave", axis = "circle"),
+  covariance_family("linear", is_stationary = FALSE, scale = "size", axis = "fallback")
+)
+
+covariance_families <- covariance_traits$name
+
+most_nu <- 1000
+
+# * `start`, `lower` and `upper`: multiples of a unit that comes from the data.
+# * `limit`: no value may be above it.
+# * `reach`: the factor, or on the identity scale the distance, by which further starts move it.
+# * `step`: the relative size of a step for a finite difference.
+# * `scale`: on which it is searched: "log" if it is positive, and "identity" if it is unbounded.
+parameter_kind <- function(kind, start, lower, upper, limit = Inf, reach = 3, step = 1,
+                           scale = "log") {
+  data.frame(kind, start, lower, upper, limit, reach, step, scale)
+}
+
+parameter_kinds <- rbind(
+  parameter_kind("sigma", 1, 1e-5, 1e4),
+  parameter_kind("lengthscale", 0.5, 1e-5, 1e4),
+  parameter_kind("nu", 1, 0.05, 50, limit = most_nu, reach = 2),
+  parameter_kind("alpha", 1, 1e-3, 1e4),
+  parameter_kind("period", 1, 1e-2, 1e2, reach = 1, step = 0.01)
+)
+
+family_trait <- function(family, trait) {
+  covariance_traits[[trait]][match(family, covariance_traits$name)]
+}
+
+kind_trait <- function(kind, trait) parameter_kinds[[trait]][match(kind, parameter_kinds$kind)]
+
+# A trait for each of the plan's leaves, and for each of its entries.
+leaf_trait <- function(plan, trait) covariance_traits[[trait]][plan$family + 1L]
+
+entry_trait <- function(plan, trait) rep(leaf_trait(plan, trait), plan$entries)
+
+leaf_of_entry <- function(plan) rep(seq_along(plan$entries), plan$entries)
