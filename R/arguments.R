@@ -56,6 +56,7 @@ check_numeric <- function(x, name, lengths = NULL) {
   if (!is.numeric(x) && !(is.logical(x) && all(is.na(x)))) {
     bad_argument("`", name, "` must be numeric, but it is ", describe_type(x), ".")
   }
+  x <- plain_numbers(x, name)
   if (!is.null(lengths) && !length(x) %in% lengths) {
     wanted <- paste(unique(lengths), collapse = " or ")
     bad_argument("`", name, "` has length ", length(x), ", but it must have length ", wanted, ".")

@@ -21,7 +21,7 @@ gpu_check <- function(x, ok, must_be, name = NULL, fn = NULL) {
   name <- check_string(name %||% deparse(written, 500L, nlines = 1L), "name")
   fn <- check_string(fn %||% caller_name(sys.parent()), "fn")
   check_string(must_be, "must_be")
-  if (!is_gpu_matrix(x)) check_cells(x, "x")
+  cells <- if (!is_gpu_matrix(x)) check_cells(x, "x")
   test <- substitute(ok)
   shared <- if (is.call(written) && !"..." %in% all.names(sys.call())) {
     replace_call(test, written, x)
@@ -35,7 +35,7 @@ gpu_check <- function(x, ok, must_be, name = NULL, fn = NULL) {
   if (!is_gpu_matrix(x)) {
     first <- which(!rep_len(as.vector(ok) %in% TRUE, length(x)))[1]
     position <- if (is.matrix(x)) drop(arrayInd(first, dim(x))) else if (length(x) > 1) first
-    return(if (is.na(first)) x else stop_check(name, position, x[[first]], must_be, fn))
+    return(if (is.na(first)) x else stop_check(name, position, cells[[first]], must_be, fn))
   }
   if (length(ok) != 1 && length(dim(ok)) == 2) check_shape(ok, "ok", dim(x))
   check_on_device(
@@ -50,15 +50,20 @@ caller_name <- function(frame) {
 
 # Puts the value of a call in its place, so that a test which repeats the call shares its result.
 replace_call <- function(expression, call, value) {
-  if (identical(expression, call)) {
-    return(value)
-  }
-  if (is.call(expression) && !identical(expression[[1]], quote(`function`))) {
-    for (k in seq_along(expression)[-1]) {
-      if (is.call(expression[[k]])) expression[[k]] <- replace_call(expression[[k]], call, value)
+  root <- list(expression)
+  paths <- if (is.call(expression)) list(1L)
+  while (length(paths) > 0) {
+    path <- paths[[length(paths)]]
+    paths[[length(paths)]] <- NULL
+    part <- root[[path]]
+    if (identical(part, call)) {
+      root[[path]] <- value
+    } else if (!identical(part[[1]], quote(`function`))) {
+      inner <- which(vapply(as.list(part), is.call, NA, USE.NAMES = FALSE))
+      paths <- c(paths, lapply(inner[inner > 1], function(k) c(path, k)))
     }
   }
-  expression
+  root[[1]]
 }
 
 stop_check <- function(name, position, value, must_be, fn = NULL) {

@@ -5,13 +5,17 @@ check_cells <- function(x, name) {
   if (length(dim(x)) > 2) {
     bad_argument("`", name, "` has ", length(dim(x)), " dimensions, but it can have two at most.")
   }
-  x
+  plain_numbers(x, name)
 }
 
 as_host_matrix <- function(x, name) {
   if (is.data.frame(x)) {
-    for (k in seq_along(x)) check_cells(x[[k]], paste0(name, "$", names(x)[[k]]))
-  } else if (!is.matrix(check_cells(x, name)) && length(x) > .Machine$integer.max) {
+    x <- as.data.frame(x)
+    for (k in seq_along(x)) x[[k]] <- check_cells(x[[k]], paste0(name, "$", names(x)[[k]]))
+    return(as.matrix(x))
+  }
+  x <- check_cells(x, name)
+  if (!is.matrix(x) && length(x) > .Machine$integer.max) {
     bad_argument("`", name, "` is longer than the ", .Machine$integer.max, " rows that R allows.")
   }
   if (is.matrix(x)) x else as.matrix(x)

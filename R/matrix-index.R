@@ -51,7 +51,7 @@ gather <- function(x, rows, cols, col_axis, labels = NULL) {
     if (missing(i)) {
       return(x)
     }
-    cells <- pick_cells(x, i)
+    cells <- pick_cells(x, single_subscript(i))
     return(download(gather(x, cells[, 1], cells[, 2], 1)))
   }
   rows <- if (missing(i)) seq_len(nrow(x)) else pick(x, i, 1)
@@ -75,12 +75,13 @@ gather <- function(x, rows, cols, col_axis, labels = NULL) {
 #' @export
 `[[<-.gpu_matrix` <- function(x, ..., value) {
   check_one_cell(x, ...)
+  if (length(value) != 1) bad_argument("`value` must be one cell, but it has ", length(value), ".")
   x[...] <- value
   x
 }
 
 check_one_cell <- function(x, ...) {
-  subscripts <- list(...)
+  subscripts <- lapply(list(...), check_subscript, "i")
   is_one <- function(index) length(index) == 1 && (is.character(index) || isTRUE(index >= 1))
   inside <- length(subscripts) != 1 || isTRUE(subscripts[[1]] < length(x) + 1)
   if (!all(vapply(subscripts, is_one, NA)) || length(subscripts) == 0 || !inside) {
@@ -97,7 +98,7 @@ check_one_cell <- function(x, ...) {
     if (is_mask && length(value) == 1) {
       return(assign_where(x, as_operand(i, "i", place_of(x)), as.vector(value)))
     }
-    return(assign_cells(x, i, as.vector(value)))
+    return(assign_cells(x, single_subscript(i), as.vector(value)))
   }
   rows <- if (missing(i)) seq_len(nrow(x)) else pick(x, i, 1)
   cols <- if (missing(j)) seq_len(ncol(x)) else pick(x, j, 2)
@@ -158,10 +159,10 @@ assign_where <- function(x, mask, value) {
 }
 
 assign_cells <- function(x, index, value) {
-  if (is.numeric(index) && !is.matrix(index)) {
+  if (is.numeric(index) && !(is.matrix(index) && ncol(index) == 2)) {
     check_each(index, is.na(index) | index < length(x) + 1, "i", paste("at most", length(x)))
   }
-  if (holds_logical(index) && length(index) > length(x)) {
+  if (is.logical(index) && length(index) > length(x)) {
     bad_argument("the logical subscript `i` is longer than ", length(x), ".")
   }
   cells <- pick_cells(x, index)

@@ -33,8 +33,8 @@ recycle_to <- function(x, dims) {
 
 # Gives a number, or a gpu_matrix of the same shape as `like`.
 conform <- function(x, name, like) {
-  if (is.data.frame(x)) x <- as_host_matrix(x, name)
-  if (is_gpu_matrix(x) || is.matrix(check_cells(x, name))) {
+  if (!is_gpu_matrix(x)) x <- if (is.data.frame(x)) as_host_matrix(x, name) else check_cells(x, name)
+  if (length(dim(x)) == 2) {
     if (!identical(dim(x), dim(like))) {
       shapes <- c(describe_shape(dim(like)), describe_shape(dim(x)))
       bad_argument(
@@ -115,10 +115,11 @@ logarithm <- function(x, base = NULL, ...) {
   if (is.null(base)) {
     return(map_cells("log", list(x = x)))
   }
+  if (!is_gpu_matrix(base)) base <- check_cells(base, "base")
   if (is.numeric(base) && length(base) == 1 && base %in% c(2, 10)) {
     return(map_cells(paste0("log", base), list(x = x)))
   }
-  log(x) / log(if (is_gpu_matrix(base)) base else check_cells(base, "base"))
+  log(x) / log(base)
 }
 
 #' @export

@@ -41,7 +41,7 @@ check_subscript <- function(index, name) {
   if (!is.null(index) && !is.numeric(index) && !is.logical(index) && !is.character(index)) {
     bad_argument("the subscript `", name, "` is ", describe_type(index), ".")
   }
-  index <- as.vector(index)
+  index <- as.vector(if (is.numeric(index)) plain_numbers(index, name) else index)
   if (is.numeric(index) && any(index <= -1, na.rm = TRUE) && !isTRUE(all(index < 1))) {
     bad_argument("the subscript `", name, "` mixes negative numbers with positive or missing ones.")
   }
@@ -67,7 +67,15 @@ pick <- function(x, index, axis) {
   seq_len(extent)[index]
 }
 
-# The cells that a single subscript picks, as rows and columns, with NA where there is none.
+# A single subscript on the host, with its shape: two columns of numbers are rows and columns.
+single_subscript <- function(index) {
+  if (is_gpu_matrix(index)) {
+    return(as.matrix(index))
+  }
+  if (is.numeric(index)) plain_numbers(index, "i") else index
+}
+
+# The cells that it picks, as rows and columns, with NA where there is none.
 pick_cells <- function(x, index) {
   if (is.matrix(index) && ncol(index) == 2 && !is.logical(index)) {
     if (is.numeric(index)) {

@@ -31,18 +31,20 @@ fold_logical <- function(x, how) {
   if (rank == 0.5) NA else rank > 0
 }
 
-# Gives a short vector that has the same summary as x, for base R to finish.
+# Gives a short vector that has the same summary as x, for base R to finish. It has no missing
+# value that `drop_missing` should have dropped, though it may have one that arithmetic made.
 condense <- function(x, generic, drop_missing) {
   if (length(x) == 0) {
     return(download(x))
   }
   if (generic %in% c("any", "all")) {
+    if (drop_missing) x <- gpu_ifelse(is.na(x), generic == "all", x)
     return(fold_logical(x, if (generic == "any") "max" else "min"))
   }
   folds <- if (generic == "range") c("min", "max") else generic
   result <- vapply(folds, function(how) fold(x, how, drop_missing), 0, USE.NAMES = FALSE)
   if (drop_missing && any(is.infinite(result)) && all(is.na(x))) result <- double()
-  whole <- x@is_logical && !isTRUE(any(result > .Machine$integer.max))
+  whole <- x@is_logical && generic != "prod" && !isTRUE(any(result > .Machine$integer.max))
   if (whole) as.integer(result) else result
 }
 
@@ -53,12 +55,17 @@ setMethod("Summary", "gpu_matrix", function(x, ..., na.rm = FALSE) {
   drop_missing <- check_flag(na.rm, "na.rm")
   arguments <- list(x, ...)
   finite_only <- generic == "range" && isTRUE(arguments[["finite"]])
-  for (k in which(vapply(arguments, is_gpu_matrix, NA))) {
-    own <- arguments[[k]]
-    if (finite_only) own <- gpu_ifelse(is.finite(own), own, NA)
-    arguments[[k]] <- condense(own, generic, drop_missing || finite_only)
-  }
-  do.call(generic, c(arguments, na.rm = drop_missing), envir = baseenv())
+  if (generic == "range") arguments$finite <- NULL
+  drop_missing <- drop_missing || finite_only
+  parts <- lapply(arguments, function(own) {
+    if (is_gpu_matrix(own)) {
+      if (finite_only) own <- gpu_ifelse(is.finite(own), own, NA)
+      return(condense(own, generic, drop_missing))
+    }
+    own <- as.vector(if (is.null(own)) logical() else as_host_matrix(own, "..."))
+    own[if (finite_only) is.finite(own) else !(drop_missing & is.na(own))]
+  })
+  do.call(generic, unname(parts), envir = baseenv())
 })
 
 #' @export
