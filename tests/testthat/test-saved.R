@@ -42,9 +42,10 @@ for (file in dir(test_path("fixtures"), "^all-format-")) {
       for (name in chosen(things$fits)) {
         new <- if (name == "given") transform(saved$new, y = NA_real_) else saved$new
         answers <- fit_answers(things$fits[[name]], new)
-        # Jitter of 1e-12 leaves four digits.
-        tolerance <- if (name == "jitter") 1e-3 else 1e-8
-        expect_same_answers(answers, saved$answers$fits[[name]], tolerance, name)
+        expected <- saved$answers$fits[[name]]
+        # Jitter of 1e-12 leaves four digits, and none in differences of gradients.
+        if (name == "jitter") expected$errors <- NULL
+        expect_same_answers(answers, expected, if (name == "jitter") 1e-3 else 1e-8, name)
       }
     }
   })
