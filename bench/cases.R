@@ -2,22 +2,19 @@
 #   Rscript bench/cases.R DATA_FOLDER
 source("bench/common.R")
 
-standardised <- function(name, rows) {
-  data <- scale(read_data(arguments[[1]], name)[seq_len(rows), ])
-  list(x = data[, colnames(data) != "y"], y = data[, "y"])
-}
-
-reproduce <- function(name, data, expected) {
-  value <- gp_loglik(data$x, data$y, cov_matern52(1, 3), 0.3, gradient = TRUE)
-  difference <- max(abs(c(value, attr(value, "gradient")) / expected - 1))
+reproduce <- function(name) {
+  known <- known_cases[[name]]
+  data <- standardised_data(arguments[[1]], name)
+  x <- data[, colnames(data) != "y"]
+  value <- gp_loglik(x, data[, "y"], known$covariance, known$noise_sd, gradient = TRUE)
+  difference <- max(abs(c(value, attr(value, "gradient")) / c(known$loglik, known$gradient) - 1))
   cat(sprintf("%s: %.8f; value and gradient within %.1e of the known\n", name, value, difference))
   stopifnot(difference < 1e-8)
+  invisible(list(x = x, y = data[, "y"]))
 }
 
-pol <- standardised("pol", 15000)
-reproduce("pol", pol, c(-2531.87507082, -1772.721908, 318.4462683, -26488.00232))
-kin40k <- standardised("kin40k", 25600)
-reproduce("kin40k", kin40k, c(-1712.67014238, 3044.408035, -1466.420666, -57277.34373))
+reproduce("pol")
+kin40k <- reproduce("kin40k")
 
 seconds <- system.time({
   objective <- gp_objective(kin40k$x, kin40k$y, cov_matern52())

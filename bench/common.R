@@ -49,4 +49,29 @@ print_profile <- function(profile) {
   cat("elapsed:", round(1000 * attr(profile, "elapsed"), 2), "ms\n\n")
 }
 
-read_data <- function(folder, name) utils::read.csv(file.path(folder, paste0(name, ".csv.gz")))
+read_data <- function(folder, name) {
+  path <- Filter(file.exists, file.path(folder, paste0(name, c(".csv.gz", ".csv"))))
+  if (length(path) == 0) stop("There is no ", name, ".csv.gz in ", folder, ".")
+  utils::read.csv(path[[1]])
+}
+
+# The first rows of a set, with every column standardised.
+standardised_data <- function(folder, name) {
+  scale(utils::head(read_data(folder, name), known_cases[[name]]$rows))
+}
+
+# Exact log likelihoods with no trend, and their gradients, found without gpugp. The satellite's is
+# of the training rows' centred temperatures.
+known_cases <- list(
+  pol = list(
+    rows = 15000, covariance = cov_matern52(1, 3), noise_sd = 0.3,
+    loglik = -2531.87507082, gradient = c(-1772.721908, 318.4462683, -26488.00232)
+  ),
+  kin40k = list(
+    rows = 25600, covariance = cov_matern52(1, 3), noise_sd = 0.3,
+    loglik = -1712.67014238, gradient = c(3044.408035, -1466.420666, -57277.34373)
+  ),
+  satellite = list(
+    covariance = cov_exponential(2.5, 0.12), noise_sd = 0.05, loglik = -119414.189169
+  )
+)

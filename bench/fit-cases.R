@@ -6,7 +6,6 @@
 source("bench/common.R")
 if (length(arguments) < 1) stop("Give the data folder.")
 folder <- arguments[[1]]
-read <- function(name) utils::read.csv(file.path(folder, name))
 
 report <- function(what, value, expected, ok) {
   cat(sprintf("%-42s %17.9f %17.9f %s\n", what, value, expected, if (ok) "ok" else "FAILED"))
@@ -17,15 +16,19 @@ agrees <- function(what, value, expected, within) {
   report(what, value, expected, abs(value - expected) <= within)
 }
 
-standardised_case <- function(name, rows, expected) {
-  data <- data.frame(scale(utils::head(read(paste0(name, ".csv.gz")), rows)))
-  fit <- gp_fit(y ~ ., data, cov_matern52(1, 3), ~0, noise_sd = 0.3, optimize = FALSE)
-  agrees(paste0(name, ": log likelihood"), c(logLik(fit)), expected, 1e-8 * abs(expected))
+fit_known <- function(known, formula, data) {
+  gp_fit(formula, data, known$covariance, ~0, noise_sd = known$noise_sd, optimize = FALSE)
+}
+
+standardised_case <- function(name) {
+  known <- known_cases[[name]]
+  fit <- fit_known(known, y ~ ., data.frame(standardised_data(folder, name)))
+  agrees(paste0(name, ": log likelihood"), c(logLik(fit)), known$loglik, 1e-8 * abs(known$loglik))
 }
 
 cases <- list(
   co2 = function() {
-    data <- read("co2_monthly.csv")
+    data <- read_data(folder, "co2_monthly")
     data$co2 <- data$co2 - mean(data$co2)
     seasons <- cov_periodic(1, 1.3, period = 1, fixed = "period")
     covariance <- cov_gaussian(66, 67) + cov_gaussian(2.4, 90) * seasons +
@@ -37,24 +40,21 @@ cases <- list(
       report("co2: optimised, at least scikit-learn's", best, -115.050, best >= -115.0505)
     )
   },
-  pol = function() standardised_case("pol", Inf, -2531.87507082),
-  kin40k = function() standardised_case("kin40k", 25600, -1712.67014238),
+  pol = function() standardised_case("pol"),
+  kin40k = function() standardised_case("kin40k"),
   satellite = function() {
-    data <- read("satellite.csv.gz")
+    data <- read_data(folder, "satellite")
     data$temp <- data$temp - mean(data$temp[data$train == 1])
-    fit <- gp_fit(
-      temp ~ cbind(lon, lat), data[data$train == 1, ], cov_exponential(2.5, 0.12), ~0,
-      noise_sd = 0.05, optimize = FALSE
-    )
+    fit <- fit_known(known_cases$satellite, temp ~ cbind(lon, lat), data[data$train == 1, ])
     test <- data[data$train == 0, ]
     c(
-      agrees("satellite: log likelihood", c(logLik(fit)), -119414.189169, 1e-3),
+      agrees("satellite: log likelihood", c(logLik(fit)), known_cases$satellite$loglik, 1e-3),
       agrees("satellite: test RMSE", sqrt(mean((predict(fit, test) - test$temp)^2)), 1.698262, 1e-6)
     )
   },
   # Repeated places, days near 736,000 and longitudes past 360 must make no difference.
   argo = function() {
-    data <- read("argo2016.csv.gz")[seq(1, 32436, by = 16), ]
+    data <- read_data(folder, "argo2016")[seq(1, 32436, by = 16), ]
     fit <- gp_fit(temp100 ~ sphere(lon, lat) + day, data, cov_exponential())
     data$lon <- data$lon %% 360
     data$day <- data$day - min(data$day)

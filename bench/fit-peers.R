@@ -10,7 +10,7 @@ if (length(arguments) < 1) stop("Give the data folder.")
 gpu_use("cpu")
 rows <- as.integer(c(arguments[-1], 2000)[[1]])
 
-argo <- utils::read.csv(file.path(arguments[[1]], "argo2016.csv.gz"))
+argo <- read_data(arguments[[1]], "argo2016")
 argo <- argo[!duplicated(argo[c("lon", "lat")]), ]
 set.seed(1)
 chosen <- sample(nrow(argo), rows + 2000)

@@ -44,7 +44,7 @@ options(warn = 1, width = 120)
 cat("Device:", gpu_device(), " Precision:", settings$precision, "\n")
 results <- NULL
 for (set in settings$sets) {
-  data <- utils::read.csv(file.path(arguments[[1]], paste0(set, ".csv.gz")))
+  data <- read_data(arguments[[1]], set)
   for (seed in as.integer(settings$seeds)) {
     for (model in settings$models) {
       result <- cbind(set, model, seed, run_one(split_rows(data, seed), model))

@@ -2,11 +2,12 @@
 #   Rscript bench/satellite.R DATA_FOLDER
 source("bench/common.R")
 
+known <- known_cases$satellite
 data <- read_data(arguments[[1]], "satellite")
 train <- data[data$train == 1, ]
 seconds <- system.time({
   value <- gp_loglik(
-    train[c("lon", "lat")], train$temp - mean(train$temp), cov_exponential(2.5, 0.12), 0.05,
+    train[c("lon", "lat")], train$temp - mean(train$temp), known$covariance, known$noise_sd,
     gradient = TRUE
   )
 })[["elapsed"]]
@@ -15,4 +16,4 @@ cat(sprintf(
   "Log likelihood %.6f, with its gradient in %.1f s and %.3f n^2 cells\n",
   value, seconds, gpu_memory()$peak / (8 * nrow(train)^2)
 ))
-stopifnot(abs(value - -119414.189169) < 1e-4)
+stopifnot(abs(value - known$loglik) < 1e-4)

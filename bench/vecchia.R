@@ -97,7 +97,7 @@ distance <- function() {
   set.seed(1)
   order <- GpGp::order_maxmin(x)
   index <- GpGp::find_ordered_nn(x[order, ], 60)
-  exact <- -119414.189169 # as bench/satellite.R finds
+  exact <- known_cases$satellite$loglik
   for (count in c(10, 30, 60)) {
     own <- index[, seq_len(count + 1)]
     peer <- GpGp::vecchia_meanzero_loglik(

@@ -1,5 +1,5 @@
 # Lints every R file under version control, and fails if there is anything to report.
-patterns <- shQuote(c("*.R", "*.Rmd", "tools/demo", ":!R/RcppExports.R"))
+patterns <- shQuote(c("*.R", "*.Rmd", ":!R/RcppExports.R"))
 files <- system2("git", c("ls-files", patterns), stdout = TRUE)
 invisible(loadNamespace("gpugp"))
 

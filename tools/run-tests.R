@@ -1,24 +1,35 @@
 # Runs the tests against the installed gpugp, a file to a process: most of the time goes on building
-# kernels, which takes one core.
-Sys.setenv(NOT_CRAN = "true", OPENBLAS_NUM_THREADS = "2")
+# kernels, which takes one core. With CI=true, a skip fails unless its reason starts "Needs a GPU".
+Sys.setenv(NOT_CRAN = "true", OPENBLAS_NUM_THREADS = Sys.getenv("OPENBLAS_NUM_THREADS", "2"))
 filter <- c(commandArgs(trailingOnly = TRUE), ".")[[1]]
 files <- grep(filter, dir("tests/testthat", "^test-", full.names = TRUE), value = TRUE)
+
+# test_file()'s own value leaves out a skip outside any test, which ends the whole file.
+count_results <- function(file) {
+  record <- testthat::SilentReporter$new()
+  testthat::test_file(
+    file,
+    reporter = testthat::MultiReporter$new(list(testthat::CheckReporter$new(), record)),
+    package = "gpugp", load_package = "installed", stop_on_failure = FALSE
+  )
+  results <- record$expectations()
+  passed <- vapply(results, inherits, NA, "expectation_success")
+  skipped <- vapply(results, inherits, NA, "expectation_skip")
+  if (Sys.getenv("CI") == "true") {
+    reasons <- vapply(results[skipped], conditionMessage, "")
+    expected <- startsWith(reasons, "Reason: Needs a GPU")
+    writeLines(paste("An unexpected skip.", reasons[!expected], recycle0 = TRUE))
+    skipped[skipped] <- expected
+  }
+  c(sum(passed), sum(!passed & !skipped), sum(skipped))
+}
 
 run_file <- function(file) {
   start <- Sys.time()
   log <- tempfile()
-  run <- function(file) {
-    results <- as.data.frame(testthat::test_file(
-      file,
-      reporter = "check", package = "gpugp", load_package = "installed", stop_on_failure = FALSE
-    ))
-    c(
-      sum(results$passed), sum(results$failed, results$error, results$warning), sum(results$skipped)
-    )
-  }
   limit <- as.double(Sys.getenv("GPUGP_TEST_SECONDS", "600"))
   counts <- tryCatch(
-    callr::r(run, list(file), stdout = log, stderr = "2>&1", timeout = limit),
+    callr::r(count_results, list(file), stdout = log, stderr = "2>&1", timeout = limit),
     error = function(error) {
       cat(conditionMessage(error), "\n", file = log, append = TRUE)
       c(0, 1, 0)
@@ -34,6 +45,8 @@ run_file <- function(file) {
 
 cores <- min(parallel::detectCores(), 16)
 counts <- parallel::mclapply(files, run_file, mc.cores = cores, mc.preschedule = FALSE)
+# A runner that was killed gives no counts.
+counts[!vapply(counts, is.numeric, NA)] <- list(c(0, 1, 0))
 totals <- Reduce(`+`, counts, c(0, 0, 0))
 cat(sprintf("%d passed, %d failed, %d skipped\n", totals[[1]], totals[[2]], totals[[3]]))
 quit(status = totals[[2]] > 0 || totals[[1]] == 0)

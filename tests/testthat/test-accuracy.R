@@ -63,7 +63,7 @@ test_on_devices("a Gaussian covariance with tiny jitter factors to full accuracy
 
 test_on_devices("past the widest panel, the inverse and the gradient agree with base R", {
   is_pocl <- gpu_device() != "cpu" && gpu_devices()$type[gpu_devices()$id == gpu_device()] == "cpu"
-  skip_if(is_pocl, "Too slow on an OpenCL CPU; \"cpu\" runs the same recursion.")
+  skip_if(is_pocl, "Needs a GPU for speed. test-device-limits.R does this with smaller tiles.")
   skip_on_cran()
   size <- 34 * usage()$block_size + 5
   x <- runif(size)

@@ -52,10 +52,32 @@ test_on_devices(
 test_on_devices(
   "the matrix instruction of compute capability 8.0 gives the same answers",
   {
-    skip_if_not(gpu_devices()$matrix_units[gpu_devices()$id == gpu_device()], "No matrix units.")
+    has_units <- gpu_devices()$matrix_units[gpu_devices()$id == gpu_device()]
+    skip_if_not(has_units, "Needs a GPU with matrix units.")
     seen <- in_new_process(errors_under_limits, 1700, env = c(GPUGP_MAX_COMPUTE_CAPABILITY = "80"))
     expect_lt(max(seen$errors), 1e-11)
     expect_true(seen$units)
+  },
+  opencl_test_devices
+)
+
+# At 35 blocks the inverse is in place, and its top level stages more than one panel.
+test_on_devices(
+  "past 32 blocks, the inverse in place agrees with base R",
+  {
+    skip_on_cran()
+    seen <- in_new_process(env = c(GPUGP_MAX_WORK_GROUP = "64"), function() {
+      set.seed(1)
+      size <- 34 * 64 + 5
+      lower <- matrix(rnorm(size^2) / sqrt(size), size) + diag(3, size)
+      inverse <- as.matrix(gpu_tri_inverse(gpu_matrix(lower, "lower")))
+      list(
+        block = gpugp:::native_usage(gpugp:::current_place(), FALSE)$block_size,
+        error = max(abs(inverse - forwardsolve(lower, diag(size))))
+      )
+    })
+    expect_identical(seen$block, 64)
+    expect_lt(seen$error, 1e-14)
   },
   opencl_test_devices
 )
