@@ -95,7 +95,7 @@ steps_of <- function(covariance) {
   as.integer(fold_tree(covariance, leaf, join)$steps)
 }
 
-# The covariance at given values, as covariance_of() in src/models.cpp reads it.
+# The covariance at given values, as covariance_of() in src/covariance.cpp reads it.
 describe_covariance <- function(plan, values, centre) {
   list(
     family = plan$family, entries = plan$entries, column = plan$column - 1L, steps = plan$steps,

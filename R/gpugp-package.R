@@ -13,6 +13,7 @@
 #' * `gpugp_out_of_memory`: the message gives the bytes needed and available.
 #' * `gpugp_device_error`: the device is missing or lost, or was used in a forked process.
 #'   If a worker of a [cluster][gp_vecchia] died, it is also a `gpugp_worker_failed`.
+#' * `gpugp_internal_error`: a fault in gpugp itself, which is worth reporting.
 #'
 #' Objects that existed before an error or an interrupt stay valid.
 #'

@@ -20,6 +20,7 @@ Every error inherits \code{gpugp_error} and one of these classes:
 \item \code{gpugp_out_of_memory}: the message gives the bytes needed and available.
 \item \code{gpugp_device_error}: the device is missing or lost, or was used in a forked process.
 If a worker of a \link[=gp_vecchia]{cluster} died, it is also a \code{gpugp_worker_failed}.
+\item \code{gpugp_internal_error}: a fault in gpugp itself, which is worth reporting.
 }
 
 Objects that existed before an error or an interrupt stay valid.

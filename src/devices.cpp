@@ -12,6 +12,7 @@ using Rcpp::Named;
 
 Backend& glue::backend_at(SEXP place) {
   const Rcpp::IntegerVector parts(place);
+  require(parts.size() == 2 && parts[0] >= 0, "a place must be a device and a precision");
   const Precision precision = parts[1] != 0 ? Precision::Single : Precision::Double;
   if (parts[0] == 0) return cpu::CpuBackend::instance(precision);
   return opencl::backend(static_cast<size_t>(parts[0] - 1), precision);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <climits>
 
 #include "core/evaluate.h"
 #include "core/host.h"
@@ -11,12 +12,48 @@ namespace {
 
 SEXP pending(const Expr& x) { return make_handle(keep_small(x)); }
 
-// From list(c(offset, per_row, per_col), table or NULL).
-IndexMap map_of(const Rcpp::List& map) {
-  const Rcpp::NumericVector line = map[0];
-  SEXP table = map[1];
-  return {static_cast<Index>(line[0]), static_cast<Index>(line[1]), static_cast<Index>(line[2]),
-          Rf_isNull(table) != FALSE ? nullptr : expr_of(table)};
+void require_size(int rows, int cols) {
+  require(rows >= 0 && cols >= 0, "dimensions must not be negative");
+}
+
+View view_of(int view, Index rows, Index cols) {
+  require(view == 0 || (view > 0 && view <= static_cast<int>(View::Symmetric) && rows == cols),
+          "a view must be known, and unless full, that of a square matrix");
+  return static_cast<View>(view);
+}
+
+// Whether the map, before any table, takes every cell of a matrix to an index below `end`.
+bool stays_below(const IndexMap& map, Index rows, Index cols, Index end) {
+  if (rows == 0 || cols == 0) return true;
+  const Index down = map.per_row * (rows - 1), across = map.per_col * (cols - 1);
+  return map.offset + std::min<Index>(down, 0) + std::min<Index>(across, 0) >= 0 &&
+         map.offset + std::max<Index>(down, 0) + std::max<Index>(across, 0) < end;
+}
+
+// From list(c(offset, per_row, per_col), table or NULL), for a result of the given size.
+IndexMap map_of(const Rcpp::List& parts, const Backend& backend, Index rows, Index cols) {
+  require(parts.size() == 2, "an index map must have two parts");
+  const Rcpp::NumericVector line = parts[0];
+  const auto is_index = [](double number) { return std::abs(number) <= INT_MAX; };
+  require(line.size() == 3 && std::all_of(line.begin(), line.end(), is_index),
+          "an index map must have three whole numbers");
+  SEXP table = parts[1];
+  IndexMap map{static_cast<Index>(line[0]), static_cast<Index>(line[1]),
+               static_cast<Index>(line[2]), Rf_isNull(table) != FALSE ? nullptr : expr_of(table)};
+  if (!map.table) return map;
+  require_same_backend(backend, *map.table->backend);
+  require(map.table->cols == 1 && stays_below(map, rows, cols, map.table->rows),
+          "an index map must stay inside its table");
+  return map;
+}
+
+// The same, where every index must be below `end`.
+IndexMap map_into(Index end, const Rcpp::List& parts, const Backend& backend, Index rows,
+                  Index cols) {
+  IndexMap map = map_of(parts, backend, rows, cols);
+  require(map.table ? are_below(map.table, end) : stays_below(map, rows, cols, end),
+          "subscripts must lie inside the matrix");
+  return map;
 }
 
 SEXP to_r(const Expr& x) {
@@ -41,9 +78,10 @@ SEXP position_of(const std::optional<Cell>& cell) {
 // [[Rcpp::export(rng = false)]]
 SEXP native_upload(Rcpp::NumericVector cells, int rows, int cols, int view, SEXP place) {
   return guarded([&] {
+    require_size(rows, cols);
     if (cells.size() != Index{rows} * cols) throw BadArgument("the cells do not fill the matrix.");
     return make_handle(
-        upload(backend_at(place), cells.begin(), rows, cols, static_cast<View>(view)));
+        upload(backend_at(place), cells.begin(), rows, cols, view_of(view, rows, cols)));
   });
 }
 
@@ -71,7 +109,10 @@ SEXP native_device_of(SEXP x) {
 
 // [[Rcpp::export(rng = false)]]
 SEXP native_constant(double value, int rows, int cols, SEXP place) {
-  return guarded([&] { return make_handle(constant(backend_at(place), rows, cols, value)); });
+  return guarded([&] {
+    require_size(rows, cols);
+    return make_handle(constant(backend_at(place), rows, cols, value));
+  });
 }
 
 // Each operand is a gpu_matrix of the result's shape, or a number.
@@ -79,11 +120,15 @@ SEXP native_constant(double value, int rows, int cols, SEXP place) {
 SEXP native_apply(const std::string& name, Rcpp::List operands) {
   return guarded([&] {
     const auto is_matrix = [](SEXP operand) { return TYPEOF(operand) == S4SXP; };
-    const Expr shape = expr_of(*std::find_if(operands.begin(), operands.end(), is_matrix));
+    auto first = std::find_if(operands.begin(), operands.end(), is_matrix);
+    require(first != operands.end() && operands.size() <= 3,
+            "a function of cells must have one to three operands, and a matrix among them");
+    const Expr shape = expr_of(*first);
     std::vector<Expr> inputs;
     for (SEXP operand : operands) {
       inputs.push_back(is_matrix(operand) ? expr_of(operand)
                                           : constant_like(shape, Rf_asReal(operand)));
+      require_shape(inputs.back(), shape->rows, shape->cols, "an operand");
     }
     return pending(apply(function_named(name), std::move(inputs)));
   });
@@ -92,7 +137,10 @@ SEXP native_apply(const std::string& name, Rcpp::List operands) {
 // The result has its own handle even where it has the same node, so freeing one spares the other.
 // [[Rcpp::export(rng = false)]]
 SEXP native_with_view(SEXP x, int view) {
-  return guarded([&] { return pending(with_view(expr_of(x), static_cast<View>(view))); });
+  return guarded([&] {
+    const Expr node = expr_of(x);
+    return pending(with_view(node, view_of(view, node->rows, node->cols)));
+  });
 }
 
 // [[Rcpp::export(rng = false)]]
@@ -102,25 +150,40 @@ SEXP native_transpose(SEXP x) {
 
 // [[Rcpp::export(rng = false)]]
 SEXP native_remap(SEXP x, int rows, int cols, Rcpp::List row_map, Rcpp::List col_map) {
-  return guarded(
-      [&] { return pending(remap(expr_of(x), rows, cols, map_of(row_map), map_of(col_map))); });
+  return guarded([&] {
+    require_size(rows, cols);
+    const Expr source = expr_of(x);
+    return pending(remap(source, rows, cols,
+                         map_into(source->rows, row_map, *source->backend, rows, cols),
+                         map_into(source->cols, col_map, *source->backend, rows, cols)));
+  });
 }
 
 // [[Rcpp::export(rng = false)]]
 SEXP native_recycle(SEXP x, int rows, int cols) {
-  return guarded([&] { return pending(recycle(expr_of(x), rows, cols)); });
+  return guarded([&] {
+    require_size(rows, cols);
+    const Expr source = expr_of(x);
+    require(!source->is_empty() || rows == 0 || cols == 0, "there must be cells to repeat");
+    return pending(recycle(source, rows, cols));
+  });
 }
 
 // [[Rcpp::export(rng = false)]]
 SEXP native_overlay(SEXP base, SEXP top, Rcpp::List row_map, Rcpp::List col_map) {
   return guarded([&] {
-    return pending(overlay(expr_of(base), expr_of(top), map_of(row_map), map_of(col_map)));
+    const Expr under = expr_of(base);
+    const auto map = [&](const Rcpp::List& parts) {
+      return map_of(parts, *under->backend, under->rows, under->cols);
+    };
+    return pending(overlay(under, expr_of(top), map(row_map), map(col_map)));
   });
 }
 
 // [[Rcpp::export(rng = false)]]
 SEXP native_reduce(SEXP x, int reduction, bool by_row) {
   return guarded([&] {
+    require(reduction >= 0 && reduction <= formulas::kMaximum, "a reduction must be known");
     return to_r(read(reduce(expr_of(x), {static_cast<Reduction>(reduction), by_row})));
   });
 }
@@ -135,7 +198,10 @@ SEXP native_materialise(SEXP x) {
 SEXP native_check(SEXP x, SEXP ok) {
   return guarded([&] {
     if (Rf_isNull(x) != FALSE) return position_of(first_failure(expr_of(ok)));
-    return position_of(materialise_and_check(expr_of(x), expr_of(ok)));
+    const Expr value = expr_of(x), test = expr_of(ok);
+    require_same_backend(*value->backend, *test->backend);
+    require_shape(test, value->rows, value->cols, "the test of a matrix");
+    return position_of(materialise_and_check(value, test));
   });
 }
 

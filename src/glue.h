@@ -3,6 +3,7 @@
 #define GPUGP_GLUE_H
 
 #include <Rcpp/Lightest>
+#include <any>
 #include <memory>
 #include <string>
 
@@ -14,10 +15,17 @@ namespace gpugp::glue {
 // A function of the package's own R code.
 Rcpp::Function r_function(const char* name);
 
-// Runs the body, and raises the core's errors in R as classed conditions.
+// What stop_native() in R/conditions.R needs to know of an exception.
+struct Failure {
+  std::string kind, message;
+};
+Failure failure_of(const std::exception& error);
+SEXP raise(const Failure& failure);
+
+// Runs the body, and raises its exceptions in R as classed conditions.
 template <class Body>
 SEXP guarded(Body body) {
-  std::string kind, message;
+  Failure failure;
   try {
     if constexpr (std::is_void_v<decltype(body())>) {
       body();
@@ -25,22 +33,54 @@ SEXP guarded(Body body) {
     } else {
       return Rcpp::wrap(body());
     }
-  } catch (const Error& error) {
-    kind = error.kind();
-    message = error.what();
-  } catch (const std::bad_alloc&) {
-    kind = "out_of_memory";
-    message = "the host ran out of memory.";
+  } catch (const std::exception& error) {
+    failure = failure_of(error);
   }
-  return r_function("stop_native")(kind, message);
+  return raise(failure);
 }
+
+// The R code checks what users give. These catch what a damaged object lets through.
+void require(bool holds, const char* what_must_hold);
+void require_shape(const Expr& x, Index rows, Index cols, const char* name);
+void require_square(const Expr& x, const char* name);
+
+// An R matrix, copied to a device.
+Expr from_r(Backend& backend, const Rcpp::NumericMatrix& x);
+
+// Throws unless the matrix has as many cells as its dimensions say.
+template <class Matrix>
+const Matrix& whole(const Matrix& x) {
+  require(x.nrow() >= 0 && x.ncol() >= 0 && x.size() == Index{x.nrow()} * x.ncol(),
+          "a matrix's cells must fill its dimensions");
+  return x;
+}
+
+// Whether each of `indices` is from 0 to below `end`. This waits for the device.
+bool are_below(const Expr& indices, Index end);
 
 // `place` is c(device, single), where device 0 is the CPU.
 Backend& backend_at(SEXP place);
 
 // An external pointer that shares an object until it is collected or released.
-SEXP make_owner(std::shared_ptr<void> object);
-std::shared_ptr<void> owned_by(SEXP owner);  // null once released, or after being saved
+SEXP own(std::any shared_object);
+template <class T>
+SEXP make_owner(std::shared_ptr<T> object) {
+  return own(std::move(object));
+}
+
+// Null once released, or after being saved. Throws for another package's pointer.
+const std::any* held_by(SEXP owner);
+
+// The same, and throws for an owner of another type.
+template <class T>
+std::shared_ptr<T> owned_by(SEXP owner) {
+  const std::any* held = held_by(owner);
+  if (held == nullptr) return nullptr;
+  const auto* object = std::any_cast<std::shared_ptr<T>>(held);
+  require(object != nullptr, "an external pointer must be of the kind expected");
+  return *object;
+}
+
 void release(SEXP owner);
 void release_everything();
 
@@ -48,7 +88,8 @@ void release_everything();
 Expr expr_of(SEXP matrix);
 SEXP make_handle(const Expr& x);
 
-Covariance covariance_of(SEXP description);
+// For points with `inputs` columns.
+Covariance covariance_of(SEXP description, Index inputs);
 
 }  // namespace gpugp::glue
 

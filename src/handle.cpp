@@ -59,7 +59,7 @@ Expr expr_of(SEXP matrix) {
     const Rcpp::RObject restored = r_function("restore_matrix")(content_of(handle));
     SET_VECTOR_ELT(R_altrep_data1(handle), 0, content_of(handle_of(restored)));
   }
-  Expr x = std::static_pointer_cast<Node>(owned_by(content_of(handle)));
+  Expr x = owned_by<Node>(content_of(handle));
   if (!x) throw BadArgument("this gpu_matrix has been freed, by gpu_free() or by unloading gpugp.");
   return x;
 }
@@ -94,6 +94,6 @@ SEXP native_free(SEXP x) {
 SEXP native_is_freed(SEXP x) {
   return guarded([&] {
     SEXP content = content_of(handle_of(x));
-    return TYPEOF(content) == EXTPTRSXP && !owned_by(content);
+    return TYPEOF(content) == EXTPTRSXP && held_by(content) == nullptr;
   });
 }

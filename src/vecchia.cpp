@@ -1,11 +1,9 @@
 // Points and records come one to a column, and members count from 0, as in core/vecchia.h.
-#include "core/vecchia.h"
+#include "gp/vecchia.h"
 
 #include <algorithm>
+#include <cmath>
 
-#include "core/backend.h"
-#include "cpu/local_kriging.h"
-#include "cpu/neighbours.h"
 #include "glue.h"
 
 using namespace gpugp;
@@ -13,23 +11,32 @@ using namespace gpugp::glue;
 
 namespace {
 
-struct Engine {
-  Neighbourhoods sets;
-  std::unique_ptr<VecchiaSums> sums;
-};
-
-std::shared_ptr<Engine> engine_of(SEXP owner) {
-  auto engine = std::static_pointer_cast<Engine>(owned_by(owner));
-  if (!engine) throw BadArgument("the model's neighbours are no longer on the device.");
-  return engine;
+std::shared_ptr<vecchia::Likelihood> likelihood_of(SEXP owner) {
+  auto likelihood = owned_by<vecchia::Likelihood>(owner);
+  if (!likelihood) throw BadArgument("the model's neighbours are no longer on the device.");
+  return likelihood;
 }
 
-cpu::PointList list_of(const Rcpp::NumericMatrix& points) {
+vecchia::PointList list_of(const Rcpp::NumericMatrix& points) {
+  const auto is_finite = [](double coordinate) { return std::isfinite(coordinate); };
+  require(whole(points).nrow() > 0 && std::all_of(points.begin(), points.end(), is_finite),
+          "points must have finite coordinates");
   return {points.begin(), points.nrow(), points.ncol()};
 }
 
 Neighbourhoods sets_of(const Rcpp::NumericMatrix& records, int inputs,
                        const Rcpp::IntegerMatrix& members) {
+  require(inputs > 0 && inputs < whole(records).nrow(), "a record must hold inputs and a variance");
+  require(whole(members).nrow() > 0, "a set of neighbours must hold its own point");
+  const auto is_absent = [](int member) { return member == Neighbourhoods::kAbsent; };
+  const auto is_record = [count = records.ncol()](int member) {
+    return member >= 0 && member < count;
+  };
+  for (const int* set = members.begin(); set != members.end(); set += members.nrow()) {
+    const int* own = set + members.nrow() - 1;
+    require(std::all_of(std::find_if_not(set, own, is_absent), own + 1, is_record),
+            "neighbours must be among the points");
+  }
   return {inputs,
           records.nrow() - inputs - 1,
           members.nrow(),
@@ -41,19 +48,24 @@ Neighbourhoods sets_of(const Rcpp::NumericMatrix& records, int inputs,
 
 // [[Rcpp::export(rng = false)]]
 SEXP native_coarse_to_fine_order(Rcpp::NumericMatrix points) {
-  return guarded([&] { return cpu::coarse_to_fine_order(list_of(points)); });
+  return guarded([&] { return vecchia::coarse_to_fine_order(list_of(points)); });
 }
 
 // [[Rcpp::export(rng = false)]]
 SEXP native_shuffled_order(int count) {
-  return guarded([&] { return cpu::shuffled_order(count); });
+  return guarded([&] {
+    require(count >= 0, "a count must not be negative");
+    return vecchia::shuffled_order(count);
+  });
 }
 
 // [[Rcpp::export(rng = false)]]
 SEXP native_neighbours(Rcpp::NumericMatrix points, int first, bool among_first, int neighbours) {
-  Rcpp::IntegerMatrix members = Rcpp::no_init(neighbours + 1, points.ncol() - first);
   return guarded([&] {
-    cpu::find_neighbours(list_of(points), first, among_first, members.nrow(), members.begin());
+    require(first >= 0 && first <= points.ncol() && neighbours >= 0 && neighbours <= points.ncol(),
+            "neighbours must be among the points");
+    Rcpp::IntegerMatrix members = Rcpp::no_init(neighbours + 1, points.ncol() - first);
+    vecchia::find_neighbours(list_of(points), first, among_first, members.nrow(), members.begin());
     return members;
   });
 }
@@ -62,10 +74,8 @@ SEXP native_neighbours(Rcpp::NumericMatrix points, int first, bool among_first, 
 SEXP native_vecchia(Rcpp::NumericMatrix records, int inputs, Rcpp::IntegerMatrix members,
                     SEXP place) {
   return guarded([&] {
-    const auto engine = std::make_shared<Engine>();
-    engine->sets = sets_of(records, inputs, members);
-    engine->sums = backend_at(place).vecchia(engine->sets);
-    return make_owner(engine);
+    return make_owner(std::make_shared<vecchia::Likelihood>(backend_at(place),
+                                                            sets_of(records, inputs, members)));
   });
 }
 
@@ -74,17 +84,22 @@ SEXP native_vecchia(Rcpp::NumericMatrix records, int inputs, Rcpp::IntegerMatrix
 SEXP native_vecchia_sums(SEXP model, SEXP covariance, double noise_variance,
                          Rcpp::NumericVector mixing) {
   return guarded([&] {
-    const auto engine = engine_of(model);
-    if (mixing.size() == 0) return engine->sums->value(covariance_of(covariance), noise_variance);
-    return engine->sums->gradient(covariance_of(covariance), noise_variance,
-                                  {mixing.begin(), mixing.end()});
+    const auto likelihood = likelihood_of(model);
+    const Neighbourhoods& sets = likelihood->sets();
+    const Covariance described = covariance_of(covariance, sets.inputs);
+    if (mixing.size() == 0) return likelihood->sums().value(described, noise_variance);
+    require(mixing.size() == sets.columns * sets.columns,
+            "`mixing` must have a cell for each pair of data columns");
+    return likelihood->sums().gradient(described, noise_variance, {mixing.begin(), mixing.end()});
   });
 }
 
 // [[Rcpp::export(rng = false)]]
 SEXP native_apply_precision(SEXP model, SEXP covariance, double noise_variance) {
   return guarded([&] {
-    return cpu::apply_precision(engine_of(model)->sets, covariance_of(covariance), noise_variance);
+    const auto likelihood = likelihood_of(model);
+    return likelihood->apply_precision(covariance_of(covariance, likelihood->sets().inputs),
+                                       noise_variance);
   });
 }
 
@@ -92,8 +107,8 @@ SEXP native_apply_precision(SEXP model, SEXP covariance, double noise_variance) 
 SEXP native_krige(Rcpp::NumericMatrix records, int inputs, Rcpp::IntegerMatrix members,
                   SEXP covariance, SEXP target) {
   return guarded([&] {
-    return cpu::krige(sets_of(records, inputs, members), covariance_of(covariance),
-                      covariance_of(target));
+    return vecchia::krige(sets_of(records, inputs, members), covariance_of(covariance, inputs),
+                          covariance_of(target, inputs));
   });
 }
 
@@ -101,13 +116,11 @@ SEXP native_krige(Rcpp::NumericMatrix records, int inputs, Rcpp::IntegerMatrix m
 SEXP native_draw_in_turn(Rcpp::NumericMatrix records, int inputs, Rcpp::IntegerMatrix members,
                          SEXP covariance, Rcpp::NumericMatrix normals) {
   return guarded([&] {
+    require(whole(normals).nrow() == members.ncol() && members.ncol() <= records.ncol(),
+            "the normals must have a row for each new point");
     std::vector<double> draws(normals.begin(), normals.end());
-    cpu::draw_in_turn(sets_of(records, inputs, members), covariance_of(covariance), draws.data(),
-                      normals.ncol());
+    vecchia::draw_in_turn(sets_of(records, inputs, members), covariance_of(covariance, inputs),
+                          draws.data(), normals.ncol());
     return draws;
   });
 }
-
-// Something that native_is_held() until it is saved.
-// [[Rcpp::export(rng = false)]]
-SEXP native_token() { return make_owner(std::make_shared<bool>()); }

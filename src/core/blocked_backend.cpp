@@ -33,6 +33,7 @@ void BlockedBackend::multiply(const Product& product) {
     if (!accumulate) fill(c, 0);
     return;
   }
+  if (multiply_thin(product)) return;
   const Cut cut = choose_cut(product);
   if (cut == Cut::None) return multiply_block(product);
 
@@ -51,7 +52,7 @@ void BlockedBackend::multiply(const Product& product) {
 }
 
 void BlockedBackend::solve_right(const Block& x, const Block& t, Triangle part) {
-  if (x.is_zero()) return;
+  if (x.is_zero() || solve_thin(x, t, part)) return;
   if (t.rows() <= block_size()) {
     const Index first = std::max<Index>(0, -x.band().last);
     const Index end = std::min(x.rows(), x.cols() - x.band().first);
@@ -131,22 +132,6 @@ void BlockedBackend::invert_columns(const Inversion& inversion, Index first, Ind
                       staged.t()));
   }
   invert_columns(inversion, middle, end - middle);
-}
-
-void BlockedBackend::lu(const Block& a, const Block& order) {
-  if (!a.is_empty()) lu_columns(a, order, 0, a.cols());
-}
-
-// Pivots swap whole rows at once, so the halves need no swaps between them.
-void BlockedBackend::lu_columns(const Block& a, const Block& order, Index first, Index count) {
-  if (count <= block_size()) return pivot_block(a, order, first, count);
-  const Index left = halve(count, block_size()), right = count - left, middle = first + left;
-  const Index below = a.rows() - middle;
-  const Block u12 = a.sub(first, middle, left, right);
-  lu_columns(a, order, first, left);
-  solve_right(u12.t(), a.sub(first, first, left, left).t(), Triangle::UnitUpper);
-  multiply(subtract(a.sub(middle, middle, below, right), a.sub(middle, first, below, left), u12));
-  lu_columns(a, order, middle, right);
 }
 
 }  // namespace gpugp

@@ -22,6 +22,13 @@ class BlockedBackend : public Backend {
   // Of the sides marked, the longest that spans several blocks.
   Cut longest_side(const Product& product, bool rows, bool columns, bool depth) const;
 
+  // Work on a few rows or columns is bound by memory, and a back end may have a quicker way for
+  // it. These return whether they have done the work.
+  virtual bool multiply_thin(const Product& /*product*/) { return false; }
+  virtual bool solve_thin(const Block& /*x*/, const Block& /*t*/, Triangle /*part*/) {
+    return false;
+  }
+
   // How to halve a product that is too much for multiply_block().
   virtual Cut choose_cut(const Product& product) = 0;
   virtual void multiply_block(const Product& product) = 0;

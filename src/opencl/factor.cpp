@@ -41,19 +41,6 @@ void OpenClBackend::factor_block(const Block& a) {
       .run(1, {"factor tile", cells(a.rows(), a.rows() * a.rows()) / 3});
 }
 
-void OpenClBackend::pivot_block(const Block& a, const Block& order, Index first, Index count) {
-  const cl_long size = a.rows();
-  const Index items = Index{limits().side} * limits().side;
-  for (cl_long col = first; col < first + count; ++col) {
-    const Index below = size - col - 1;
-    (Launch(*this, "choose_pivot", {"pivot.cl"}) << size << col << a << order)
-        .run(1, {"choose pivot"});
-    (Launch(*this, "eliminate_column", {"pivot.cl"}) << size << col << a)
-        .run(ceil_divide(below, items),
-             {"eliminate column", 2 * cells(below, first + count - col)});
-  }
-}
-
 Block OpenClBackend::upper_twin(const Block& lower) {
   auto twin = std::make_shared<TiledStorage>(tiled(lower));
   twin->rows = twin->cols;

@@ -61,10 +61,15 @@ class OpenClBackend final : public BlockedBackend {
   void multiply_tiles(const Product& product, const Block& c, const Block& a,
                       const Block& b_turned);
 
+  // thin_product.cpp
+  bool multiply_thin(const Product& product) override;
+
+  // pivot.cpp
+  void pivot_block(const Block& a, const Block& order, Index first, Index count) override;
+
   // factor.cpp
   void solve_block(const Block& x, const Block& t, Triangle part) override;
   void factor_block(const Block& a) override;
-  void pivot_block(const Block& a, const Block& order, Index first, Index count) override;
   Block upper_twin(const Block& lower) override;
   void move(const Block& to, const Block& from) override;
   void move_diagonal(const Block& to, const Block& from) override;

@@ -20,21 +20,6 @@ bool is_ready(const Block& block) {
   return !block.is_transposed() && !block.is_mirrored() && tiled(block).has_whole_tiles();
 }
 
-// Products with a vector are bound by memory, and run as expressions.
-bool is_thin(const Product& product) {
-  return product.c.rows() == 1 || product.c.cols() == 1 || product.depth() == 1;
-}
-
-Expr times_vector(const Block& matrix, const Block& vector) {
-  return read(reduce(read(matrix) * as_rows(read(vector), matrix.rows()), {formulas::kSum, true}));
-}
-
-Expr thin_product(const Product& product) {
-  const auto& [c, a, b, alpha, accumulate] = product;
-  if (product.depth() == 1) return as_columns(read(a), c.cols()) * as_rows(read(b.t()), c.rows());
-  return c.cols() == 1 ? times_vector(a, b) : transpose(times_vector(b.t(), a.t()));
-}
-
 // A band's limits are whole tiles, or lie outside the block; rounding outwards suits both.
 struct TileBand {
   TileBand(const Block& block, Index tile)
@@ -105,7 +90,6 @@ bool OpenClBackend::product_is_right() {
 }
 
 OpenClBackend::Cut OpenClBackend::choose_cut(const Product& product) {
-  if (is_thin(product)) return Cut::None;
   const double most_bytes = std::min(
       {kMostRepackedBytes, pool().use().limit / 16, static_cast<double>(limits().buffer_bytes)});
   const auto too_large = [&](const Block& block) {
@@ -125,10 +109,6 @@ OpenClBackend::Cut OpenClBackend::choose_cut(const Product& product) {
 
 void OpenClBackend::multiply_block(const Product& product) {
   const Block& c = product.c;
-  if (is_thin(product)) {
-    const Expr value = product.alpha * thin_product(product);
-    return assign(c, product.accumulate ? read(c) + value : value);
-  }
   const auto whole_tiles = [&](const Block& like) {
     const Index rows = std::max(like.rows(), block_size()),
                 cols = std::max(like.cols(), block_size());

@@ -1,4 +1,4 @@
-#include "gp/algebra.h"
+#include "linalg/algebra.h"
 
 #include <algorithm>
 

@@ -1,30 +1,12 @@
-#include "gp/likelihood.h"
+#include "gp/exact.h"
 
 #include <algorithm>
 
 #include "core/evaluate.h"
-#include "gp/adjoints.h"
-#include "gp/algebra.h"
+#include "gp/covariance.h"
+#include "linalg/algebra.h"
 
 namespace gpugp {
-
-Block as_points(const Expr& x) {
-  const bool upright =
-      x->kind == Node::Kind::Stored && x->view == View::Full && !x->block.is_transposed();
-  return upright ? x->block : copy_of(x, Packing::Full);
-}
-
-Expr covariance_matrix(const Covariance& covariance, const Expr& x, const Expr& x2) {
-  Backend& backend = *x->backend;
-  if (x2) require_same_backend(backend, *x2->backend);
-  const Block k =
-      backend.allocate(x->rows, x2 ? x2->rows : x->rows, x2 ? Packing::Full : Packing::Lower);
-  const Block points = as_points(x);
-  if (!k.is_empty()) {
-    backend.covariance(k, {covariance, points, x2 ? as_points(x2) : points}, {}, std::nullopt);
-  }
-  return read(k.mirrored(!x2));
-}
 
 Likelihood::Likelihood(const Expr& points, const Expr& data, const Expr& known_variance)
     : points_(as_points(points)),

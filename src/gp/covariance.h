@@ -1,5 +1,6 @@
-#ifndef GPUGP_GP_ADJOINTS_H
-#define GPUGP_GP_ADJOINTS_H
+// The covariance matrix of a set of points, and its adjoint.
+#ifndef GPUGP_GP_COVARIANCE_H
+#define GPUGP_GP_COVARIANCE_H
 
 #include <vector>
 
@@ -7,8 +8,11 @@
 
 namespace gpugp {
 
-// Reverse mode through the Cholesky factor, for a matrix taken as a function of its lower half.
-Expr cholesky_adjoint(const Expr& factor, const Expr& factor_bar);
+// Points as the covariance kernels take them: dense and upright.
+Block as_points(const Expr& x);
+
+// Symmetric if `x2` is null.
+Expr covariance_matrix(const Covariance& covariance, const Expr& x, const Expr& x2);
 
 // The CovarianceSums for the weights `bar`. If `symmetric`, x2 is x.
 std::vector<double> covariance_adjoint(const CovarianceBlock& block, const Expr& bar,

@@ -1,7 +1,8 @@
-#include "gp/posterior.h"
+#include "gp/exact_posterior.h"
 
 #include "core/evaluate.h"
-#include "gp/algebra.h"
+#include "gp/covariance.h"
+#include "linalg/algebra.h"
 
 namespace gpugp {
 namespace {

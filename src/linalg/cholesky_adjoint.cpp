@@ -1,6 +1,4 @@
-#include "gp/adjoints.h"
-
-#include <algorithm>
+#include "linalg/cholesky_adjoint.h"
 
 #include "core/evaluate.h"
 
@@ -38,36 +36,6 @@ Expr cholesky_adjoint(const Expr& factor, const Expr& factor_bar) {
   reverse_cholesky(lower, bar);
   assign(bar, read(bar) - 0.5 * with_view(read(bar), View::Diagonal));
   return read(bar);
-}
-
-Index panel_width(const Backend& backend, Index rows, Index cols) {
-  const Index unit = backend.block_size();
-  // Small matrices go in one piece; large ones take a small share of their own memory.
-  return std::min(cols, rows <= 32 * unit ? 32 * unit : 8 * unit);
-}
-
-std::vector<double> covariance_adjoint(const CovarianceBlock& block, const Expr& bar,
-                                       bool symmetric) {
-  Backend& backend = block.x.backend();
-  require_same_backend(backend, *bar->backend);
-  const Block sums =
-      copy_of(constant(backend, CovarianceSums::count(block.covariance), 1, 0), Packing::Full);
-  if (bar->is_empty()) return download(read(sums));
-
-  const Expr weights = symmetric ? keep_small(bar + transpose(bar)) : bar;
-  const Index width = panel_width(backend, bar->rows, bar->cols);
-  const Block panel =
-      backend.allocate(bar->rows, width, symmetric ? Packing::Lower : Packing::Full);
-  for (Index col = 0; col < bar->cols; col += width) {
-    const Index row = symmetric ? col : 0;
-    const Block part = panel.sub(0, 0, bar->rows - row, std::min(width, bar->cols - col));
-    assign(part, slice(weights, row, col, part.rows(), part.cols()));
-    backend.covariance_adjoint(sums,
-                               {block.covariance, block.x.rows_from(row, part.rows()),
-                                block.x2.rows_from(col, part.cols())},
-                               {part, {}, {}});
-  }
-  return download(read(sums));
 }
 
 }  // namespace gpugp

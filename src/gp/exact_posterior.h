@@ -1,9 +1,9 @@
 // Prediction from a factored likelihood. With A = k(new, x) inverse(L)' and Z = inverse(L) D, every
 // mean and variance follows on the host from the few sums found here.
-#ifndef GPUGP_GP_POSTERIOR_H
-#define GPUGP_GP_POSTERIOR_H
+#ifndef GPUGP_GP_EXACT_POSTERIOR_H
+#define GPUGP_GP_EXACT_POSTERIOR_H
 
-#include "gp/likelihood.h"
+#include "gp/exact.h"
 
 namespace gpugp {
 

@@ -1,4 +1,4 @@
-#include "gp/lu.h"
+#include "linalg/lu.h"
 
 #include <algorithm>
 #include <numeric>

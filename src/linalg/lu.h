@@ -1,5 +1,5 @@
-#ifndef GPUGP_GP_LU_H
-#define GPUGP_GP_LU_H
+#ifndef GPUGP_LINALG_LU_H
+#define GPUGP_LINALG_LU_H
 
 #include <vector>
 

@@ -1,7 +1,7 @@
 // Products, factors and solves of lazy matrices, which keep their views. Shapes are the caller's
 // to check.
-#ifndef GPUGP_GP_ALGEBRA_H
-#define GPUGP_GP_ALGEBRA_H
+#ifndef GPUGP_LINALG_ALGEBRA_H
+#define GPUGP_LINALG_ALGEBRA_H
 
 #include "core/expression.h"
 

@@ -1,5 +1,5 @@
-#ifndef GPUGP_GP_LIKELIHOOD_H
-#define GPUGP_GP_LIKELIHOOD_H
+#ifndef GPUGP_GP_EXACT_H
+#define GPUGP_GP_EXACT_H
 
 #include <vector>
 
@@ -25,6 +25,8 @@ class Likelihood {
   // The same, where the first rows are those of `earlier`, whose factor is reused.
   Summary extend(const Likelihood& earlier);
 
+  Index size() const { return points_.rows(); }
+  Index data_columns() const { return data_.cols(); }
   bool is_factored() const { return factored_; }
 
   // The CovarianceSums for the weights (V V' - inverse(K)) / 2, where V = inverse(K) D mix.
@@ -38,7 +40,6 @@ class Likelihood {
   Block whitened() const;  // (inverse(L) D)'
 
  private:
-  Index size() const { return points_.rows(); }
   void begin(const Covariance& covariance, double noise_variance);
   Summary factor_from(Index first);
 
@@ -48,12 +49,6 @@ class Likelihood {
   double noise_variance_ = 0;
   bool factored_ = false;
 };
-
-// Points as the covariance kernels take them: dense and upright.
-Block as_points(const Expr& x);
-
-// Symmetric if `x2` is null.
-Expr covariance_matrix(const Covariance& covariance, const Expr& x, const Expr& x2);
 
 }  // namespace gpugp
 

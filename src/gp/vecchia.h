@@ -1,0 +1,41 @@
+// Vecchia's approximation: ordering points, finding neighbours, and what follows from them.
+// Matrices are column-major, and core/vecchia.h has the mathematics.
+#ifndef GPUGP_GP_VECCHIA_H
+#define GPUGP_GP_VECCHIA_H
+
+#include "core/backend.h"
+#include "core/vecchia.h"
+#include "cpu/local_kriging.h"
+#include "cpu/neighbours.h"
+
+namespace gpugp::vecchia {
+
+// These run on the host, whichever device is in use.
+using cpu::coarse_to_fine_order;
+using cpu::draw_in_turn;
+using cpu::find_neighbours;
+using cpu::krige;
+using cpu::PointList;
+using cpu::shuffled_order;
+
+// The device's share of a likelihood, as gpugp::Likelihood is for the exact method.
+class Likelihood {
+ public:
+  Likelihood(Backend& backend, Neighbourhoods sets);
+  Likelihood(const Likelihood&) = delete;  // the sums refer to the sets
+  Likelihood& operator=(const Likelihood&) = delete;
+
+  const Neighbourhoods& sets() const { return sets_; }
+  VecchiaSums& sums() const { return *sums_; }
+
+  // For each point, inverse(K) times the data, and then the diagonal of inverse(K).
+  std::vector<double> apply_precision(const Covariance& covariance, double noise_variance) const;
+
+ private:
+  Neighbourhoods sets_;
+  std::unique_ptr<VecchiaSums> sums_;
+};
+
+}  // namespace gpugp::vecchia
+
+#endif

@@ -1,0 +1,13 @@
+#ifndef GPUGP_LINALG_CHOLESKY_ADJOINT_H
+#define GPUGP_LINALG_CHOLESKY_ADJOINT_H
+
+#include "core/expression.h"
+
+namespace gpugp {
+
+// Reverse mode through the Cholesky factor, for a matrix taken as a function of its lower half.
+Expr cholesky_adjoint(const Expr& factor, const Expr& factor_bar);
+
+}  // namespace gpugp
+
+#endif

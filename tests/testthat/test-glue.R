@@ -1,0 +1,64 @@
+# The compiled code must survive whatever a damaged object passes to it.
+
+expect_refused <- function(call, message) expect_error(call, message, class = "gpugp_bad_argument")
+
+one_exponential <- function(...) {
+  description <- list(
+    family = 2L, entries = 1L, column = 0L, steps = integer(), variance = 1, shape = 1,
+    inverse_lengthscale = 1, centre = 0
+  )
+  utils::modifyList(description, list(...))
+}
+
+test_that("a pointer of another kind or package is refused", {
+  expect_refused(native_solve_data(native_token()), "kind expected")
+  expect_refused(native_apply_precision(native_token(), one_exponential(), 1), "kind expected")
+  foreign <- getLoadedDLLs()$stats[["info"]]
+  expect_refused(native_solve_data(foreign), "one of gpugp's")
+  expect_refused(native_release(foreign), "one of gpugp's")
+  expect_refused(native_referent(1), "weak")
+  expect_false(native_is_held(unserialize(serialize(native_token(), NULL))))
+})
+
+test_that("a value that cannot be converted is a classed error", {
+  expect_refused(native_coarse_to_fine_order(1:3), "wrong form")
+  expect_refused(native_shuffled_order("a"), "wrong form")
+  expect_refused(native_covariance(list(a = 1), gpu_matrix(1), NULL), "wrong form")
+  expect_refused(native_wait(integer()), "place")
+})
+
+test_that("a damaged covariance is refused", {
+  x <- gpu_matrix(c(0, 1))
+  expect_equal(new_matrix(native_covariance(one_exponential(), x, NULL))[2, 1], exp(-1))
+  damages <- list(
+    list(family = 99L), list(family = NA_integer_), list(entries = 2L), list(column = 1L),
+    list(column = -1L), list(variance = double()), list(steps = c(0L, 0L, 5L)),
+    list(centre = 1:2)
+  )
+  for (damage in damages) {
+    expect_refused(native_covariance(do.call(one_exponential, damage), x, NULL), "covariance")
+  }
+})
+
+test_that("shapes and indices that do not fit are refused", {
+  place <- current_place()
+  k <- one_exponential()
+  column <- function(rows) matrix(as.double(seq_len(rows)))
+  expect_refused(native_smooth(k, column(2), column(3), column(2), 0L, place), "each point")
+  expect_refused(native_likelihood(column(3), column(2), column(3), place), "for each")
+  expect_refused(native_draw(NULL, k, column(3), column(2), 0, place), "each point")
+  records <- rbind(1:3, 0)
+  for (members in list(c(0L, 3L), c(-1L, -1L), c(-2L, 0L), c(0L, -1L, 1L), c(NA, 0L))) {
+    expect_refused(native_krige(records, 1L, matrix(members), k, k), "among the points")
+  }
+  expect_refused(native_krige(records, 2L, matrix(0L), k, k), "record")
+  expect_refused(native_neighbours(records, 4L, FALSE, 1L), "among the points")
+
+  x <- gpu_matrix(matrix(1:6, 2))
+  expect_refused(native_multiply(x, x), "3 x 3, not 2 x 3")
+  expect_refused(native_cholesky(x), "2 x 2")
+  expect_refused(native_remap(x, 3L, 3L, along(1), along(2)), "inside the matrix")
+  expect_refused(native_remap(x, 1L, 3L, along(1, 0, gpu_matrix(2)), along(2)), "inside the matrix")
+  expect_refused(native_replace_cells(x, gpu_matrix(cbind(0, 3, 1))), "inside the matrix")
+  expect_refused(native_with_view(x, 1L), "square")
+})
