@@ -185,6 +185,14 @@ native_replace_cells <- function(x, cells) {
     .Call(`_gpugp_native_replace_cells`, x, cells)
 }
 
+native_order_in <- function(space) {
+    .Call(`_gpugp_native_order_in`, space)
+}
+
+native_nearest_in <- function(space, first, among_first, neighbours) {
+    .Call(`_gpugp_native_nearest_in`, space, first, among_first, neighbours)
+}
+
 native_is_held <- function(owner) {
     .Call(`_gpugp_native_is_held`, owner)
 }

@@ -28,6 +28,20 @@ check_neighbours <- function(neighbours) {
   members
 }
 
+ordered_rows <- function(points, metric, ordering) {
+  switch(ordering,
+    maxmin = native_order_in(metric_space(points, metric)) + 1L,
+    random = native_shuffled_order(nrow(points)) + 1L,
+    none = seq_len(nrow(points))
+  )
+}
+
+# The members of each row after the `first`: its `count` nearest among all earlier rows, or if
+# `among_first`, among those first ones.
+nearest_members <- function(points, metric, first, among_first, count) {
+  native_nearest_in(metric_space(points, metric), first, among_first, count)
+}
+
 neighbour_count <- function(model) {
   given <- model$settings$neighbours
   if (is.matrix(given)) nrow(given) - 1L else given
@@ -50,15 +64,6 @@ neighbour_metric <- function(model, plan, theta) {
   # A power of two keeps squared distances in range, and breaks no ties.
   unit <- 2^ceiling(log2(max(weight * reach, 1e-300)))
   list(column = column, weight = weight / unit, period = period[entries])
-}
-
-# Whether the two differ in shape enough to change many neighbours.
-metrics_differ <- function(a, b) {
-  if (!identical(is.na(a$period), is.na(b$period))) {
-    return(TRUE)
-  }
-  stretch <- diff(range(log(a$weight / b$weight)))
-  !isTRUE(stretch < log(1.5)) || any(abs(a$period / b$period - 1) > 0.01, na.rm = TRUE)
 }
 
 # The points in that space, one to a column.

@@ -525,6 +525,29 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_order_in
+SEXP native_order_in(Rcpp::List space);
+RcppExport SEXP _gpugp_native_order_in(SEXP spaceSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type space(spaceSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_order_in(space));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_nearest_in
+SEXP native_nearest_in(Rcpp::List space, int first, bool among_first, int neighbours);
+RcppExport SEXP _gpugp_native_nearest_in(SEXP spaceSEXP, SEXP firstSEXP, SEXP among_firstSEXP, SEXP neighboursSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type space(spaceSEXP);
+    Rcpp::traits::input_parameter< int >::type first(firstSEXP);
+    Rcpp::traits::input_parameter< bool >::type among_first(among_firstSEXP);
+    Rcpp::traits::input_parameter< int >::type neighbours(neighboursSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_nearest_in(space, first, among_first, neighbours));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_is_held
 bool native_is_held(SEXP owner);
 RcppExport SEXP _gpugp_native_is_held(SEXP ownerSEXP) {
@@ -720,6 +743,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_triangular_solve", (DL_FUNC) &_gpugp_native_triangular_solve, 3},
     {"_gpugp_native_lu", (DL_FUNC) &_gpugp_native_lu, 3},
     {"_gpugp_native_replace_cells", (DL_FUNC) &_gpugp_native_replace_cells, 2},
+    {"_gpugp_native_order_in", (DL_FUNC) &_gpugp_native_order_in, 1},
+    {"_gpugp_native_nearest_in", (DL_FUNC) &_gpugp_native_nearest_in, 4},
     {"_gpugp_native_is_held", (DL_FUNC) &_gpugp_native_is_held, 1},
     {"_gpugp_native_release", (DL_FUNC) &_gpugp_native_release, 1},
     {"_gpugp_native_token", (DL_FUNC) &_gpugp_native_token, 0},

@@ -9,6 +9,7 @@ COMMON_OBJECTS = \
   handle.o \
   host.o \
   linalg.o \
+  neighbours.o \
   owners.o \
   vecchia.o \
   core/block.o \
@@ -31,6 +32,7 @@ COMMON_OBJECTS = \
   cpu/neighbours.o \
   cpu/ordering.o \
   cpu/parallel.o \
+  cpu/point_tree.o \
   cpu/vecchia.o \
   gp/covariance.o \
   gp/exact.o \
@@ -78,9 +80,11 @@ HEADERS = \
   cpu/covariance_chunk.h \
   cpu/cpu_backend.h \
   cpu/local_kriging.h \
+  cpu/neighbour_list.h \
   cpu/neighbourhood.h \
   cpu/neighbours.h \
   cpu/parallel.h \
+  cpu/point_tree.h \
   gp/covariance.h \
   gp/exact.h \
   gp/exact_posterior.h \

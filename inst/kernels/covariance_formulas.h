@@ -171,4 +171,9 @@ FUNCTION Profile profile_of(enum Family family, real s, ShapeParameter shape) {
   return identity;
 }
 
+// The variance that conditioning leaves of `whole`, or NaN if rounding alone could leave as much.
+FUNCTION real sound_pivot(real left, real whole) {
+  return left > 32 * REAL_EPSILON * whole ? left : NAN;
+}
+
 #endif

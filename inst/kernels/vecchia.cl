@@ -76,12 +76,12 @@ FUNCTION void add_adjoint(const __global real* table, const SPACE real* points, 
   }
 }
 
-// `inverse` gets 1 / d, or NaN from a failure on.
-WITH_BARRIERS void factor_set(SPACE real* matrix, SPACE real* inverse) {
+// `inverse` gets 1 / d, or NaN from a failure on. `diagonal` is a copy of the matrix's.
+WITH_BARRIERS void factor_set(SPACE real* matrix, const SPACE real* diagonal, SPACE real* inverse) {
   int col = 0;
   do {
     const SPACE real* column = matrix + packed(0, col);
-    const real reciprocal = column[col] > 0 ? 1 / column[col] : NAN;
+    const real reciprocal = 1 / sound_pivot(column[col], diagonal[col]);
     if (get_local_id(0) == 0) inverse[col] = reciprocal;
     SHARE_OUT(row, SIZE) {
       const real multiple = row > col ? column[row] * reciprocal : 0;
@@ -153,10 +153,12 @@ vecchia(const int count, const real noise, const __global real* restrict table,
     SYNCHRONISE;
     SHARE_OUT(pair, PAIRS) {
       const int2 at = pair_at(pair);
-      matrix[packed(at.x, at.y)] = covariance_at(table, points, at, noise);
+      const real cell = covariance_at(table, points, at, noise);
+      matrix[packed(at.x, at.y)] = cell;
+      if (at.x == at.y) z[at.x] = cell;
     }
     SYNCHRONISE;
-    factor_set(matrix, inverse);
+    factor_set(matrix, z, inverse);
     SHARE_OUT(row, SIZE) u[row] = row == LAST ? sqrt(inverse[LAST]) : 0;
     SYNCHRONISE;
     solve_backward(matrix, inverse, u);

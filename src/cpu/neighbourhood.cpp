@@ -1,7 +1,5 @@
 #include "cpu/neighbourhood.h"
 
-#include <limits>
-
 namespace gpugp::cpu {
 namespace {
 
@@ -21,10 +19,6 @@ void fill(CovarianceChunk& chunk, Index count, Index other, double* to) {
   for_each_run(count, [&](Range rows) {
     std::copy_n(chunk.evaluate(rows, other), rows.size(), to + rows.first);
   });
-}
-
-double positive(double variance) {
-  return variance > 0 ? variance : std::numeric_limits<double>::quiet_NaN();
 }
 
 }  // namespace
@@ -62,7 +56,9 @@ void Neighbourhood::load(Index set) {
   // Row by row, so that the dot products of a row do not wait for each other.
   for (Index row = 0; row < neighbours_; ++row) {
     const auto above = factor_.col(row).head(row);
-    const double reciprocal = 1 / std::sqrt(positive(factor_(row, row) - above.squaredNorm()));
+    const double whole = factor_(row, row);
+    const double reciprocal =
+        1 / std::sqrt(formulas::sound_pivot(whole - above.squaredNorm(), whole));
     factor_(row, row) = reciprocal;
     for (Index col = row + 1; col < neighbours_; ++col) {
       factor_(row, col) = (factor_(row, col) - above.dot(factor_.col(col).head(row))) * reciprocal;
@@ -97,14 +93,11 @@ double Neighbourhood::regress(CovarianceChunk& target, Eigen::VectorXd& weights)
   return explained;
 }
 
-double Neighbourhood::condition(Eigen::VectorXd& weights) {
-  const double explained = regress(chunk_, weights);
-  // regress() leaves the prior variance in the last place.
-  return weights[neighbours_] + own_variance(neighbours_) - explained;
-}
-
 double Neighbourhood::whiten(Eigen::VectorXd& u) {
-  const double left = positive(condition(u));
+  const double explained = regress(chunk_, u);
+  // regress() leaves the prior variance in the last place.
+  const double whole = u[neighbours_] + own_variance(neighbours_);
+  const double left = formulas::sound_pivot(whole - explained, whole);
   u[neighbours_] = -1;
   u *= -1 / std::sqrt(left);
   return left;

@@ -29,10 +29,7 @@ class Neighbourhood {
   // `weights`. Returns the variance that they explain.
   double regress(CovarianceChunk& target, Eigen::VectorXd& weights) const;
 
-  // The same for the last observation. Returns the variance that is left.
-  double condition(Eigen::VectorXd& weights);
-
-  // The u of VecchiaSums. Returns the variance that is left, or NaN if that is not positive.
+  // The u of VecchiaSums. Returns the variance that is left, or NaN if that is only rounding.
   double whiten(Eigen::VectorXd& u);
 
   // Multiplies the head of x by the neighbours' inverse covariance.

@@ -1,110 +1,177 @@
 #include "cpu/neighbours.h"
 
 #include <algorithm>
-#include <cstdio>
-#include <limits>
+#include <cmath>
 #include <memory>
 
-#include "core/vecchia.h"
+#include "cpu/neighbour_list.h"
 #include "cpu/parallel.h"
-
-// nanoflann prints before it throws bad_alloc, and an R package must not write to stderr.
-#define fprintf(...) static_cast<void>(0)
-#include "third_party/nanoflann.hpp"
-#undef fprintf
 
 namespace gpugp::cpu {
 namespace {
 
-constexpr Index kPointsPerTask = 2048, kSmallestTree = 64, kLeafSize = 16;
+constexpr Index kPointsPerTask = 1024, kLeafSize = 32;
+constexpr double kFewLevels = 8;
+constexpr size_t kMostCrowded = 4;
+// A cap whose square is beyond NeighbourList::kOutOfReach.
+constexpr double kApart = 1e120;
 
-// The first points of a list, as nanoflann reads them.
-struct Prefix {
-  PointList points;
-
-  size_t kdtree_get_point_count() const { return points.count; }
-  double kdtree_get_pt(Index point, Index axis) const { return points[point][axis]; }
-  template <class Box>
-  bool kdtree_get_bbox(Box& /*box*/) const {
-    return false;
+// Boxes cannot separate the levels of a factor, which are all equally far apart: one tree would
+// search every level in turn. These are the factors with too many levels for that.
+std::vector<Index> crowded_factors(const PointList& points) {
+  std::vector<std::pair<double, Index>> found;
+  for (Index axis = 0; axis < points.dimensions; ++axis) {
+    if (points.cap(axis) == PointList::kNoCap) continue;
+    double highest = 0;
+    for (Index k = 0; k < points.count; ++k) highest = std::max(highest, points[k][axis]);
+    const double levels = std::round(highest / (2 * points.cap(axis)));
+    if (levels > kFewLevels) found.emplace_back(-levels, axis);
   }
-};
+  std::sort(found.begin(), found.end());
+  std::vector<Index> axes(std::min(found.size(), kMostCrowded));
+  for (size_t k = 0; k < axes.size(); ++k) axes[k] = found[k].second;
+  return axes;
+}
 
-using Tree =
-    nanoflann::KDTreeSingleIndexAdaptor<nanoflann::L2_Simple_Adaptor<double, Prefix>, Prefix>;
-
-// The nearest points that are numbered below a limit, nearest first.
-class Nearest {
+// Searches the points that differ from a point in just the given ones of the crowded factors. Its
+// tree ignores those factors, and puts other levels of the remaining ones out of reach.
+class Finder {
  public:
-  explicit Nearest(Index wanted) : wanted_(wanted), found_(wanted) {}
-
-  void restart(Index limit) {
-    limit_ = limit;
-    count_ = 0;
-    reach_ = std::numeric_limits<double>::max();
+  Finder(const PointList& points, Index searched, const std::vector<Index>& crowded,
+         unsigned differing)
+      : points_(points), own_(points) {
+    if (!crowded.empty()) coordinates_.assign(points[0], points[points.count]);
+    for (size_t k = 0; k < crowded.size(); ++k) {
+      const Index axis = crowded[k];
+      const bool differs = (differing >> k & 1U) != 0;
+      const double cap = points.cap(axis);
+      if (differs) {
+        differing_.push_back(axis);
+        least_ += cap * cap;
+      }
+      for (Index point = 0; point < points.count; ++point) {
+        double& coordinate = coordinates_[point * points.dimensions + axis];
+        coordinate = differs ? 0 : std::round(coordinate / cap) * kApart;
+      }
+      own_.caps[axis] = kApart;
+      own_.coordinates = coordinates_.data();
+    }
+    own_.count = searched;
+    tree_ = std::make_unique<PointTree>(own_, kLeafSize);
   }
 
-  bool full() const { return count_ == wanted_; }
-  double worstDist() const { return reach_; }
+  const PointTree& tree() const { return *tree_; }
 
-  // Returns whether the search should go on. It skips ties, or repeated points would be quadratic.
-  bool addPoint(double distance, Index point) {
-    if (point >= limit_ || distance >= reach_) return true;
-    if (!full()) ++count_;
-    Index place = count_ - 1;
-    for (; place > 0 && found_[place - 1].first > distance; --place)
-      found_[place] = found_[place - 1];
-    found_[place] = {distance, static_cast<std::int32_t>(point)};
-    if (full()) reach_ = found_.back().first * (1 - 1e-12);
-    return reach_ > 0;
-  }
-
-  void write(std::int32_t* neighbours) const {
-    std::fill_n(neighbours, wanted_ - count_, Neighbourhoods::kAbsent);
-    for (Index k = 0; k < count_; ++k) neighbours[wanted_ - 1 - k] = found_[k].second;
+  void search(Index point, NeighbourList& list) const {
+    if (own_.count == 0 || !list.would_take(least_, 0)) return;
+    const Query query{points_[point], own_[point], list};
+    if (!own_.caps.empty()) return visit<true, 0>(tree_->root(), query);
+    if (own_.dimensions == 2) return visit<false, 2>(tree_->root(), query);
+    if (own_.dimensions == 3) return visit<false, 3>(tree_->root(), query);
+    visit<false, 0>(tree_->root(), query);
   }
 
  private:
-  Index wanted_, limit_ = 0, count_ = 0;
-  double reach_ = 0;
-  std::vector<std::pair<double, std::int32_t>> found_;
-};
+  struct Query {
+    const double *given, *at;
+    NeighbourList& list;
+  };
 
-// Points from `first` to `end` search one tree, in which at least half of the points come earlier.
-struct Stage {
-  Index first, end;
-  Prefix prefix;
-  std::unique_ptr<Tree> tree;
+  // The squared distance to a box, which may be one point. kAxes is 0 unless it is a constant.
+  template <bool kHasFactors, int kAxes>
+  double distance(const double* at, const double* low, const double* high) const {
+    double sum = 0;
+    for (Index axis = 0; axis < (kAxes > 0 ? kAxes : own_.dimensions); ++axis) {
+      double gap = at[axis] - std::min(std::max(at[axis], low[axis]), high[axis]);
+      if constexpr (kHasFactors) gap = std::min(std::abs(gap), own_.caps[axis]);
+      sum += gap * gap;
+    }
+    return kHasFactors ? sum + least_ : sum;
+  }
+
+  template <bool kHasFactors, int kAxes>
+  void consider(Index place, const Query& query) const {
+    const double* point = tree_->point(place);
+    double sum = 0;
+    if constexpr (kHasFactors) {
+      sum = distance<true, 0>(query.at, point, point);
+    } else {
+      for (Index axis = 0; axis < (kAxes > 0 ? kAxes : own_.dimensions); ++axis) {
+        sum += (query.at[axis] - point[axis]) * (query.at[axis] - point[axis]);
+      }
+    }
+    const std::int32_t number = tree_->number(place);
+    if (!query.list.would_take(sum, number)) return;
+    for (const Index axis : differing_) {
+      if (points_[number][axis] == query.given[axis]) return;
+    }
+    query.list.take(sum, number);
+  }
+
+  template <bool kHasFactors, int kAxes>
+  void visit(TreeCell cell, const Query& query) const {
+    const PointTree& tree = *tree_;
+    NeighbourList& list = query.list;
+    if (tree.is_leaf(cell)) {
+      for (Index place = cell.first; place < cell.end && list.is_eligible(tree.number(place));) {
+        consider<kHasFactors, kAxes>(place++, query);
+      }
+      return;
+    }
+    const TreeCell halves[] = {cell.lower(), cell.upper()};
+    std::pair<double, std::int32_t> bounds[2];
+    for (int side = 0; side < 2; ++side) {
+      const double* box = tree.box(halves[side]);
+      bounds[side] = {distance<kHasFactors, kAxes>(query.at, box, box + own_.dimensions),
+                      tree.least_number(halves[side])};
+    }
+    const int nearer = bounds[1] < bounds[0] ? 1 : 0;
+    for (const int side : {nearer, 1 - nearer}) {
+      const auto [least, number] = bounds[side];
+      if (list.is_eligible(number) && list.would_take(least, number)) {
+        visit<kHasFactors, kAxes>(halves[side], query);
+      }
+    }
+    if (list.is_eligible(tree.number(cell.first))) consider<kHasFactors, kAxes>(cell.first, query);
+  }
+
+  const PointList& points_;
+  PointList own_;
+  std::vector<double> coordinates_;
+  std::vector<Index> differing_;
+  double least_ = 0;
+  std::unique_ptr<PointTree> tree_;
 };
 
 }  // namespace
 
-void find_neighbours(PointList points, Index first, bool among_first, Index size,
+void find_neighbours(const PointList& points, Index first, bool among_first, Index size,
                      std::int32_t* members) {
-  std::vector<Stage> stages;
-  for (Index end = points.count; end > first; end = stages.back().first) {
-    const Index start = among_first || end <= kSmallestTree ? first : std::max(first, end / 2);
-    const PointList searched{points.coordinates, points.dimensions, among_first ? first : end};
-    stages.push_back({start, end, {searched}, nullptr});
+  const std::vector<Index> crowded = crowded_factors(points);
+  // A finder passes over points that differ in fewer factors, so those must be listed by then.
+  std::vector<Finder> finders;
+  for (unsigned differing = 0; differing < 1U << crowded.size(); ++differing) {
+    finders.emplace_back(points, among_first ? first : points.count, crowded, differing);
   }
-  parallel_for(static_cast<Index>(stages.size()), [&](Index own) {
-    stages[own].tree =
-        std::make_unique<Tree>(static_cast<int>(points.dimensions), stages[own].prefix,
-                               nanoflann::KDTreeSingleIndexAdaptorParams(kLeafSize));
-  });
-  for (const Stage& stage : stages) {
-    parallel_for(ceil_divide(stage.end - stage.first, kPointsPerTask), [&](Index task) {
-      Nearest nearest(size - 1);
-      const Index start = stage.first + task * kPointsPerTask;
-      for (Index point = start; point < std::min(stage.end, start + kPointsPerTask); ++point) {
-        std::int32_t* set = members + (point - first) * size;
-        nearest.restart(point);
-        if (size > 1) stage.tree->findNeighbors(nearest, points[point], nanoflann::SearchParams());
-        nearest.write(set);
-        set[size - 1] = static_cast<std::int32_t>(point);
+  // Points that follow each other in the tree search the same cells.
+  std::vector<std::int32_t> queries;
+  for (Index place = 0; place < points.count; ++place) {
+    const Index point = among_first ? place : finders.front().tree().number(place);
+    if (point >= first) queries.push_back(static_cast<std::int32_t>(point));
+  }
+  const auto count = static_cast<Index>(queries.size());
+  parallel_for(ceil_divide(count, kPointsPerTask), [&](Index task) {
+    NeighbourList list(size - 1, points.is_tolerant);
+    for (Index k = task * kPointsPerTask; k < std::min(count, (task + 1) * kPointsPerTask); ++k) {
+      std::int32_t* set = members + (queries[k] - first) * size;
+      list.restart(queries[k]);
+      for (const Finder& finder : finders) {
+        if (size > 1) finder.search(queries[k], list);
       }
-    });
-  }
+      list.write(set);
+      set[size - 1] = queries[k];
+    }
+  });
 }
 
 }  // namespace gpugp::cpu

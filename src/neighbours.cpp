@@ -1,0 +1,45 @@
+#include <algorithm>
+
+#include "glue.h"
+#include "gp/vecchia.h"
+
+using namespace gpugp;
+using namespace gpugp::glue;
+
+namespace {
+
+// From the list that metric_space() in R/vecchia-metric.R makes.
+vecchia::PointList list_in(const Rcpp::List& space) {
+  const Rcpp::NumericMatrix points = space["points"];
+  const Rcpp::NumericVector caps = space["caps"];
+  const auto is_finite = [](double value) { return std::isfinite(value); };
+  require(whole(points).nrow() > 0 && std::all_of(points.begin(), points.end(), is_finite),
+          "points must have finite coordinates");
+  require(caps.size() == points.nrow() &&
+              std::all_of(caps.begin(), caps.end(), [](double cap) { return cap > 0; }),
+          "each axis must have a positive cap");
+  vecchia::PointList list{points.begin(), points.nrow(), points.ncol()};
+  if (std::any_of(caps.begin(), caps.end(), is_finite)) list.caps.assign(caps.begin(), caps.end());
+  list.is_tolerant = Rcpp::as<bool>(space["is_tolerant"]);
+  return list;
+}
+
+}  // namespace
+
+// [[Rcpp::export(rng = false)]]
+SEXP native_order_in(Rcpp::List space) {
+  return guarded([&] { return vecchia::coarse_to_fine_order(list_in(space)); });
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP native_nearest_in(Rcpp::List space, int first, bool among_first, int neighbours) {
+  return guarded([&] {
+    const vecchia::PointList points = list_in(space);
+    require(first >= 0 && first <= points.count && neighbours >= 0,
+            "neighbours must be among the points");
+    Rcpp::IntegerMatrix members =
+        Rcpp::no_init(neighbours + 1, static_cast<int>(points.count) - first);
+    vecchia::find_neighbours(points, first, among_first, members.nrow(), members.begin());
+    return members;
+  });
+}
