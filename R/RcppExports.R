@@ -41,8 +41,12 @@ native_settle <- function(unloading) {
     .Call(`_gpugp_native_settle`, unloading)
 }
 
-native_likelihood <- function(points, data, known_variance, place) {
-    .Call(`_gpugp_native_likelihood`, points, data, known_variance, place)
+native_exact <- function(points, place, epsilon) {
+    .Call(`_gpugp_native_exact`, points, place, epsilon)
+}
+
+native_observe <- function(model, data, known_variance) {
+    .Call(`_gpugp_native_observe`, model, data, known_variance)
 }
 
 native_factor <- function(model, covariance, noise_variance) {
@@ -53,20 +57,20 @@ native_extend <- function(model, earlier) {
     .Call(`_gpugp_native_extend`, model, earlier)
 }
 
-native_gradient_sums <- function(model, mix) {
-    .Call(`_gpugp_native_gradient_sums`, model, mix)
+native_gradient_sums <- function(model, mix, with_diagonal) {
+    .Call(`_gpugp_native_gradient_sums`, model, mix, with_diagonal)
 }
 
-native_solve_data <- function(model) {
-    .Call(`_gpugp_native_solve_data`, model)
+native_solve <- function(model, columns) {
+    .Call(`_gpugp_native_solve`, model, columns)
 }
 
-native_smooth <- function(covariance, points, x, weights, by_input, place) {
-    .Call(`_gpugp_native_smooth`, covariance, points, x, weights, by_input, place)
+native_set_weights <- function(model, weights) {
+    .Call(`_gpugp_native_set_weights`, model, weights)
 }
 
-native_explained_variance <- function(model, covariance, points, inputs) {
-    .Call(`_gpugp_native_explained_variance`, model, covariance, points, inputs)
+native_predict <- function(model, covariance, points, variance, inputs) {
+    .Call(`_gpugp_native_predict`, model, covariance, points, variance, inputs)
 }
 
 native_conditional_covariance <- function(model, points) {
@@ -201,10 +205,6 @@ native_release <- function(owner) {
     invisible(.Call(`_gpugp_native_release`, owner))
 }
 
-native_token <- function() {
-    .Call(`_gpugp_native_token`)
-}
-
 native_weak_reference <- function(owner) {
     .Call(`_gpugp_native_weak_reference`, owner)
 }
@@ -213,16 +213,8 @@ native_referent <- function(reference) {
     .Call(`_gpugp_native_referent`, reference)
 }
 
-native_coarse_to_fine_order <- function(points) {
-    .Call(`_gpugp_native_coarse_to_fine_order`, points)
-}
-
 native_shuffled_order <- function(count) {
     .Call(`_gpugp_native_shuffled_order`, count)
-}
-
-native_neighbours <- function(points, first, among_first, neighbours) {
-    .Call(`_gpugp_native_neighbours`, points, first, among_first, neighbours)
 }
 
 native_vecchia <- function(records, inputs, members, place) {
@@ -243,5 +235,13 @@ native_krige <- function(records, inputs, members, covariance, target) {
 
 native_draw_in_turn <- function(records, inputs, members, covariance, normals) {
     .Call(`_gpugp_native_draw_in_turn`, records, inputs, members, covariance, normals)
+}
+
+native_workspace <- function() {
+    .Call(`_gpugp_native_workspace`)
+}
+
+native_workspace_content <- function(x) {
+    .Call(`_gpugp_native_workspace_content`, x)
 }
 

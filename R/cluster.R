@@ -1,49 +1,74 @@
-# The calling side of `cluster =`. R/cluster-worker.R has what the workers run.
+# Talking to the workers of a cluster. R/solver-cluster.R and R/search-workers.R give them work.
 
 check_cluster <- function(cluster) {
-  if (!is.null(cluster) && (!inherits(cluster, "cluster") || length(cluster) == 0)) {
+  if (is.null(cluster)) {
+    return(NULL)
+  }
+  if (!inherits(cluster, "cluster") || length(cluster) == 0) {
     bad_argument(
       "`cluster` must come from parallel::makeCluster() or the like, and have a worker, but it is ",
       describe_type(cluster), "."
     )
   }
+  if (!is_connected(cluster)) bad_argument("`cluster` has been stopped or saved. Make a new one.")
   cluster
 }
 
-refuse_idle_cluster <- function(model) {
-  if (has_cluster(model) && !is_vecchia(model)) {
-    bad_argument("`cluster` needs method = \"vecchia\", or several `starts` in gp_fit().")
-  }
+# R writes to a connection by its number, and gives a closed one's number to the next that is
+# opened, such as a user's file. Only the identifier tells the two apart.
+is_connected <- function(cluster) {
+  open <- getAllConnections()
+  all(vapply(cluster, function(node) {
+    link <- if (is.list(node)) node[["con"]]
+    !inherits(link, "connection") ||
+      link %in% open && identical(attr(getConnection(link), "conn_id"), attr(link, "conn_id"))
+  }, NA))
 }
-
-# The token does not survive saving, after which the connections' numbers would mean nothing.
-attach_cluster <- function(model, cluster) {
-  model$cluster <- cluster
-  model$cluster_token <- if (!is.null(cluster)) native_token()
-}
-
-has_cluster <- function(model) native_is_held(model$cluster_token)
 
 next_ticket <- function() {
   session$tickets <- (session$tickets %||% 0) + 1
   paste(Sys.getpid(), session$tickets)
 }
 
-note_best <- function(model, plan, theta, evaluation) {
-  if (evaluation$value > (model$best$value %||% -Inf)) {
-    model$best <- list(
-      value = evaluation$value, parameters = parameters_at(plan, theta, evaluation$beta)
-    )
+stop_worker_failed <- function(...) abort(c("worker_failed", "device_error"), ...)
+
+# The cluster, with the `seats` of its workers: each one's `rank` among the `peers` on its host.
+new_workers <- function(cluster) {
+  workers <- list2env(list(cluster = cluster, is_waiting = FALSE), parent = emptyenv())
+  # This must run on a worker that lacks gpugp, so it refers to nothing of ours.
+  greet <- function(job, name, ticket) {
+    version <- if (requireNamespace("gpugp", quietly = TRUE)) getNamespaceVersion("gpugp")[[1]]
+    list(ticket = ticket, value = list(host = Sys.info()[["nodename"]], version = version))
   }
+  environment(greet) <- baseenv()
+  greetings <- ask_workers(workers, "", vector("list", length(cluster)), greet)
+  ours <- getNamespaceVersion("gpugp")[[1]]
+  for (k in seq_along(greetings)) {
+    theirs <- greetings[[k]]$version
+    if (!identical(theirs, ours)) {
+      stop_worker_failed(
+        "worker ", k, " of the cluster ",
+        if (is.null(theirs)) "cannot load gpugp" else paste("has gpugp", theirs),
+        ". Install gpugp ", ours, " in one of its .libPaths()."
+      )
+    }
+  }
+  hosts <- vapply(greetings, `[[`, "", "host")
+  workers$seats <- lapply(seq_along(hosts), function(k) {
+    list(rank = sum(hosts[seq_len(k)] == hosts[[k]]), peers = sum(hosts == hosts[[k]]))
+  })
+  workers
 }
 
-# Calls one of our functions on the workers, with each list of arguments in `jobs`. A failure
-# reports the best parameters so far, or else `theta`.
-ask_workers <- function(model, name, jobs, plan, theta) {
+# Calls one of our functions on the workers, with each list of arguments in `jobs`.
+ask_workers <- function(workers, name, jobs, reply = worker_reply) {
+  if (!is_connected(workers$cluster)) {
+    stop_worker_failed("the cluster has been stopped. Make a new one.")
+  }
   ticket <- next_ticket()
-  model$is_waiting <- TRUE
+  workers$is_waiting <- TRUE
   replies <- tryCatch(
-    parallel::clusterApply(model$cluster, jobs, worker_reply, name, ticket),
+    parallel::clusterApply(workers$cluster, jobs, reply, name, ticket),
     error = identity
   )
   in_step <- function(reply) is.list(reply) && identical(reply[["ticket"]], ticket)
@@ -53,95 +78,44 @@ ask_workers <- function(model, name, jobs, plan, theta) {
     } else {
       "its reply was to another request, as after an interrupt"
     }
-    abort(
-      c("worker_failed", "device_error"),
-      "a worker of the cluster died or failed (", cause, "). Make a new cluster, ",
-      "and continue with `starts = error$parameters`, which are the best so far.",
-      data = list(parameters = model$best$parameters %||% parameters_at(plan, theta, NULL))
-    )
+    stop_worker_failed("a worker of the cluster died or failed (", cause, "). Make a new cluster.")
   }
-  model$is_waiting <- FALSE
+  workers$is_waiting <- FALSE
   for (reply in replies) {
     if (!is.null(reply$error)) stop_with_advice(reply$error, "That was on a worker.")
   }
   lapply(replies, `[[`, "value")
 }
 
-# Each worker's `rank` among the `peers` on its host.
-worker_seats <- function(model, plan, theta) {
-  jobs <- rep(list(list()), length(model$cluster))
-  hosts <- unlist(ask_workers(model, "worker_host", jobs, plan, theta))
-  lapply(seq_along(hosts), function(k) {
-    list(rank = sum(hosts[seq_len(k)] == hosts[[k]]), peers = sum(hosts == hosts[[k]]))
+# Runs `work`. If a worker fails, its error gains the parameters that `best()` gives.
+reporting_best <- function(work, best) {
+  withCallingHandlers(work, gpugp_worker_failed = function(error) {
+    if (is.null(error$parameters)) {
+      error$parameters <- best()
+      stop_with_advice(error, "`starts = error$parameters` continues from the best so far.")
+    }
   })
 }
 
-# A shard is a run of the sets, with only the records that they name.
-send_shards <- function(model, records, members, plan, theta) {
-  count <- min(length(model$cluster), ncol(members))
-  ends <- round(seq(0, ncol(members), length.out = count + 1))
-  seats <- worker_seats(model, plan, theta)
-  key <- next_ticket()
-  jobs <- lapply(seq_len(count), function(k) {
-    own <- members[, seq(ends[[k]] + 1, ends[[k + 1]]), drop = FALSE] + 2L
-    used <- tabulate(own, ncol(records) + 1)[-1] > 0
-    own[] <- c(-1L, cumsum(used) - 1L)[as.vector(own)]
-    list(
-      key, seats[[k]], records[, used, drop = FALSE], ncol(model$points), own,
-      model$settings$precision
-    )
-  })
-  ask_workers(model, "worker_keep", jobs, plan, theta)
-  model$shards <- list(key = key, count = count)
-}
+# These two run on the workers.
 
-sum_shards <- function(model, request, plan, theta) {
-  ask <- function() {
-    jobs <- rep(list(c(list(model$shards$key), request)), model$shards$count)
-    ask_workers(model, "worker_sums", jobs, plan, theta)
-  }
-  sums <- ask()
-  # Workers keep only their latest shards.
-  if (any(lengths(sums) == 0)) {
-    release_model(model)
-    ready_vecchia(model, plan, theta)
-    sums <- ask()
-  }
-  Reduce(`+`, sums)
-}
-
-# This runs on the way out of errors too, so it leaves a cluster in trouble alone.
-drop_shards <- function(model) {
-  if (!is.null(model$shards) && has_cluster(model) && !model$is_waiting) {
-    jobs <- rep(list(list(model$shards$key)), model$shards$count)
-    try(parallel::clusterApply(model$cluster, jobs, worker_reply, "worker_drop", ""), silent = TRUE)
-  }
-  model$shards <- NULL
-}
-
-# One ascent from each start, on the workers.
-ascend_on_workers <- function(model, plan, spaces, curvature, run, jitter) {
-  first <- spaces[[1]]$value
-  seats <- rep_len(worker_seats(model, plan, first), length(spaces))
-  fields <- as.list(model)
-  fields <- fields[setdiff(names(fields), c("cluster", "cluster_token", "engine"))]
-  fields$jitter <- jitter
-  limits <- as.list(run)
-  limits$bar <- NULL
-  limits$max_evaluations <- ceiling(run$max_evaluations / length(spaces))
-  limits$max_seconds <- run$max_seconds - (elapsed_seconds() - run$began)
-  jobs <- Map(
-    function(seat, space) list(seat, fields, plan, space, curvature, limits), seats, spaces
+worker_reply <- function(arguments, name, ticket) {
+  tryCatch(
+    list(ticket = ticket, value = do.call(name, arguments)),
+    gpugp_error = function(error) list(ticket = ticket, error = error)
   )
-  # A round at a time, so that a worker's death does not lose the rounds before.
-  results <- list()
-  known <- first
-  for (batch in split(jobs, (seq_along(jobs) - 1) %/% length(model$cluster))) {
-    results <- c(results, ask_workers(model, "worker_ascend", batch, plan, known))
-    best <- results[[which.max(vapply(results, function(found) found$evaluation$value, 0))]]
-    known <- best$theta
+}
+
+# Workers share out their host's GPUs and cores, unless they were given their own.
+in_seat <- function(seat, work) {
+  if (is.null(session$device) && Sys.getenv("GPUGP_DEVICE") %in% c("", "auto", "gpu")) {
+    found <- opencl_devices()
+    gpus <- found$id[found$type == "gpu" & found$double]
+    if (length(gpus) > 0) gpu_use(gpus[[(seat$rank - 1) %% length(gpus) + 1]])
   }
-  model$evaluations <- sum(vapply(results, `[[`, 0L, "evaluations"))
-  if (!is_subset_of(run, model)) run$evaluations <- model$evaluations
-  best
+  if (is.null(getOption("gpugp.threads"))) {
+    previous <- options(gpugp.threads = min(max(native_host()$cores %/% seat$peers, 1), 16))
+    on.exit(options(previous))
+  }
+  work()
 }

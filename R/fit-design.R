@@ -1,50 +1,65 @@
-#' Longitude and latitude as an input
-#'
-#' Places points on a sphere, so that distances are chords, in the units of `radius`. Every
-#' covariance is valid in those, the date line and the poles need no care, and over 1,000 km a
-#' chord is only 0.1% shorter than the great circle. In a formula the three coordinates are one
-#' term, with one length scale.
-#'
-#' @param lon,lat Degrees. Any longitude will do: -10, 350 and 710 are the same.
-#' @param radius By default the Earth's, in kilometres.
-#' @return A matrix with the columns `x`, `y` and `z`.
-#' @examples
-#' dist(sphere(lon = c(179.5, -179.5), lat = c(0, 0)))
-#' gp_fit(depth ~ sphere(long, lat), quakes[1:200, ], cov_exponential())
-#' @export
-sphere <- function(lon, lat, radius = 6371) {
-  lon <- unname(check_numeric(lon, "lon"))
-  lat <- unname(check_numeric(lat, "lat", length(lon)))
-  check_each(lon, !is.infinite(lon), "lon", "finite")
-  check_each(lat, is.na(lat) | abs(lat) <= 90, "lat", "from -90 to 90")
-  ring <- cospi(lat / 180)
-  check_positive(radius, "radius") *
-    cbind(x = ring * cospi(lon / 180), y = ring * sinpi(lon / 180), z = sinpi(lat / 180))
+# A design is the `points`, `trend` matrix and `offset` of some `rows`, and at times their `y`.
+
+# What reading rows by a recipe needs, worked out once. Positions count the formulas' variables, of
+# which the response is the first.
+new_reader <- function(recipe) {
+  variables <- variables_of(recipe$terms)
+  classes <- attr(recipe$terms, "dataClasses")[seq_along(variables)]
+  trend <- recipe$trend
+  in_trend <- positions_among(variables_of(trend), variables)
+  factors <- attr(trend, "factors")
+  is_sum <- all(attr(trend, "order") == 1)
+  summands <- if (is_sum && length(factors) > 0) in_trend[row(factors)[factors > 0]]
+  list(
+    recipe = recipe, names = names(classes), calls = as.list(attr(recipe$terms, "predvars"))[-1],
+    env = with_sphere(environment(recipe$terms)), in_trend = in_trend,
+    offsets = in_trend[attr(trend, "offset")],
+    # model.matrix() is slow beside a small prediction, and a sum of plain numbers does without it.
+    summands = if (is_sum && all(classes[summands] == "numeric")) as.integer(summands),
+    needed = intersect(names(recipe$kinds), variable_names(as.call(c(quote(list), variables[-1])))),
+    response_needs = intersect(names(recipe$kinds), variable_names(variables[[1]]))
+  )
 }
 
-# A list of `points`, `trend`, `offset` and `rows` (their names), from a model frame.
-design_of <- function(recipe, frame, name) {
-  for (variable in names(recipe$levels)) {
-    frame[[variable]] <- with_levels(frame[[variable]], recipe$levels[[variable]], variable)
+# From the value of each variable. The response may be NULL.
+design_of <- function(reader, values, rows, name) {
+  recipe <- reader$recipe
+  names(values) <- reader$names
+  for (k in which(vapply(values, is.object, NA))) {
+    unit <- if (k == 1 || k %in% reader$offsets) recipe$unit
+    values[[k]] <- term_numbers(values[[k]], reader$names[[k]], unit)
   }
-  has_response <- attr(attr(frame, "terms"), "response")
-  inputs <- frame[recipe$inputs - 1 + has_response]
-  blocks <- Map(input_columns, inputs, names(inputs))
-  offsets <- variables_of(recipe$trend)[attr(recipe$trend, "offset")]
-  offsets <- frame[vapply(offsets, position_among, 0L, variables_of(attr(frame, "terms")))]
+  for (variable in names(recipe$levels)) {
+    values[[variable]] <- with_levels(values[[variable]], recipe$levels[[variable]], variable)
+  }
+  size <- length(rows)
+  labels <- reader$names[recipe$inputs]
+  blocks <- lapply(recipe$inputs, function(k) input_numbers(values[[k]], reader$names[[k]]))
+  term <- rep.int(seq_along(blocks), lengths(blocks) %/% size)
   design <- list(
-    points = do.call(cbind, unname(blocks)), trend = trend_matrix(recipe, frame),
-    offset = Reduce(`+`, lapply(offsets, as.double), double(nrow(frame))),
-    rows = attr(frame, "row.names"),
-    inputs = list(
-      labels = names(inputs), term = rep(seq_along(blocks), vapply(blocks, ncol, 0L)),
-      from_formula = TRUE
-    )
+    points = matrix(unlist(blocks), size), trend = trend_matrix(reader, values, size),
+    offset = double(size), rows = rows, term = term
   )
-  labels <- c(names(inputs)[design$inputs$term], colnames(design$trend), "offset")
+  for (k in reader$offsets) design$offset <- design$offset + as.double(values[[k]])
   cells <- cbind(design$points, design$trend, design$offset)
-  check_rows_finite(cells, labels, design$rows, name, allow_missing = name == "newdata")
+  check_rows_finite(
+    cells, c(labels[term], colnames(design$trend), "offset"), rows, name, name == "newdata"
+  )
+  if (!is.null(values[[1]])) design$y <- as_observations(values[[1]], reader$names[[1]], size)
   design
+}
+
+# A model's `inputs`: a label for each term, and for each column its term and a factor's levels.
+formula_inputs <- function(labels, term, level_names) {
+  list(
+    labels = labels, term = term, from_formula = TRUE, levels = lengths(level_names),
+    level_names = level_names
+  )
+}
+
+design_inputs <- function(recipe, design) {
+  labels <- names(attr(recipe$terms, "dataClasses"))[recipe$inputs]
+  formula_inputs(labels, design$term, unname(recipe$levels[labels[design$term]]))
 }
 
 check_rows_finite <- function(cells, labels, rows, name, allow_missing = FALSE) {
@@ -72,20 +87,26 @@ with_levels <- function(values, levels, name) {
   factor(values, levels, exclude = if (!anyNA(levels)) NA)
 }
 
-# A factor's levels are the corners of a simplex whose edges have length 1.
-input_columns <- function(values, label) {
-  if (is.factor(values)) {
-    return(diag(sqrt(0.5), nlevels(values))[as.integer(values), , drop = FALSE])
-  }
-  matrix(as.double(as_number_column(values, label)), NROW(values))
+# A factor is the codes of its levels.
+input_numbers <- function(values, label) {
+  is_plain <- is.factor(values) || (is.numeric(values) && !is.object(values) && !is.array(values))
+  as.double(if (is_plain) values else as_number_column(values, label))
 }
 
-trend_matrix <- function(recipe, frame) {
-  used <- vapply(variables_of(recipe$trend), deparse1, "")
-  single <- intersect(names(recipe$levels)[lengths(recipe$levels) < 2], used)
+trend_matrix <- function(reader, values, size) {
+  recipe <- reader$recipe
+  if (!is.null(reader$summands) && all(lengths(values[reader$summands]) == size)) {
+    has_intercept <- attr(recipe$trend, "intercept") == 1
+    labels <- c(if (has_intercept) "(Intercept)", attr(recipe$trend, "term.labels"))
+    cells <- c(rep.int(1, has_intercept * size), unlist(values[reader$summands], use.names = FALSE))
+    return(matrix(cells, size, length(labels), dimnames = list(NULL, labels)))
+  }
+  used <- values[reader$in_trend]
+  single <- intersect(names(recipe$levels)[lengths(recipe$levels) < 2], names(used))
   if (length(single) > 0) {
     bad_argument("the trend is rank-deficient: ", backquote(single), " has only one level.")
   }
+  frame <- structure(with_rows_of(used, size), terms = recipe$trend)
   trend <- stats::model.matrix(recipe$trend, frame, recipe$contrasts)
   rownames(trend) <- NULL
   trend
@@ -99,6 +120,9 @@ training_design <- function(fit) {
 }
 
 design_rows <- function(design, rows) {
+  if (is.logical(rows) && all(rows)) {
+    return(design)
+  }
   for (field in intersect(names(design), c("points", "trend"))) {
     design[[field]] <- design[[field]][rows, , drop = FALSE]
   }
@@ -109,6 +133,9 @@ design_rows <- function(design, rows) {
 }
 
 is_complete <- function(design) {
+  if (!anyNA(design[c("points", "trend", "offset")], recursive = TRUE)) {
+    return(rep.int(TRUE, length(design$rows)))
+  }
   !is.na(rowSums(design$points) + rowSums(design$trend) + design$offset)
 }
 

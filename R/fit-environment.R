@@ -2,14 +2,22 @@
 
 # Like all.vars(), without the names that follow `$`, `@` or `::`.
 variable_names <- function(expression) {
-  if (!is.call(expression)) {
-    return(if (is.name(expression)) setdiff(as.character(expression), ""))
+  found <- character()
+  # A formula is as deep as it is long, so this keeps a stack of its own.
+  waiting <- list(expression)
+  while (length(waiting) > 0) {
+    last <- length(waiting)
+    if (is.name(waiting[[last]])) found[[length(found) + 1]] <- as.character(waiting[[last]])
+    parts <- if (is.call(waiting[[last]])) value_arguments(waiting[[last]])
+    waiting <- c(waiting[-last], rev(parts))
   }
-  operator <- if (is.name(expression[[1]])) as.character(expression[[1]]) else ""
-  parts <- as.list(unclass(expression))[-1]
-  if (operator %in% c("$", "@")) parts <- parts[1]
-  if (operator %in% c("::", ":::")) parts <- list()
-  as.character(unique(unlist(lapply(parts, variable_names))))
+  setdiff(found, "")
+}
+
+value_arguments <- function(call) {
+  operator <- if (is.name(call[[1]])) as.character(call[[1]]) else ""
+  parts <- as.list(unclass(call))[-1]
+  if (operator %in% c("$", "@")) parts[1] else if (!operator %in% c("::", ":::")) parts
 }
 
 # Where a name is bound, unless that is in a package, which needs no saving.

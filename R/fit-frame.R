@@ -1,7 +1,16 @@
-# From formulas and data to a design: the points, trend matrix and offset of some rows. A recipe
-# holds what it takes to treat new rows as the first ones were treated.
+# From formulas and data to a recipe, which holds what it takes to treat new rows as the first ones
+# were treated.
+
+most_variables <- 2500
 
 terms_of <- function(formula, data) {
+  names <- all.vars(formula)
+  count <- length(names) + if ("." %in% names && is.list(data)) length(data) else 0
+  if (count > most_variables) {
+    bad_argument(
+      "a formula can have at most ", most_variables, " variables. Give many as one matrix column."
+    )
+  }
   tryCatch(
     stats::terms(formula, data = if (is.list(data)) data),
     error = function(error) bad_argument("cannot read the formula: ", conditionMessage(error))
@@ -10,7 +19,19 @@ terms_of <- function(formula, data) {
 
 variables_of <- function(terms) as.list(attr(terms, "variables"))[-1]
 
-position_among <- function(expression, others) which(vapply(others, identical, NA, expression))[[1]]
+positions_among <- function(expressions, others) {
+  text <- function(expressions) vapply(expressions, deparse1, "", backtick = TRUE)
+  match(text(expressions), text(others))
+}
+
+# Joined by halves, since a call that is as deep as it is long would overflow R's stack.
+sum_of <- function(expressions) {
+  if (length(expressions) == 1) {
+    return(expressions[[1]])
+  }
+  first <- seq_len(length(expressions) %/% 2)
+  call("+", sum_of(expressions[first]), sum_of(expressions[-first]))
+}
 
 input_expressions <- function(terms) {
   labels <- attr(terms, "term.labels")
@@ -23,19 +44,6 @@ input_expressions <- function(terms) {
   if (!is.null(attr(terms, "offset"))) bad_argument("offset() belongs in `trend`.")
   if (length(labels) == 0) bad_argument("`formula` names no inputs on its right side.")
   variables_of(terms)[apply(attr(terms, "factors") > 0, 2, which)]
-}
-
-as_data <- function(data, name) {
-  if (is.null(data) || is.environment(data) || (is.list(data) && !is.data.frame(data))) {
-    return(data)
-  }
-  if (!is.data.frame(data) && !is.matrix(data) && !isS4(data)) {
-    bad_argument("`", name, "` must be a data frame, but it is ", describe_type(data), ".")
-  }
-  data <- as.data.frame(data)
-  # model.frame() takes no lists, which is what these times are.
-  for (k in which(vapply(data, inherits, NA, "POSIXlt"))) data[[k]] <- as.POSIXct(data[[k]])
-  data
 }
 
 # Evaluates code that reads variables, and says which are missing if it fails.
@@ -71,45 +79,62 @@ read_training_data <- function(formula, trend, data, subset, known_sd, na_action
   trend_terms <- stats::delete.response(
     terms_of(stats::as.formula(call("~", response, trend[[2]]), baseenv()), data)
   )
-  right <- Reduce(function(a, b) call("+", a, b), c(inputs, variables_of(trend_terms)))
+  right <- sum_of(c(inputs, variables_of(trend_terms)))
   whole <- stats::as.formula(call("~", response, right), env)
-  environment(whole) <- env <- with_trend_variables(env, trend, c(names(data), all.names(formula)))
+  env <- with_trend_variables(env, trend, c(names(data), all.names(formula)))
+  used <- variable_names(whole)
+  environment(whole) <- env <- with_usable_variables(env, setdiff(used, names(data)))
+  if (is.environment(data)) data <- with_usable_variables(data, used)
 
-  size <- NROW(evaluate_in(response, data, env))
-  known <- check_known_sd(evaluate_in(known_sd, data, env), size)
+  y <- evaluate_in(response, data, env)
+  size <- NROW(y)
+  unit <- if (inherits(y, "units")) y[0]
+  known <- check_known_sd(evaluate_in(known_sd, data, env), size, unit)
   arguments <- list(
     whole, data = quote(data), subset = evaluate_in(subset, data, env), row = seq_len(size),
     known_sd = if (length(known) > 1) known, drop.unused.levels = TRUE
   )
   arguments$na.action <- na_action
   frame <- naming_absent(do.call(stats::model.frame, arguments), whole, data, env, "data")
-  variables <- row_variables(whole, data, env, size)[frame[["(row)"]], , drop = FALSE]
+  if (nrow(frame) == 0) bad_argument("`data` has no complete rows to fit.")
+  variables <- row_variables(used, data, env, size)[frame[["(row)"]], , drop = FALSE]
   row.names(variables) <- attr(frame, "row.names")
 
-  terms <- attr(frame, "terms")
+  terms <- freeze_terms(attr(frame, "terms"), data, names(variables), size)
   known_sd <- known_sd_recipe(known_sd, known, data)
   outside <- setdiff(c(all.names(whole), all.names(known_sd$expression)), names(data))
   environment(terms) <- small_environment(outside, env)
   recipe <- list(
     formula = stats::as.formula(call("~", response, expanded[[3]]), environment(terms)),
-    terms = terms, trend = trend_terms,
-    inputs = vapply(inputs, position_among, 0L, variables_of(terms)),
+    terms = terms, trend = trend_terms, inputs = positions_among(inputs, variables_of(terms)),
     levels = lapply(Filter(is_categorical, frame[-1]), function(x) levels(as.factor(x))),
-    kinds = vapply(variables, kind_of, ""),
-    known_sd = known_sd
+    kinds = vapply(variables, kind_of, ""), known_sd = known_sd, unit = unit
   )
-  if (nrow(frame) == 0) bad_argument("`data` has no complete rows to fit.")
-  design <- design_of(recipe, frame, "data")
+  reader <- new_reader(recipe)
+  design <- design_of(reader, as.list(frame)[seq_along(reader$calls)], attr(frame, "row.names"), "data")
   recipe$contrasts <- attr(design$trend, "contrasts")
-  design$y <- response_of(frame)
   design$known_sd <- frame[["(known_sd)"]] %||% known
-  list(recipe = recipe, design = design, data = variables, na_action = attr(frame, "na.action"))
+  list(
+    recipe = recipe, design = design, data = variables, na_action = attr(frame, "na.action"),
+    rows_of = function(names) row_variables(names, data, env, size)[frame[["(row)"]], , drop = FALSE]
+  )
 }
 
-check_known_sd <- function(known_sd, size) {
+# Variables from outside the data need the same care as its columns.
+with_usable_variables <- function(env, names) {
+  usable <- new.env(parent = env)
+  for (name in names) {
+    value <- tryCatch(get0(name, env), error = function(error) NULL)
+    if (inherits(value, c("integer64", "units"))) usable[[name]] <- as_variable(value, name)
+  }
+  if (length(usable) > 0) usable else env
+}
+
+check_known_sd <- function(known_sd, size, unit) {
   if (is.null(known_sd)) {
     return(0)
   }
+  if (!is.null(unit)) known_sd <- term_numbers(known_sd, "known_sd", unit)
   known_sd <- as_observations(known_sd, "known_sd", c(1, size))
   check_each(known_sd, !is.infinite(known_sd), "known_sd", "finite")
   droppable <- is.na(known_sd) & length(known_sd) > 1
@@ -138,83 +163,19 @@ new_known_sd <- function(recipe, newdata, given, size) {
     }
     given <- evaluate_in(recipe$known_sd$expression, newdata, env, "newdata")
   }
-  rep_len(check_known_sd(given, size), size)
+  rep_len(check_known_sd(given, size, recipe$unit), size)
 }
 
 # The variables that have a value for each row, as they were before any transformation.
-row_variables <- function(formula, data, env, size) {
-  variables <- data.frame(row.names = seq_len(size))
-  for (name in variable_names(formula)) {
-    inside <- name %in% names(data)
-    value <- if (inside) data[[name]] else get0(name, env)
-    if (NROW(value) == size && !is.function(value) && (inside || size > 1)) {
-      variables[[name]] <- value
-    }
-  }
-  variables
+row_variables <- function(names, data, env, size) {
+  inside <- names %in% names(data)
+  values <- Map(function(name, inside) if (inside) data[[name]] else get0(name, env), names, inside)
+  by_row <- vapply(values, function(value) NROW(value) == size && !is.function(value), NA)
+  with_rows_of(values[by_row & (inside | size > 1)], size)
 }
 
-is_categorical <- function(x) is.factor(x) || is.character(x)
-
-kind_of <- function(x) {
-  if (is_categorical(x)) {
-    return("a factor")
-  }
-  kinds <- c(Date = "a date", POSIXt = "a time", difftime = "a duration", logical = "logical")
-  c(kinds[intersect(names(kinds), class(x))], "numeric")[[1]]
-}
-
-response_of <- function(frame) {
-  as_observations(frame[[1]], names(frame)[[1]], nrow(frame))
-}
-
-# The design of new rows, any of which may have missing values.
-read_new_data <- function(fit, newdata, response = FALSE) {
-  recipe <- fit$recipe
-  terms <- if (response) recipe$terms else stats::delete.response(recipe$terms)
-  environment(terms) <- with_sphere(environment(terms))
-  needed <- intersect(names(recipe$kinds), variable_names(attr(terms, "variables")))
-  newdata <- check_new_columns(as_data(newdata, "newdata"), fit, needed)
-  if (length(needed) > 0 && NROW(newdata[[needed[[1]]]]) == 0) {
-    return(c(design_rows(training_design(fit), integer()), list(y = double())))
-  }
-  frame <- naming_absent(
-    stats::model.frame(terms, newdata, na.action = stats::na.pass),
-    attr(terms, "variables"), newdata, environment(terms), "newdata"
-  )
-  design <- design_of(recipe, frame, "newdata")
-  same_inputs <- identical(design$inputs$term, fit$model$inputs$term)
-  if (!same_inputs || ncol(design$trend) != ncol(fit$model$trend)) {
-    bad_argument("a matrix in `newdata` does not have the columns that it had in the fit.")
-  }
-  if (response) design$y <- response_of(frame)
-  design
-}
-
-check_new_columns <- function(newdata, fit, needed) {
-  absent <- setdiff(needed, names(newdata))
-  if (length(absent) > 0) bad_argument("`newdata` has no column ", backquote(absent), ".")
-  # A column must not stand in for what was a constant in the formula.
-  newdata <- with_rows_of(as.list(newdata)[needed], newdata)
-  for (name in needed) {
-    value <- newdata[[name]]
-    if (is.logical(value) && all(is.na(value)) && is.null(dim(value))) {
-      newdata[[name]] <- fit$data[[name]][rep(NA_integer_, length(value))]
-    } else if (kind_of(value) != fit$recipe$kinds[[name]]) {
-      bad_argument(
-        "`newdata$", name, "` is ", kind_of(value), ", but in the fit it was ",
-        fit$recipe$kinds[[name]], "."
-      )
-    } else if (inherits(value, "difftime")) {
-      units(newdata[[name]]) <- units(fit$data[[name]])
-    }
-  }
-  newdata
-}
-
-with_rows_of <- function(columns, data) {
-  if (!is.data.frame(data)) {
-    return(columns)
-  }
-  structure(columns, class = "data.frame", row.names = .row_names_info(data, 0L))
+# A data frame of these very columns, which may be matrices.
+with_rows_of <- function(columns, size) {
+  names(columns) <- as.character(names(columns))
+  structure(columns, class = "data.frame", row.names = .set_row_names(size))
 }

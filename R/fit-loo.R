@@ -12,7 +12,8 @@
 #' sqrt(mean((cars$dist - loo$mean)^2))
 #' @export
 gp_loo <- function(fit) {
-  loo <- loo_moments(check_fit(fit))
+  fit <- open_fit(fit)
+  loo <- loo_moments(fit)
   as.data.frame(stats::napredict(fit$na.action, cbind(mean = loo$mean, sd = loo$sd)))
 }
 
@@ -23,14 +24,12 @@ loo_moments <- function(fit) {
 
 # The diagonal of inverse(K), less what estimating the trend takes from it.
 loo_precision <- function(fit) {
-  model <- fit$model
-  if (is.null(model$loo_precision)) {
-    # The factor is inverted where it lies, since there may be no room for two.
-    whole <- model$precision_diagonal %||%
-      with_room(model, function() native_precision_diagonal(factored_engine(fit)))
+  cached(fit, "loo_precision", function() {
+    whole <- fit$precision_diagonal %||% ask_solver(fit, function(solver, posterior) {
+      solver_precision_diagonal(solver, posterior$system)
+    })
     left <- whole - rowSums(fit$trend_weights^2)
-    leverage <- rowSums(model$basis$data[, seq_along(fit$beta), drop = FALSE]^2)
-    model$loo_precision <- replace(left, leverage > 1 - 1e-10 | left <= 0, NA)
-  }
-  model$loo_precision
+    leverage <- rowSums(fit$model$basis$data[, seq_along(fit$beta), drop = FALSE]^2)
+    replace(left, leverage > 1 - 1e-10 | left <= 0, NA)
+  })
 }

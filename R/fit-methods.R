@@ -3,10 +3,11 @@
 #' The usual methods for a [gp_fit()].
 #'
 #' The covariance of the covariance's parameters and `noise_sd` is the inverse of the observed
-#' information, from differences of the analytic gradient. That takes two evaluations for each
-#' parameter, the first time that it is needed. It is `NA` for a parameter that is on a bound or
-#' that the data do not determine. The trend's is that of generalised least squares, and the two
-#' are uncorrelated. `confint()` gives Wald intervals, on the log scale for positive parameters.
+#' information, from differences of the analytic gradient. That takes one evaluation for each
+#' parameter, or three where the matrix is nearly singular, the first time in a session that it is
+#' needed. It is `NA` for a parameter that is on a bound or that the data do not determine. The
+#' trend's is that of generalised least squares, and the two are uncorrelated. `confint()` gives
+#' Wald intervals, on the log scale for positive parameters.
 #'
 #' `logLik()` counts `df` and `nobs` as `nlme::gls()` does. `fitted()` is the trend plus the
 #' process, so `residuals()` estimate the noise; for checking a model, those of [gp_loo()] are
@@ -22,8 +23,9 @@
 #' @param ... Must be empty.
 #' @return `coef()`: the covariance's free parameters, `noise_sd` if it is free, and then the
 #'   trend's, as `trend.<name>`. `gp_parameters()`: a list of `covariance`, `noise_sd` and `beta`.
-#'   `sigma()`: `noise_sd`. The others: what they give for [stats::lm()], where `terms()` and
-#'   `model.frame()` cover the variables of both formulas.
+#'   `sigma()`: `noise_sd`. `deviance()`: minus twice the log likelihood. The others: what they give
+#'   for [stats::lm()], where `terms()` and `model.frame()` cover the variables of both formulas,
+#'   and `model.matrix()`, `variable.names()` and `df.residual()` are the trend's.
 #' @examples
 #' fit <- gp_fit(log(Ozone) ~ Temp + Wind, airquality)
 #' coef(fit)
@@ -35,14 +37,17 @@ NULL
 
 #' @rdname gp_fit-methods
 #' @export
-gp_parameters <- function(fit) parameters_at(check_fit(fit)$plan, fit$theta, fit$beta)
+gp_parameters <- function(fit) {
+  fit <- open_fit(fit)
+  parameters_at(fit$model, fit$plan, fit$theta, fit$beta)
+}
 
 trend_names <- function(model) paste0("trend.", colnames(model$trend), recycle0 = TRUE)
 
 # Whether each coefficient belongs to `which`.
 is_among <- function(fit, which) {
   which <- check_choice(which, "which", c("all", "covariance", "noise", "trend"))
-  own <- ifelse(fit$space$kind == "noise_sd", "noise", "covariance")[fit$space$free]
+  own <- ifelse(which(fit$space$free) > length(fit$plan$parameters$name), "noise", "covariance")
   which == "all" | which == c(own, rep("trend", length(fit$beta)))
 }
 
@@ -50,99 +55,26 @@ is_among <- function(fit, which) {
 #' @export
 coef.gp_fit <- function(object, which = "all", ...) {
   check_no_dots(...)
-  free <- check_fit(object)$space$free
+  object <- open_fit(object)
+  free <- object$space$free
   values <- c(object$theta[free], object$beta)
   names(values) <- c(object$space$name[free], trend_names(object$model))
   values[is_among(object, which)]
 }
 
 #' @rdname gp_fit-methods
-#' @export
-vcov.gp_fit <- function(object, which = "all", ...) {
-  check_no_dots(...)
-  names <- names(coef(object))
-  wanted <- is_among(object, which)
-  is_trend <- is_among(object, "trend")
-  result <- matrix(0, length(names), length(names), dimnames = list(names, names))
-  result[is_trend, is_trend] <- tcrossprod(object$beta_root)
-  if (any(wanted & !is_trend)) {
-    values <- object$theta[object$space$free]
-    result[!is_trend, !is_trend] <- log_covariance(object) * tcrossprod(values)
-  }
-  result[wanted, wanted, drop = FALSE]
-}
-
-# The covariance of the logarithms of the free parameters.
-log_covariance <- function(fit) {
-  model <- fit$model
-  if (is.null(model$log_covariance)) {
-    inside <- fit$space$free & is.na(bound_reached(fit))
-    result <- matrix(NA_real_, length(inside), length(inside))
-    if (any(inside)) {
-      claim_engine(model)
-      if (is_vecchia(model)) on.exit(release_model(model))
-      curvature <- function() log_curvature(model, fit$plan, fit$theta, inside, central = TRUE)
-      result[inside, inside] <- tryCatch(
-        invert_information(with_room(model, curvature)),
-        gpugp_not_positive_definite = function(error) NA
-      )
-    }
-    model$log_covariance <- result[fit$space$free, fit$space$free, drop = FALSE]
-  }
-  model$log_covariance
-}
-
-# Parameters along which the likelihood is flat, or curves upwards, get NA.
-invert_information <- function(information) {
-  result <- NA * information
-  if (!all(is.finite(information))) {
-    return(result)
-  }
-  parts <- eigen(information, symmetric = TRUE)
-  flat <- parts$values < 1e-4
-  known <- rowSums(parts$vectors[, flat, drop = FALSE]^2) < 1e-2
-  root <- t(parts$vectors[known, !flat, drop = FALSE]) / sqrt(parts$values[!flat])
-  result[known, known] <- crossprod(root)
-  result
-}
-
-#' @rdname gp_fit-methods
-#' @export
-confint.gp_fit <- function(object, parm, level = 0.95, ...) {
-  check_no_dots(...)
-  estimate <- coef(object)
-  at <- seq_along(estimate)
-  if (!missing(parm)) {
-    at <- if (is.character(parm)) match(parm, names(estimate)) else at[parm]
-    if (anyNA(at)) stop_unknown_parameters("parm", parm[is.na(at)], names(estimate))
-  }
-  tails <- (1 + c(-1, 1) * check_level(level)) / 2
-  positive <- !is_among(object, "trend")[at]
-  reach <- outer(standard_errors(object, any(positive))[at], stats::qnorm(tails))
-  estimate <- estimate[at]
-  limits <- estimate + reach
-  limits[positive, ] <- (estimate * exp(reach / estimate))[positive, ]
-  percentages <- format(100 * tails, trim = TRUE, scientific = FALSE, digits = 3)
-  dimnames(limits) <- list(names(estimate), paste(percentages, "%"))
-  limits
-}
-
-# Without `all`, only the trend's, which cost nothing.
-standard_errors <- function(fit, all = TRUE) {
-  which <- if (all) "all" else "trend"
-  errors <- NA_real_ * coef(fit)
-  replace(errors, is_among(fit, which), sqrt(diag(vcov.gp_fit(fit, which))))
-}
-
-#' @rdname gp_fit-methods
 #' @importFrom stats sigma
 #' @export
-sigma.gp_fit <- function(object, ...) check_fit(object)$theta[[length(object$theta)]]
+sigma.gp_fit <- function(object, ...) {
+  fit <- open_fit(object)
+  observation_values(fit$model, observation_part(fit$plan, fit$theta))$noise_sd
+}
 
 #' @rdname gp_fit-methods
 #' @export
 logLik.gp_fit <- function(object, ...) {
   check_no_dots(...)
+  object <- open_fit(object)
   size <- nobs.gp_fit(object)
   structure(
     object$loglik,
@@ -156,7 +88,7 @@ logLik.gp_fit <- function(object, ...) {
 #' @export
 nobs.gp_fit <- function(object, use.fallback = FALSE, ...) { # nolint: object_name.
   check_no_dots(...)
-  nrow(check_fit(object)$model$points)
+  nrow(open_fit(object)$model$points)
 }
 
 observed <- function(fit) stats::setNames(fit$model$y + fit$offset, row.names(fit$data))
@@ -168,14 +100,15 @@ noise_estimates <- function(fit) (fit$nugget + fit$model$known_sd^2) * fit$weigh
 #' @export
 fitted.gp_fit <- function(object, ...) {
   check_no_dots(...)
-  stats::napredict(object$na.action, observed(check_fit(object)) - noise_estimates(object))
+  fit <- open_fit(object)
+  stats::napredict(fit$na.action, observed(fit) - noise_estimates(fit))
 }
 
 #' @rdname gp_fit-methods
 #' @export
 residuals.gp_fit <- function(object, type = "response", ...) {
   check_no_dots(...)
-  check_fit(object)
+  object <- open_fit(object)
   values <- switch(check_choice(type, "type", c("response", "loo", "standardized")),
     response = noise_estimates(object),
     loo = object$weights / loo_precision(object),
@@ -186,17 +119,63 @@ residuals.gp_fit <- function(object, type = "response", ...) {
 
 #' @rdname gp_fit-methods
 #' @export
-formula.gp_fit <- function(x, ...) x$recipe$formula
+formula.gp_fit <- function(x, ...) open_fit(x)$recipe$formula
 
 #' @rdname gp_fit-methods
 #' @export
-terms.gp_fit <- function(x, ...) x$recipe$terms
+terms.gp_fit <- function(x, ...) open_fit(x)$recipe$terms
 
 #' @rdname gp_fit-methods
 #' @export
 model.frame.gp_fit <- function(formula, ...) {
   check_no_dots(...)
-  terms <- check_fit(formula)$recipe$terms
+  fit <- open_fit(formula)
+  terms <- fit$recipe$terms
   environment(terms) <- with_sphere(environment(terms))
-  stats::model.frame(terms, formula$data, na.action = stats::na.pass)
+  stats::model.frame(terms, fit$data, na.action = stats::na.pass)
 }
+
+#' @rdname gp_fit-methods
+#' @export
+model.matrix.gp_fit <- function(object, ...) {
+  check_no_dots(...)
+  fit <- open_fit(object)
+  frame <- model.frame.gp_fit(fit)
+  reader <- reader_of(fit)
+  # The slower way gives lm()'s attributes.
+  reader$summands <- NULL
+  trend <- design_of(reader, as.list(frame), attr(fit$data, "row.names"), "data")$trend
+  trend[] <- fit$model$trend
+  rownames(trend) <- row.names(fit$data)
+  trend
+}
+
+# The default methods of the rest would read a field of the same name, or give NULL.
+
+#' @rdname gp_fit-methods
+#' @importFrom stats weights
+#' @export
+weights.gp_fit <- function(object, ...) {
+  open_fit(object)
+  NULL
+}
+
+#' @rdname gp_fit-methods
+#' @importFrom stats deviance
+#' @export
+deviance.gp_fit <- function(object, ...) -2 * open_fit(object)$loglik
+
+#' @rdname gp_fit-methods
+#' @importFrom stats df.residual
+#' @export
+df.residual.gp_fit <- function(object, ...) nobs.gp_fit(object) - length(open_fit(object)$beta)
+
+#' @rdname gp_fit-methods
+#' @importFrom stats case.names
+#' @export
+case.names.gp_fit <- function(object, ...) row.names(open_fit(object)$data)
+
+#' @rdname gp_fit-methods
+#' @importFrom stats variable.names
+#' @export
+variable.names.gp_fit <- function(object, ...) as.character(names(open_fit(object)$beta))

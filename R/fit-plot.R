@@ -21,7 +21,9 @@
 plot.gp_fit <- function(x, which = "all", newdata = NULL, level = 0.95, ...) {
   which <- check_choice(which, "which", c("all", "fit", "loo"))
   level <- check_level(level)
-  axes <- plot_axes(check_fit(x))
+  given <- x
+  x <- open_fit(x)
+  axes <- plot_axes(x)
   surfaces <- if (which != "loo" && length(axes) <= 2) length(axes) else 0
   if (which == "fit" && surfaces == 0) {
     bad_argument("a band or map takes one or two numeric inputs, but there are ", length(axes), ".")
@@ -35,12 +37,15 @@ plot.gp_fit <- function(x, which = "all", newdata = NULL, level = 0.95, ...) {
   }
   if (surfaces > 0) {
     grid <- as.data.frame(as_data(newdata, "newdata") %||% plot_grid(x, axes), optional = TRUE)
+    for (name in intersect(names(grid), names(x$data))) {
+      grid[[name]] <- like_fitted(grid[[name]], x$data[[name]], paste0("newdata$", name))
+    }
     note <- if (is.null(newdata)) held_note(x, axes, grid)
     if (surfaces == 1) draw_band(x, axes[[1]], grid, level, note, list(...))
     if (surfaces == 2) draw_maps(x, axes, grid, note, list(...))
   }
   if (which != "fit") draw_diagnostics(x)
-  invisible(x)
+  invisible(given)
 }
 
 # One for each numeric variable of the inputs that varies, or each column of one that is a matrix.
@@ -55,7 +60,7 @@ plot_axes <- function(fit) {
 }
 
 axis_values <- function(data, axis) {
-  value <- data[[axis$name]]
+  value <- without_units(data[[axis$name]])
   if (is.matrix(value)) value[, axis$column] else value
 }
 
@@ -72,6 +77,7 @@ plot_grid <- function(fit, axes) {
     ends <- range(axis_values(fit$data, axis))
     values <- pmin(ends[1] + shares[[k]] * diff(as.double(ends)), ends[2])
     if (is.matrix(grid[[axis$name]])) {
+      grid[[axis$name]] <- without_units(grid[[axis$name]])
       grid[[axis$name]][, axis$column] <- values
     } else {
       grid[[axis$name]] <- values

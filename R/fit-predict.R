@@ -32,7 +32,7 @@ predict.gp_fit <- function(object, newdata = NULL, se.fit = FALSE, # nolint: obj
                            interval = "none", level = 0.95, type = "response", ...,
                            known_sd = NULL) {
   check_no_dots(...)
-  fit <- check_fit(object)
+  fit <- open_fit(object)
   interval <- check_choice(interval, "interval", c("none", "confidence", "prediction"))
   by_term <- check_choice(type, "type", c("response", "terms")) == "terms"
   quantile <- stats::qnorm((1 + check_level(level)) / 2)

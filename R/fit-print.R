@@ -2,7 +2,7 @@
 #'
 #' @param x,object A fit from [gp_fit()], or its summary.
 #' @param se Whether to find the standard errors of the covariance's parameters and the noise, which
-#'   take two evaluations of the likelihood for each; see [vcov()][gp_fit-methods].
+#'   take an evaluation of the likelihood for each; see [vcov()][gp_fit-methods].
 #' @param digits Significant digits.
 #' @param ... Must be empty for `summary()`; ignored by `print()`.
 #' @return `summary()`: a list that has the `coefficients`, as a matrix of estimates, standard
@@ -14,6 +14,7 @@
 #' @export
 summary.gp_fit <- function(object, se = TRUE, ...) {
   check_no_dots(...)
+  object <- open_fit(object)
   estimate <- coef(object)
   is_trend <- is_among(object, "trend")
   shown <- which(check_flag(se, "se") | is_trend)
@@ -26,19 +27,20 @@ summary.gp_fit <- function(object, se = TRUE, ...) {
 #' @rdname summary.gp_fit
 #' @export
 print.gp_fit <- function(x, digits = 4, ...) {
-  print_heading(check_fit(x), digits)
-  if (length(x$beta) > 0) {
+  fit <- open_fit(x)
+  print_heading(fit, digits)
+  if (length(fit$beta) > 0) {
     writeLines("\nTrend:")
-    print(x$beta, digits = digits)
+    print(fit$beta, digits = digits)
   }
-  print_ending(x)
+  print_ending(fit)
   invisible(x)
 }
 
 #' @rdname summary.gp_fit
 #' @export
 print.summary.gp_fit <- function(x, digits = 4, ...) {
-  fit <- x$fit
+  fit <- open_fit(x$fit)
   print_heading(fit, digits)
   if (nrow(x$coefficients) > 0) {
     # Rows have different units, so each is formatted apart.
@@ -68,17 +70,19 @@ print_heading <- function(fit, digits) {
 
 print_ending <- function(fit) {
   omitted <- if (!is.null(fit$na.action)) paste0(" (", stats::naprint(fit$na.action), ")")
-  on_bound <- fit$space$name[!is.na(bound_reached(fit))]
+  on_bound <- fit$space$name[!is.na(estimates_on_bound(fit))]
   writeLines(c(
     "",
     paste0(
       if (fit$model$reml) "Restricted log" else "Log", " likelihood ", two_decimals(fit$loglik),
       " on ", nobs.gp_fit(fit), " rows", omitted
     ),
-    if (is_vecchia(fit$model)) {
-      paste("By Vecchia's approximation, with", neighbour_count(fit$model), "neighbours")
+    solver_describe(solver_of(fit)),
+    if (identical(fit$search$precision, "single")) {
+      "Computed in single precision"
+    } else if (fit$model$settings$precision == "single") {
+      "Computed in double precision, since the CPU back end has no other"
     },
-    if (fit$model$settings$precision == "single") "Computed in single precision",
     if (fit$model$jitter > 0) paste("Jitter of variance", signif(fit$model$jitter, 3), "was added"),
     if (length(on_bound) > 0) paste("On a bound:", toString(on_bound)),
     if (is.na(fit$search$converged)) "The covariance and noise were given, not estimated",

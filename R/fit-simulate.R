@@ -21,7 +21,7 @@
 simulate.gp_fit <- function(object, nsim = 1, seed = NULL, newdata = NULL, noise = FALSE,
                             conditional = TRUE, ..., known_sd = NULL) {
   check_no_dots(...)
-  fit <- check_fit(object)
+  fit <- open_fit(object)
   nsim <- check_count(nsim, "nsim")
   conditional <- check_flag(conditional, "conditional")
   whole <- design_for(fit, newdata)
@@ -36,7 +36,7 @@ simulate.gp_fit <- function(object, nsim = 1, seed = NULL, newdata = NULL, noise
   normals <- function(rows) matrix(stats::rnorm(rows * nsim), rows, nsim)
   draws <- draw_process(fit, design$points, normals(sum(complete)), conditional)
   if (conditional) {
-    moments <- latent_mean(fit, design)
+    moments <- latent_moments(fit, design, FALSE)
     draws <- draws + moments$mean + moments$trend_root %*% normals(length(fit$beta))
   } else {
     draws <- draws + trend_mean(fit, design)
@@ -64,33 +64,16 @@ start_stream <- function(seed) {
   )
 }
 
-exact_sampler <- function(fit, points, normals, conditional) {
-  model <- fit$model
-  engine <- if (conditional) factored_engine(fit)
-  description <- describe_covariance(fit$plan, fit$theta, model$centre)
-  points <- centred(points, model$centre)
-  function(jitter) native_draw(engine, description, points, normals, jitter, model_place(model))
-}
-
 # Draws of the process alone, about zero.
 draw_process <- function(fit, points, normals, conditional) {
-  model <- fit$model
-  if (nrow(points) == 0) {
-    return(normals)
-  }
-  sampler <- if (is_vecchia(model)) vecchia_sampler else exact_sampler
-  draw_with <- sampler(fit, points, normals, conditional)
-  scale <- max(prior_variance(fit$plan, fit$theta, points)$value)
-  if (scale == 0) {
+  levels <- if (nrow(points) > 0) jitter_levels(problem_of(fit), fit$theta, points) else 0
+  if (levels[[1]] == 0) {
     return(0 * normals)
   }
-  levels <- scale * jitter_levels(model)
-  for (jitter in levels) {
-    draw <- function() draw_with(jitter)
-    draws <- tryCatch(with_room(model, draw), gpugp_not_positive_definite = identity)
-    if (!inherits(draws, "error")) break
-  }
-  if (inherits(draws, "error")) stop(draws)
-  if (jitter > levels[[3]]) warn_of_jitter(jitter)
-  matrix(draws, nrow(points))
+  found <- ask_solver(fit, function(solver, posterior) {
+    draw <- solver_sampler(solver, posterior$system, points, normals, conditional)
+    with_jitter(levels[[1]], levels, draw)
+  })
+  warn_of_much_jitter(found$jitter, levels)
+  found$result
 }

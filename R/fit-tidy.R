@@ -28,6 +28,7 @@ NULL
 #' @exportS3Method generics::tidy
 tidy.gp_fit <- function(x, conf.int = FALSE, conf.level = 0.95, ...) {
   check_no_dots(...)
+  x <- open_fit(x)
   estimate <- coef(x)
   components <- c("covariance", "noise", "trend")
   table <- data.frame(
@@ -46,6 +47,7 @@ tidy.gp_fit <- function(x, conf.int = FALSE, conf.level = 0.95, ...) {
 #' @exportS3Method generics::glance
 glance.gp_fit <- function(x, ...) {
   check_no_dots(...)
+  x <- open_fit(x)
   as_table(data.frame(
     sigma = sigma.gp_fit(x), df = length(coef(x)), logLik = x$loglik, AIC = stats::AIC(x),
     BIC = stats::BIC(x), nobs = nobs.gp_fit(x), converged = x$search$converged
@@ -57,7 +59,8 @@ glance.gp_fit <- function(x, ...) {
 augment.gp_fit <- function(x, data = NULL, newdata = NULL, se_fit = FALSE, interval = "none",
                            conf.level = 0.95, ...) {
   check_no_dots(...)
-  table <- as.data.frame(newdata %||% data %||% check_fit(x)$data)
+  x <- open_fit(x)
+  table <- as.data.frame(newdata %||% data %||% x$data)
   if (is.null(newdata)) {
     # Rows that the fit left out get NA, if the table has them.
     omitted <- if (nrow(table) != nobs.gp_fit(x)) x$na.action

@@ -1,102 +1,8 @@
-#' Add observations to a fit, or refit it
-#'
-#' `gp_add()` conditions on more rows, with the same covariance and noise, and estimates the trend
-#' again. It extends the fit's Cholesky factor, which costs `n^2` operations for each new row and
-#' not `n^3`. If that factor has been dropped, or two do not fit in memory, it factors afresh.
-#'
-#' `update()` runs the fit's call again, with any changes, and so estimates the parameters again. It
-#' keeps added rows unless it is given new `data`.
-#'
-#' @param fit,object A fit from [gp_fit()]. It is left as it is.
-#' @param newdata A data frame with the response and every variable of the fit. Rows with missing
-#'   values are left out.
-#' @inheritParams predict.gp_fit
-#' @param formula. Changes to the formula, as in [stats::update.formula()].
-#' @param ... Arguments of [gp_fit()] to change. `NULL` removes one, and a dot in `trend` stands for
-#'   the present trend.
-#' @param evaluate With `FALSE`, the new call is returned.
-#' @return A new fit.
-#' @examples
-#' fit <- gp_fit(dist ~ speed, cars[1:40, ])
-#' more <- gp_add(fit, cars[41:50, ])
-#' nobs(more)
-#' update(more, covariance = cov_gaussian())
-#' @export
-gp_add <- function(fit, newdata, known_sd = NULL) {
-  check_fit(fit)
-  newdata <- as_data(newdata, "newdata")
-  if (!is.list(newdata)) bad_argument("`newdata` must be a data frame.")
-  newdata <- as.data.frame(newdata, optional = TRUE)
-  known_sd <- evaluate_in(substitute(known_sd), newdata, parent.frame(), "newdata")
-  larger <- with_more_rows(fit, newdata, known_sd)
-  if (nobs.gp_fit(larger) == nobs.gp_fit(fit)) {
-    return(fit)
-  }
-  model <- larger$model
-  on.exit(release_model(model))
-  model$jitter <- fit$model$jitter
-  evaluation <- if (!is_vecchia(model) && has_factor(fit)) extend_factor(larger, fit)
-  claim_engine(model)
-  larger <- with_solution(larger, evaluation)
-  if (model$jitter > fit$model$jitter) warn_of_jitter(model$jitter)
-  on.exit()
-  larger
-}
-
-# The evaluation of `larger`, or NULL if it must be factored afresh.
-extend_factor <- function(larger, fit) {
-  model <- larger$model
-  tryCatch(
-    {
-      summary <- native_extend(model_engine(model), fit$model$engine)
-      model$factored_at <- fit$model$factored_at
-      make_room_for(model)
-      remember_factor(model)
-      profile_trend(model, summary)
-    },
-    gpugp_out_of_memory = function(error) NULL,
-    gpugp_not_positive_definite = function(error) NULL
-  )
-}
-
-# The fit with a new, unsolved model that has the complete rows of `newdata` too.
-with_more_rows <- function(fit, newdata, known_sd) {
-  design <- read_new_data(fit, newdata, response = TRUE)
-  design$known_sd <- new_known_sd(fit$recipe, newdata, known_sd, nrow(newdata))
-  response <- deparse1(fit$recipe$formula[[2]])
-  check_rows_finite(cbind(design$y), response, design$rows, "newdata", allow_missing = TRUE)
-  kept <- is_complete(design) & !is.na(design$y + design$known_sd)
-  design <- design_rows(design, kept)
-  old <- fit$model
-  fit$model <- new_model(
-    rbind(old$points, design$points), c(old$y, design$y - design$offset),
-    rbind(old$trend, design$trend), c(rep_len(old$known_sd, nrow(old$points)), design$known_sd),
-    old$reml, old$settings, old$inputs
-  )
-  # A factor can be extended only about the centre that it was made with.
-  fit$model$centre <- old$centre
-  fit$offset <- c(fit$offset, design$offset)
-  fit$data <- append_rows(fit$data, newdata[kept, names(fit$data), drop = FALSE], fit$na.action)
-  fit$additions <- c(fit$additions, list(list(data = newdata, known_sd = known_sd)))
-  fit
-}
-
-# New rows keep their names, unless one is taken. Then they are numbered on from the others.
-append_rows <- function(data, more, omitted) {
-  taken <- c(row.names(data), names(omitted))
-  if (any(row.names(more) %in% taken)) {
-    numbers <- setdiff(length(taken) + seq_len(length(taken) + nrow(more)), taken)
-    row.names(more) <- numbers[seq_len(nrow(more))]
-  }
-  both <- rbind(data, more)
-  row.names(both) <- c(attr(data, "row.names"), attr(more, "row.names"))
-  both
-}
-
 #' @rdname gp_add
 #' @export
 update.gp_fit <- function(object, formula., ..., evaluate = TRUE) { # nolint: object_name.
-  call <- check_fit(object)$call
+  object <- open_fit(object)
+  call <- object$call
   caller <- parent.frame()
   changes <- as.list(match.call(expand.dots = FALSE)$...)
   if (length(changes) > 0 && is.null(usable_names(names(changes) %||% ""))) {
@@ -126,10 +32,39 @@ update.gp_fit <- function(object, formula., ..., evaluate = TRUE) { # nolint: ob
   complete$formula <- formula
   complete$trend <- trend
   if (length(object$additions) > 0 && !"data" %in% names(changes)) {
-    data <- list(original = eval(call$data, caller), additions = object$additions)
+    data <- list(original = eval(call$data, caller), earlier = object)
     complete$data <- structure(data, class = "gp_extended_data")
   }
   fit <- eval(complete, caller)
   fit$call <- call
   fit
+}
+
+# The earlier fit's additions, less any rows that its own data have gained since. `rows_of(names)`
+# gives those variables for the rows that are being fitted now.
+additions_to_keep <- function(earlier, rows_of) {
+  now <- rows_of(names(earlier$data))
+  keys <- function(rows) {
+    exact <- function(x) if (is_categorical(x)) as.character(x) else sprintf("%a", as.double(x))
+    columns <- lapply(comparable_rows(earlier, rows, names(now)), function(column) {
+      cells <- if (is.atomic(column)) exact(column) else character(nrow(rows))
+      do.call(paste, asplit(matrix(cells, nrow(rows)), 2))
+    })
+    do.call(paste, c(unname(columns), sep = "\r"))
+  }
+  added <- lapply(earlier$additions, function(addition) keys(addition$data))
+  fitted <- keys(earlier$data)
+  all_added <- unlist(added)
+  distinct <- unique(all_added)
+  count <- function(keys) tabulate(match(keys, distinct), length(distinct))
+  # The earlier fit has its own rows and the added ones, except those that it left out.
+  gained <- count(keys(now)) - pmax(count(fitted) - count(all_added), 0)
+  nth <- stats::ave(seq_along(all_added), all_added, FUN = seq_along)
+  kept <- split(
+    nth > gained[match(all_added, distinct)], factor(rep(seq_along(added), lengths(added)), seq_along(added))
+  )
+  Map(function(addition, kept) {
+    known_sd <- addition$known_sd
+    list(data = addition$data[kept, , drop = FALSE], known_sd = if (length(known_sd) > 1) known_sd[kept] else known_sd)
+  }, earlier$additions, kept)
 }

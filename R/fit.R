@@ -7,13 +7,19 @@
 #' Each term on the right of `formula` is an input of the covariance, with one length scale. So
 #' `x + y` has two, and `cbind(x, y)` or [`sphere(lon, lat)`][sphere] has one. A covariance's
 #' `columns` and `lengthscale` count or name terms. Dates count in days and times in seconds, and a
-#' factor's distinct levels lie 1 apart.
+#' factor's distinct levels lie 1 apart. A quantity from the 'units' package counts in its own unit,
+#' to which new rows are converted. A formula may have up to 2,500 variables.
+#'
+#' New rows are treated as the fit's were: calls such as `scale(a)` and summaries such as `mean(a)`
+#' keep their fitted values, wherever they stand in a term. A term that still depends on other rows,
+#' such as `rank(a)`, can be fitted, but new rows are refused.
 #'
 #' @section The search:
 #' Starting values and bounds are multiples of the data's own spreads, so units do not matter.
-#' After a coarse search, [stats::nlminb()] works on the logarithms of the parameters, with analytic
-#' gradients. A large fit (from 1,500 rows, or 120 for each parameter) first fits about a quarter of
-#' its rows, and takes its start and the likelihood's curvature from there.
+#' A coarse search tries length scales from the data's range down to the distance between near
+#' neighbours. From each of its best few, [stats::nlminb()] works on the logarithms of the
+#' parameters, with analytic gradients and the average information. A large fit (from 1,500 rows, or
+#' 120 for each parameter) first fits about a quarter of its rows, and starts from there.
 #'
 #' If every parameter has a given value, the search starts exactly at those, so
 #' `starts = gp_parameters(fit)` continues a fit. No random numbers are used.
@@ -69,58 +75,62 @@ gp_fit <- function(formula, data, covariance = cov_matern52(), trend = ~1, noise
   optimize <- check_flag(optimize, "optimize")
   if (missing(formula)) bad_argument("`formula` is required.")
   if (missing(data)) data <- NULL
-  additions <- list()
-  if (inherits(data, "gp_extended_data")) {
-    additions <- data$additions
-    data <- data$original
-  }
-  fit <- read_training_data(
+  earlier <- if (inherits(data, "gp_extended_data")) data$earlier
+  if (!is.null(earlier)) data <- data$original
+  read <- read_training_data(
     formula, trend, as_data(data, "data"), substitute(subset), substitute(known_sd), na.action
   )
-  fit <- with_model(fit, reml, settings[names(settings) != "cluster"])
-  for (addition in additions) fit <- with_more_rows(fit, addition$data, addition$known_sd)
+  fit <- unsolved_fit(read, reml, settings)
+  for (addition in if (!is.null(earlier)) additions_to_keep(earlier, read$rows_of)) {
+    if (nrow(addition$data) > 0) fit <- with_more_rows(fit, addition$data, addition$known_sd)
+  }
   fit$call <- small_call(match.call())
 
   model <- fit$model
-  attach_cluster(model, settings$cluster)
-  on.exit(release_model(model))
   fit$plan <- plan_covariance(covariance, model$inputs)
-  space <- search_space(model, fit$plan, noise_sd, fixed, lower, upper)
+  problem <- new_problem(model, fit$plan, new_solver(model, settings$cluster, gives_way = TRUE))
+  on.exit(solver_release(problem$solver))
+  space <- search_space(problem, list(noise_sd = noise_sd), fixed, lower, upper)
+  fit$space <- space[space_fields]
   spaces <- starting_spaces(space, starts, model)
-  if (length(spaces) == 1) refuse_idle_cluster(model)
+  if (length(spaces) == 1) refuse_idle_cluster(problem$solver, settings$cluster)
   run <- new_run(control, model, length(spaces))
-  if (optimize && any(space$free)) {
-    check_enough_rows(model)
-    warn_of_constant_inputs(model)
-    found <- find_optimum(model, fit$plan, spaces, run)
-  } else {
-    found <- keep_start(spaces)
-  }
-  fit$theta <- found$theta
-  fit$space <- space[c("name", "kind", "free", "lower", "upper")]
-  claim_engine(model)
-  fit <- with_solution(fit, found$evaluation)
-  attach_cluster(model, NULL)
-  model$best <- NULL
-  fit$search <- search_record(found, run)
+  fit <- reporting_best(
+    estimated(fit, problem, spaces, run, optimize && any(space$free), settings$cluster),
+    function() best_parameters(run$search %||% new_search(problem, spaces[[1]]))
+  )
+  # A fit does not keep its cluster.
+  fit <- finished_fit(fit, if (is.null(settings$cluster)) problem$solver)
   warn_of_outcome(fit)
-  on.exit()
+  if (is.null(settings$cluster)) on.exit()
   fit
 }
 
 # The first fields of a fit, from what read_training_data() gives.
-with_model <- function(read, reml, settings) {
+unsolved_fit <- function(read, reml, settings) {
   design <- read$design
   check_rows_finite(cbind(design$y), deparse1(read$recipe$formula[[2]]), design$rows, "data")
   model <- new_model(
     design$points, design$y - design$offset, design$trend, design$known_sd, reml, settings,
-    design$inputs
+    design_inputs(read$recipe, design)
   )
   fit <- list(
-    format = 1L, recipe = read$recipe, data = read$data, offset = design$offset, model = model
+    format = saved_format, recipe = read$recipe, data = read$data, offset = design$offset,
+    model = model, workspace = new_workspace()
   )
   fit$na.action <- read$na_action
   structure(fit, class = "gp_fit")
+}
+
+estimated <- function(fit, problem, spaces, run, optimize, cluster) {
+  if (optimize) {
+    check_enough_rows(problem$model)
+    warn_of_constant_inputs(problem$model)
+  }
+  found <- if (optimize) find_optimum(problem, spaces, run, cluster) else keep_start(spaces)
+  fit <- with_solution(fit, jittered(problem, found$jitter), found$theta)
+  fit$search <- c(search_record(found, run), list(precision = solver_precision(problem$solver)))
+  fit
 }
 
 check_enough_rows <- function(model) {
@@ -142,78 +152,27 @@ keep_start <- function(spaces) {
       "FALSE, so it keeps a rough start from the data. Give it a value."
     )
   }
-  list(theta = space$value, converged = NA, message = "not optimised")
+  list(theta = space$value, jitter = 0, converged = NA, message = "not optimised")
 }
 
-# Adds what every later question needs: the likelihood, the trend and inverse(K) times the data.
-with_solution <- function(fit, evaluation) {
-  model <- fit$model
-  if (is.null(evaluation) || !is_factored_at(model, fit$theta)) {
-    evaluation <- with_room(model, function() evaluate_with_jitter(model, fit$plan, fit$theta))
-  }
-  if (is_vecchia(model)) {
-    solved <- vecchia_precision(model, fit$plan, fit$theta)
-    model$precision_diagonal <- solved[, ncol(solved)]
-    solved <- solved[, -ncol(solved), drop = FALSE]
-    release_model(model)
-  } else {
-    solved <- with_room(model, function() native_solve_data(model$engine))
-    dim(solved) <- dim(model$basis$data)
-  }
-  fit$loglik <- evaluation$value
-  fit$beta <- evaluation$beta
-  fit$weights <- drop(solved %*% evaluation$mix[, 1])
-  # With F the trend, beta's covariance is beta_root beta_root', and inverse(K) F beta_root is
-  # trend_weights.
-  fit$beta_root <- evaluation$root_inverse
-  if (ncol(model$trend) > 0) fit$beta_root <- backsolve(model$basis$r, evaluation$root_inverse)
-  fit$trend_weights <- solved[, -ncol(solved), drop = FALSE] %*% evaluation$root_inverse
-  fit$nugget <- fit$theta[[length(fit$theta)]]^2 + model$jitter
+# Adds what every later question needs: the likelihood, the trend and the weights.
+with_solution <- function(fit, problem, theta) {
+  found <- with_problem_jitter(problem, theta, function(problem) {
+    evaluation <- evaluate_problem(problem, theta)
+    c(list(loglik = evaluation$value, beta = evaluation$beta), problem_solution(problem, evaluation))
+  })
+  if (!is.finite(found$result$loglik)) stop(overflow_error("log likelihood"))
+  fit$theta <- theta
+  fit$model <- jittered(problem, found$jitter)$model
+  fit$model$layout <- problem$solver$layout
+  fit[names(found$result)] <- found$result
   fit
 }
 
-check_fit <- function(fit) {
-  if (!inherits(fit, "gp_fit")) {
-    bad_argument("`fit` must come from gp_fit(), but it is ", describe_type(fit), ".")
-  }
-  check_format(fit$format, "fit")
+# Gives the fit a workspace of its own, with the solver that made it.
+finished_fit <- function(fit, solver) {
+  fit$workspace <- NULL
+  fit <- in_workspace(fit)
+  if (!is.null(solver)) solver_rest(cached(fit, "solver", function() solver))
   fit
 }
-
-# "lower", "upper" or NA for each parameter.
-bound_reached <- function(fit) {
-  near <- function(bound) fit$space$free & abs(log(fit$theta / bound)) < 1e-4
-  side <- ifelse(near(fit$space$lower), "lower", ifelse(near(fit$space$upper), "upper", NA))
-  replace(side, is.na(fit$search$converged), NA)
-}
-
-warn_of_outcome <- function(fit) {
-  if (fit$model$jitter > 0) warn_of_jitter(fit$model$jitter)
-  if (isFALSE(fit$search$converged)) {
-    warn(
-      "not_converged", "the search did not converge (", fit$search$message, "). Continue it with ",
-      "`starts = gp_parameters(fit)`, raise the limits in `control`, or try a simpler covariance."
-    )
-  }
-  side <- bound_reached(fit)
-  if (any(!is.na(side))) {
-    at <- which(!is.na(side))
-    advice <- bound_advice[paste(fit$space$kind[at], side[at])]
-    facts <- paste0("`", fit$space$name[at], "` is on its ", side[at], " bound", collapse = ", ")
-    warn(
-      "on_bound", facts, ". ",
-      paste0(unique(advice[!is.na(advice)]), " ", collapse = "", recycle0 = TRUE),
-      "`lower` and `upper` move the bounds, and `fixed` holds a parameter."
-    )
-  }
-}
-
-bound_advice <- c(
-  "noise_sd lower" = "If the data have no noise of their own, set `noise_sd = 0`.",
-  "sigma lower" = "A part with so small a sigma can be left out.",
-  "sigma upper" = "A richer `trend` may suit the data better.",
-  "lengthscale upper" = "An input with so long a length scale has little effect: try without it.",
-  "lengthscale lower" = "So short a length scale acts as noise: try other `starts`.",
-  "nu upper" = "So smooth a Matern is close to cov_gaussian().",
-  "alpha upper" = "With so large an alpha, cov_gaussian() is the same."
-)

@@ -1,8 +1,9 @@
 #' Log marginal likelihood of a Gaussian process
 #'
 #' The log density of `y`, with all its constants, under a Gaussian process plus independent noise.
-#' It never adds jitter: a matrix that cannot be factored raises `gpugp_not_positive_definite`. To
-#' evaluate it many times on the same data, use [gp_objective()].
+#' It never adds jitter: a matrix that cannot be factored, or only by an accident of rounding,
+#' raises `gpugp_not_positive_definite`. To evaluate it many times on the same data, use
+#' [gp_objective()].
 #'
 #' @inheritParams gp_cov
 #' @param x Points, one in each row: a vector, matrix, numeric data frame or `gpu_matrix`.
@@ -26,18 +27,31 @@
 gp_loglik <- function(x, y, covariance, noise_sd, trend = NULL, reml = FALSE, gradient = FALSE,
                       known_sd = NULL, ...) {
   check_flag(gradient, "gradient")
-  model <- model_from_arguments(x, y, trend, known_sd, reml, ...)
-  on.exit(release_model(model))
-  plan <- plan_covariance(covariance, model$inputs)
-  parameters <- check_complete(plan$parameters)
-  check_representable(parameters, place_at(model$settings$precision, "cpu"))
-  theta <- unname(c(parameters$value, check_non_negative(noise_sd, "noise_sd")))
-  evaluation <- evaluate_model(model, plan, theta)
-  slopes <- if (gradient) {
-    all <- stats::setNames(
-      model_gradient(model, plan, theta, evaluation), c(parameters$name, "noise_sd")
+  problem <- problem_from_arguments(x, y, covariance, trend, known_sd, reml, ...)
+  on.exit(solver_release(problem$solver))
+  parameters <- given_parameters(problem, list(noise_sd = check_non_negative(noise_sd, "noise_sd")))
+  theta <- parameters$value
+  found <- list(value = 0, slopes = 0 * theta)
+  if (nrow(problem$model$points) > 0) {
+    found <- reporting_best(
+      value_and_slopes(problem, theta, gradient),
+      function() parameters_at(problem$model, problem$plan, theta, NULL)
     )
-    all[c(parameters$free, TRUE)]
   }
-  structure(evaluation$value, gradient = slopes, beta = evaluation$beta)
+  slopes <- if (gradient) stats::setNames(found$slopes, parameters$name)[parameters$shown]
+  structure(found$value, gradient = slopes, beta = found$beta)
+}
+
+value_and_slopes <- function(problem, theta, gradient) {
+  evaluation <- evaluate_problem(problem, theta)
+  c(evaluation, if (gradient) problem_gradient(problem, evaluation))
+}
+
+# The `name` and `value` of every parameter, and whether its derivative is `shown`.
+given_parameters <- function(problem, given) {
+  parameters <- check_complete(problem$plan$parameters)
+  own <- observation_parameters(problem$model, given)
+  all <- Map(c, parameters[c("name", "kind", "value")], own[c("name", "kind", "value")])
+  check_representable(all, place_at(problem$model$settings$precision, "cpu"))
+  c(all, list(shown = c(parameters$free, rep(TRUE, length(own$name)))))
 }

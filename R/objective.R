@@ -1,13 +1,15 @@
 #' A Gaussian-process objective for optim()
 #'
 #' Uploads the data once, and returns the negative log likelihood and its gradient as functions of
-#' the logarithms of the free parameters. `fn` costs one Cholesky factorisation. `gr` at the same
-#' point reuses that factor, and costs two more.
+#' the logarithms of the free parameters. Parameters that need not be positive come last, on an
+#' unbounded scale. `fn` costs one Cholesky factorisation. `gr` at the same point reuses that
+#' factor, and costs two more.
 #'
 #' The functions are safe for optimisers that ignore bounds or take wild steps. Outside the bounds
 #' they give the value at the nearest point inside, plus `n` times the squared distance to it. Where
-#' the matrix cannot be factored they give a finite value, well above that at the start. The start
-#' itself must factor. Values that you leave out come from a coarse search, which takes about eight
+#' the matrix cannot be factored they give a finite value, well above that at the start. So does a
+#' point whose gradient is found to overflow, with the warning `gpugp_overflow`. The start itself
+#' must factor. Values that you leave out come from a coarse search, which takes 10 to 20
 #' factorisations.
 #'
 #' An objective can be saved or sent to a worker, and uploads its data again there.
@@ -34,94 +36,89 @@
 #' @export
 gp_objective <- function(x, y, covariance, noise_sd = NULL, trend = NULL, reml = FALSE,
                          known_sd = NULL, fixed = NULL, lower = NULL, upper = NULL, ...) {
-  model <- model_from_arguments(x, y, trend, known_sd, reml, ...)
-  if (nrow(model$points) == 0) bad_argument("`x` has no rows.")
-  plan <- plan_covariance(covariance, model$inputs)
-  search <- new_search(model, plan, search_space(model, plan, noise_sd, fixed, lower, upper))
-  as_objective(start_search(search))
+  problem <- problem_from_arguments(x, y, covariance, trend, known_sd, reml, ...)
+  if (nrow(problem$model$points) == 0) bad_argument("`x` has no rows.")
+  on.exit(solver_release(problem$solver))
+  space <- search_space(problem, list(noise_sd = noise_sd), fixed, lower, upper)
+  search <- reporting_best(
+    start_search(problem, settle_start(problem, space, coarse_starts(problem, space)[[1]])),
+    function() best_parameters(new_search(problem, space))
+  )
+  # L-BFGS-B stops on Inf, and takes a huge value for convergence.
+  value <- search$latest$value
+  search$failure_value <- abs(value) - value + nrow(problem$model$points)
+  on.exit()
+  as_objective(saved_objective(search), search$chart)
 }
 
-# A model with the parameters to vary, and the latest evaluation.
-new_search <- function(model, plan, space) {
-  list2env(list(format = 1L, model = model, plan = plan, space = space), parent = emptyenv())
+# An approximation was made for the first rung of the coarse search, whose shape may have changed.
+settle_start <- function(problem, space, theta) {
+  if (any(space$automatic & space$crowding < 1)) solver_adapt(problem$solver, problem$plan, theta)
+  with_start(space, theta)
 }
 
 # Saved objectives hold these closures as they are, so what they call must keep its name.
-as_objective <- function(search) {
-  force(search)
-  list(
-    par = free_logs(search$space, "value"),
+as_objective <- function(search, chart) {
+  bounds <- chart[c("lower", "upper")]
+  par <- to_chart(chart, search$space$value)
+  functions <- local(envir = list2env(list(search = search), parent = topenv()), list(
     fn = function(par) objective_value(search, par),
     gr = function(par) objective_gradient(search, par),
-    lower = free_logs(search$space, "lower"),
-    upper = free_logs(search$space, "upper"),
     unpack = function(par) objective_parameters(search, par)
-  )
+  ))
+  c(list(par = par), functions[c("fn", "gr")], bounds, functions["unpack"])
 }
 
-free_logs <- function(space, field) stats::setNames(log(space[[field]]), space$name)[space$free]
-
-# The parameters at the nearest point inside the bounds, and how far outside `par` is.
-locate <- function(search, par) {
-  check_format(search$format, "objective")
-  space <- search$space
-  free <- space$free
-  par <- check_finite(check_numeric(par, "par", sum(free)), "par")
-  if (setequal(names(par), space$name[free])) par <- par[space$name[free]]
-  # Even with no bounds, squares and reciprocals must stay finite.
-  reach <- if (search$model$settings$precision == "single") 40 else 300
-  inside <- pmin.int(pmax.int(par, log(space$lower[free]), -reach), log(space$upper[free]), reach)
-  list(theta = replace(space$value, free, exp(inside)), outside = as.vector(par - inside))
-}
-
-evaluate_at <- function(search, theta) {
-  if (!identical(search$latest$theta, theta)) {
-    evaluation <- tryCatch(
-      evaluate_model(search$model, search$plan, theta),
-      gpugp_not_positive_definite = function(error) list(error = error)
-    )
-    evaluation$theta <- theta
-    search$latest <- evaluation
+locate_given <- function(search, par) {
+  names <- search$chart$name
+  par <- check_finite(check_numeric(par, "par", length(names)), "par")
+  if (!is.null(names(par)) && !identical(names(par), names) && setequal(names(par), names)) {
+    par <- par[names]
   }
-  search$latest
+  locate(search, par)
+}
+
+# Only a cluster's errors need the handler, which would slow small problems.
+on_search <- function(search, work) {
+  if (is.null(search$problem$solver$cluster)) {
+    return(work)
+  }
+  reporting_best(work, function() best_parameters(search))
 }
 
 objective_value <- function(search, par) {
-  at <- locate(search, par)
-  evaluation <- evaluate_at(search, at$theta)
+  search <- open_objective(search)
+  at <- locate_given(search, par)
+  evaluation <- on_search(search, evaluate_at(search, at$theta))
   value <- if (is.null(evaluation$error)) -evaluation$value else search$failure_value
-  value + nrow(search$model$points) * sum(at$outside^2)
+  value + nrow(search$problem$model$points) * sum(at$outside^2)
 }
 
 objective_gradient <- function(search, par) {
-  at <- locate(search, par)
-  evaluation <- evaluate_at(search, at$theta)
-  if (is.null(evaluation$slopes)) {
-    slopes <- if (is.null(evaluation$error)) {
-      model_gradient(search$model, search$plan, at$theta, evaluation)
-    }
-    search$latest$slopes <- if (length(slopes) > 0 && all(is.finite(slopes))) {
-      slopes
-    } else {
-      0 * at$theta
-    }
-  }
-  free <- search$space$free
-  inside <- -(search$latest$slopes * at$theta)[free] * (at$outside == 0)
-  stats::setNames(inside + 2 * nrow(search$model$points) * at$outside, search$space$name[free])
+  search <- open_objective(search)
+  at <- locate_given(search, par)
+  factored <- is.null(on_search(search, evaluate_at(search, at$theta))$error)
+  descent <- on_search(search, differentiate_at(search, at$theta))$descent
+  if (is.null(descent)) descent <- if (factored) retreat(search, at$theta) else 0
+  size <- nrow(search$problem$model$points)
+  stats::setNames(descent * (at$outside == 0) + 2 * size * at$outside, search$chart$name)
+}
+
+# The optimiser may have accepted this point's value already, and would take a gradient of zero for
+# the optimum. So this one leads back to the best point.
+retreat <- function(search, theta) {
+  warn("overflow", "the gradient overflows at these parameters, so this point counts as failed.")
+  chart <- search$chart
+  away <- to_chart(chart, theta) - to_chart(chart, search$best$theta %||% search$space$value)
+  if (all(away == 0)) stop(search$latest$error)
+  nrow(search$problem$model$points) * away / max(abs(away))
 }
 
 objective_parameters <- function(search, par) {
-  theta <- locate(search, par)$theta
-  evaluation <- if (ncol(search$model$trend) > 0) evaluate_at(search, theta)
+  search <- open_objective(search)
+  problem <- search$problem
+  theta <- locate_given(search, par)$theta
+  evaluation <- if (ncol(problem$model$trend) > 0) on_search(search, evaluate_at(search, theta))
   if (!is.null(evaluation$error)) stop(evaluation$error)
-  parameters_at(search$plan, theta, evaluation$beta)
-}
-
-parameters_at <- function(plan, theta, beta) {
-  last <- length(theta)
-  list(
-    covariance = with_values(plan$covariance, plan$parameters, theta[-last]),
-    noise_sd = theta[[last]], beta = beta
-  )
+  parameters_at(problem$model, problem$plan, theta, evaluation$beta)
 }

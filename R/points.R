@@ -64,3 +64,9 @@ centre_for <- function(points, place) {
 centred <- function(points, centre) {
   if (any(centre != 0)) points - rep(centre, each = nrow(points)) else points
 }
+
+# Scaled first, so that the squares cannot overflow or vanish.
+root_mean_square <- function(values) {
+  largest <- max(abs(values), 0)
+  if (largest == 0) 0 else largest * sqrt(mean((values / largest)^2))
+}

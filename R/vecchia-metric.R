@@ -96,7 +96,10 @@ metric_space <- function(points, metric) {
   levels <- axis_levels(check_metric(metric, ncol(points)))
   caps <- ifelse(levels > 0, pmin(pmax(metric$weight, 1e-150), 1e90), Inf)
   axes <- lapply(seq_along(levels), function(k) {
-    if (levels[[k]] > 0) 2 * caps[[k]] * points[, metric$column[[k]]] else along(points, metric, k)
+    if (levels[[k]] == 0) {
+      return(on_axis(points, metric, k))
+    }
+    2 * caps[[k]] * points[, metric$column[[k]]]
   })
   list(
     points = do.call(rbind, axes), caps = rep(caps, ifelse(is.na(metric$period), 1, 2)),
@@ -105,7 +108,7 @@ metric_space <- function(points, metric) {
 }
 
 # The points' place on a line, or their two coordinates on a circle.
-along <- function(points, metric, axis) {
+on_axis <- function(points, metric, axis) {
   x <- points[, metric$column[[axis]]]
   weight <- metric$weight[[axis]]
   period <- metric$period[[axis]]

@@ -49,10 +49,11 @@ beside <- function() {
     time_evaluation(data)
   }, 0)
   # GpGp's own search is slow at this size, so it is given ours.
-  order <- gpugp:::order_points(t(data$x), "maxmin")
+  metric <- list(column = 1:2, weight = c(1, 1), period = c(NA_real_, NA_real_))
+  order <- gpugp:::ordered_rows(data$x, metric, "maxmin")
   x <- data$x[order, ]
   y <- data$y[order]
-  index <- t(gpugp:::native_neighbours(t(x), 0L, FALSE, 30L))[, 31:1] + 1
+  index <- t(gpugp:::nearest_members(x, metric, 0L, FALSE, 30L))[, 31:1] + 1
   index[index == 0] <- NA
   ones <- cbind(rep(1, n))
   parameters <- c(1, 0.05, 0.09)

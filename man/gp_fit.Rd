@@ -75,15 +75,21 @@ likelihood is exact unless you ask for \code{\link[=gp_vecchia]{method = "vecchi
 Each term on the right of \code{formula} is an input of the covariance, with one length scale. So
 \code{x + y} has two, and \code{cbind(x, y)} or \code{\link[=sphere]{sphere(lon, lat)}} has one. A covariance's
 \code{columns} and \code{lengthscale} count or name terms. Dates count in days and times in seconds, and a
-factor's distinct levels lie 1 apart.
+factor's distinct levels lie 1 apart. A quantity from the 'units' package counts in its own unit,
+to which new rows are converted. A formula may have up to 2,500 variables.
+
+New rows are treated as the fit's were: calls such as \code{scale(a)} and summaries such as \code{mean(a)}
+keep their fitted values, wherever they stand in a term. A term that still depends on other rows,
+such as \code{rank(a)}, can be fitted, but new rows are refused.
 }
 
 \section{The search}{
 
 Starting values and bounds are multiples of the data's own spreads, so units do not matter.
-After a coarse search, \code{\link[stats:nlminb]{stats::nlminb()}} works on the logarithms of the parameters, with analytic
-gradients. A large fit (from 1,500 rows, or 120 for each parameter) first fits about a quarter of
-its rows, and takes its start and the likelihood's curvature from there.
+A coarse search tries length scales from the data's range down to the distance between near
+neighbours. From each of its best few, \code{\link[stats:nlminb]{stats::nlminb()}} works on the logarithms of the
+parameters, with analytic gradients and the average information. A large fit (from 1,500 rows, or
+120 for each parameter) first fits about a quarter of its rows, and starts from there.
 
 If every parameter has a given value, the search starts exactly at those, so
 \code{starts = gp_parameters(fit)} continues a fit. No random numbers are used.

@@ -56,14 +56,16 @@ inside the bounds.
 }
 \description{
 Uploads the data once, and returns the negative log likelihood and its gradient as functions of
-the logarithms of the free parameters. \code{fn} costs one Cholesky factorisation. \code{gr} at the same
-point reuses that factor, and costs two more.
+the logarithms of the free parameters. Parameters that need not be positive come last, on an
+unbounded scale. \code{fn} costs one Cholesky factorisation. \code{gr} at the same point reuses that
+factor, and costs two more.
 }
 \details{
 The functions are safe for optimisers that ignore bounds or take wild steps. Outside the bounds
 they give the value at the nearest point inside, plus \code{n} times the squared distance to it. Where
-the matrix cannot be factored they give a finite value, well above that at the start. The start
-itself must factor. Values that you leave out come from a coarse search, which takes about eight
+the matrix cannot be factored they give a finite value, well above that at the start. So does a
+point whose gradient is found to overflow, with the warning \code{gpugp_overflow}. The start itself
+must factor. Values that you leave out come from a coarse search, which takes 10 to 20
 factorisations.
 
 An objective can be saved or sent to a worker, and uploads its data again there.

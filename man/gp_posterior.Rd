@@ -9,7 +9,8 @@ gp_posterior(fit, newdata = NULL, gradient = FALSE, cov = TRUE)
 \arguments{
 \item{fit}{A fit from \code{\link[=gp_fit]{gp_fit()}}.}
 
-\item{newdata}{A data frame; by default, the training rows. Rows with missing values give \code{NA}.}
+\item{newdata}{A data frame; by default, the training rows. One point may also be a plain vector,
+such as \code{\link[=optim]{optim()}} supplies, with an element for each column of the gradients.}
 
 \item{gradient}{Whether to add derivatives by the variables of \code{newdata}.}
 

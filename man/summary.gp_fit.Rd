@@ -14,7 +14,7 @@
 }
 \arguments{
 \item{se}{Whether to find the standard errors of the covariance's parameters and the noise, which
-take two evaluations of the likelihood for each; see \link[=gp_fit-methods]{vcov()}.}
+take an evaluation of the likelihood for each; see \link[=gp_fit-methods]{vcov()}.}
 
 \item{...}{Must be empty for \code{summary()}; ignored by \code{print()}.}
 

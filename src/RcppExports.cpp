@@ -116,16 +116,27 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// native_likelihood
-SEXP native_likelihood(Rcpp::NumericMatrix points, Rcpp::NumericMatrix data, Rcpp::NumericMatrix known_variance, SEXP place);
-RcppExport SEXP _gpugp_native_likelihood(SEXP pointsSEXP, SEXP dataSEXP, SEXP known_varianceSEXP, SEXP placeSEXP) {
+// native_exact
+SEXP native_exact(Rcpp::NumericMatrix points, SEXP place, double epsilon);
+RcppExport SEXP _gpugp_native_exact(SEXP pointsSEXP, SEXP placeSEXP, SEXP epsilonSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type points(pointsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type place(placeSEXP);
+    Rcpp::traits::input_parameter< double >::type epsilon(epsilonSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_exact(points, place, epsilon));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_observe
+SEXP native_observe(SEXP model, Rcpp::NumericMatrix data, Rcpp::NumericMatrix known_variance);
+RcppExport SEXP _gpugp_native_observe(SEXP modelSEXP, SEXP dataSEXP, SEXP known_varianceSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
     Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type data(dataSEXP);
     Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type known_variance(known_varianceSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type place(placeSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_likelihood(points, data, known_variance, place));
+    rcpp_result_gen = Rcpp::wrap(native_observe(model, data, known_variance));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -153,51 +164,50 @@ BEGIN_RCPP
 END_RCPP
 }
 // native_gradient_sums
-SEXP native_gradient_sums(SEXP model, Rcpp::NumericMatrix mix);
-RcppExport SEXP _gpugp_native_gradient_sums(SEXP modelSEXP, SEXP mixSEXP) {
+SEXP native_gradient_sums(SEXP model, Rcpp::NumericMatrix mix, bool with_diagonal);
+RcppExport SEXP _gpugp_native_gradient_sums(SEXP modelSEXP, SEXP mixSEXP, SEXP with_diagonalSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
     Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type mix(mixSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_gradient_sums(model, mix));
+    Rcpp::traits::input_parameter< bool >::type with_diagonal(with_diagonalSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_gradient_sums(model, mix, with_diagonal));
     return rcpp_result_gen;
 END_RCPP
 }
-// native_solve_data
-SEXP native_solve_data(SEXP model);
-RcppExport SEXP _gpugp_native_solve_data(SEXP modelSEXP) {
+// native_solve
+SEXP native_solve(SEXP model, SEXP columns);
+RcppExport SEXP _gpugp_native_solve(SEXP modelSEXP, SEXP columnsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_solve_data(model));
+    Rcpp::traits::input_parameter< SEXP >::type columns(columnsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_solve(model, columns));
     return rcpp_result_gen;
 END_RCPP
 }
-// native_smooth
-SEXP native_smooth(SEXP covariance, Rcpp::NumericMatrix points, Rcpp::NumericMatrix x, Rcpp::NumericMatrix weights, int by_input, SEXP place);
-RcppExport SEXP _gpugp_native_smooth(SEXP covarianceSEXP, SEXP pointsSEXP, SEXP xSEXP, SEXP weightsSEXP, SEXP by_inputSEXP, SEXP placeSEXP) {
+// native_set_weights
+SEXP native_set_weights(SEXP model, Rcpp::NumericMatrix weights);
+RcppExport SEXP _gpugp_native_set_weights(SEXP modelSEXP, SEXP weightsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
-    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type points(pointsSEXP);
-    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type x(xSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
     Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type weights(weightsSEXP);
-    Rcpp::traits::input_parameter< int >::type by_input(by_inputSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type place(placeSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_smooth(covariance, points, x, weights, by_input, place));
+    rcpp_result_gen = Rcpp::wrap(native_set_weights(model, weights));
     return rcpp_result_gen;
 END_RCPP
 }
-// native_explained_variance
-SEXP native_explained_variance(SEXP model, SEXP covariance, Rcpp::NumericMatrix points, int inputs);
-RcppExport SEXP _gpugp_native_explained_variance(SEXP modelSEXP, SEXP covarianceSEXP, SEXP pointsSEXP, SEXP inputsSEXP) {
+// native_predict
+SEXP native_predict(SEXP model, SEXP covariance, Rcpp::NumericMatrix points, bool variance, int inputs);
+RcppExport SEXP _gpugp_native_predict(SEXP modelSEXP, SEXP covarianceSEXP, SEXP pointsSEXP, SEXP varianceSEXP, SEXP inputsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
     Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
     Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type points(pointsSEXP);
+    Rcpp::traits::input_parameter< bool >::type variance(varianceSEXP);
     Rcpp::traits::input_parameter< int >::type inputs(inputsSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_explained_variance(model, covariance, points, inputs));
+    rcpp_result_gen = Rcpp::wrap(native_predict(model, covariance, points, variance, inputs));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -567,15 +577,6 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
-// native_token
-SEXP native_token();
-RcppExport SEXP _gpugp_native_token() {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    rcpp_result_gen = Rcpp::wrap(native_token());
-    return rcpp_result_gen;
-END_RCPP
-}
 // native_weak_reference
 SEXP native_weak_reference(SEXP owner);
 RcppExport SEXP _gpugp_native_weak_reference(SEXP ownerSEXP) {
@@ -596,16 +597,6 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// native_coarse_to_fine_order
-SEXP native_coarse_to_fine_order(Rcpp::NumericMatrix points);
-RcppExport SEXP _gpugp_native_coarse_to_fine_order(SEXP pointsSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type points(pointsSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_coarse_to_fine_order(points));
-    return rcpp_result_gen;
-END_RCPP
-}
 // native_shuffled_order
 SEXP native_shuffled_order(int count);
 RcppExport SEXP _gpugp_native_shuffled_order(SEXP countSEXP) {
@@ -613,19 +604,6 @@ BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< int >::type count(countSEXP);
     rcpp_result_gen = Rcpp::wrap(native_shuffled_order(count));
-    return rcpp_result_gen;
-END_RCPP
-}
-// native_neighbours
-SEXP native_neighbours(Rcpp::NumericMatrix points, int first, bool among_first, int neighbours);
-RcppExport SEXP _gpugp_native_neighbours(SEXP pointsSEXP, SEXP firstSEXP, SEXP among_firstSEXP, SEXP neighboursSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type points(pointsSEXP);
-    Rcpp::traits::input_parameter< int >::type first(firstSEXP);
-    Rcpp::traits::input_parameter< bool >::type among_first(among_firstSEXP);
-    Rcpp::traits::input_parameter< int >::type neighbours(neighboursSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_neighbours(points, first, among_first, neighbours));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -695,6 +673,25 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_workspace
+SEXP native_workspace();
+RcppExport SEXP _gpugp_native_workspace() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(native_workspace());
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_workspace_content
+SEXP native_workspace_content(SEXP x);
+RcppExport SEXP _gpugp_native_workspace_content(SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_workspace_content(x));
+    return rcpp_result_gen;
+END_RCPP
+}
 
 static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_covariance", (DL_FUNC) &_gpugp_native_covariance, 3},
@@ -707,13 +704,14 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_start_profile", (DL_FUNC) &_gpugp_native_start_profile, 1},
     {"_gpugp_native_finish_profile", (DL_FUNC) &_gpugp_native_finish_profile, 1},
     {"_gpugp_native_settle", (DL_FUNC) &_gpugp_native_settle, 1},
-    {"_gpugp_native_likelihood", (DL_FUNC) &_gpugp_native_likelihood, 4},
+    {"_gpugp_native_exact", (DL_FUNC) &_gpugp_native_exact, 3},
+    {"_gpugp_native_observe", (DL_FUNC) &_gpugp_native_observe, 3},
     {"_gpugp_native_factor", (DL_FUNC) &_gpugp_native_factor, 3},
     {"_gpugp_native_extend", (DL_FUNC) &_gpugp_native_extend, 2},
-    {"_gpugp_native_gradient_sums", (DL_FUNC) &_gpugp_native_gradient_sums, 2},
-    {"_gpugp_native_solve_data", (DL_FUNC) &_gpugp_native_solve_data, 1},
-    {"_gpugp_native_smooth", (DL_FUNC) &_gpugp_native_smooth, 6},
-    {"_gpugp_native_explained_variance", (DL_FUNC) &_gpugp_native_explained_variance, 4},
+    {"_gpugp_native_gradient_sums", (DL_FUNC) &_gpugp_native_gradient_sums, 3},
+    {"_gpugp_native_solve", (DL_FUNC) &_gpugp_native_solve, 2},
+    {"_gpugp_native_set_weights", (DL_FUNC) &_gpugp_native_set_weights, 2},
+    {"_gpugp_native_predict", (DL_FUNC) &_gpugp_native_predict, 5},
     {"_gpugp_native_conditional_covariance", (DL_FUNC) &_gpugp_native_conditional_covariance, 2},
     {"_gpugp_native_draw", (DL_FUNC) &_gpugp_native_draw, 6},
     {"_gpugp_native_precision_diagonal", (DL_FUNC) &_gpugp_native_precision_diagonal, 1},
@@ -747,23 +745,24 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_nearest_in", (DL_FUNC) &_gpugp_native_nearest_in, 4},
     {"_gpugp_native_is_held", (DL_FUNC) &_gpugp_native_is_held, 1},
     {"_gpugp_native_release", (DL_FUNC) &_gpugp_native_release, 1},
-    {"_gpugp_native_token", (DL_FUNC) &_gpugp_native_token, 0},
     {"_gpugp_native_weak_reference", (DL_FUNC) &_gpugp_native_weak_reference, 1},
     {"_gpugp_native_referent", (DL_FUNC) &_gpugp_native_referent, 1},
-    {"_gpugp_native_coarse_to_fine_order", (DL_FUNC) &_gpugp_native_coarse_to_fine_order, 1},
     {"_gpugp_native_shuffled_order", (DL_FUNC) &_gpugp_native_shuffled_order, 1},
-    {"_gpugp_native_neighbours", (DL_FUNC) &_gpugp_native_neighbours, 4},
     {"_gpugp_native_vecchia", (DL_FUNC) &_gpugp_native_vecchia, 4},
     {"_gpugp_native_vecchia_sums", (DL_FUNC) &_gpugp_native_vecchia_sums, 4},
     {"_gpugp_native_apply_precision", (DL_FUNC) &_gpugp_native_apply_precision, 3},
     {"_gpugp_native_krige", (DL_FUNC) &_gpugp_native_krige, 5},
     {"_gpugp_native_draw_in_turn", (DL_FUNC) &_gpugp_native_draw_in_turn, 5},
+    {"_gpugp_native_workspace", (DL_FUNC) &_gpugp_native_workspace, 0},
+    {"_gpugp_native_workspace_content", (DL_FUNC) &_gpugp_native_workspace_content, 1},
     {NULL, NULL, 0}
 };
 
 void register_handle_class(DllInfo* dll);
+void register_workspace_class(DllInfo* dll);
 RcppExport void R_init_gpugp(DllInfo *dll) {
     R_registerRoutines(dll, NULL, CallEntries, NULL, NULL);
     R_useDynamicSymbols(dll, FALSE);
     register_handle_class(dll);
+    register_workspace_class(dll);
 }

@@ -26,6 +26,12 @@ Expr new_points(const Likelihood& model, const Rcpp::NumericMatrix& points) {
   return beside(model, points);
 }
 
+Expr by_point(const Likelihood& model, const Rcpp::NumericMatrix& columns) {
+  require(columns.nrow() == model.size() && columns.ncol() > 0,
+          "columns must have a row for each point");
+  return beside(model, columns);
+}
+
 Rcpp::List to_r(const Likelihood::Summary& summary) {
   return Rcpp::List::create(Named("log_determinant") = summary.log_determinant,
                             Named("cross_products") = summary.cross_products);
@@ -34,15 +40,19 @@ Rcpp::List to_r(const Likelihood::Summary& summary) {
 }  // namespace
 
 // [[Rcpp::export(rng = false)]]
-SEXP native_likelihood(Rcpp::NumericMatrix points, Rcpp::NumericMatrix data,
-                       Rcpp::NumericMatrix known_variance, SEXP place) {
+SEXP native_exact(Rcpp::NumericMatrix points, SEXP place, double epsilon) {
   return guarded([&] {
-    require(points.nrow() > 0 && data.nrow() == points.nrow() && data.ncol() > 0 &&
-                known_variance.nrow() == points.nrow() && known_variance.ncol() == 1,
-            "a model must have points, and data and a known variance for each");
-    Backend& backend = backend_at(place);
-    return make_owner(std::make_shared<Likelihood>(from_r(backend, points), from_r(backend, data),
-                                                   from_r(backend, known_variance)));
+    require(points.nrow() > 0, "a model must have points");
+    return make_owner(std::make_shared<Likelihood>(from_r(backend_at(place), points), epsilon));
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP native_observe(SEXP model, Rcpp::NumericMatrix data, Rcpp::NumericMatrix known_variance) {
+  return guarded([&] {
+    const auto likelihood = likelihood_of(model, false);
+    require(known_variance.ncol() == 1, "the known variance must be one column");
+    likelihood->observe(by_point(*likelihood, data), by_point(*likelihood, known_variance));
   });
 }
 
@@ -50,6 +60,7 @@ SEXP native_likelihood(Rcpp::NumericMatrix points, Rcpp::NumericMatrix data,
 SEXP native_factor(SEXP model, SEXP covariance, double noise_variance) {
   return guarded([&] {
     const auto likelihood = likelihood_of(model, false);
+    require(likelihood->data_columns() > 0, "a factor needs data");
     return to_r(
         likelihood->factor(covariance_of(covariance, likelihood->points().cols()), noise_variance));
   });
@@ -61,47 +72,49 @@ SEXP native_extend(SEXP model, SEXP earlier) {
     const auto longer = likelihood_of(model, false), shorter = likelihood_of(earlier);
     require(longer->size() > shorter->size() && longer->points().cols() == shorter->points().cols(),
             "a model must have the inputs of the one that it extends, and more rows");
+    require(longer->data_columns() > 0, "a factor needs data");
     return to_r(longer->extend(*shorter));
   });
 }
 
 // [[Rcpp::export(rng = false)]]
-SEXP native_gradient_sums(SEXP model, Rcpp::NumericMatrix mix) {
+SEXP native_gradient_sums(SEXP model, Rcpp::NumericMatrix mix, bool with_diagonal) {
   return guarded([&] {
     const auto likelihood = likelihood_of(model);
     require(mix.nrow() == likelihood->data_columns(), "`mix` must have a row for each data column");
-    return likelihood->gradient_sums(beside(*likelihood, mix));
+    const auto found = likelihood->gradient(beside(*likelihood, mix), with_diagonal);
+    Rcpp::List result = Rcpp::List::create(Named("sums") = found.sums);
+    if (with_diagonal) result["diagonal"] = found.diagonal;
+    return result;
   });
 }
 
 // [[Rcpp::export(rng = false)]]
-SEXP native_solve_data(SEXP model) {
-  return guarded([&] { return download(solve_data(*likelihood_of(model))); });
-}
-
-// This takes no model, so that means need no factor. `by_input` counts from 1, and 0 is none.
-// [[Rcpp::export(rng = false)]]
-SEXP native_smooth(SEXP covariance, Rcpp::NumericMatrix points, Rcpp::NumericMatrix x,
-                   Rcpp::NumericMatrix weights, int by_input, SEXP place) {
-  return guarded([&] {
-    require(weights.nrow() == x.nrow(), "the weights must have a row for each point");
-    require(points.ncol() == x.ncol() && by_input >= 0 && by_input <= x.ncol(),
-            "new points must have the model's inputs");
-    Backend& backend = backend_at(place);
-    const auto input = by_input > 0 ? std::optional<Index>(by_input - 1) : std::nullopt;
-    return download(smooth(covariance_of(covariance, x.ncol()), from_r(backend, points),
-                           as_points(from_r(backend, x)), from_r(backend, weights), input));
-  });
-}
-
-// [[Rcpp::export(rng = false)]]
-SEXP native_explained_variance(SEXP model, SEXP covariance, Rcpp::NumericMatrix points,
-                               int inputs) {
+SEXP native_solve(SEXP model, SEXP columns) {
   return guarded([&] {
     const auto likelihood = likelihood_of(model);
+    const Expr own = Rf_isNull(columns) != FALSE ? nullptr : by_point(*likelihood, columns);
+    return download(solve(*likelihood, own));
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP native_set_weights(SEXP model, Rcpp::NumericMatrix weights) {
+  return guarded([&] {
+    const auto likelihood = likelihood_of(model, false);
+    likelihood->weights = by_point(*likelihood, weights);
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP native_predict(SEXP model, SEXP covariance, Rcpp::NumericMatrix points, bool variance,
+                    int inputs) {
+  return guarded([&] {
+    const auto likelihood = likelihood_of(model, variance);
+    require(likelihood->weights != nullptr, "a prediction needs weights");
     require(inputs >= 0 && inputs <= points.ncol(), "a derivative must be by one of the inputs");
-    return explained_variance(*likelihood, covariance_of(covariance, points.ncol()),
-                              new_points(*likelihood, points), inputs);
+    return predict(*likelihood, covariance_of(covariance, points.ncol()),
+                   new_points(*likelihood, points), variance, inputs);
   });
 }
 

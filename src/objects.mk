@@ -12,6 +12,7 @@ COMMON_OBJECTS = \
   neighbours.o \
   owners.o \
   vecchia.o \
+  workspace.o \
   core/block.o \
   core/blocked_backend.o \
   core/blocked_lu.o \

@@ -57,10 +57,6 @@ bool native_is_held(SEXP owner) { return held_by(owner) != nullptr; }
 // [[Rcpp::export(rng = false)]]
 void native_release(SEXP owner) { release(owner); }
 
-// Something that native_is_held() until it is saved.
-// [[Rcpp::export(rng = false)]]
-SEXP native_token() { return make_owner(std::make_shared<bool>()); }
-
 // A reference that does not keep its owner from being collected.
 // [[Rcpp::export(rng = false)]]
 SEXP native_weak_reference(SEXP owner) {

@@ -17,13 +17,6 @@ std::shared_ptr<vecchia::Likelihood> likelihood_of(SEXP owner) {
   return likelihood;
 }
 
-vecchia::PointList list_of(const Rcpp::NumericMatrix& points) {
-  const auto is_finite = [](double coordinate) { return std::isfinite(coordinate); };
-  require(whole(points).nrow() > 0 && std::all_of(points.begin(), points.end(), is_finite),
-          "points must have finite coordinates");
-  return {points.begin(), points.nrow(), points.ncol()};
-}
-
 Neighbourhoods sets_of(const Rcpp::NumericMatrix& records, int inputs,
                        const Rcpp::IntegerMatrix& members) {
   require(inputs > 0 && inputs < whole(records).nrow(), "a record must hold inputs and a variance");
@@ -47,26 +40,10 @@ Neighbourhoods sets_of(const Rcpp::NumericMatrix& records, int inputs,
 }  // namespace
 
 // [[Rcpp::export(rng = false)]]
-SEXP native_coarse_to_fine_order(Rcpp::NumericMatrix points) {
-  return guarded([&] { return vecchia::coarse_to_fine_order(list_of(points)); });
-}
-
-// [[Rcpp::export(rng = false)]]
 SEXP native_shuffled_order(int count) {
   return guarded([&] {
     require(count >= 0, "a count must not be negative");
     return vecchia::shuffled_order(count);
-  });
-}
-
-// [[Rcpp::export(rng = false)]]
-SEXP native_neighbours(Rcpp::NumericMatrix points, int first, bool among_first, int neighbours) {
-  return guarded([&] {
-    require(first >= 0 && first <= points.ncol() && neighbours >= 0 && neighbours <= points.ncol(),
-            "neighbours must be among the points");
-    Rcpp::IntegerMatrix members = Rcpp::no_init(neighbours + 1, points.ncol() - first);
-    vecchia::find_neighbours(list_of(points), first, among_first, members.nrow(), members.begin());
-    return members;
   });
 }
 

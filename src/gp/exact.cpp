@@ -2,16 +2,31 @@
 
 #include <algorithm>
 
+#include "core/error.h"
 #include "core/evaluate.h"
 #include "gp/covariance.h"
 #include "linalg/algebra.h"
 
 namespace gpugp {
 
-Likelihood::Likelihood(const Expr& points, const Expr& data, const Expr& known_variance)
-    : points_(as_points(points)),
-      data_(as_block(data)),
-      known_variance_(as_block(known_variance)) {}
+namespace {
+
+// A repeated point leaves a squared pivot of a few epsilon times its diagonal cell, of either sign.
+constexpr double kLeastPivot = 32;
+
+}  // namespace
+
+Expr row_squares(const Block& x) { return read(reduce(read(x) * read(x), {formulas::kSum, true})); }
+
+Likelihood::Likelihood(const Expr& points, double epsilon)
+    : points_(as_points(points)), epsilon_(epsilon) {}
+
+void Likelihood::observe(const Expr& data, const Expr& known_variance) {
+  factored_ = false;
+  if (data->cols != data_.cols()) work_ = {};
+  data_ = as_block(data);
+  known_variance_ = as_block(known_variance);
+}
 
 void Likelihood::begin(const Covariance& covariance, double noise_variance) {
   factored_ = false;
@@ -54,6 +69,9 @@ Likelihood::Summary Likelihood::factor_from(Index first) {
   backend.covariance(lower().rows_from(first, rest),
                      {covariance_, points_.rows_from(first, rest), points_}, noise, std::nullopt);
   assign(whitened(), read(data_.t()));
+  const Block least_squares =
+      copy_of(kLeastPivot * epsilon_ * diagonal_of(read(lower())), Packing::Full);
+  if (first > 0) fill(least_squares.rows_from(0, first), 0);
 
   const Block left = work_.sub(first, 0, below, first),
               right = work_.sub(first, first, below, rest);
@@ -65,12 +83,23 @@ Likelihood::Summary Likelihood::factor_from(Index first) {
 
   const Block products = backend.allocate(data_.cols(), data_.cols(), Packing::Full);
   backend.multiply({products, whitened(), whitened().t()});
-  Summary summary{2 * log_diagonal_sum(lower()), download(read(products))};
+  Summary summary{log_determinant(least_squares), download(read(products))};
   factored_ = true;
   return summary;
 }
 
-std::vector<double> Likelihood::gradient_sums(const Expr& mix) {
+// Throws unless the square of each pivot is above its cell of the vector.
+double Likelihood::log_determinant(const Block& least_squares) const {
+  const Expr pivots = diagonal_of(read(lower()));
+  const Expr is_sound = apply(Function::cell_greater, {pivots * pivots, read(least_squares)});
+  const Expr logs = apply(Function::cell_log, {pivots * is_sound});
+  const double sum = reduce_to_number(logs, formulas::kSum);
+  if (std::isfinite(sum)) return 2 * sum;
+  const std::optional<Cell> failure = first_failure(apply(Function::cell_is_finite, {logs}));
+  throw NotPositiveDefinite(failure ? failure->row + 1 : size());
+}
+
+Likelihood::Gradient Likelihood::gradient(const Expr& mix, bool with_diagonal) {
   Backend& backend = points_.backend();
   const Block mixed = as_block(multiply(read(whitened().t()), mix));
   const Block factor = lower();
@@ -93,7 +122,9 @@ std::vector<double> Likelihood::gradient_sums(const Expr& mix) {
         sums, {covariance_, points_.rows_from(first, rows), points_.rows_from(first, cols)},
         {part, v.rows_from(first, rows), v.rows_from(first, cols)});
   }
-  return download(read(sums));
+  Gradient result{download(read(sums)), {}};
+  if (with_diagonal) result.diagonal = download(0.5 * (row_squares(v) - row_squares(u)));
+  return result;
 }
 
 }  // namespace gpugp

@@ -11,8 +11,11 @@ namespace gpugp {
 // D = [trend, y], it finds log det K and D' inverse(K) D; the rest is small, and the host's.
 class Likelihood {
  public:
-  // `known_variance` is a vector.
-  Likelihood(const Expr& points, const Expr& data, const Expr& known_variance);
+  // `epsilon` is that of the arithmetic, which says when a pivot is only rounding error.
+  Likelihood(const Expr& points, double epsilon);
+
+  // Gives D, and a vector for the diagonal of K. This comes before any factor.
+  void observe(const Expr& data, const Expr& known_variance);
 
   struct Summary {
     double log_determinant;
@@ -29,9 +32,16 @@ class Likelihood {
   Index data_columns() const { return data_.cols(); }
   bool is_factored() const { return factored_; }
 
-  // The CovarianceSums for the weights (V V' - inverse(K)) / 2, where V = inverse(K) D mix.
-  // This consumes the factor.
-  std::vector<double> gradient_sums(const Expr& mix);
+  struct Gradient {
+    std::vector<double> sums, diagonal;
+  };
+
+  // The CovarianceSums for the weights (V V' - inverse(K)) / 2, where V = inverse(K) D mix, and on
+  // request the diagonal of those weights. This consumes the factor.
+  Gradient gradient(const Expr& mix, bool with_diagonal);
+
+  // What predictions smooth, which stays on the device from one batch to the next.
+  Expr weights;
 
   // These are valid while it is factored.
   const Covariance& covariance() const { return covariance_; }
@@ -42,13 +52,17 @@ class Likelihood {
  private:
   void begin(const Covariance& covariance, double noise_variance);
   Summary factor_from(Index first);
+  double log_determinant(const Block& least_squares) const;
 
   Block points_, data_, known_variance_;
   Block work_;  // K, with D' under it: factoring the one whitens the other
   Covariance covariance_;
-  double noise_variance_ = 0;
+  double epsilon_, noise_variance_ = 0;
   bool factored_ = false;
 };
+
+// The sum of the squares in each row.
+Expr row_squares(const Block& x);
 
 }  // namespace gpugp
 

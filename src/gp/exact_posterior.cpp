@@ -15,39 +15,38 @@ Block cross_covariance(const Covariance& covariance, const Expr& points, const B
   return k;
 }
 
-Block whiten_cross_covariance(const Likelihood& model, const Covariance& covariance,
-                              const Expr& points) {
-  Block a = cross_covariance(covariance, points, model.points(), std::nullopt);
-  a.backend().solve_right(a, model.lower().t(), Triangle::Upper);
-  return a;
-}
-
-std::vector<double> row_sums(const Expr& x) {
-  return download(read(reduce(x, {formulas::kSum, true})));
+void whiten(const Likelihood& model, const Block& rows) {
+  rows.backend().solve_right(rows, model.lower().t(), Triangle::Upper);
 }
 
 }  // namespace
 
-Expr solve_data(const Likelihood& model) {
-  const Block turned = copy_of(read(model.whitened()), Packing::Full);
+Expr solve(const Likelihood& model, const Expr& columns) {
+  const Block turned =
+      copy_of(columns ? transpose(columns) : read(model.whitened()), Packing::Full);
+  if (columns) whiten(model, turned);
   turned.backend().solve_right(turned, model.lower(), Triangle::Lower);
   return read(turned.t());
 }
 
-Expr smooth(const Covariance& covariance, const Expr& points, const Block& x, const Expr& weights,
-            std::optional<Index> by_input) {
-  return multiply(read(cross_covariance(covariance, points, x, by_input)), weights);
-}
-
-std::vector<double> explained_variance(const Likelihood& model, const Covariance& covariance,
-                                       const Expr& points, Index inputs) {
-  const Block a = whiten_cross_covariance(model, covariance, points);
-  std::vector<double> result = row_sums(read(a) * read(a));
-  if (inputs > 0) a.backend().solve_right(a, model.lower(), Triangle::Lower);
+std::vector<double> predict(const Likelihood& model, const Covariance& covariance,
+                            const Expr& points, bool variance, Index inputs) {
+  std::vector<double> result;
+  const auto append = [&](const Expr& columns) {
+    const std::vector<double> cells = download(columns);
+    result.insert(result.end(), cells.begin(), cells.end());
+  };
+  const Block a = cross_covariance(covariance, points, model.points(), std::nullopt);
+  append(multiply(read(a), model.weights));
+  if (variance) {
+    whiten(model, a);
+    append(row_squares(a));
+    if (inputs > 0) a.backend().solve_right(a, model.lower(), Triangle::Lower);
+  }
   for (Index input = 0; input < inputs; ++input) {
-    const Block slope = cross_covariance(covariance, points, model.points(), input);
-    const std::vector<double> column = row_sums(2 * read(a) * read(slope));
-    result.insert(result.end(), column.begin(), column.end());
+    const Expr slope = read(cross_covariance(covariance, points, model.points(), input));
+    append(multiply(slope, model.weights));
+    if (variance) append(read(reduce(2 * read(a) * slope, {formulas::kSum, true})));
   }
   return result;
 }
@@ -60,7 +59,8 @@ Block joint_covariance(const Likelihood* model, const Covariance& covariance, co
   Block joint = backend.allocate(x.rows(), x.rows(), Packing::Lower);
   backend.covariance(joint, {covariance, x, x}, diagonal, std::nullopt);
   if (model != nullptr) {
-    const Block a = whiten_cross_covariance(*model, covariance, points);
+    const Block a = cross_covariance(covariance, points, model->points(), std::nullopt);
+    whiten(*model, a);
     backend.multiply({joint, a, a.t(), -1, true});
   }
   return joint;
@@ -73,8 +73,7 @@ Expr correlate(const Block& joint, const Expr& normals) {
 }
 
 std::vector<double> precision_diagonal(const Likelihood& model) {
-  const Expr u = read(model.points().backend().invert_transposed(model.lower()));
-  return row_sums(u * u);
+  return download(row_squares(model.points().backend().invert_transposed(model.lower())));
 }
 
 }  // namespace gpugp

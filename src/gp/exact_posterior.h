@@ -7,17 +7,14 @@
 
 namespace gpugp {
 
-// inverse(K) D.
-Expr solve_data(const Likelihood& model);
+// inverse(K) times the columns, or if they are null, times D.
+Expr solve(const Likelihood& model, const Expr& columns);
 
-// k(new, x) weights, or its derivative by one input of the new points.
-Expr smooth(const Covariance& covariance, const Expr& points, const Block& x, const Expr& weights,
-            std::optional<Index> by_input);
-
-// The row sums of A^2, and then their derivatives by each of the first `inputs` inputs, as columns.
-// The covariance may be one additive part of the model's.
-std::vector<double> explained_variance(const Likelihood& model, const Covariance& covariance,
-                                       const Expr& points, Index inputs);
+// The columns k(new, x) weights, and with `variance` the row sums of A^2, which alone need the
+// factor. The derivatives of all of them by each of the first `inputs` inputs follow. The covariance
+// may be one additive part of the model's.
+std::vector<double> predict(const Likelihood& model, const Covariance& covariance,
+                            const Expr& points, bool variance, Index inputs);
 
 // k(new, new) + jitter I - A A', as a lower half. With no model, A is zero.
 Block joint_covariance(const Likelihood* model, const Covariance& covariance, const Expr& points,

@@ -10,18 +10,20 @@ one_exponential <- function(...) {
   utils::modifyList(description, list(...))
 }
 
+an_engine <- function() native_exact(matrix(c(1, 2, 3)), current_place(), 0)
+
 test_that("a pointer of another kind or package is refused", {
-  expect_refused(native_solve_data(native_token()), "kind expected")
-  expect_refused(native_apply_precision(native_token(), one_exponential(), 1), "kind expected")
+  expect_refused(native_solve(native_vecchia(rbind(1, 0), 1L, matrix(0L), 0:1), NULL), "kind expected")
+  expect_refused(native_apply_precision(an_engine(), one_exponential(), 1), "kind expected")
   foreign <- getLoadedDLLs()$stats[["info"]]
-  expect_refused(native_solve_data(foreign), "one of gpugp's")
+  expect_refused(native_solve(foreign, NULL), "one of gpugp's")
   expect_refused(native_release(foreign), "one of gpugp's")
   expect_refused(native_referent(1), "weak")
-  expect_false(native_is_held(unserialize(serialize(native_token(), NULL))))
+  expect_false(native_is_held(unserialize(serialize(an_engine(), NULL))))
 })
 
 test_that("a value that cannot be converted is a classed error", {
-  expect_refused(native_coarse_to_fine_order(1:3), "wrong form")
+  expect_refused(native_exact(1:3, current_place(), 0), "wrong form")
   expect_refused(native_shuffled_order("a"), "wrong form")
   expect_refused(native_covariance(list(a = 1), gpu_matrix(1), NULL), "wrong form")
   expect_refused(native_wait(integer()), "place")
@@ -44,15 +46,16 @@ test_that("shapes and indices that do not fit are refused", {
   place <- current_place()
   k <- one_exponential()
   column <- function(rows) matrix(as.double(seq_len(rows)))
-  expect_refused(native_smooth(k, column(2), column(3), column(2), 0L, place), "each point")
-  expect_refused(native_likelihood(column(3), column(2), column(3), place), "for each")
+  expect_refused(native_set_weights(an_engine(), column(2)), "each point")
+  expect_refused(native_observe(an_engine(), column(2), column(3)), "each point")
+  expect_refused(native_factor(an_engine(), k, 1), "needs data")
+  expect_refused(native_predict(an_engine(), k, column(2), FALSE, 0L), "needs weights")
   expect_refused(native_draw(NULL, k, column(3), column(2), 0, place), "each point")
   records <- rbind(1:3, 0)
   for (members in list(c(0L, 3L), c(-1L, -1L), c(-2L, 0L), c(0L, -1L, 1L), c(NA, 0L))) {
     expect_refused(native_krige(records, 1L, matrix(members), k, k), "among the points")
   }
   expect_refused(native_krige(records, 2L, matrix(0L), k, k), "record")
-  expect_refused(native_neighbours(records, 4L, FALSE, 1L), "among the points")
 
   x <- gpu_matrix(matrix(1:6, 2))
   expect_refused(native_multiply(x, x), "3 x 3, not 2 x 3")

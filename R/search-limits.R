@@ -15,7 +15,7 @@ new_run <- function(control, model, starts, frame = parent.frame()) {
     check_each(value, value > 0, label, "positive")
   }
   run <- list2env(parent = emptyenv(), list(
-    rows = nrow(model$points), evaluations = 0L, began = elapsed_seconds(),
+    rows = nrow(model$points), counts = list(), began = elapsed_seconds(),
     max_evaluations = limit("max_evaluations", 1000 * starts),
     max_seconds = limit("max_seconds", Inf)
   ))
@@ -41,22 +41,39 @@ run_tolerance <- function(run, model) {
   max(run$tolerance %||% usual, if (is_subset_of(run, model)) 1e-6)
 }
 
+# Each subset of the rows has a count of its own.
+evaluations_on <- function(run, rows) run$counts[[as.character(rows)]] %||% 0L
+
+add_evaluations <- function(run, rows, count) {
+  run$counts[[as.character(rows)]] <- evaluations_on(run, rows) + count
+}
+
+seconds_left <- function(run) run$max_seconds - (elapsed_seconds() - run$began)
+
 # Why no more evaluations may start, or NULL.
 exhausted <- function(run, model) {
-  if (elapsed_seconds() - run$began >= run$max_seconds) {
+  if (seconds_left(run) <= 0) {
     return("it reached `max_seconds`")
   }
-  done <- if (is_subset_of(run, model)) model$evaluations %||% 0 else run$evaluations
   most <- if (is_subset_of(run, model)) max(run$max_evaluations, 1000) else run$max_evaluations
-  if (done >= most) "it reached `max_evaluations`"
+  if (evaluations_on(run, nrow(model$points)) >= most) "it reached `max_evaluations`"
+}
+
+stop_ascent <- function(reason) stop(errorCondition(reason, class = "gpugp_stopped"))
+
+# Counts an evaluation that is about to start, or stops the ascent if none may.
+spend_evaluation <- function(run, model, best = NULL) {
+  reason <- exhausted(run, model)
+  if (!is.null(reason)) stop_ascent(reason)
+  count_evaluation(run, model, best)
 }
 
 count_evaluation <- function(run, model, best = NULL) {
-  model$evaluations <- (model$evaluations %||% 0L) + 1L
-  if (!is_subset_of(run, model)) run$evaluations <- model$evaluations
+  rows <- nrow(model$points)
+  add_evaluations(run, rows, 1L)
   if (!is.null(run$bar)) {
     status <- paste0(
-      nrow(model$points), " of ", run$rows, " rows: evaluation ", model$evaluations,
+      rows, " of ", run$rows, " rows: evaluation ", evaluations_on(run, rows),
       if (!is.null(best)) paste(", log likelihood", format(round(best, 2), nsmall = 2))
     )
     cli::cli_progress_update(id = run$bar, status = status, force = is_slow(run))
@@ -72,7 +89,8 @@ is_slow <- function(run) {
 
 search_record <- function(found, run) {
   list(
-    converged = found$converged, message = found$message, evaluations = run$evaluations,
-    rows = run$rows, seconds = elapsed_seconds() - run$began
+    converged = found$converged, message = found$message,
+    evaluations = evaluations_on(run, run$rows), rows = run$rows,
+    seconds = elapsed_seconds() - run$began
   )
 }

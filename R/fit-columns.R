@@ -1,0 +1,102 @@
+# Columns as users hold them: with units, as 64-bit integers, as dates or as factors.
+
+as_data <- function(data, name) {
+  if (is.null(data) || is.environment(data)) {
+    return(data)
+  }
+  if (!is.list(data) && !is.matrix(data) && !isS4(data)) {
+    bad_argument("`", name, "` must be a data frame, but it is ", describe_type(data), ".")
+  }
+  is_table <- !is.list(data) || is.data.frame(data)
+  if (is_table && !identical(oldClass(data), "data.frame")) data <- as.data.frame(data)
+  for (k in which(vapply(data, is.object, NA))) {
+    data[[k]] <- as_variable(data[[k]], paste0(name, "$", names(data)[[k]]))
+  }
+  data
+}
+
+# A variable in a form that a formula can use. Inside one, cbind() would round its other arguments
+# to 64-bit integers, and model.frame() takes no lists, which is what some times are.
+as_variable <- function(value, name) {
+  if (inherits(value, "units") && !requireNamespace("units", quietly = TRUE)) {
+    bad_argument("`", name, "` has units, which need the package units.")
+  }
+  if (inherits(value, "integer64")) {
+    return(plain_numbers(value, name))
+  }
+  if (inherits(value, "POSIXlt")) as.POSIXct(value) else value
+}
+
+is_categorical <- function(x) is.factor(x) || is.character(x)
+
+kind_of <- function(x) {
+  if (!is.object(x) && is.numeric(x)) {
+    return("numeric")
+  }
+  if (is_categorical(x)) {
+    return("a factor")
+  }
+  kinds <- c(Date = "a date", POSIXt = "a time", difftime = "a duration", logical = "logical")
+  c(kinds[intersect(names(kinds), class(x))], "numeric")[[1]]
+}
+
+# A new column in the units, time zone or levels of the one that was `fitted`, so that any call in
+# a formula treats the two alike. Plain numbers count as being in the fit's units.
+like_fitted <- function(value, fitted, name) {
+  if (!is.object(value) && !is.object(fitted) && is.numeric(value) && is.numeric(fitted)) {
+    return(value)
+  }
+  if (is.logical(value) && all(is.na(value)) && is.null(dim(value))) {
+    return(fitted[rep(NA_integer_, length(value))])
+  }
+  if (kind_of(value) != kind_of(fitted)) {
+    bad_argument("`", name, "` is ", kind_of(value), ", but in the fit it was ", kind_of(fitted), ".")
+  }
+  if (inherits(value, "units") && !inherits(fitted, "units")) {
+    bad_argument("`", name, "` has units, but in the fit it had none. Give it as the fit had it.")
+  }
+  switch(kind_of(value),
+    "a factor" = with_fitted_levels(value, fitted),
+    "a duration" = `units<-`(value, units(fitted)),
+    "a time" = structure(value, tzone = attr(fitted, "tzone")),
+    in_units_of(value, fitted, name)
+  )
+}
+
+with_fitted_levels <- function(value, fitted) {
+  if (!is.factor(fitted)) {
+    return(as.character(value))
+  }
+  if (is.factor(value) && identical(levels(value), levels(fitted))) {
+    return(value)
+  }
+  labels <- as.character(value)
+  levels <- union(levels(fitted), labels[!is.na(labels)])
+  factor(labels, levels, exclude = if (!anyNA(levels)) NA, ordered = is.ordered(fitted))
+}
+
+in_units_of <- function(value, like, name) {
+  if (!inherits(like, "units") || !is.numeric(value)) {
+    return(value)
+  }
+  as_variable(like, name)
+  tryCatch(`units<-`(value, units(like)), error = function(error) {
+    bad_argument(
+      "`", name, "` is in ", as.character(units(value)), ", which cannot be converted to ",
+      as.character(units(like)), "."
+    )
+  })
+}
+
+without_units <- function(value) {
+  if (inherits(value, "units")) structure(unclass(value), units = NULL) else value
+}
+
+# The numbers in a term's value. Anything that is added to the response must share its `unit`.
+term_numbers <- function(value, name, unit = NULL) {
+  if (!is.object(value) || !is.numeric(value)) {
+    return(value)
+  }
+  if (inherits(value, "units")) value <- without_units(in_units_of(value, unit, name))
+  plain_numbers(value, name)
+}

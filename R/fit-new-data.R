@@ -1,0 +1,91 @@
+# The design of new rows, any of which may have missing values.
+
+reader_of <- function(fit) cached(fit, "reader", function() new_reader(fit$recipe))
+
+read_new_data <- function(fit, newdata, response = FALSE) {
+  reader <- reader_of(fit)
+  refuse_row_dependence(fit, response)
+  needed <- if (response) union(reader$response_needs, reader$needed) else reader$needed
+  newdata <- new_columns(fit, as_data(newdata, "newdata"), needed)
+  if (length(needed) > 0 && NROW(newdata[[1]]) == 0) {
+    return(c(design_rows(training_design(fit), integer()), list(y = double())))
+  }
+  design <- read_rows(reader, newdata, response, "newdata")
+  same_inputs <- identical(design$term, fit$model$inputs$term)
+  if (!same_inputs || ncol(design$trend) != ncol(fit$model$trend)) {
+    bad_argument("a matrix in `newdata` does not have the columns that it had in the fit.")
+  }
+  design
+}
+
+refuse_row_dependence <- function(fit, response) {
+  reader <- reader_of(fit)
+  terms <- cached(fit, "row_dependent", function() row_dependent_terms(reader, fit$data))
+  if (!response) terms <- terms[terms != reader$names[[1]]]
+  if (length(terms) > 0) {
+    bad_argument(
+      "the value of ", backquote(terms), " for one row depends on the other rows, so it has none ",
+      "for new rows. Make it a column of the data, and fit again."
+    )
+  }
+}
+
+# Only the columns that are needed, since one must not stand in for a constant of the formula.
+new_columns <- function(fit, newdata, needed) {
+  if (!all(needed %in% names(newdata))) {
+    bad_argument("`newdata` has no column ", backquote(setdiff(needed, names(newdata))), ".")
+  }
+  columns <- if (is.environment(newdata)) mget(needed, newdata) else .subset(newdata, needed)
+  for (name in needed) {
+    label <- paste0("newdata$", name)
+    columns[[name]] <- like_fitted(as_variable(columns[[name]], label), .subset2(fit$data, name), label)
+  }
+  attr(columns, "row.names") <- if (is.data.frame(newdata)) attr(newdata, "row.names")
+  columns
+}
+
+# `columns` is a list, whose "row.names" name the rows if it has them.
+read_rows <- function(reader, columns, response, name) {
+  wanted <- seq_along(reader$calls) > !response
+  call <- as.call(c(quote(list), reader$calls[wanted]))
+  values <- vector("list", length(wanted))
+  values[wanted] <- naming_absent(eval(call, columns, reader$env), call, columns, reader$env, name)
+  sizes <- vapply(values[wanted], NROW, 0L)
+  rows <- attr(columns, "row.names") %||% seq_len(sizes[[1]])
+  for (k in which(wanted)[sizes != length(rows)]) {
+    bad_argument(
+      backquote(reader$names[[k]]), " has ", NROW(values[[k]]), " rows, but `", name, "` has ",
+      length(rows), "."
+    )
+  }
+  design_of(reader, values, rows, name)
+}
+
+# One row from a plain vector, such as optim() supplies. It has a cell for each numeric variable, or
+# for each column of one that is a matrix: by name if the names are those, and otherwise in order.
+row_from_vector <- function(fit, cells) {
+  movable <- movable_variables(fit)
+  others <- setdiff(reader_of(fit)$needed, movable$name)
+  if (length(others) > 0) {
+    bad_argument("`newdata` must be a data frame, since ", backquote(others), " is not numeric.")
+  }
+  labels <- names(cells)
+  cells <- check_numeric(cells, "newdata", length(movable$label))
+  if (any(labels %in% movable$label)) {
+    absent <- setdiff(movable$label, labels)
+    if (length(absent) > 0) bad_argument("`newdata` has no element ", backquote(absent), ".")
+    cells <- cells[movable$label]
+  }
+  row <- list()
+  for (name in unique.default(movable$name)) {
+    value <- unname(cells[movable$name == name])
+    fitted <- .subset2(fit$data, name)
+    if (is.matrix(fitted)) value <- matrix(value, 1, dimnames = list(NULL, colnames(fitted)))
+    if (is.object(fitted)) {
+      kept <- attributes(fitted)[intersect(names(attributes(fitted)), c("class", "units", "tzone"))]
+      attributes(value) <- c(attributes(value), kept)
+    }
+    row[[name]] <- value
+  }
+  row
+}

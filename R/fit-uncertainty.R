@@ -1,0 +1,65 @@
+# Standard errors and intervals for a fit's parameters.
+
+#' @rdname gp_fit-methods
+#' @export
+vcov.gp_fit <- function(object, which = "all", ...) {
+  check_no_dots(...)
+  fit <- open_fit(object)
+  names <- names(coef(fit))
+  wanted <- is_among(fit, which)
+  is_trend <- is_among(fit, "trend")
+  result <- matrix(0, length(names), length(names), dimnames = list(names, names))
+  result[is_trend, is_trend] <- tcrossprod(fit$beta_root)
+  if (any(wanted & !is_trend)) result[!is_trend, !is_trend] <- parameter_covariance(fit)
+  result[wanted, wanted, drop = FALSE]
+}
+
+# The covariance of the free parameters, from the observed information on their unbounded scales.
+parameter_covariance <- function(fit) {
+  cached(fit, "parameter_covariance", function() {
+    space <- fit$space
+    free <- space$free
+    space$value <- fit$theta
+    space$free <- free & is.na(estimates_on_bound(fit))
+    result <- matrix(NA_real_, length(free), length(free))
+    if (any(space$free)) {
+      search <- new_search(problem_of(fit), space)
+      on.exit(solver_rest(search$problem$solver))
+      at <- search$chart$at
+      result[at, at] <- tcrossprod(chart_slopes(search$chart, fit$theta)) * tryCatch(
+        invert_information(observed_information(search)),
+        gpugp_not_positive_definite = function(error) NA
+      )
+    }
+    result[free, free, drop = FALSE]
+  })
+}
+
+#' @rdname gp_fit-methods
+#' @export
+confint.gp_fit <- function(object, parm, level = 0.95, ...) {
+  check_no_dots(...)
+  fit <- open_fit(object)
+  estimate <- coef(fit)
+  at <- seq_along(estimate)
+  if (!missing(parm)) {
+    at <- if (is.character(parm)) match(parm, names(estimate)) else at[parm]
+    if (anyNA(at)) stop_unknown_parameters("parm", parm[is.na(at)], names(estimate))
+  }
+  tails <- (1 + c(-1, 1) * check_level(level)) / 2
+  scales <- c(fit$space$scale[fit$space$free], rep("identity", length(fit$beta)))[at]
+  estimate <- estimate[at]
+  errors <- standard_errors(fit, !all(is_among(fit, "trend")[at]))[at]
+  reach <- outer(errors / on_scales(estimate, scales, "slope"), stats::qnorm(tails))
+  limits <- on_scales(on_scales(estimate, scales, "to") + reach, rep(scales, 2), "from")
+  percentages <- format(100 * tails, trim = TRUE, scientific = FALSE, digits = 3)
+  dimnames(limits) <- list(names(estimate), paste(percentages, "%"))
+  limits
+}
+
+# Without `all`, only the trend's, which cost nothing.
+standard_errors <- function(fit, all = TRUE) {
+  which <- if (all) "all" else "trend"
+  errors <- NA_real_ * coef(fit)
+  replace(errors, is_among(fit, which), sqrt(diag(vcov.gp_fit(fit, which))))
+}

@@ -1,0 +1,36 @@
+# What a finished fit warns of.
+
+estimates_on_bound <- function(fit) {
+  replace(bound_reached(fit$space, fit$theta), is.na(fit$search$converged), NA)
+}
+
+warn_of_outcome <- function(fit) {
+  if (fit$model$jitter > 0) warn_of_jitter(fit$model$jitter)
+  if (isFALSE(fit$search$converged)) {
+    warn(
+      "not_converged", "the search did not converge (", fit$search$message, "). Continue it with ",
+      "`starts = gp_parameters(fit)`, raise the limits in `control`, or try a simpler covariance."
+    )
+  }
+  side <- estimates_on_bound(fit)
+  if (any(!is.na(side))) {
+    at <- which(!is.na(side))
+    advice <- bound_advice[paste(fit$space$kind[at], side[at])]
+    facts <- paste0("`", fit$space$name[at], "` is on its ", side[at], " bound", collapse = ", ")
+    warn(
+      "on_bound", facts, ". ",
+      paste0(unique(advice[!is.na(advice)]), " ", collapse = "", recycle0 = TRUE),
+      "`lower` and `upper` move the bounds, and `fixed` holds a parameter."
+    )
+  }
+}
+
+bound_advice <- c(
+  "noise_sd lower" = "If the data have no noise of their own, set `noise_sd = 0`.",
+  "sigma lower" = "A part with so small a sigma can be left out.",
+  "sigma upper" = "A richer `trend` may suit the data better.",
+  "lengthscale upper" = "An input with so long a length scale has little effect: try without it.",
+  "lengthscale lower" = "So short a length scale acts as noise: try other `starts`.",
+  "nu upper" = "So smooth a Matern is close to cov_gaussian().",
+  "alpha upper" = "With so large an alpha, cov_gaussian() is the same."
+)

@@ -1,0 +1,98 @@
+# One ascent, from a search that has been evaluated at its start.
+
+# An optimiser that asks this often in a row for one point is going nowhere.
+most_repeats <- 50
+
+# nlminb() sees steps from the start, and a value of about -n, so that its relative tests and its
+# whole path are the same in any units.
+ascend <- function(search, curvature, run) {
+  model <- search$problem$model
+  chart <- search$chart
+  run$search <- search
+  first <- search$latest
+  origin <- to_chart(chart, search$space$value)
+  state <- list2env(list(repeats = 0, met_singular = FALSE, met_failure = FALSE))
+  theta_at <- function(step) {
+    if (!all(is.finite(step))) stop_ascent("the optimiser's step was not finite")
+    theta <- locate(search, origin + step)$theta
+    state$repeats <- if (identical(theta, search$latest$theta)) state$repeats + 1 else 0
+    if (state$repeats > most_repeats) stop_ascent("the optimiser stalled")
+    if (state$repeats == 0) spend_evaluation(run, model, search$best$value)
+    theta
+  }
+  value_at <- function(step) {
+    evaluation <- evaluate_at(search, theta_at(step))
+    if (!is.null(evaluation$error)) state$met_singular <- TRUE
+    first$value - evaluation$value - nrow(model$points)
+  }
+  differentiated <- function(step) {
+    evaluation <- differentiate_at(search, theta_at(step), wants_information(chart))
+    if (!is.null(evaluation$error)) {
+      state$met_failure <- TRUE
+      stop_ascent("the gradient overflowed")
+    }
+    evaluation
+  }
+  optimise <- function() {
+    if (!is.null(exhausted(run, model))) stop_ascent(exhausted(run, model))
+    tolerance <- run_tolerance(run, model)
+    stats::nlminb(
+      0 * origin, value_at, function(step) differentiated(step)$descent,
+      curvature_model(differentiated(0 * origin), curvature, differentiated),
+      lower = chart$least - origin, upper = chart$most - origin,
+      control = list(rel.tol = tolerance, sing.tol = tolerance, eval.max = 1e6, iter.max = 1e6)
+    )
+  }
+  result <- tryCatch(optimise(), gpugp_stopped = function(stop) {
+    list(convergence = 1, message = conditionMessage(stop))
+  })
+  best <- search$best %||% first
+  list(
+    theta = best$theta, value = best$value, jitter = model$jitter, gain = best$value - first$value,
+    # "Singular" means that no step of moderate length gains anything: the top is flat.
+    converged = result$convergence == 0 || startsWith(result$message, "singular convergence"),
+    message = result$message, met_singular = state$met_singular, met_failure = state$met_failure,
+    is_rough = startsWith(result$message, "X-convergence (")
+  )
+}
+
+# Near a singular matrix, rounding errors in the values stop an ascent at a point of their own
+# choosing. The gradient still says where the top is, so a few of Newton's steps use it alone.
+follow_gradient <- function(search, found, run) {
+  inside <- search$space$free & is.na(bound_reached(search$space, found$theta))
+  if (!any(inside) || sum(inside) > 30) {
+    return(found)
+  }
+  space <- exact_start(search$space, found$theta)
+  space$free <- inside
+  search <- new_search(search$problem, space)
+  polished <- tryCatch(
+    newton_steps(search, run),
+    gpugp_stopped = function(stop) NULL, gpugp_not_positive_definite = function(error) NULL
+  )
+  # Rounding errors in the value are well under 1, or the matrix would not have factored.
+  if (!is.null(polished) && polished$value > found$value - 1) {
+    found[c("theta", "value")] <- polished[c("theta", "value")]
+  }
+  found
+}
+
+newton_steps <- function(search, run) {
+  model <- search$problem$model
+  spend <- function() spend_evaluation(run, model)
+  at <- function(par) {
+    spend()
+    sound_gradient(search, locate(search, par)$theta)
+  }
+  parts <- eigen(central_curvature(search, 0.1, spend), symmetric = TRUE)
+  kept <- parts$values > 0.05
+  root <- t(parts$vectors[, kept, drop = FALSE]) / sqrt(parts$values[kept])
+  best <- at(to_chart(search$chart, search$space$value))
+  for (step in 1:6) {
+    left <- root %*% best$descent
+    other <- at(to_chart(search$chart, best$theta) - drop(crossprod(root, left)))
+    if (!(sum((root %*% other$descent)^2) < sum(left^2))) break
+    best <- other
+  }
+  best
+}

@@ -1,0 +1,75 @@
+# A coarse search over the values that the user left out. An optimiser accepts the first step that
+# improves on its start, and from a poor start that is often a plateau, such as that of all noise.
+
+most_coarse_starts <- 3
+
+# The values of theta that are worth an ascent, the best first. `in_time()` says whether another
+# evaluation may start.
+coarse_starts <- function(problem, space, in_time = function() TRUE) {
+  if (!any(space$automatic)) {
+    return(list(space$value))
+  }
+  state <- list2env(list(tried = FALSE))
+  try_at <- function(theta) {
+    on.exit(state$tried <- TRUE)
+    if (state$tried && !in_time()) list(theta = theta, value = -Inf) else try_start(problem, space, theta)
+  }
+  is_scale <- space$automatic & space$kind == "lengthscale"
+  is_noise <- space$automatic & space$kind == "noise_sd"
+  # With too little noise, the finest scale would always win by standing in for it.
+  rungs <- lapply(scale_ladder(problem, space), function(theta) {
+    best_of(lapply(c(1, if (any(is_noise)) 5), function(by) try_at(theta * by^is_noise)))
+  })
+  for (extra in 1:20) {
+    last <- rungs[[length(rungs)]]
+    if (best_of(rungs)$value > -Inf || !any(is_scale & last$theta > 4 * space$lower)) break
+    rungs <- c(rungs, list(try_at(last$theta / 4^is_scale)))
+  }
+  starts <- lapply(peaks_of(rungs), function(best) {
+    best <- climb(try_at, best, is_scale & !space$is_distance, 1 / 4)
+    climb(try_at, climb(try_at, best, is_noise, 1 / 3), is_scale, 2)
+  })
+  values <- vapply(starts, `[[`, 0, "value")
+  # An ascent gains more from a rough start when there are more rows.
+  near <- values >= max(values) - 5 - nrow(problem$model$points) / 10
+  lapply(starts[near][order(-values[near])], `[[`, "theta")
+}
+
+best_of <- function(found) found[[which.max(vapply(found, `[[`, 0, "value"))]]
+
+# The highest few that are above those on either side.
+peaks_of <- function(rungs) {
+  values <- vapply(rungs, `[[`, 0, "value")
+  peaks <- which(values > c(-Inf, values)[seq_along(values)] & values >= c(values[-1], -Inf))
+  if (length(peaks) == 0) peaks <- length(rungs)
+  rungs[utils::head(peaks[order(-values[peaks])], most_coarse_starts)]
+}
+
+# Multiplies the chosen parameters by `factor`, or failing that divides them, for as long as each
+# step gains a useful amount.
+climb <- function(try_at, best, chosen, factor) {
+  for (step in if (any(chosen)) c(factor, 1 / factor)) {
+    before <- best$value
+    for (count in 1:4) {
+      other <- try_at(best$theta * step^chosen)
+      if (!(other$value > best$value + 1)) break
+      best <- other
+    }
+    if (best$value > before) break
+  }
+  best
+}
+
+# The log likelihood at theta, after scaling the whole covariance by the best factor if that is
+# free to change, which takes no further factorisation.
+try_start <- function(problem, space, theta) {
+  bounded <- function(theta) ifelse(space$automatic, within_bounds(space, theta), theta)
+  theta <- bounded(theta)
+  evaluation <- try_evaluation(problem, theta)
+  scalable <- all((space$automatic | theta == 0)[space$is_magnitude])
+  best <- if (scalable) evaluation$rescaled
+  if (is.null(best)) {
+    return(list(theta = theta, value = evaluation$value))
+  }
+  list(theta = bounded(theta * best$factor^space$is_magnitude), value = best$value)
+}

@@ -1,0 +1,89 @@
+# A space is every parameter of a problem, each with a `value` to start from, bounds, a `scale`,
+# whether it is `free`, and whether its start is `automatic`, which is to say left to the data.
+
+search_space <- function(problem, given, fixed, lower, upper) {
+  model <- problem$model
+  plan <- problem$plan
+  own <- observation_parameters(model, given)
+  ranges <- covariance_ranges(plan, model$points, process_spread(model))
+  space <- Map(c, c(plan$parameters, ranges)[names(own)], own)
+  fixed <- check_parameter_names(space, if (!is.null(fixed)) check_labels(fixed, "fixed"), "fixed")
+  space$free <- space$free & !answers_to(space, fixed)
+  space$automatic <- is.na(space$value)
+  if (any(space$automatic & !space$free)) {
+    bad_argument(
+      backquote(space$name[space$automatic & !space$free]), " is fixed, so it needs a value."
+    )
+  }
+  check_representable(space, place_at(model$settings$precision, "cpu"))
+
+  space$value[space$automatic] <- space$start[space$automatic]
+  space$crowding <- c(crowding_of(problem), rep(1, length(own$name)))
+  space$lower <- space$lower * pmin(100 * space$crowding, 1)
+  space <- with_bounds(space, given_values(space, lower, "lower"), given_values(space, upper, "upper"))
+  space$start <- space$limit <- NULL
+  with_start(space, space$value)
+}
+
+# A bound from the data gives way to anything that the user gave.
+with_bounds <- function(space, lower, upper) {
+  for (k in which(lower > upper)) {
+    bad_argument("`lower` is above `upper` for ", backquote(space$name[[k]]), ".")
+  }
+  beyond <- function(values, side) {
+    unbounded <- on_scales(values, space$scale, "to")
+    on_scales(replace(unbounded + side * log(10), is.infinite(unbounded), NA), space$scale, "from")
+  }
+  anchors <- list(space$value, lower, upper)
+  least <- do.call(pmin, c(lapply(anchors, beyond, -1), list(space$lower, na.rm = TRUE)))
+  most <- do.call(pmax, c(lapply(anchors, beyond, 1), list(space$upper, na.rm = TRUE)))
+  space$lower <- ifelse(is.na(lower), least, lower)
+  space$upper <- pmin(ifelse(is.na(upper), most, upper), space$limit)
+  space
+}
+
+within_bounds <- function(space, values) pmin.int(pmax.int(values, space$lower), space$upper)
+
+with_start <- function(space, values) {
+  space$value[space$free] <- within_bounds(space, values)[space$free]
+  space
+}
+
+# A start that the coarse search leaves where it is.
+exact_start <- function(space, values) {
+  space$automatic[] <- FALSE
+  with_start(space, values)
+}
+
+# The user's named values, as one for each parameter, or NA. A single length scale's name outranks
+# "lengthscale". Only a bound may lie on the edge of a parameter's domain, and only on its own side.
+given_values <- function(space, values, argument) {
+  if (length(values) == 0) {
+    return(rep(NA_real_, length(space$name)))
+  }
+  values <- check_numeric(unlist(values), argument)
+  if (is.null(usable_names(names(values)))) {
+    bad_argument("`", argument, "` must be named by parameter.")
+  }
+  check_parameter_names(space, names(values), argument)
+  source <- rep(NA_integer_, length(space$name))
+  for (field in c("family_name", "alias", "name")) {
+    at <- match(space[[field]], names(values))
+    source[!is.na(at)] <- at[!is.na(at)]
+  }
+  for (k in which(!is.na(source))) {
+    scale <- parameter_scales[[space$scale[[k]]]]
+    value <- values[[source[[k]]]]
+    edge <- scale$domain[c("lower", "upper") == argument]
+    ok <- value %in% edge || isTRUE(value > scale$domain[[1]] && value < scale$domain[[2]])
+    check_each(values, ok | seq_along(values) != source[[k]], argument, scale$must_be)
+  }
+  unname(values[source])
+}
+
+# "lower", "upper" or NA for each parameter.
+bound_reached <- function(space, theta) {
+  unbounded <- function(values) on_scales(values, space$scale, "to")
+  near <- function(bound) space$free & abs(unbounded(theta) - unbounded(bound)) < 1e-4
+  ifelse(near(space$lower), "lower", ifelse(near(space$upper), "upper", NA))
+}

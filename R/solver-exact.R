@@ -1,0 +1,157 @@
+# The exact solver. Its `engine` holds the points on the device, and at times the Cholesky factor
+# of one system, which `factored` then names.
+
+# nolint start: object_name, object_length.
+
+exact_engine <- function(solver) {
+  if (!native_is_held(solver$engine)) {
+    solver_release(solver)
+    solver$engine <- with_room(solver, function() {
+      epsilon <- if (solver_precision(solver) == "single") 2^-23 else 2^-52
+      native_exact(centred(solver$points, solver$centre), solver_place(solver), epsilon)
+    })
+  }
+  solver$engine
+}
+
+has_factor <- function(solver, system) {
+  native_is_held(solver$engine) && identical(solver$factored, system)
+}
+
+# Readies the engine for a new factor of the system.
+observing_engine <- function(solver, system) {
+  engine <- exact_engine(solver)
+  solver$factored <- NULL
+  if (solver$gives_way) claim_room(solver)
+  observed <- system[c("data", "variance")]
+  if (!identical(solver$observed, observed)) {
+    solver$observed <- NULL
+    variance <- matrix(rep_len(system$variance, nrow(solver$points)))
+    with_room(solver, function() native_observe(engine, system$data, variance))
+    solver$observed <- observed
+  }
+  engine
+}
+
+factored_engine <- function(solver, system) {
+  solver_factor(solver, system)
+  if (solver$gives_way) remember_factor(solver)
+  solver$engine
+}
+
+#' @export
+solver_factor.gp_exact <- function(solver, system) {
+  if (!has_factor(solver, system)) {
+    engine <- observing_engine(solver, system)
+    description <- describe_system(solver, system)
+    solver$summary <- with_room(solver, advice = too_many_rows, function() {
+      native_factor(engine, description, system$nugget)
+    })
+    solver$factored <- system
+  }
+  solver$summary
+}
+
+too_many_rows <- "For this many rows, try the approximation method = \"vecchia\"."
+
+# Inverting spoils the factor, so an attempt that runs out of memory starts again from the points.
+spending_factor <- function(solver, system, work) {
+  with_room(solver, advice = too_many_rows, function() {
+    engine <- factored_engine(solver, system)
+    solver$factored <- NULL
+    work(engine)
+  })
+}
+
+#' @export
+solver_sums.gp_exact <- function(solver, system, mix, wanted = character()) {
+  spending_factor(solver, system, function(engine) {
+    native_gradient_sums(engine, mix, "diagonal" %in% wanted)
+  })
+}
+
+#' @export
+solver_solve.gp_exact <- function(solver, system, columns = NULL) {
+  engine <- factored_engine(solver, system)
+  solved <- with_room(solver, function() native_solve(engine, columns))
+  list(solved = matrix(solved, nrow(solver$points)))
+}
+
+#' @export
+solver_tangents.gp_exact <- function(solver, system, mix) {
+  plan <- system$plan
+  if (has_tangents(plan)) {
+    solved <- drop(solver_solve(solver, system)$solved %*% mix)
+    tangents <- with_room(solver, function() {
+      covariance_tangents(
+        plan, covariance_part(plan, system$theta), solver$points, solver$centre, solved,
+        solver_place(solver)
+      )
+    })
+    list(tangents = tangents, solved = solved)
+  }
+}
+
+#' @export
+solver_precision_diagonal.gp_exact <- function(solver, system) {
+  spending_factor(solver, system, native_precision_diagonal)
+}
+
+#' @export
+solver_extend.gp_exact <- function(solver, system, earlier) {
+  same <- c("plan", "theta", "nugget")
+  usable <- native_is_held(earlier$engine) && identical(earlier$factored[same], system[same]) &&
+    identical(earlier$place, solver_place(solver))
+  if (!usable) {
+    return(invisible())
+  }
+  # Making room now could drop the very factor that is to be extended.
+  gives_way <- solver$gives_way
+  solver$gives_way <- FALSE
+  on.exit(solver$gives_way <- gives_way)
+  tryCatch(
+    {
+      engine <- observing_engine(solver, system)
+      if (native_is_held(earlier$engine)) {
+        solver$summary <- native_extend(engine, earlier$engine)
+        solver$factored <- system
+        if (gives_way) claim_room(solver)
+      }
+    },
+    gpugp_out_of_memory = function(error) NULL,
+    gpugp_not_positive_definite = function(error) NULL
+  )
+  invisible()
+}
+
+#' @export
+solver_adapt.gp_exact <- function(solver, plan, theta) FALSE
+
+#' @export
+solver_for_subset.gp_exact <- function(solver, model) new_solver(model, gives_way = TRUE)
+
+#' @export
+solver_uses_cluster.gp_exact <- function(solver) FALSE
+
+#' @export
+solver_describe.gp_exact <- function(solver) character()
+
+#' @export
+solver_is_sound.gp_exact <- function(solver) TRUE
+
+#' @export
+solver_precision.gp_exact <- function(solver) computing_precision(solver_place(solver))
+
+#' @export
+solver_rest.gp_exact <- function(solver) {
+  if (is.null(solver$factored)) solver_release(solver)
+}
+
+#' @export
+solver_release.gp_exact <- function(solver) {
+  if (!is.null(solver$engine)) native_release(solver$engine)
+  solver$engine <- solver$factored <- solver$observed <- solver$weights <- NULL
+  invisible()
+}
+
+# nolint end

@@ -1,0 +1,171 @@
+# Vecchia's approximation. Its `layout` is the space in which points are near. The first system
+# fixes that, and the same order and neighbours follow from it, so a saved model need not hold them.
+
+# nolint start: object_name, object_length.
+
+vecchia_settings <- function(neighbours, ordering) {
+  orderings <- if (is.matrix(neighbours)) "none" else c("maxmin", "random", "none")
+  list(
+    method = "vecchia", neighbours = check_neighbours(neighbours %||% 30),
+    ordering = check_choice(ordering %||% orderings[[1]], "ordering", orderings)
+  )
+}
+
+has_given_neighbours <- function(solver) is.matrix(solver$settings$neighbours)
+
+neighbour_count <- function(solver) {
+  given <- solver$settings$neighbours
+  if (is.matrix(given)) nrow(given) - 1L else given
+}
+
+vecchia_metric <- function(solver, system) {
+  if (is.null(solver$layout)) solver$layout <- metric_for(solver$points, system$plan, system$theta)
+  solver$layout
+}
+
+# The `order` of the rows, and the `members` of the rows in that order.
+arrange_points <- function(solver, system) {
+  size <- nrow(solver$points)
+  metric <- vecchia_metric(solver, system)
+  given <- solver$settings$neighbours
+  if (is.matrix(given)) {
+    if (ncol(given) != size) {
+      bad_argument("`neighbours` has ", ncol(given), " rows, but there are ", size, " points.")
+    }
+    return(list(order = seq_len(size), members = given))
+  }
+  order <- ordered_rows(solver$points, metric, solver$settings$ordering)
+  ordered <- solver$points[order, , drop = FALSE]
+  list(order = order, members = nearest_members(ordered, metric, 0L, FALSE, min(given, size - 1L)))
+}
+
+# The records of Neighbourhoods in src/core/vecchia.h.
+as_records <- function(solver, points, data, variance) {
+  t(unname(cbind(centred(points, solver$centre), data, variance)))
+}
+
+vecchia_engine <- function(solver, system) {
+  observed <- system[c("data", "variance")]
+  if (!native_is_held(solver$engine) || !identical(solver$observed, observed)) {
+    solver_release(solver)
+    arranged <- arrange_points(solver, system)
+    records <- as_records(solver, solver$points, system$data, system$variance)
+    solver$engine <- place_sets(solver, records[, arranged$order, drop = FALSE], arranged$members)
+    solver$order <- arranged$order
+    solver$observed <- observed
+  }
+  solver$engine
+}
+
+# R/solver-cluster.R puts the sets elsewhere, through these two.
+place_sets <- function(solver, records, members) UseMethod("place_sets")
+sum_sets <- function(solver, system, mixing) UseMethod("sum_sets")
+
+#' @export
+place_sets.gp_vecchia <- function(solver, records, members) {
+  native_vecchia(records, ncol(solver$points), members, solver_place(solver))
+}
+
+#' @export
+sum_sets.gp_vecchia <- function(solver, system, mixing) {
+  engine <- vecchia_engine(solver, system)
+  native_vecchia_sums(engine, describe_system(solver, system), system$nugget, mixing)
+}
+
+#' @export
+solver_factor.gp_vecchia <- function(solver, system) {
+  sums <- sum_sets(solver, system, double())
+  if (!all(is.finite(sums))) {
+    abort(
+      "not_positive_definite", "the covariance of a point and its neighbours is not positive ",
+      "definite."
+    )
+  }
+  list(log_determinant = sums[[1]], cross_products = sums[-1])
+}
+
+#' @export
+solver_sums.gp_vecchia <- function(solver, system, mix, wanted = character()) {
+  list(sums = sum_sets(solver, system, tcrossprod(mix)))
+}
+
+#' @export
+solver_tangents.gp_vecchia <- function(solver, system, mix) NULL
+
+#' @export
+solver_solve.gp_vecchia <- function(solver, system, columns = NULL) {
+  system$data <- columns %||% system$data
+  engine <- vecchia_engine(solver, system)
+  last <- ncol(system$data) + 1
+  cells <- matrix(0, nrow(solver$points), last)
+  cells[solver$order, ] <-
+    native_apply_precision(engine, describe_system(solver, system), system$nugget)
+  list(solved = cells[, -last, drop = FALSE], precision_diagonal = cells[, last])
+}
+
+#' @export
+solver_precision_diagonal.gp_vecchia <- function(solver, system) {
+  solver_solve(solver, system)$precision_diagonal
+}
+
+#' @export
+solver_extend.gp_vecchia <- function(solver, system, earlier) invisible()
+
+#' @export
+solver_adapt.gp_vecchia <- function(solver, plan, theta) {
+  if (has_given_neighbours(solver)) {
+    return(FALSE)
+  }
+  metric <- metric_for(solver$points, plan, theta, searched = TRUE)
+  if (!is.null(solver$layout) && !metrics_differ(metric, solver$layout)) {
+    return(FALSE)
+  }
+  solver_release(solver)
+  solver$layout <- metric
+  TRUE
+}
+
+#' @export
+solver_for_subset.gp_vecchia <- function(solver, model) {
+  if (!has_given_neighbours(solver)) new_solver(model, solver$cluster)
+}
+
+#' @export
+solver_uses_cluster.gp_vecchia <- function(solver) FALSE
+
+#' @export
+solver_describe.gp_vecchia <- function(solver) {
+  paste("By Vecchia's approximation, with", neighbour_count(solver), "neighbours")
+}
+
+#' @export
+solver_is_sound.gp_vecchia <- function(solver) {
+  given <- solver$settings$neighbours
+  own <- seq_len(nrow(solver$points)) - 1L
+  sound_sets <- if (is.matrix(given)) {
+    is.integer(given) && identical(given[nrow(given), ], own) &&
+      all(given >= -1 & given <= rep(own, each = nrow(given)))
+  } else {
+    is_count(given, most_neighbours)
+  }
+  metric <- solver$layout
+  size <- length(metric$column)
+  sound_sets && solver$settings$ordering %in% c("maxmin", "random", "none") && size > 0 &&
+    all(metric$column %in% seq_len(ncol(solver$points))) && is_numbers(metric$weight, size) &&
+    length(metric$period) == size && all(metric$period > 0, na.rm = TRUE)
+}
+
+#' @export
+solver_precision.gp_vecchia <- function(solver) computing_precision(solver_place(solver))
+
+#' @export
+solver_rest.gp_vecchia <- function(solver) solver_release(solver)
+
+#' @export
+solver_release.gp_vecchia <- function(solver) {
+  if (!is.null(solver$engine)) native_release(solver$engine)
+  solver$engine <- solver$order <- solver$observed <- NULL
+  invisible()
+}
+
+# nolint end

@@ -1,0 +1,134 @@
+# A solver does the linear algebra of one model's points, and owns whatever a device, a cluster or
+# a cache holds for them. It is an environment, is never saved, and can always rebuild what it has
+# released. tests/testthat/test-solver.R holds every solver to the contract in this file.
+#
+# A `system` says which matrix K and which columns D are meant:
+#
+#   plan, theta  the covariance
+#   nugget       a variance on the diagonal
+#   variance     a further one for each row, or one for all
+#   data         D
+#
+# A `posterior` is a `system`, some `columns` with a row for each point, and their `weights`,
+# inverse(K) times the columns. Any call may raise gpugp_not_positive_definite.
+
+solver_settings <- function(method, neighbours, ordering) {
+  method <- check_choice(method, "method", c("exact", "vecchia"))
+  if (method == "vecchia") {
+    return(vecchia_settings(neighbours, ordering))
+  }
+  if (!is.null(neighbours) || !is.null(ordering)) {
+    bad_argument("`neighbours` and `ordering` need method = \"vecchia\".")
+  }
+  list(method = method)
+}
+
+# A solver that `gives_way` may lose its device memory to later ones.
+new_solver <- function(model, cluster = NULL, gives_way = FALSE) {
+  solver <- new.env(parent = emptyenv())
+  solver$points <- model$points
+  solver$centre <- model$centre
+  solver$settings <- model$settings
+  solver$layout <- model$layout
+  solver$gives_way <- gives_way
+  solver$cluster <- cluster
+  class(solver) <- switch(model$settings$method,
+    exact = "gp_exact",
+    vecchia = c(if (!is.null(cluster)) "gp_shards", "gp_vecchia")
+  )
+  solver
+}
+
+# A solver stays on the device that was in use when it first needed one.
+solver_place <- function(solver) {
+  if (is.null(solver$place)) solver$place <- place_at(solver$settings$precision)
+  solver$place
+}
+
+is_on_other_device <- function(solver) {
+  !is.null(solver$place) && !identical(solver$place, place_at(solver$settings$precision))
+}
+
+describe_system <- function(solver, system, theta = system$theta) {
+  describe_covariance(system$plan, theta, solver$centre)
+}
+
+# The likelihood ----------------------------------------------------------------------------------
+
+# The `log_determinant` of K, and the `cross_products` D' inverse(K) D.
+solver_factor <- function(solver, system) UseMethod("solver_factor")
+
+# With V = inverse(K) D mix, the covariance's `sums` (CovarianceSums in src/core/covariance.h) for
+# the weights (V V' - inverse(K)) / 2. A solver that can do so cheaply adds what is `wanted` of
+#
+#   diagonal  the weights' diagonal, which is the derivative by each row's variance
+solver_sums <- function(solver, system, mix, wanted = character()) UseMethod("solver_sums")
+
+# `solved`: inverse(K) times the columns, by default D. Also the `precision_diagonal`, if that
+# costs nothing more.
+solver_solve <- function(solver, system, columns = NULL) UseMethod("solver_solve")
+
+# For each parameter of the covariance, a column dK/dtheta times inverse(K) D `mix`, in `tangents`,
+# and that vector itself in `solved`. NULL if that would cost as much as a gradient.
+solver_tangents <- function(solver, system, mix) UseMethod("solver_tangents")
+
+# The diagonal of inverse(K).
+solver_precision_diagonal <- function(solver, system) UseMethod("solver_precision_diagonal")
+
+# Says that `earlier` solves the first rows of this system, in case its work can be reused.
+solver_extend <- function(solver, system, earlier) UseMethod("solver_extend")
+
+# Prediction --------------------------------------------------------------------------------------
+
+# A function of the parameters of the part to predict, which may be one additive part of the
+# covariance. With k its covariances between the new points and the solver's, it gives `smoothed`,
+# k times the weights, and if `variance` is wanted what is `left` of the prior's.
+solver_kriging <- function(solver, posterior, points, variance) UseMethod("solver_kriging")
+
+# The same for the whole covariance, with the derivatives by each column of the points:
+# `smoothed_slopes`, a list of matrices, and the matrix `left_slopes`. A solver may refuse.
+solver_slopes <- function(solver, posterior, points) UseMethod("solver_slopes")
+
+# The covariance that is left between the new points. A solver may refuse.
+solver_joint <- function(solver, system, points) UseMethod("solver_joint")
+
+# A function of a jitter for the new points, which turns `normals` into draws about zero: with the
+# covariance that is left if `conditional`, and otherwise with the prior's.
+solver_sampler <- function(solver, system, points, normals, conditional) {
+  UseMethod("solver_sampler")
+}
+
+# Housekeeping ------------------------------------------------------------------------------------
+
+# Fits an approximation to these parameters, and says whether that changed it. Its `layout` is
+# plain data, which a model keeps so that a later solver makes the same approximation.
+solver_adapt <- function(solver, plan, theta) UseMethod("solver_adapt")
+
+# A solver like this one for a model of some of its rows, or NULL if there can be none.
+solver_for_subset <- function(solver, model) UseMethod("solver_for_subset")
+
+# Whether it spreads its work over its cluster.
+solver_uses_cluster <- function(solver) UseMethod("solver_uses_cluster")
+
+# Lines for a printed fit.
+solver_describe <- function(solver) UseMethod("solver_describe")
+
+# Whether a model's `settings` and `layout`, which may have come from a file, are fit to use.
+solver_is_sound <- function(solver) UseMethod("solver_is_sound")
+
+# The precision in which it has computed.
+solver_precision <- function(solver) UseMethod("solver_precision")
+
+# Keeps only what is worth its memory between one question and the next.
+solver_rest <- function(solver) UseMethod("solver_rest")
+
+solver_release <- function(solver) UseMethod("solver_release")
+
+refuse_idle_cluster <- function(solver, cluster) {
+  if (!is.null(cluster) && !solver_uses_cluster(solver)) {
+    bad_argument("`cluster` needs method = \"vecchia\", or several `starts` in gp_fit().")
+  }
+}
+
+# The CPU back end has only double precision.
+computing_precision <- function(place) if (place[[1]] == 0L) "double" else precision_at(place)
