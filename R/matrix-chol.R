@@ -31,7 +31,7 @@ factor_lower_half <- function(x) {
 }
 
 single_precision_advice <- function(place) {
-  if (precision_at(place) == "single") {
+  if (computing_precision(place) == "single") {
     "It may be too ill-conditioned for single precision: use precision = \"double\"."
   }
 }

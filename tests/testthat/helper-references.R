@@ -71,3 +71,26 @@ volcano_data <- function() {
   y <- as.vector(volcano) - mean(volcano[train])
   list(x = x[train, ], y = y[train], test_x = x[-train, ], test_y = y[-train])
 }
+
+# Holds each element to its own size, or to its `scale`. expect_equal() pools a vector's errors, so
+# a large element would hide a wrong small one.
+expect_each_close <- function(actual, expected, tolerance, scale = abs(expected)) {
+  label <- deparse1(substitute(actual))
+  actual <- unlist(actual)
+  expected <- unlist(expected)
+  if (length(actual) != length(expected) || length(expected) == 0) {
+    return(fail(paste(label, "has", length(actual), "elements, not", length(expected))))
+  }
+  errors <- ifelse(actual == expected, 0, abs(actual - expected) / scale)
+  worst <- which.max(replace(errors, is.na(errors), Inf))
+  expect(
+    isTRUE(errors[[worst]] <= tolerance),
+    paste0(
+      "Element ", worst, " of ", label, " is ", format(actual[[worst]], digits = 15), ", not ",
+      format(expected[[worst]], digits = 15), ": off by ", signif(errors[[worst]], 2), "."
+    )
+  )
+}
+
+# A likelihood's value, gradient and trend.
+with_attributes <- function(value) c(value, attr(value, "gradient"), attr(value, "beta"))

@@ -5,8 +5,7 @@ vecchia_data <- function(size) {
 
 # The value, the gradient and the trend, as one vector.
 loglik_parts <- function(data, covariance = cov_matern52(1, c(0.3, 0.6)), noise_sd = 0.2, ...) {
-  value <- gp_loglik(data$x, data$y, covariance, noise_sd, data$trend, gradient = TRUE, ...)
-  c(value, attr(value, "gradient"), attr(value, "beta"))
+  with_attributes(gp_loglik(data$x, data$y, covariance, noise_sd, data$trend, gradient = TRUE, ...))
 }
 
 vecchia_parts <- function(data, ..., neighbours = 10) {

@@ -75,5 +75,5 @@ test_on_devices("past the widest panel, the inverse and the gradient agree with 
   expect_equal(slopes[["sigma"]], sum(weights * signal), tolerance = 1e-9)
   expect_equal(slopes[["noise_sd"]], sum(diag(weights)), tolerance = 1e-9)
   adjoint <- gp_cov_adjoint(cov_exponential(1, 1), x, weights)
-  expect_equal(adjoint, 2 * slopes[1:2], tolerance = 1e-8)
+  expect_each_close(adjoint, 2 * slopes[1:2], tolerance = 1e-8)
 })

@@ -21,7 +21,7 @@ shards_held <- function(cluster) {
 test_on_devices("two workers give one process's answer", {
   cluster <- local_cluster()
   data <- vecchia_data(500)
-  expect_equal(
+  expect_each_close(
     vecchia_parts(data, reml = TRUE, cluster = cluster), vecchia_parts(data, reml = TRUE),
     tolerance = 1e-10
   )
@@ -37,8 +37,8 @@ test_on_devices("two workers give one process's answer", {
   expect_equal(shards_held(cluster), rep(most_kept_shards, 2))
   par <- objectives[[1]]$par + 0.1
   expected <- objective_on(NULL)$gr(par)
-  expect_equal(objectives[[1]]$gr(par), expected, tolerance = 1e-10)
-  expect_equal(unserialize(serialize(objectives[[2]], NULL))$gr(par), expected, tolerance = 1e-10)
+  expect_each_close(objectives[[1]]$gr(par), expected, tolerance = 1e-10)
+  expect_each_close(unserialize(serialize(objectives[[2]], NULL))$gr(par), expected, 1e-10)
 })
 
 test_that("a cluster spreads the starts of an exact fit", {
@@ -47,7 +47,7 @@ test_that("a cluster spreads the starts of an exact fit", {
   alone <- gp_fit(dist ~ speed, cars, starts = 3)
   expect_equal(logLik(spread), logLik(alone), tolerance = 1e-10)
   expect_equal(spread$search$evaluations, alone$search$evaluations)
-  expect_null(spread$model$cluster)
+  expect_null(solver_of(spread)$cluster)
   expect_error(gp_fit(dist ~ speed, cars, cluster = cluster), class = "gpugp_bad_argument")
 })
 

@@ -31,7 +31,7 @@ test_on_devices("a fit of format 1 still works", {
   new <- data.frame(speed = c(3, 17))
   expect_equal(predict(fit, new, TRUE, "prediction"), predict(fresh, new, TRUE, "prediction"))
   expect_equal(gp_loo(gp_add(fit, cars[1, ])), gp_loo(gp_add(fresh, cars[1, ])))
-  fit$format <- 2L
+  fit$format <- saved_format + 1L
   expect_bad_argument(predict(fit, new), "later version")
 })
 

@@ -11,7 +11,7 @@ test_that("vcov inverts the observed information, and confint works on the log s
     reference_loglik(k, data$y - design %*% beta)
   }
   expected <- solve(-numDeriv::hessian(loglik, coef(fit)[1:4]))
-  expect_equal(unname(vcov(fit)[1:4, 1:4]), expected, tolerance = 1e-4)
+  expect_each_close(vcov(fit)[1:4, 1:4], expected, 1e-4, tcrossprod(sqrt(diag(expected))))
   expect_identical(rownames(vcov(fit)), names(coef(fit)))
   errors <- sqrt(diag(vcov(fit)))
   limits <- confint(fit, level = 0.9)

@@ -24,10 +24,10 @@ test_that("likelihood, trend and counts agree with nlme::gls", {
       reml = method == "REML"
     )
     expect_equal(logLik(fit), logLik(gls), tolerance = 1e-7)
-    expect_equal(c(AIC(fit), BIC(fit)), c(AIC(gls), BIC(gls)), tolerance = 1e-7)
-    expect_equal(gp_parameters(fit)$beta, coef(gls), tolerance = 1e-4)
+    expect_each_close(c(AIC(fit), BIC(fit)), c(AIC(gls), BIC(gls)), tolerance = 1e-7)
+    expect_each_close(gp_parameters(fit)$beta, coef(gls), tolerance = 1e-4)
   }
-  expect_equal(unname(vcov(fit, "trend")), unname(vcov(gls)), tolerance = 1e-3)
+  expect_each_close(vcov(fit, "trend"), vcov(gls), 1e-3, tcrossprod(sqrt(diag(vcov(gls)))))
 })
 
 test_that("volcano gives the known optimum and test error", {
@@ -53,12 +53,12 @@ test_that("units and offsets do not matter", {
   fit <- gp_fit(y ~ a + b, data, trend = ~z)
   for (factor in c(1e6, 1e-6)) {
     wide <- update(fit, data = transform(data, a = a * factor))
-    expect_equal(coef(wide) / coef(fit) / c(1, factor, 1, 1, 1, 1), coef(fit)^0, tolerance = 1e-6)
+    expect_each_close(coef(wide), coef(fit) * c(1, factor, 1, 1, 1, 1), tolerance = 1e-6)
     tall <- update(fit, data = transform(data, y = y * factor))
-    expect_equal(coef(tall) / coef(fit) / factor^c(1, 0, 0, 1, 1, 1), coef(fit)^0, tolerance = 1e-6)
+    expect_each_close(coef(tall), coef(fit) * factor^c(1, 0, 0, 1, 1, 1), tolerance = 1e-6)
   }
   shifted <- update(fit, data = transform(data, a = a + 5e6))
-  expect_equal(coef(shifted), coef(fit), tolerance = 1e-5)
+  expect_each_close(coef(shifted), coef(fit), tolerance = 1e-5)
 })
 
 test_that("the default start finds a fast wave", {

@@ -37,9 +37,9 @@ test_on_devices("values and gradients match base R and numDeriv, with trend and 
     covariance <- do.call(paste0("cov_", families[[case]]), list(p[[1]], p[2:3]))
     value <- gp_loglik(x, y, covariance, p[[4]], trend, reml, gradient = TRUE, known_sd = known)
     expect_equal(c(value), c(reference(p)), tolerance = 1e-11)
-    expect_equal(attr(value, "beta"), attr(reference(p), "beta"), tolerance = 1e-9)
+    expect_each_close(attr(value, "beta"), attr(reference(p), "beta"), tolerance = 1e-9)
     expected <- numDeriv::grad(reference, p, method.args = list(r = 2, d = 1e-3))
-    expect_equal(unname(attr(value, "gradient")), expected, tolerance = 1e-7)
+    expect_each_close(attr(value, "gradient"), expected, tolerance = 1e-7)
     expect_identical(gp_loglik(x, y, covariance, p[[4]], trend, reml, TRUE, known), value)
   }
 })
@@ -65,7 +65,7 @@ test_that("the likelihood is that of nlme::gls", {
       data[1:2], data$z, covariance, fit$sigma * sqrt(0.2), model.matrix(~v, data), method == "REML"
     )
     expect_equal(c(value), c(logLik(fit)), tolerance = 1e-10)
-    expect_equal(attr(value, "beta"), coef(fit), tolerance = 1e-10)
+    expect_each_close(attr(value, "beta"), coef(fit), tolerance = 1e-10)
   }
 })
 

@@ -51,7 +51,9 @@ test_on_devices("the gradient matches the value, inside and far outside the boun
   for (step in list(0, c(0, 400, 0), c(0, -400, 0), c(-30, 0, 0))) {
     par <- objective$par + step
     expected <- numDeriv::grad(objective$fn, par, method.args = list(d = 1e-3, r = 2))
-    expect_equal(unname(objective$gr(par)), expected, tolerance = 1e-6)
+    # Differences lose digits in proportion to the value, which is huge outside the bounds.
+    noise <- 1e-6 * abs(objective$fn(par))
+    expect_each_close(objective$gr(par), expected, 1e-6, abs(expected) + noise)
   }
   expect_null(attributes(objective$fn(par)))
 })
@@ -85,8 +87,8 @@ test_that("starts, bounds and fixed parameters are honoured, and unpack() agrees
     lower = c(noise_sd = 0.4)
   )
   expect_named(objective$par, c("lengthscale.a", "lengthscale.b", "noise_sd"))
-  expect_equal(
-    exp(c(objective$upper[[1]], objective$lower[[3]], objective$par[[3]])), c(0.1, 0.4, 0.5)
+  expect_each_close(
+    exp(c(objective$upper[[1]], objective$lower[[3]], objective$par[[3]])), c(0.1, 0.4, 0.5), 1e-12
   )
   expect_true(all(objective$par >= objective$lower & objective$par <= objective$upper))
   parts <- objective$unpack(objective$par)

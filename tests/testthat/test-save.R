@@ -15,7 +15,8 @@ test_on_devices("matrices and objectives open in a new process with no GPU", {
   }, path, par, device = "cpu")
   expect_identical(lapply(opened[[1]], gpu_view), lapply(things, gpu_view))
   expect_identical(opened[[2]], lapply(things, as.matrix))
-  expect_equal(opened[3:4], list(objective$gr(par), objective$unpack(par)), tolerance = 1e-9)
+  expect_each_close(opened[[3]], objective$gr(par), tolerance = 1e-9)
+  expect_equal(opened[[4]], objective$unpack(par), tolerance = 1e-9)
 })
 
 test_on_devices("a cluster's workers take and return matrices", {
@@ -57,8 +58,8 @@ test_on_devices("format 1 opens", {
   )
   k <- reference_profiles$matern32(reference_distance(1:9)) + diag(9)
   expect_equal(saved$objective$fn(c(0, 0, 0)), -reference_loglik(k, sin(1:9)), tolerance = 1e-12)
-  expect_equal(
-    unname(saved$objective$gr(c(0, 0, 0))), numDeriv::grad(saved$objective$fn, c(0, 0, 0)),
+  expect_each_close(
+    saved$objective$gr(c(0, 0, 0)), numDeriv::grad(saved$objective$fn, c(0, 0, 0)),
     tolerance = 1e-6
   )
   expect_identical(saved$objective$unpack(c(0, 0, 0))$noise_sd, 1)

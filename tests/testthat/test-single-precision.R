@@ -38,11 +38,17 @@ test_on_devices("the likelihood agrees with double precision, or names it as the
   loglik <- function(...) {
     gp_loglik(x, y, cov_matern(1, c(0.3, 2)), 0.2, cbind(1, x[, 2]), gradient = TRUE, ...)
   }
-  expect_equal(loglik(precision = "single"), loglik(), tolerance = 1e-3)
-  expect_error(
-    gp_loglik(x, y, cov_gaussian(1, 5), 0, precision = "single"), "precision = \"double\"",
+  expect_each_close(with_attributes(loglik(precision = "single")), with_attributes(loglik()), 1e-3)
+  error <- expect_error(
+    gp_loglik(x, y, cov_gaussian(1, 5), 0, precision = "single"),
     class = "gpugp_not_positive_definite"
   )
+  # The CPU back end has only double precision.
+  expect_identical(grepl("precision = \"double\"", error$message), gpu_device() != "cpu")
+  error <- expect_error(chol(single(matrix(1, 2, 2))), class = "gpugp_not_positive_definite")
+  expect_identical(grepl("single", error$message), gpu_device() != "cpu")
+  fit <- gp_fit(dist ~ speed, cars, cov_matern52(30, 20), ~1, 15, optimize = FALSE, precision = "single")
+  expect_output(print(fit), if (gpu_device() == "cpu") "in double precision" else "in single precision")
 })
 
 test_on_devices(

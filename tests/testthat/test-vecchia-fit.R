@@ -32,7 +32,7 @@ test_on_devices("a fit comes close to the exact one, and can be saved and extend
   new <- vecchia_frame(20)
   fit <- gp_fit(y ~ a + b, data, trend = ~a, method = "vecchia", neighbours = 10)
   expect_true(fit$search$converged)
-  expect_false(metrics_differ(fit$model$metric, neighbour_metric(fit$model, fit$plan, fit$theta)))
+  expect_false(solver_adapt(solver_of(fit), fit$plan, fit$theta))
   expect_output(print(summary(fit)), "Vecchia's approximation, with 10 neighbours")
   expect_identical(predict(unserialize(serialize(fit, NULL)), new), predict(fit, new))
   expect_equal(nobs(gp_add(fit, new)), 420)

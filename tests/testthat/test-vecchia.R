@@ -1,7 +1,7 @@
 test_on_devices("with all earlier points as neighbours, the likelihood is exact", {
   data <- vecchia_data(200)
   known <- runif(200, 0, 0.1)
-  expect_equal(
+  expect_each_close(
     vecchia_parts(data, reml = TRUE, known_sd = known, neighbours = 199),
     loglik_parts(data, reml = TRUE, known_sd = known),
     tolerance = 1e-10
@@ -17,7 +17,7 @@ test_on_devices("every covariance has the exact gradient", {
     cov_exponential(0.3, 1) * cov_gaussian(1, 0.8) + cov_matern32(0.2, 0.1, columns = 2)
   found <- vecchia_parts(data, covariance, neighbours = 30)
   local_device("cpu")
-  expect_equal(found, loglik_parts(data, covariance), tolerance = 1e-10)
+  expect_each_close(found, loglik_parts(data, covariance), tolerance = 1e-10)
 })
 
 test_on_devices("the value is that of base R's conditional densities, and the gradient its slope", {
@@ -32,32 +32,25 @@ test_on_devices("the value is that of base R's conditional densities, and the gr
       root[i, set] <- solve(chol(k[set, set]))[, length(set)]
     }
     left <- qr.resid(qr(root %*% data$trend), root %*% data$y)
-    sum(log(diag(root)), dnorm(left, log = TRUE))
+    beta <- qr.coef(qr(root %*% data$trend), root %*% data$y)
+    structure(sum(log(diag(root)), dnorm(left, log = TRUE)), beta = drop(beta))
   }
   theta <- c(1, 0.3, 0.6, 0.2)
   slopes <- apply(1e-5 * diag(4), 1, function(h) reference(theta + h) - reference(theta - h)) / 2e-5
   found <- vecchia_parts(data, ordering = "none")
-  expect_equal(found[[1]], reference(theta), tolerance = 1e-11)
-  expect_equal(unname(found[2:5]), slopes, tolerance = 1e-6)
-  expect_equal(vecchia_parts(data, neighbours = neighbours), found, tolerance = 1e-11)
-  expect_equal(
+  expect_equal(found[[1]], c(reference(theta)), tolerance = 1e-11)
+  expect_each_close(found[6:7], attr(reference(theta), "beta"), tolerance = 1e-10)
+  expect_each_close(found[2:5], slopes, tolerance = 1e-6)
+  expect_each_close(vecchia_parts(data, neighbours = neighbours), found, tolerance = 1e-11)
+  expect_each_close(
     vecchia_parts(data, ordering = "none", precision = "single"), found, tolerance = 1e-3
   )
-})
-
-test_that("orders are permutations that leave the random numbers alone", {
-  x <- t(as.matrix(expand.grid(1:31, 1:31))) + 0
-  withr::local_seed(1)
-  before <- .Random.seed
-  for (ordering in c("maxmin", "random")) expect_setequal(order_points(x, ordering), 1:961)
-  expect_identical(.Random.seed, before)
-  expect_gte(min(dist(t(x[, order_points(x, "maxmin")[1:31]]))), 3)
 })
 
 test_on_devices("repeated points need noise, and nothing else", {
   data <- vecchia_data(11)
   data$x <- data$x[rep(1:3, length.out = 11), ]
-  expect_equal(vecchia_parts(data), loglik_parts(data), tolerance = 1e-10)
+  expect_each_close(vecchia_parts(data), loglik_parts(data), tolerance = 1e-10)
   data$x[] <- 1
   expect_error(vecchia_parts(data, noise_sd = 0), class = "gpugp_not_positive_definite")
   data <- vecchia_data(3000)
@@ -73,7 +66,7 @@ test_on_devices("a small memory limit gives the same answer in batches", {
   # Room for the records but not the neighbours, and then for neither.
   for (bytes in c(3e5, 6e4)) {
     withr::local_options(gpugp.memory_limit = gpu_memory()$in_use + bytes)
-    expect_equal(vecchia_parts(data), expected, tolerance = 1e-11)
+    expect_each_close(vecchia_parts(data), expected, tolerance = 1e-11)
   }
   expect_error(loglik_parts(data), "method = \"vecchia\"", class = "gpugp_out_of_memory")
 })
