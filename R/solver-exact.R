@@ -6,7 +6,7 @@
 exact_engine <- function(solver) {
   if (!native_is_held(solver$engine)) {
     solver_release(solver)
-    solver$engine <- with_room(solver, function() {
+    solver$engine <- with_room(solver, advice = too_many_rows, function() {
       epsilon <- if (solver_precision(solver) == "single") 2^-23 else 2^-52
       native_exact(centred(solver$points, solver$centre), solver_place(solver), epsilon)
     })
@@ -27,7 +27,7 @@ observing_engine <- function(solver, system) {
   if (!identical(solver$observed, observed)) {
     solver$observed <- NULL
     variance <- matrix(rep_len(system$variance, nrow(solver$points)))
-    with_room(solver, function() native_observe(engine, system$data, variance))
+    with_room(solver, function() native_observe(engine, system$data, variance), too_many_rows)
     solver$observed <- observed
   }
   engine

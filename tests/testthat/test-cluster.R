@@ -1,19 +1,3 @@
-local_cluster <- function(frame = parent.frame()) {
-  skip_on_cran()
-  withr::local_envvar(
-    GPUGP_DEVICE = gpu_device(), R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep)
-  )
-  cluster <- parallel::makeCluster(2)
-  stop_each <- function() {
-    for (k in 1:2) {
-      try(parallel::stopCluster(cluster[k]), silent = TRUE)
-      try(close(cluster[[k]]$con), silent = TRUE)
-    }
-  }
-  withr::defer(stop_each(), frame)
-  cluster
-}
-
 shards_held <- function(cluster) {
   unlist(parallel::clusterEvalQ(cluster, length(asNamespace("gpugp")$session$shards)))
 }
@@ -65,4 +49,32 @@ test_that("a fit continues from the error of a worker that dies", {
   error <- expect_error(fit_with(cluster = cluster), "died", class = "gpugp_worker_failed")
   expect_named(error$parameters$beta, "(Intercept)")
   expect_equal(logLik(fit_with(starts = error$parameters)), logLik(whole), tolerance = 1e-7)
+})
+
+test_that("nothing is written to a connection that has taken a stopped cluster's number", {
+  cluster <- local_cluster()
+  data <- withr::with_seed(1, vecchia_data(50))
+  objective <- gp_objective(data$x, data$y, cov_matern52(), method = "vecchia", cluster = cluster)
+  objective$fn(objective$par)
+  parallel::stopCluster(cluster)
+  paths <- c(withr::local_tempfile(), withr::local_tempfile())
+  files <- lapply(paths, file, "wb")
+  expect_error(objective$gr(objective$par + 1), "stopped", class = "gpugp_worker_failed")
+  expect_bad_argument(vecchia_parts(data, cluster = cluster), "has been stopped")
+  expect_bad_argument(gp_fit(dist ~ speed, cars, starts = 2, cluster = cluster), "has been stopped")
+  rm(objective)
+  gc()
+  lapply(files, close)
+  expect_identical(file.size(paths), c(0, 0))
+})
+
+test_that("a worker without gpugp is named", {
+  cluster <- local_cluster()
+  hide <- function() assign(".lib.loc", .Library, environment(.libPaths))
+  environment(hide) <- baseenv()
+  parallel::clusterCall(cluster[2], hide)
+  expect_error(
+    gp_fit(dist ~ speed, cars, starts = 2, cluster = cluster), "worker 2 .* cannot load gpugp",
+    class = "gpugp_worker_failed"
+  )
 })

@@ -74,3 +74,25 @@ test_that("plots have a band, maps or only diagnostics, and leave the device as 
   expect_identical(par(c("mfrow", "mar")), before)
   expect_bad_argument(plot(at_given(y ~ a + b + z), "fit"), "there are 3")
 })
+
+test_that("an added row that has joined the fit's own data counts once", {
+  own <- data[1:40, ]
+  fit <- gp_fit(y ~ a + b, own, cov_matern52(1, 1), ~1, 0.1, optimize = FALSE)
+  own <- rbind(own, data[41, ])
+  fit <- gp_add(fit, data[c(41, 42, 42), ])
+  expect_identical(nobs(update(fit)), 43L)
+  expect_equal(logLik(update(fit)), logLik(fit))
+  own <- data[1:42, ]
+  expect_equal(logLik(update(fit)), logLik(fit))
+  # A true replicate of a row that was there all along stays.
+  own <- data[1:40, ]
+  expect_identical(nobs(update(gp_add(update(fit, data = own), own[1, ]))), 41L)
+})
+
+test_that("generics whose defaults would read a field give what they give for lm()", {
+  line <- lm(y ~ z, data)
+  for (generic in list(weights, df.residual, case.names, variable.names, model.matrix)) {
+    expect_equal(generic(fit), generic(line))
+  }
+  expect_equal(deviance(fit), -2 * c(logLik(fit)))
+})

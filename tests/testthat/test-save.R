@@ -69,5 +69,14 @@ test_on_devices("a Vecchia fit and objective of format 1 open, and give what the
   saved <- readRDS(test_path("fixtures", "vecchia-format-1.rds"))
   predicted <- predict(saved$fit, data.frame(times = c(10, 20)), se.fit = TRUE)
   expect_equal(predicted, saved$predicted, tolerance = 1e-9)
-  expect_equal(saved$objective$gr(saved$objective$par + 0.1), saved$gradient, tolerance = 1e-9)
+  # mcycle has ties, among which the choice of neighbours is not part of the format.
+  model <- open_objective(environment(saved$objective$fn)$search)$problem$model
+  order <- ordered_rows(model$points, model$layout, "maxmin")
+  x <- model$points[order, , drop = FALSE]
+  theta <- unname(exp(saved$objective$par + 0.1))
+  expected <- gp_loglik(
+    x, model$y[order], cov_matern52(theta[[1]], theta[[2]]), theta[[3]],
+    gradient = TRUE, method = "vecchia", neighbours = earlier_neighbours(x, 10)
+  )
+  expect_each_close(saved$objective$gr(log(theta)), -theta * attr(expected, "gradient"), 1e-9)
 })

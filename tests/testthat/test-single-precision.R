@@ -47,8 +47,8 @@ test_on_devices("the likelihood agrees with double precision, or names it as the
   expect_identical(grepl("precision = \"double\"", error$message), gpu_device() != "cpu")
   error <- expect_error(chol(single(matrix(1, 2, 2))), class = "gpugp_not_positive_definite")
   expect_identical(grepl("single", error$message), gpu_device() != "cpu")
-  fit <- gp_fit(dist ~ speed, cars, cov_matern52(30, 20), ~1, 15, optimize = FALSE, precision = "single")
-  expect_output(print(fit), if (gpu_device() == "cpu") "in double precision" else "in single precision")
+  fit <- given_fit(wavy_data(20), precision = "single")
+  expect_output(print(fit), if (gpu_device() == "cpu") "in double prec" else "in single prec")
 })
 
 test_on_devices(

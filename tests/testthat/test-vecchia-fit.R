@@ -50,3 +50,31 @@ test_that("neighbours on the sphere reach across the date line", {
   )
   expect_gt(predict(fit, data.frame(lon = -179, lat = 0)), 4)
 })
+
+test_that("a noise-free fit predicts and draws, though its prediction sets are singular", {
+  withr::local_seed(1)
+  data <- transform(data.frame(a = runif(300), b = runif(300)), y = sin(a) + b^2)
+  fit <- quietly(gp_fit(
+    y ~ a + b, data, cov_gaussian(1, 1), noise_sd = 0,
+    optimize = FALSE, method = "vecchia", neighbours = 10
+  ))
+  new <- data.frame(a = runif(20), b = runif(20))
+  truth <- sin(new$a) + new$b^2
+  expect_lt(max(abs(quietly(predict(fit, new, se.fit = TRUE))$fit - truth)), 1e-3)
+  expect_lt(max(abs(rowSums(quietly(predict(fit, new, type = "terms"))) - truth)), 1e-3)
+  expect_lt(max(abs(quietly(simulate(fit, 2, newdata = new)) - truth)), 1e-2)
+})
+
+test_that("units and origins do not change a fit", {
+  withr::local_seed(1)
+  for (x in list(1:80 / 80, runif(80), round(runif(80), 1))) {
+    data <- data.frame(x, y = sin(6 * x) + rnorm(80, sd = 0.1))
+    fit_to <- function(data) {
+      coef(gp_fit(y ~ x, data, trend = ~x, method = "vecchia", neighbours = 10))[1:3]
+    }
+    expected <- fit_to(data)
+    expect_each_close(fit_to(transform(data, y = y + 1)), expected, 1e-5)
+    expect_each_close(fit_to(transform(data, x = x * 1e12)), expected * c(1, 1e12, 1), 1e-5)
+    expect_each_close(fit_to(transform(data, x = x + 100)), expected, 1e-5)
+  }
+})

@@ -1,0 +1,148 @@
+# The contract of R/solver.R. With every earlier point as a neighbour, an approximation is exact, so
+# one base-R reference serves all solvers.
+
+solver_cases <- list(
+  exact = function() list(),
+  vecchia = function() list(method = "vecchia", neighbours = 60),
+  cluster = function() {
+    list(method = "vecchia", neighbours = 60, cluster = local_cluster(parent.frame()))
+  }
+)
+
+contract_case <- function(arguments) {
+  data <- wavy_data(40)
+  settings <- do.call(model_settings, arguments)
+  points <- as_points(data[c("a", "b")], "x")
+  model <- new_model(points, data$y, cbind(1, data$z), NULL, FALSE, settings)
+  plan <- plan_covariance(cov_matern52(0.8, c(0.3, 0.5)), model$inputs)
+  system <- list(
+    plan = plan, theta = plan$parameters$value, nugget = 0.04, variance = runif(40, 0, 0.1),
+    data = random_matrix(40, 3)
+  )
+  k_at <- function(theta, other = points) {
+    theta[[1]]^2 * reference_profiles$matern52(reference_distance(other, points, theta[2:3]))
+  }
+  list(
+    solver = new_solver(model, settings$cluster), model = model, system = system, k_at = k_at,
+    k = k_at(system$theta) + diag(system$nugget + system$variance),
+    new = cbind(runif(5), runif(5))
+  )
+}
+
+# Gives the answer, or NULL after checking that a refusal says why.
+unless_refused <- function(code) {
+  tryCatch(code, gpugp_bad_argument = function(error) {
+    testthat::expect_match(conditionMessage(error), "method = ")
+    NULL
+  })
+}
+
+expect_likelihood_contract <- function(case) {
+  solver <- case$solver
+  system <- case$system
+  inverse <- solve(case$k)
+  summary <- solver_factor(solver, system)
+  testthat::expect_equal(summary$log_determinant, c(determinant(case$k)$modulus), tolerance = 1e-11)
+  expect_each_close(summary$cross_products, t(system$data) %*% inverse %*% system$data, 1e-9)
+  testthat::expect_equal(solver_solve(solver, system)$solved, inverse %*% system$data)
+  columns <- random_matrix(40, 2)
+  testthat::expect_equal(solver_solve(solver, system, columns)$solved, inverse %*% columns)
+
+  mix <- random_matrix(3, 2)
+  slopes <- lapply(1:3, function(k) {
+    step <- 1e-5 * (1:3 == k)
+    (case$k_at(system$theta + step) - case$k_at(system$theta - step)) / 2e-5
+  })
+  found <- solver_tangents(solver, system, mix[, 1])
+  if (!is.null(found)) {
+    solved <- drop(inverse %*% system$data %*% mix[, 1])
+    testthat::expect_equal(found$solved, solved)
+    for (k in 1:3) {
+      testthat::expect_equal(found$tangents[, k], drop(slopes[[k]] %*% solved), tolerance = 1e-7)
+    }
+  }
+  weights <- (tcrossprod(inverse %*% system$data %*% mix) - inverse) / 2
+  found <- solver_sums(solver, system, mix, "diagonal")
+  expect_each_close(
+    c(found$sums[[1]], gradient_from_sums(system$plan, system$theta, found$sums)),
+    c(sum(diag(weights)), vapply(slopes, function(slope) sum(slope * weights), 0)), 1e-6
+  )
+  if (!is.null(found$diagonal)) testthat::expect_equal(found$diagonal, diag(weights))
+  expect_each_close(solver_precision_diagonal(solver, system), diag(inverse), 1e-9)
+}
+
+expect_prediction_contract <- function(case) {
+  solver <- case$solver
+  system <- case$system
+  posterior <- list(system = system, columns = system$data, weights = solve(case$k, system$data))
+  prior <- 0.8^2 * reference_profiles$matern52(reference_distance(case$new, , c(0.3, 0.5)))
+  moments_at <- function(points) {
+    cross <- case$k_at(system$theta, points)
+    list(smoothed = cross %*% posterior$weights, explained = cross %*% solve(case$k, t(cross)))
+  }
+  expected <- moments_at(case$new)
+  left <- prior - expected$explained
+  kriged <- solver_kriging(solver, posterior, case$new, TRUE)(system$theta)
+  testthat::expect_equal(kriged, list(smoothed = expected$smoothed, left = diag(left)))
+  means <- solver_kriging(solver, posterior, case$new, FALSE)(system$theta)
+  testthat::expect_equal(means$smoothed, expected$smoothed)
+
+  joint <- unless_refused(solver_joint(solver, system, case$new))
+  if (!is.null(joint)) testthat::expect_equal(joint, left)
+  found <- unless_refused(solver_slopes(solver, posterior, case$new))
+  for (k in seq_along(found$smoothed_slopes)) {
+    step <- 1e-5 * (col(case$new) == k)
+    change <- Map(`-`, moments_at(case$new + step), moments_at(case$new - step))
+    testthat::expect_equal(found$smoothed_slopes[[k]], change$smoothed / 2e-5, tolerance = 1e-6)
+    testthat::expect_equal(found$left_slopes[, k], -diag(change$explained) / 2e-5, tolerance = 1e-6)
+  }
+  # Draws are linear in the normals, so those of the identity are a root of their covariance.
+  for (conditional in c(TRUE, FALSE)) {
+    root <- solver_sampler(solver, system, case$new, diag(5), conditional)(1e-3)
+    testthat::expect_equal(tcrossprod(root), (if (conditional) left else prior) + diag(1e-3, 5))
+  }
+}
+
+for (name in names(solver_cases)) {
+  test_on_devices(paste("the", name, "solver keeps the contract"), {
+    case <- contract_case(solver_cases[[name]]())
+    solver <- case$solver
+    held <- memory_held()
+    expect_likelihood_contract(case)
+    expect_prediction_contract(case)
+    # It rebuilds what it releases, and is not misled by what it last solved.
+    solver_release(solver)
+    expect_likelihood_contract(case)
+    case$system$variance <- rev(case$system$variance)
+    case$k <- case$k_at(case$system$theta) + diag(0.04 + case$system$variance)
+    solver_rest(solver)
+    expect_likelihood_contract(case)
+    expect_error(
+      solver_factor(solver, replace(case$system, "nugget", -5)),
+      class = "gpugp_not_positive_definite"
+    )
+    expect_likelihood_contract(case)
+
+    expect_true(solver_is_sound(solver))
+    expect_identical(solver_precision(solver), "double")
+    expect_identical(solver_uses_cluster(solver), name == "cluster")
+    expect_type(solver_describe(solver), "character")
+    expect_identical(class(solver_for_subset(solver, model_rows(case$model, 1:9))), class(solver))
+    solver_adapt(solver, case$system$plan, case$system$theta)
+    expect_false(solver_adapt(solver, case$system$plan, case$system$theta))
+    solver_release(solver)
+    expect_equal(memory_held(), held)
+  })
+}
+
+test_on_devices("every solver gives the same answer after being told of an earlier one", {
+  for (name in c("exact", "vecchia")) {
+    case <- contract_case(solver_cases[[name]]())
+    earlier <- new_solver(model_rows(case$model, 1:30))
+    first <- case$system
+    first[c("variance", "data")] <- list(first$variance[1:30], first$data[1:30, ])
+    solver_factor(earlier, first)
+    solver_extend(case$solver, case$system, earlier)
+    expect_likelihood_contract(case)
+  }
+})
