@@ -12,14 +12,14 @@ is_numbers_in <- function(x, rows, cols) {
 # in order, so each may rely on those before.
 require_fields <- function(what, prefix, ...) {
   for (k in seq_len(...length())) {
-    if (!isTRUE(tryCatch(...elt(k), error = function(error) FALSE))) {
+    if (!isTRUE(tryCatch(...elt(k), error = identity, warning = identity))) {
       stop_damaged(what, "`", prefix, ...names()[[k]], "` is not as gpugp left it.")
     }
   }
 }
 
 check_saved_model <- function(model, what) {
-  require_fields(what, "", model = is.list(model))
+  require_fields(what, "", model = is.list(model) && is.list(model$inputs))
   size <- NROW(model$points)
   inputs <- NCOL(model$points)
   terms <- NCOL(model$trend)
@@ -102,7 +102,8 @@ check_saved_fit <- function(fit) {
     precision_diagonal = is_numbers(fit[["precision_diagonal"]] %||% double(), c(0, size)),
     nugget = observation_is_sound(fit), offset = is_numbers(fit[["offset"]], size),
     data = is.data.frame(fit[["data"]]) && nrow(fit$data) == size,
-    recipe = is_sound_recipe(fit[["recipe"]], fit$data, model$inputs), call = is.call(fit[["call"]]),
+    recipe = is_sound_recipe(fit[["recipe"]], fit$data, model$inputs),
+    call = is.call(fit[["call"]]),
     na.action = is.null(fit[["na.action"]]) || is.numeric(fit$na.action),
     search = is.logical(fit[["search"]]$converged) && length(fit$search$converged) == 1 &&
       is_numbers(fit$search$rows, 1)
