@@ -9,11 +9,15 @@ ask_solver <- function(fit, work) {
   own <- fit$model$jitter
   delayedAssign("levels", jitter_levels(problem_of(fit), fit$theta))
   found <- with_jitter(own, levels, function(jitter) {
-    if (jitter > own) posterior$system$nugget <- posterior$system$nugget + (jitter - own)
-    work(solver, posterior)
+    work(solver, with_more_nugget(posterior, jitter - own))
   })
   if (found$jitter > own) warn_of_much_jitter(found$jitter, levels)
   found$result
+}
+
+with_more_nugget <- function(posterior, more) {
+  if (more > 0) posterior$system$nugget <- posterior$system$nugget + more
+  posterior
 }
 
 trend_mean <- function(fit, design) drop(design$trend %*% as.double(fit$beta)) + design$offset

@@ -60,11 +60,14 @@ additions_to_keep <- function(earlier, rows_of) {
   # The earlier fit has its own rows and the added ones, except those that it left out.
   gained <- count(keys(now)) - pmax(count(fitted) - count(all_added), 0)
   nth <- stats::ave(seq_along(all_added), all_added, FUN = seq_along)
-  kept <- split(
-    nth > gained[match(all_added, distinct)], factor(rep(seq_along(added), lengths(added)), seq_along(added))
-  )
+  source <- factor(rep(seq_along(added), lengths(added)), seq_along(added))
+  kept <- split(nth > gained[match(all_added, distinct)], source)
   Map(function(addition, kept) {
-    known_sd <- addition$known_sd
-    list(data = addition$data[kept, , drop = FALSE], known_sd = if (length(known_sd) > 1) known_sd[kept] else known_sd)
+    lapply(addition, function(field) {
+      if (is.data.frame(field)) {
+        return(field[kept, , drop = FALSE])
+      }
+      if (length(field) > 1) field[kept] else field
+    })
   }, earlier$additions, kept)
 }

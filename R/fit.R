@@ -159,7 +159,8 @@ keep_start <- function(spaces) {
 with_solution <- function(fit, problem, theta) {
   found <- with_problem_jitter(problem, theta, function(problem) {
     evaluation <- evaluate_problem(problem, theta)
-    c(list(loglik = evaluation$value, beta = evaluation$beta), problem_solution(problem, evaluation))
+    solution <- problem_solution(problem, evaluation)
+    c(list(loglik = evaluation$value, beta = evaluation$beta), solution)
   })
   if (!is.finite(found$result$loglik)) stop(overflow_error("log likelihood"))
   fit$theta <- theta

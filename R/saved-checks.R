@@ -60,10 +60,11 @@ replanned <- function(plan, inputs, what) {
 
 is_sound_space <- function(space, model, plan) {
   count <- length(plan$parameters$name) + length(observation_parameters(model, list())$name)
-  all(lengths(space[space_fields]) == count) && all(space$scale %in% names(parameter_scales)) &&
-    is.logical(space$free) && !anyNA(space$free) && is.character(space$name) &&
-    is.numeric(space$lower) && is.numeric(space$upper) && all(space$lower <= space$upper) &&
-    is_numbers(space$step, count)
+  all(
+    lengths(space[space_fields]) == count, space$scale %in% names(parameter_scales),
+    is.logical(space$free), !anyNA(space$free), is.character(space$name), is.numeric(space$lower),
+    is.numeric(space$upper), space$lower <= space$upper, is_numbers(space$step, count)
+  )
 }
 
 # Only a parameter that is held may lie on the edge of its domain, as a noise of 0 does.
@@ -112,10 +113,12 @@ check_saved_fit <- function(fit) {
 }
 
 is_sound_recipe <- function(recipe, data, inputs) {
-  inherits(recipe$terms, "terms") && inherits(recipe$trend, "terms") &&
-    inherits(recipe$formula, "formula") && is.environment(environment(recipe$terms)) &&
-    length(recipe$inputs) == max(inputs$term) &&
-    all(recipe$inputs %in% seq_along(variables_of(recipe$terms))) &&
-    identical(as.character(names(recipe$kinds)), names(data)) &&
-    all(lengths(recipe$levels[inputs$labels[inputs$term]]) == (inputs$levels %||% 0))
+  all(
+    inherits(recipe$terms, "terms"), inherits(recipe$trend, "terms"),
+    inherits(recipe$formula, "formula"), is.environment(environment(recipe$terms)),
+    length(recipe$inputs) == max(inputs$term),
+    recipe$inputs %in% seq_along(variables_of(recipe$terms)),
+    identical(as.character(names(recipe$kinds)), names(data)),
+    lengths(recipe$levels[inputs$labels[inputs$term]]) == (inputs$levels %||% 0)
+  )
 }

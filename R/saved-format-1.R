@@ -55,7 +55,8 @@ with_factor_codes <- function(model, levels) {
   is_factor <- lengths(own_levels) > 0
   kept <- which(!is_factor | !duplicated(inputs$term))
   for (k in intersect(kept, which(is_factor))) {
-    model$points[, k] <- max.col(model$points[, inputs$term == inputs$term[[k]], drop = FALSE], "first")
+    indicators <- model$points[, inputs$term == inputs$term[[k]], drop = FALSE]
+    model$points[, k] <- max.col(indicators, "first")
   }
   model$points <- model$points[, kept, drop = FALSE]
   model$centre <- (model$centre * !is_factor)[kept]

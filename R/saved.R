@@ -44,7 +44,8 @@ open_fit <- function(fit) {
 
 # What a workspace caches follows from these fields alone.
 solved_fields <- c(
-  "model", "plan", "theta", "space", "beta", "weights", "beta_root", "trend_weights", "recipe", "data"
+  "model", "plan", "theta", "space", "beta", "weights", "beta_root", "trend_weights", "recipe",
+  "data"
 )
 
 # Marks a sound fit as opened.
@@ -102,7 +103,8 @@ open_objective <- function(saved) {
   }
   is_old <- format_of(saved, "objective") == 1
   opened <- check_saved_objective(if (is_old) objective_from_format_1(saved) else saved)
-  search <- new_search(new_problem(opened$model, opened$plan, new_solver(opened$model)), opened$space)
+  problem <- new_problem(opened$model, opened$plan, new_solver(opened$model))
+  search <- new_search(problem, opened$space)
   search$failure_value <- opened$failure_value
   if (is_old) saved$workspace <- new_workspace()
   list2env(list(saved = saved, search = search), workspace_of(saved) %||% new.env())

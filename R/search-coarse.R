@@ -9,10 +9,13 @@ coarse_starts <- function(problem, space, in_time = function() TRUE) {
   if (!any(space$automatic)) {
     return(list(space$value))
   }
-  state <- list2env(list(tried = FALSE))
+  tried <- FALSE
   try_at <- function(theta) {
-    on.exit(state$tried <- TRUE)
-    if (state$tried && !in_time()) list(theta = theta, value = -Inf) else try_start(problem, space, theta)
+    if (tried && !in_time()) {
+      return(list(theta = theta, value = -Inf))
+    }
+    tried <<- TRUE
+    try_start(problem, space, theta)
   }
   is_scale <- space$automatic & space$kind == "lengthscale"
   is_noise <- space$automatic & space$kind == "noise_sd"

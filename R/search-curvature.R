@@ -11,7 +11,8 @@ curvature_model <- function(first, guess, differentiated) {
   if (!has_information && is.null(guess)) {
     return(NULL)
   }
-  state <- list2env(list(hessian = if (!has_information) made_positive(guess), pairs = list()))
+  state <- new.env()
+  if (!has_information) state$hessian <- made_positive(guess)
   function(at) {
     here <- differentiated(at)
     pair <- if (any(at != state$at)) list(step = at - state$at, change = here$descent - state$slope)
@@ -76,7 +77,8 @@ stepped_descents <- function(search, step, before) {
 # Not made symmetric, since its asymmetry shows its error.
 forward_curvature <- function(search, step, before = function() NULL) {
   here <- sound_gradient(search, search$space$value)$descent
-  stepped_descents(search, step, before) - outer(here, step * search$space$step[search$chart$at], `/`)
+  steps <- step * search$space$step[search$chart$at]
+  stepped_descents(search, step, before) - outer(here, steps, `/`)
 }
 
 central_curvature <- function(search, step, before = function() NULL) {
@@ -84,7 +86,9 @@ central_curvature <- function(search, step, before = function() NULL) {
   (both + t(both)) / 2
 }
 
-usual_step <- function(search) if (solver_precision(search$problem$solver) == "single") 2e-2 else 1e-3
+usual_step <- function(search) {
+  if (solver_precision(search$problem$solver) == "single") 2e-2 else 1e-3
+}
 
 # A cheap guess at the search's start, or NULL if there is no time for one.
 guess_curvature <- function(search, run) {

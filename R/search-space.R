@@ -20,7 +20,8 @@ search_space <- function(problem, given, fixed, lower, upper) {
   space$value[space$automatic] <- space$start[space$automatic]
   space$crowding <- c(crowding_of(problem), rep(1, length(own$name)))
   space$lower <- space$lower * pmin(100 * space$crowding, 1)
-  space <- with_bounds(space, given_values(space, lower, "lower"), given_values(space, upper, "upper"))
+  lower <- given_values(space, lower, "lower")
+  space <- with_bounds(space, lower, given_values(space, upper, "upper"))
   space$start <- space$limit <- NULL
   with_start(space, space$value)
 }

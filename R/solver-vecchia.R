@@ -150,9 +150,11 @@ solver_is_sound.gp_vecchia <- function(solver) {
   }
   metric <- solver$layout
   size <- length(metric$column)
-  sound_sets && solver$settings$ordering %in% c("maxmin", "random", "none") && size > 0 &&
-    all(metric$column %in% seq_len(ncol(solver$points))) && is_numbers(metric$weight, size) &&
-    length(metric$period) == size && all(metric$period > 0, na.rm = TRUE)
+  all(
+    sound_sets, isTRUE(solver$settings$ordering %in% c("maxmin", "random", "none")), size > 0,
+    metric$column %in% seq_len(ncol(solver$points)), is_numbers(metric$weight, size),
+    length(metric$period) == size, is.na(metric$period) | metric$period > 0
+  )
 }
 
 #' @export

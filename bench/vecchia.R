@@ -112,14 +112,17 @@ distance <- function() {
 }
 
 # Both fit an exponential covariance and the trend with 30 neighbours, and predict with 60.
-compare_fits <- function(train, test, formula, inputs, peer_covariance, trend = ~1) {
+compare_fits <- function(train, test, formula, inputs, peer_covariance, trend = ~1, ...) {
   response <- all.vars(formula)[[1]]
   design <- function(data) stats::model.matrix(trend, data)
   fitters <- list(
     gpugp = function() gp_fit(formula, train, cov_exponential(), trend, method = "vecchia"),
     GpGp = function() {
       locations <- as.matrix(train[inputs])
-      GpGp::fit_model(train[[response]], locations, design(train), peer_covariance, silent = TRUE)
+      GpGp::fit_model(
+        train[[response]], locations, design(train), peer_covariance, ...,
+        silent = TRUE
+      )
     }
   )
   predictors <- list(
@@ -148,9 +151,17 @@ satellite <- function() {
 argo <- function() {
   data <- read_data(folder, "argo2016")
   held_out <- seq_len(nrow(data)) %% 10 == 0
+  formula <- temp100 ~ sphere(lon, lat) + day
+  trend <- ~ lat + I(lat^2)
+  # GpGp finds its neighbours once, by a scaling of space and time whose default suits these data
+  # badly. So it starts from our estimates. Its sphere has radius 1.
+  fit <- gp_fit(formula, data[!held_out, ], cov_exponential(), trend, method = "vecchia")
+  ours <- unname(coef(fit))
+  scales <- ours[2:3] / c(6371, 1)
   compare_fits(
-    data[!held_out, ], data[held_out, ], temp100 ~ sphere(lon, lat) + day, c("lon", "lat", "day"),
-    "exponential_spheretime", ~ lat + I(lat^2)
+    data[!held_out, ], data[held_out, ], formula, c("lon", "lat", "day"), "exponential_spheretime",
+    trend,
+    start_parms = c(ours[[1]]^2, scales, (ours[[4]] / ours[[1]])^2), st_scale = scales
   )
 }
 

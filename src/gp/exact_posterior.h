@@ -11,8 +11,8 @@ namespace gpugp {
 Expr solve(const Likelihood& model, const Expr& columns);
 
 // The columns k(new, x) weights, and with `variance` the row sums of A^2, which alone need the
-// factor. The derivatives of all of them by each of the first `inputs` inputs follow. The covariance
-// may be one additive part of the model's.
+// factor. The derivatives of all of them by each of the first `inputs` inputs follow. The
+// covariance may be one additive part of the model's.
 std::vector<double> predict(const Likelihood& model, const Covariance& covariance,
                             const Expr& points, bool variance, Index inputs);
 

@@ -13,7 +13,8 @@ one_exponential <- function(...) {
 an_engine <- function() native_exact(matrix(c(1, 2, 3)), current_place(), 0)
 
 test_that("a pointer of another kind or package is refused", {
-  expect_refused(native_solve(native_vecchia(rbind(1, 0), 1L, matrix(0L), 0:1), NULL), "kind expected")
+  other_kind <- native_vecchia(rbind(1, 0), 1L, matrix(0L), 0:1)
+  expect_refused(native_solve(other_kind, NULL), "kind expected")
   expect_refused(native_apply_precision(an_engine(), one_exponential(), 1), "kind expected")
   foreign <- getLoadedDLLs()$stats[["info"]]
   expect_refused(native_solve(foreign, NULL), "one of gpugp's")

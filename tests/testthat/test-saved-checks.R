@@ -20,7 +20,7 @@ test_that("a damaged fit gives its own answer or a classed error", {
       for (damage in names(damages)) {
         broken <- fit
         broken[[path]] <- damages[[damage]](fit[[path]])
-        found <- tryCatch(ask(broken), gpugp_bad_argument = function(error) expected, error = identity)
+        found <- tryCatch(ask(broken), gpugp_bad_argument = function(e) expected, error = identity)
         if (!identical(found, expected)) fail(paste(damage, toString(path)))
       }
     }
