@@ -13,8 +13,24 @@ native_host <- function() {
     .Call(`_gpugp_native_host`)
 }
 
+native_cgroup_memory <- function(root) {
+    .Call(`_gpugp_native_cgroup_memory`, root)
+}
+
+native_has_library <- function() {
+    .Call(`_gpugp_native_has_library`)
+}
+
 native_devices <- function() {
     .Call(`_gpugp_native_devices`)
+}
+
+native_is_refused <- function(device) {
+    .Call(`_gpugp_native_is_refused`, device)
+}
+
+native_product_speed <- function(device) {
+    .Call(`_gpugp_native_product_speed`, device)
 }
 
 native_matrix_units <- function(device) {

@@ -108,9 +108,9 @@ worker_reply <- function(arguments, name, ticket) {
 
 # Workers share out their host's GPUs and cores, unless they were given their own.
 in_seat <- function(seat, work) {
-  if (is.null(session$device) && Sys.getenv("GPUGP_DEVICE") %in% c("", "auto", "gpu")) {
-    found <- opencl_devices()
-    gpus <- found$id[found$type == "gpu" & found$double]
+  if (is.null(session$device) && first_choice() %in% c("auto", "gpu")) {
+    # In the same order for every worker, whatever each has measured.
+    gpus <- sort(if (first_choice() == "gpu") working_gpus() else faster_gpus())
     if (length(gpus) > 0) gpu_use(gpus[[(seat$rank - 1) %% length(gpus) + 1]])
   }
   if (is.null(getOption("gpugp.threads"))) {

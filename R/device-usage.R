@@ -36,9 +36,9 @@ gpu_wait <- function() {
 #'
 #' @param expr An R expression. If its value is a pending `gpu_matrix`, that is computed too.
 #' @return A data frame, slowest first, of `kernel`, `launches`, `seconds`, `gflops` and
-#'   `gbytes_per_second`. A rate is `NA` where it is not counted; for covariances it rests on an
-#'   estimate. The attribute `"elapsed"` is the time on the clock. The `"cpu"` back end has no
-#'   kernels, and gives no rows.
+#'   `gbytes_per_second`. A rate is `NA` where it is not counted; for covariances and expressions it
+#'   rests on an estimate. The attribute `"elapsed"` is the time on the clock. The `"cpu"` back end
+#'   has no kernels, and gives no rows.
 #' @examples
 #' k <- gp_cov(cov_exponential(1, 0.5), runif(300))
 #' gpu_profile(gpu_chol(k))

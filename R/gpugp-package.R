@@ -11,16 +11,18 @@
 #' * `gpugp_check_failed`: a cell on the device failed a check; see [gpu_check()].
 #' * `gpugp_not_positive_definite`: a Cholesky factorisation failed.
 #' * `gpugp_out_of_memory`: the message gives the bytes needed and available.
-#' * `gpugp_device_error`: the device is missing or lost, or was used in a forked process.
+#' * `gpugp_device_error`: the device is missing, lost or refused, or was used in a forked process.
 #'   If a worker of a [cluster][gp_vecchia] died, it is also a `gpugp_worker_failed`.
 #' * `gpugp_internal_error`: a fault in gpugp itself, which is worth reporting.
 #'
 #' Objects that existed before an error or an interrupt stay valid.
 #'
 #' @section Options:
-#' * `gpugp.memory_limit`: the most bytes to hold on a device.
-#' * `gpugp.threads`: the threads that the CPU back end uses outside BLAS; by default, every core,
-#'   up to 16. Results do not depend on it.
+#' * `gpugp.memory_limit`: the most bytes to hold on a device. On the CPU, the limit of a container
+#'   or job (its control group) applies too.
+#' * `gpugp.threads`: the threads that the CPU back end uses outside BLAS; by default, every core
+#'   that the process may run on, up to 16. `OMP_THREAD_LIMIT` and `_R_CHECK_LIMIT_CORES_` cap it.
+#'   Results do not depend on it.
 #'
 #' @keywords internal
 #' @useDynLib gpugp, .registration = TRUE
@@ -52,6 +54,13 @@ kernel_file <- function(name) {
 }
 
 cpu_threads <- function() {
-  threads <- getOption("gpugp.threads", min(max(native_host()$cores, 1), 16))
-  as.integer(min(check_count(threads, "options(gpugp.threads)"), 1024))
+  threads <- getOption("gpugp.threads", min(native_host()$cores, 16))
+  as.integer(min(check_count(threads, "options(gpugp.threads)"), thread_limit()))
+}
+
+# What a scheduler or R CMD check allows, whatever the option says.
+thread_limit <- function() {
+  openmp <- strtoi(Sys.getenv("OMP_THREAD_LIMIT"), 10L)
+  is_checked <- !tolower(Sys.getenv("_R_CHECK_LIMIT_CORES_")) %in% c("", "false")
+  min(1024, if (isTRUE(openmp > 0)) openmp, if (is_checked) 2)
 }

@@ -15,29 +15,39 @@ gpu_device()
 \arguments{
 \item{device}{One of
 \itemize{
-\item \code{"auto"}: the best GPU with double precision, or else \code{"cpu"};
-\item \code{"gpu"}: that GPU, or an error;
-\item \code{"opencl"}: the first OpenCL device of any type;
+\item \code{"auto"}: the fastest in double precision of the GPUs that work and \code{"cpu"};
+\item \code{"gpu"}: the fastest of those GPUs, or an error;
+\item \code{"opencl"}: the first OpenCL device of any type that is not refused;
 \item an \code{id} from \code{gpu_devices()}, such as \code{"opencl:2"} or \code{"cpu"}.
 }}
 }
 \value{
 \code{gpu_devices()}: a data frame of \code{id}, \code{name}, \code{type}, \code{memory} in bytes, \code{double}
-(whether it has double precision) and \code{matrix_units} (whether gpugp uses them). Printing it
-says what to install if there is no GPU.
+(whether it has double precision), \code{matrix_units} (whether gpugp uses them), \code{gflops} (the
+speed that \code{"auto"} measured, or \code{NA}) and \code{note} (why \code{"auto"} passes it over, or \code{""}).
+Printing it says what to install if there is no GPU.
 
-\code{gpu_use()}: the previous id, invisibly. \code{gpu_device()}: the id in use.
+\code{gpu_use()}: the previous id, invisibly; or if no device has been needed yet, the first choice,
+such as \code{"auto"}. Either can be given back to it. \code{gpu_device()}: the id in use.
 }
 \description{
 \code{gpu_devices()} lists the CPU back end and every OpenCL device. \code{gpu_use()} chooses where new
 objects go; existing ones stay where they are. Until it is called, the environment variable
-\code{GPUGP_DEVICE} chooses, and its default is \code{"auto"}.
+\code{GPUGP_DEVICE} chooses, and its default is \code{"auto"}. No driver is loaded while only \code{"cpu"} is
+asked for.
 }
 \details{
+Where there is a GPU, \code{"auto"} times a matrix product on each GPU and on the CPU, once in a
+session, and takes the fastest that works. Drivers can miscompile, so each kernel of a covariance
+or likelihood is checked against the CPU before its first use. One that fails is rebuilt without
+optimisation. If it fails again, that call is an error, the device is refused, and \code{"auto"} moves
+on to the next. \code{\link[=gpu_selftest]{gpu_selftest()}} checks every kind of kernel.
+
 Kernels fit themselves to a device's limits. To work round a driver or to test, these
 environment variables lower the limits, if set before the device is first used:
 \code{GPUGP_MAX_BUFFER} and \code{GPUGP_MAX_LOCAL_MEMORY} (bytes), \code{GPUGP_MAX_WORK_GROUP} (items) and
 \code{GPUGP_MAX_COMPUTE_CAPABILITY} (80 for NVIDIA's 8.0; 0 turns the matrix units off).
+\code{GPUGP_OPENCL_LIBRARY} names an OpenCL library that the system would not find.
 }
 \examples{
 gpu_devices()

@@ -11,9 +11,9 @@ gpu_profile(expr)
 }
 \value{
 A data frame, slowest first, of \code{kernel}, \code{launches}, \code{seconds}, \code{gflops} and
-\code{gbytes_per_second}. A rate is \code{NA} where it is not counted; for covariances it rests on an
-estimate. The attribute \code{"elapsed"} is the time on the clock. The \code{"cpu"} back end has no
-kernels, and gives no rows.
+\code{gbytes_per_second}. A rate is \code{NA} where it is not counted; for covariances and expressions it
+rests on an estimate. The attribute \code{"elapsed"} is the time on the clock. The \code{"cpu"} back end
+has no kernels, and gives no rows.
 }
 \description{
 Evaluates an expression, and reports the time that each kind of kernel took on the device in

@@ -18,7 +18,7 @@ Every error inherits \code{gpugp_error} and one of these classes:
 \item \code{gpugp_check_failed}: a cell on the device failed a check; see \code{\link[=gpu_check]{gpu_check()}}.
 \item \code{gpugp_not_positive_definite}: a Cholesky factorisation failed.
 \item \code{gpugp_out_of_memory}: the message gives the bytes needed and available.
-\item \code{gpugp_device_error}: the device is missing or lost, or was used in a forked process.
+\item \code{gpugp_device_error}: the device is missing, lost or refused, or was used in a forked process.
 If a worker of a \link[=gp_vecchia]{cluster} died, it is also a \code{gpugp_worker_failed}.
 \item \code{gpugp_internal_error}: a fault in gpugp itself, which is worth reporting.
 }
@@ -29,9 +29,11 @@ Objects that existed before an error or an interrupt stay valid.
 \section{Options}{
 
 \itemize{
-\item \code{gpugp.memory_limit}: the most bytes to hold on a device.
-\item \code{gpugp.threads}: the threads that the CPU back end uses outside BLAS; by default, every core,
-up to 16. Results do not depend on it.
+\item \code{gpugp.memory_limit}: the most bytes to hold on a device. On the CPU, the limit of a container
+or job (its control group) applies too.
+\item \code{gpugp.threads}: the threads that the CPU back end uses outside BLAS; by default, every core
+that the process may run on, up to 16. \code{OMP_THREAD_LIMIT} and \verb{_R_CHECK_LIMIT_CORES_} cap it.
+Results do not depend on it.
 }
 }
 

@@ -46,12 +46,51 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_cgroup_memory
+SEXP native_cgroup_memory(std::string root);
+RcppExport SEXP _gpugp_native_cgroup_memory(SEXP rootSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< std::string >::type root(rootSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_cgroup_memory(root));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_has_library
+SEXP native_has_library();
+RcppExport SEXP _gpugp_native_has_library() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(native_has_library());
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_devices
 SEXP native_devices();
 RcppExport SEXP _gpugp_native_devices() {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(native_devices());
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_is_refused
+SEXP native_is_refused(int device);
+RcppExport SEXP _gpugp_native_is_refused(SEXP deviceSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type device(deviceSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_is_refused(device));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_product_speed
+SEXP native_product_speed(int device);
+RcppExport SEXP _gpugp_native_product_speed(SEXP deviceSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type device(deviceSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_product_speed(device));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -697,7 +736,11 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_covariance", (DL_FUNC) &_gpugp_native_covariance, 3},
     {"_gpugp_native_covariance_adjoint", (DL_FUNC) &_gpugp_native_covariance_adjoint, 4},
     {"_gpugp_native_host", (DL_FUNC) &_gpugp_native_host, 0},
+    {"_gpugp_native_cgroup_memory", (DL_FUNC) &_gpugp_native_cgroup_memory, 1},
+    {"_gpugp_native_has_library", (DL_FUNC) &_gpugp_native_has_library, 0},
     {"_gpugp_native_devices", (DL_FUNC) &_gpugp_native_devices, 0},
+    {"_gpugp_native_is_refused", (DL_FUNC) &_gpugp_native_is_refused, 1},
+    {"_gpugp_native_product_speed", (DL_FUNC) &_gpugp_native_product_speed, 1},
     {"_gpugp_native_matrix_units", (DL_FUNC) &_gpugp_native_matrix_units, 1},
     {"_gpugp_native_usage", (DL_FUNC) &_gpugp_native_usage, 2},
     {"_gpugp_native_wait", (DL_FUNC) &_gpugp_native_wait, 1},

@@ -1,8 +1,7 @@
 #include "opencl/devices.h"
 
-#include <thread>
-
 #include "core/host.h"
+#include "core/speed.h"
 #include "cpu/cpu_backend.h"
 #include "glue.h"
 
@@ -22,8 +21,16 @@ Backend& glue::backend_at(SEXP place) {
 SEXP native_host() {
   return Rcpp::List::create(Named("has_opencl") = opencl::is_built(),
                             Named("memory") = host::physical_memory(),
-                            Named("cores") = static_cast<int>(std::thread::hardware_concurrency()));
+                            Named("cores") = host::processors());
 }
+
+// [[Rcpp::export(rng = false)]]
+SEXP native_cgroup_memory(std::string root) {
+  return guarded([&] { return host::cgroup_memory(root); });
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP native_has_library() { return guarded(opencl::has_library); }
 
 // [[Rcpp::export(rng = false)]]
 SEXP native_devices() {
@@ -32,9 +39,28 @@ SEXP native_devices() {
     for (const opencl::DeviceInfo& info : opencl::list_devices()) {
       devices.push_back(Rcpp::List::create(
           Named("name") = info.name, Named("type") = info.type, Named("memory") = info.memory,
-          Named("double") = info.has_double, Named("speed") = info.speed));
+          Named("double") = info.has_double, Named("driver") = info.driver,
+          Named("problem") = info.problem, Named("repaired") = info.repaired));
     }
     return devices;
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP native_is_refused(int device) {
+  return guarded([&] { return !opencl::list_devices().at(device - 1).problem.empty(); });
+}
+
+// Flops a second, or else why the device failed.
+// [[Rcpp::export(rng = false)]]
+SEXP native_product_speed(int device) {
+  return guarded([&]() -> SEXP {
+    try {
+      return Rcpp::wrap(device == 0 ? measure_products(cpu::CpuBackend::instance(Precision::Double))
+                                    : opencl::product_speed(static_cast<size_t>(device - 1)));
+    } catch (const DeviceError& error) {
+      return Rcpp::wrap(std::string(error.what()));
+    }
   });
 }
 

@@ -34,7 +34,8 @@ void collect_garbage(bool all) {
 double memory_limit() {
   static SEXP name = Rf_install("gpugp.memory_limit");
   SEXP option = Rf_GetOption1(name);
-  if (Rf_isNull(option) != FALSE) return std::numeric_limits<double>::infinity();
+  if (Rf_isNull(option) != FALSE || LiftedLimit::count > 0)
+    return std::numeric_limits<double>::infinity();
   const double bytes =
       Rf_isNumeric(option) != FALSE && XLENGTH(option) == 1 ? Rf_asReal(option) : 0;
   if (!(bytes > 0)) throw BadArgument("the option gpugp.memory_limit must be a positive number.");

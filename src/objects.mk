@@ -22,6 +22,7 @@ COMMON_OBJECTS = \
   core/lowering.o \
   core/pool.o \
   core/program.o \
+  core/speed.o \
   core/system.o \
   cpu/covariance.o \
   cpu/covariance_chunk.o \
@@ -51,13 +52,17 @@ WITH_OPENCL = \
   opencl/evaluate.o \
   opencl/expression_source.o \
   opencl/factor.o \
+  opencl/fitting.o \
+  opencl/guard.o \
   opencl/launch.o \
   opencl/limits.o \
+  opencl/loader.o \
   opencl/memory.o \
   opencl/pivot.o \
   opencl/product.o \
   opencl/thin_product.o \
   opencl/tiled_storage.o \
+  opencl/trials.o \
   opencl/vecchia.o
 WITHOUT_OPENCL = \
   opencl/absent.o
@@ -76,6 +81,7 @@ HEADERS = \
   core/pool.h \
   core/program.h \
   core/real.h \
+  core/speed.h \
   core/types.h \
   core/vecchia.h \
   cpu/covariance_chunk.h \
@@ -98,9 +104,13 @@ HEADERS = \
   opencl/device.h \
   opencl/devices.h \
   opencl/expression_source.h \
+  opencl/functions.h \
+  opencl/guard.h \
   opencl/launch.h \
+  opencl/loader.h \
   opencl/opencl_backend.h \
   opencl/tiled_storage.h \
+  opencl/trials.h \
   ../inst/kernels/cell_functions.h \
   ../inst/kernels/covariance_formulas.h \
   ../inst/kernels/reductions.h \

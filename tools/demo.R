@@ -19,11 +19,11 @@ weights <- backsolve(t(lower), forwardsolve(lower, height[train]))
 predicted <- gp_cov(fitted$covariance, cells[-train, ], cells[train, ]) %*% weights
 rmse <- sqrt(mean((predicted - height[-train])^2))
 
-devices <- gpu_devices()
+name <- if (gpu_device() == "cpu") "R's BLAS" else with(gpu_devices(), name[id == gpu_device()])
 print(signif(exp(best$par), 4))
 cat(sprintf("Log likelihood: %.3f\n", -best$value))
 cat(sprintf("Held-out RMSE:  %.4f m\n", rmse))
-cat(sprintf("Device:         %s (%s)\n", gpu_device(), devices$name[devices$id == gpu_device()]))
+cat(sprintf("Device:         %s (%s)\n", gpu_device(), name))
 cat(sprintf("Time to fit:    %.1f s for %d points\n", seconds, length(train)))
 
 # Found with base R alone.

@@ -55,7 +55,13 @@ covariance_adjoint(const long rows, const long cols, const int rank,
   }
   SUM_TERMS
 
-  real trace = 0, by_variance[LEAVES], by_shape[LEAVES];
+  // Intel's CPU runtime shares a value between items if it is made before a loop with barriers and
+  // first read after it.
+#if !IS_GPU
+  volatile
+#endif
+      real trace = 0,
+           by_variance[LEAVES], by_shape[LEAVES];
   FOR_EACH_LEAF
     by_variance[leaf] = by_shape[leaf] = 0;
   FOR_EACH_CELL {

@@ -12,7 +12,7 @@
 
 // Mirrors Domain in src/opencl/evaluate.cpp.
 typedef struct {
-  long rows, cols;
+  long rows, cols, first_group;
   short height_shift, width, slice, by_row;
 } Domain;
 
@@ -20,12 +20,17 @@ KERNEL(GROUP) evaluate(const Domain domain, MATRIX(target), MATRIX(partial) ARGU
   OPEN(target);
   OPEN(partial);
   OPEN_OPERANDS
-  const uint down = count_tiles(domain.rows), group = get_group_id(0), across = group / down;
-  const uint slices = (domain.width + domain.slice - 1) / domain.slice;
-  const int i = group % down, j = across / slices, first = across % slices * domain.slice;
-  const int rows = cells_in_tile(domain.rows, i), cols = cells_in_tile(domain.cols, j);
   const int item = get_local_id(0), height = 1 << domain.height_shift;
-  const int row = item & (height - 1), r = min(row, rows - 1), step = GROUP >> domain.height_shift;
+  // A work-group that is smaller than a tile is high takes one stripe of its rows.
+  const uint stripes = GROUP < TILE ? max(1, height / GROUP) : 1;
+  const uint down = count_tiles(domain.rows) * stripes;
+  const uint group = domain.first_group + get_group_id(0), across = group / down;
+  const uint slices = (domain.width + domain.slice - 1) / domain.slice;
+  const int i = group % down / stripes, top = group % down % stripes * GROUP;
+  const int j = across / slices, first = across % slices * domain.slice;
+  const int rows = cells_in_tile(domain.rows, i), cols = cells_in_tile(domain.cols, j);
+  const int row = top + (item & (height - 1)), r = min(row, rows - 1);
+  const int step = max(1, GROUP >> domain.height_shift);
   const int end = min(first + domain.slice, (int)domain.width);
   const bool stores = STORES && has_tile(target, i, j);
   __global real* tile = stores ? tile_at(target, i, j) : 0;
@@ -61,14 +66,14 @@ KERNEL(GROUP) evaluate(const Domain domain, MATRIX(target), MATRIX(partial) ARGU
 
 #ifdef REDUCTION
   __local real totals[GROUP];
-  const int kept = domain.by_row ? height : 1;
+  const int kept = domain.by_row ? min(height, GROUP) : 1;
   totals[item] = finish_reduction(total);
   for (int stride = GROUP / 2; stride >= kept; stride /= 2) {
     barrier(CLK_LOCAL_MEM_FENCE);
     if (item < stride) totals[item] = combine(REDUCTION, totals[item], totals[item + stride]);
   }
-  if (item < min(kept, rows)) {
-    const long at = domain.by_row ? (long)i * TILE + item : i;
+  if (item < kept && (row < rows || !domain.by_row)) {
+    const long at = domain.by_row ? (long)i * TILE + row : group % down;
     *cell_at(partial, SPLIT(at), SPLIT(across)) = totals[item];
   }
 #endif

@@ -15,10 +15,25 @@ void collect_garbage(bool all);
 // The user's cap on each device's memory in bytes, or infinity.
 double memory_limit();
 
+// While one exists there is no such cap, so that a tiny one cannot stop a check of the driver.
+struct LiftedLimit {
+  LiftedLimit() { ++count; }
+  LiftedLimit(const LiftedLimit&) = delete;
+  LiftedLimit& operator=(const LiftedLimit&) = delete;
+  ~LiftedLimit() { --count; }
+  static inline int count = 0;
+};
+
 // How many threads the CPU back end may use outside BLAS.
 int threads();
 
+// What this process may use: the machine's, less any limit of its control group or affinity.
 double physical_memory();
+int processors();
+
+// The least limit on the control groups of this process, or infinity. Tests give a `root`.
+double cgroup_memory(const std::string& root = "");
+
 long process_id();
 
 // The text of a file in inst/kernels.

@@ -6,6 +6,8 @@ namespace gpugp::opencl {
 
 bool is_built() { return false; }
 
+bool has_library() { return false; }
+
 const std::vector<DeviceInfo>& list_devices() {
   static const std::vector<DeviceInfo> none;
   return none;
@@ -16,6 +18,8 @@ bool uses_matrix_units(size_t /*device*/) { return false; }
 Backend& backend(size_t /*device*/, Precision /*precision*/) {
   throw DeviceError("gpugp was built without OpenCL.");
 }
+
+double product_speed(size_t /*device*/) { return 0; }
 
 void settle() {}
 

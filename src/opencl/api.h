@@ -1,9 +1,14 @@
 #ifndef GPUGP_OPENCL_API_H
 #define GPUGP_OPENCL_API_H
 
+// Devices of OpenCL 1.1 are only listed, but 1.2's way of holding one would crash their drivers.
+#define CL_TARGET_OPENCL_VERSION 120
 #define CL_HPP_TARGET_OPENCL_VERSION 120
-#define CL_HPP_MINIMUM_OPENCL_VERSION 120
-#define CL_SILENCE_DEPRECATION
+#define CL_HPP_MINIMUM_OPENCL_VERSION 110
+#define CL_USE_DEPRECATED_OPENCL_1_1_APIS
+#define CL_USE_DEPRECATED_OPENCL_1_2_APIS
+#include "opencl/functions.h"
+// After the functions have been redirected.
 #include <CL/opencl.hpp>
 
 namespace gpugp::opencl {

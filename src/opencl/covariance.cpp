@@ -3,6 +3,7 @@
 #include "core/evaluate.h"
 #include "opencl/covariance_source.h"
 #include "opencl/launch.h"
+#include "opencl/trials.h"
 
 namespace gpugp::opencl {
 namespace {
@@ -48,9 +49,9 @@ class Plan {
         std::min(most_cells, static_cast<Index>(in_time)) / whole.rows() / tile * tile;
     for (Index col = 0; col < whole.cols(); col += std::max(tile, width)) {
       const Index row = std::max<Index>(0, col - whole.band().last);
-      body(whole.sub(row, col, whole.rows() - row,
-                     std::min(std::max(tile, width), whole.cols() - col)),
-           row, col);
+      const Block part = whole.sub(row, col, whole.rows() - row,
+                                   std::min(std::max(tile, width), whole.cols() - col));
+      backend_.with_fitting_groups([&] { body(part, row, col); });
     }
   }
 
@@ -82,6 +83,7 @@ void OpenClBackend::covariance(const Block& target, const CovarianceBlock& block
     const Block x = block.x.rows_from(row, part.rows());
     Launch launch =
         plan.launch("covariance", "covariance.cl", define("BY_INPUT", by_input ? 1 : 0));
+    launch.checked_by(trials::covariance(block, by_input));
     launch << cl_long{part.rows()} << cl_long{part.cols()} << cl_int{!diagonal.is_empty()}
            << static_cast<cl_int>(by_input.value_or(0)) << as_buffer(table) << part << x
            << block.x2.rows_from(col, part.cols())
@@ -101,6 +103,7 @@ void OpenClBackend::covariance_adjoint(const Block& sums, const CovarianceBlock&
     const Block partial = allocate(sums.rows(), plan.groups(part), Packing::Full);
     const Block x = block.x.rows_from(row, part.rows()), x2 = block.x2.rows_from(col, part.cols());
     Launch launch = plan.launch("covariance_adjoint", "covariance_adjoint.cl");
+    launch.checked_by(trials::covariance_adjoint(block));
     launch << cl_long{part.rows()} << cl_long{part.cols()} << static_cast<cl_int>(rank)
            << as_buffer(table) << partial << part << x << x2
            << (rank > 0 ? weights.v.rows_from(row, part.rows()) : x)

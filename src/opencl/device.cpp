@@ -16,18 +16,30 @@ constexpr double kUsableShare = 0.97;
 
 }  // namespace
 
-Device::Device(const cl::Device& device, DeviceInfo info, std::string id)
+void require_usable(const DeviceInfo& info, const std::string& id) {
+  if (info.problem.empty()) return;
+  throw DeviceError("\"" + id + "\" (" + info.name + ") is refused: " + info.problem +
+                    ". Update its driver, or choose another device with gpu_use().");
+}
+
+Device::Device(const cl::Device& device, DeviceInfo& info, std::string id)
     : device_(device),
-      info_(std::move(info)),
+      info_(info),
       id_(std::move(id)),
-      limits_(device),
-      pool_(std::floor(kUsableShare * info_.memory),
-            device.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() != CL_FALSE,
-            [this](size_t bytes) { return allocate(bytes); }) {
+      pool_(make_pool()),
+      aside_pool_(make_pool()) {
   cl_int status = CL_SUCCESS;
   context_ = cl::Context(device_, nullptr, nullptr, nullptr, &status);
   check(status, "opening it");
   open_queue(0);
+}
+
+Pool Device::make_pool() {
+  const bool is_host_memory = device_.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() != CL_FALSE;
+  const double memory =
+      is_host_memory ? std::min(info_.memory, host::physical_memory()) : info_.memory;
+  return {std::floor(kUsableShare * memory), is_host_memory,
+          [this](size_t bytes) { return allocate(bytes); }};
 }
 
 void Device::open_queue(cl_command_queue_properties properties) {
@@ -54,8 +66,9 @@ Pool::Buffer Device::allocate(size_t bytes) {
   // Drivers allocate on first use, and a refusal is only recoverable now.
   if (status == CL_SUCCESS)
     status = queue_.enqueueFillBuffer(*buffer, cl_int{0}, 0, sizeof(cl_int));
-  if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY) {
-    wait();
+  if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY ||
+      status == CL_OUT_OF_RESOURCES) {
+    wait();  // which throws if the last of those meant a lost device
     return nullptr;
   }
   check(status, "allocating memory");
@@ -66,29 +79,44 @@ Kernel& Device::kernel(const std::string& key, const char* name,
                        const std::function<std::string()>& source, const char* options) {
   require_own_process();
   if (const auto found = kernels_.find(key); found != kernels_.end()) return found->second;
+  Kernel fresh{name, source(), options};
+  build(fresh);
+  return kernels_.emplace(key, std::move(fresh)).first->second;
+}
+
+void Device::rebuild_without_optimisation(Kernel& kernel) {
+  kernel.options += " -cl-opt-disable";
+  build(kernel);
+}
+
+void Device::build(Kernel& kernel) {
   host::poll_interrupt();
   cl_int status = CL_SUCCESS;
-  const cl::Program program(context_, source(), false, &status);
+  const cl::Program program(context_, kernel.source, false, &status);
   check(status, "reading a kernel");
-  status = program.build({device_}, options);
+  status = program.build({device_}, kernel.options.c_str());
   if (status == CL_BUILD_PROGRAM_FAILURE) {
-    throw DeviceError(std::string("the driver could not build the kernel ") + name + ":\n" +
+    throw DeviceError("the driver could not build the kernel " + kernel.name + ":\n" +
                       program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_).substr(0, 2000));
   }
   check(status, "building a kernel");
-  const cl::Kernel handle(program, name, &status);
+  const cl::Kernel handle(program, kernel.name.c_str(), &status);
   check(status, "loading a kernel");
-  const size_t items = handle.getWorkGroupInfo<CL_KERNEL_COMPILE_WORK_GROUP_SIZE>(device_)[0];
-  return kernels_.emplace(key, Kernel{handle, items}).first->second;
+  kernel.handle = handle;
+  kernel.items = handle.getWorkGroupInfo<CL_KERNEL_COMPILE_WORK_GROUP_SIZE>(device_)[0];
+  // NVIDIA's driver says 256 even of kernels that it runs with more.
+  kernel.fits = handle.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(device_) >=
+                std::min<size_t>(kernel.items, 256);
 }
 
 void Device::enqueue(const Kernel& kernel, Index groups, const Work& work, double seconds) {
+  const bool is_timed = profile_ && asides_ == 0;
   cl::Event event;
   const cl::NDRange items(static_cast<size_t>(groups) * kernel.items);
   check(queue().enqueueNDRangeKernel(kernel.handle, cl::NullRange, items, cl::NDRange(kernel.items),
-                                     nullptr, profile_ ? &event : nullptr),
+                                     nullptr, is_timed ? &event : nullptr),
         "starting a kernel");
-  if (profile_) profile_->emplace_back(work, event);
+  if (is_timed) profile_->emplace_back(work, event);
 
   queued_seconds_ += seconds;
   if (queued_seconds_ < kSecondsBetweenMilestones) return;

@@ -1,9 +1,11 @@
 #include "opencl/devices.h"
 
+#include <cstdio>
 #include <map>
 #include <memory>
 
 #include "core/error.h"
+#include "core/speed.h"
 #include "opencl/opencl_backend.h"
 
 namespace gpugp::opencl {
@@ -19,21 +21,35 @@ struct Registry {
 
 Registry* found = nullptr;
 
+// Versions read "OpenCL 1.2 ..." and "OpenCL C 1.2 ...".
+bool is_too_old(const std::string& version) {
+  int major = 0, minor = 0;
+  return std::sscanf(version.c_str(), "%*[^0-9]%d.%d", &major, &minor) != 2 ||
+         std::pair(major, minor) < std::pair(1, 2);
+}
+
+std::string problem_with(const cl::Device& device) {
+  const cl::Platform platform(device.getInfo<CL_DEVICE_PLATFORM>());
+  for (const std::string& version :
+       {device.getInfo<CL_DEVICE_VERSION>(), platform.getInfo<CL_PLATFORM_VERSION>()}) {
+    if (is_too_old(version)) return "it has " + version + ", and gpugp needs 1.2";
+  }
+  if (device.getInfo<CL_DEVICE_AVAILABLE>() == CL_FALSE) return "its driver says it is unavailable";
+  if (device.getInfo<CL_DEVICE_COMPILER_AVAILABLE>() == CL_FALSE) return "it has no compiler";
+  const std::string language = device.getInfo<CL_DEVICE_OPENCL_C_VERSION>();
+  return is_too_old(language) ? "it has " + language + ", and gpugp needs 1.2" : "";
+}
+
 DeviceInfo describe(const cl::Device& device) {
   const cl_device_type type = device.getInfo<CL_DEVICE_TYPE>();
-  const bool is_gpu = (type & CL_DEVICE_TYPE_GPU) != 0;
-  const bool is_cpu = (type & CL_DEVICE_TYPE_CPU) != 0;
-  const int capability = compute_capability(device);
-  const bool data_centre = capability >= 60 && capability <= 100 && capability % 10 == 0;
-  const double flops_a_cycle = data_centre ? 64 : is_cpu ? 1 : 4;
-  const double hertz = std::max(5e8, 1e6 * device.getInfo<CL_DEVICE_MAX_CLOCK_FREQUENCY>());
   return {device.getInfo<CL_DEVICE_NAME>(),
-          is_gpu   ? "gpu"
-          : is_cpu ? "cpu"
-                   : "accelerator",
+          (type & CL_DEVICE_TYPE_GPU) != 0   ? "gpu"
+          : (type & CL_DEVICE_TYPE_CPU) != 0 ? "cpu"
+                                             : "accelerator",
+          device.getInfo<CL_DEVICE_VERSION>() + ", driver " + device.getInfo<CL_DRIVER_VERSION>(),
           static_cast<double>(device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>()),
           device.getInfo<CL_DEVICE_DOUBLE_FP_CONFIG>() != 0,
-          flops_a_cycle * hertz * device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>()};
+          problem_with(device)};
 }
 
 // A loader with no driver reports an error, which here just means no devices.
@@ -42,7 +58,7 @@ Registry& registry() {
   require_own_process();
   auto fresh = std::make_unique<Registry>();
   std::vector<cl::Platform> platforms;
-  cl::Platform::get(&platforms);
+  if (has_library()) cl::Platform::get(&platforms);
   for (const cl::Platform& platform : platforms) {
     std::vector<cl::Device> devices;
     platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
@@ -60,13 +76,14 @@ OpenClBackend& open_backend(size_t index, Precision precision) {
   Registry& all = registry();
   const std::string id = "opencl:" + std::to_string(index + 1);
   if (index >= all.infos.size()) throw DeviceError("there is no device \"" + id + "\".");
+  require_usable(all.infos[index], id);
   if (precision == Precision::Double && !all.infos[index].has_double) {
     throw DeviceError("\"" + id + "\" has no double precision. Use precision = \"single\".");
   }
   auto& device = all.open[index];
   if (!device) device = std::make_unique<Device>(all.handles[index], all.infos[index], id);
   auto& backend = all.backends[{index, precision}];
-  if (!backend) backend = std::make_unique<OpenClBackend>(*device, precision);
+  if (!backend) backend = OpenClBackend::open(*device, precision);
   return *backend;
 }
 
@@ -84,6 +101,12 @@ bool uses_matrix_units(size_t device) {
 }
 
 Backend& backend(size_t device, Precision precision) { return open_backend(device, precision); }
+
+double product_speed(size_t device) {
+  OpenClBackend& backend = open_backend(device, Precision::Double);
+  const Device::Aside aside(backend.device());
+  return measure_products(backend);
+}
 
 void settle() {
   if (found == nullptr || is_forked()) return;

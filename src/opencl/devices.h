@@ -10,18 +10,21 @@
 namespace gpugp::opencl {
 
 struct DeviceInfo {
-  std::string name, type;
+  std::string name, type, driver;
   double memory;
   bool has_double;
-  double speed;  // a rough count of double-precision flops a second, for choosing among GPUs
+  std::string problem;                     // why it cannot be used, if it cannot
+  std::vector<std::string> repaired = {};  // kernels that are right only without optimisation
 };
 
 bool is_built();
+bool has_library();  // of OpenCL 1.2 or later; the first call loads it
 const std::vector<DeviceInfo>& list_devices();
 
 // `device` counts from 0 in list_devices().
 bool uses_matrix_units(size_t device);
 Backend& backend(size_t device, Precision precision);
+double product_speed(size_t device);  // as core/speed.h measures it
 
 // Waits for every open device and gives back its idle memory. Never throws.
 void settle();

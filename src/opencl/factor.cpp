@@ -1,5 +1,6 @@
 // The steps of the factorisations that are one tile wide.
 #include "opencl/launch.h"
+#include "opencl/trials.h"
 
 namespace gpugp::opencl {
 namespace {
@@ -13,6 +14,7 @@ void move_tiles(OpenClBackend& backend, const Block& to, const Block& from, bool
   const Index tile = backend.block_size();
   const Index tiles = ceil_divide(from.rows(), tile) * ceil_divide(to.cols(), tile);
   Launch launch(backend, "move_tiles", {"move_tiles.cl"});
+  launch.checked_by(trials::inverse(tile));
   launch << cl_long{from.rows()} << cl_int{diagonal} << to << from;
   launch.run(tiles * tile / backend.limits().side,
              {"move tiles", 0, 3 * cells(tiles * tile, tile * backend.real_bytes())});
@@ -25,6 +27,7 @@ void OpenClBackend::solve_block(const Block& x, const Block& t, Triangle part) {
   const bool few = limits().is_gpu && x.rows() <= limits().side * limits().compute_units;
   const Index strip = Index{few ? 1 : 2} * limits().side;
   Launch launch(*this, "solve_tile", {"solve_tile.cl"}, define("STRIP", strip));
+  launch.checked_by(trials::solve(block_size()));
   launch << Solve{x.rows(),
                   static_cast<cl_int>(t.rows()),
                   x.is_transposed(),
@@ -38,6 +41,7 @@ void OpenClBackend::solve_block(const Block& x, const Block& t, Triangle part) {
 
 void OpenClBackend::factor_block(const Block& a) {
   (Launch(*this, "factor_tile", {"factor_tile.cl"}) << static_cast<cl_int>(a.rows()) << a)
+      .checked_by(trials::factor(block_size()))
       .run(1, {"factor tile", cells(a.rows(), a.rows() * a.rows()) / 3});
 }
 

@@ -30,13 +30,13 @@ Launch& Launch::operator<<(Real number) {
   return backend_.is_single() ? *this << to_single(number.value) : *this << number.value;
 }
 
-const Kernel& Launch::build(size_t parts) {
+Kernel& Launch::build(size_t parts) {
   const Limits& limits = backend_.limits();
-  const std::string head = define("SINGLE", backend_.is_single() ? 1 : 0) +
-                           define("PARTS", static_cast<Index>(parts)) + generated_;
+  const std::string head =
+      define("SINGLE", backend_.is_single() ? 1 : 0) + define("PARTS", static_cast<Index>(parts)) +
+      define("SIDE", limits.side) + define("TILE_SHIFT", limits.tile_shift) + generated_;
   const auto source = [&] {
-    std::string text = define("IS_GPU", limits.is_gpu ? 1 : 0) + define("SIDE", limits.side) +
-                       define("TILE_SHIFT", limits.tile_shift) + head +
+    std::string text = define("IS_GPU", limits.is_gpu ? 1 : 0) + head +
                        host::kernel_file("real.cl") + host::kernel_file("tiles.cl");
     for (const char* file : files_) text += host::kernel_file(file);
     return text;
@@ -52,8 +52,11 @@ void Launch::run(Index groups, const Work& work) {
     const Block* matrix = std::get_if<Block>(&argument);
     return matrix != nullptr && tiled(*matrix).parts.size() > 1;
   });
-  const size_t parts = split ? kMostParts : 1;
-  const Kernel& kernel = build(parts);
+  const size_t parts = split || backend_.guard().wants_split(kernel_) ? kMostParts : 1;
+  Kernel& kernel = build(parts);
+  if (!kernel.fits) throw GroupTooLarge(kernel);
+  if (backend_.only_builds()) return;
+  backend_.guard().admit(kernel, parts > 1, trial_);
 
   cl_uint position = 0;
   const auto set = [&](size_t bytes, const void* value) {
@@ -72,9 +75,7 @@ void Launch::run(Index groups, const Work& work) {
       set(sizeof(cl_mem), &as_buffer(buffers[std::min(part, buffers.size() - 1)])());
     }
   }
-  const double seconds =
-      kSecondsToLaunch + (work.flops + 4 * work.bytes) / backend_.flops_per_second();
-  backend_.device().enqueue(kernel, groups, work, seconds);
+  backend_.device().enqueue(kernel, groups, work, kSecondsToLaunch + backend_.seconds_for(work));
 }
 
 }  // namespace gpugp::opencl

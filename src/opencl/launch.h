@@ -43,15 +43,22 @@ class Launch {
     return *this;
   }
 
+  // Has the kernel pass the trial before its first use: see guard.h.
+  Launch& checked_by(Trial trial) {
+    trial_ = std::move(trial);
+    return *this;
+  }
+
   void run(Index groups, const Work& work);
 
  private:
-  const Kernel& build(size_t parts);
+  Kernel& build(size_t parts);
 
   OpenClBackend& backend_;
   const char* kernel_;
   std::vector<const char*> files_;
   std::string generated_;
+  Trial trial_;
   std::vector<std::variant<std::string, Block>> arguments_;  // bytes, or a matrix
 };
 

@@ -8,6 +8,7 @@ namespace gpugp::opencl {
 namespace {
 
 constexpr Index kSmallestBuffer = Index{128} * 128 * sizeof(double);
+constexpr cl_uint kAmd = 0x1002;
 
 Index capped(cl_ulong reported, const char* variable) {
   const char* text = std::getenv(variable);
@@ -34,7 +35,7 @@ int compute_capability(const cl::Device& device) {
   return static_cast<int>(10 * major + minor);
 }
 
-Limits::Limits(const cl::Device& device)
+Limits::Limits(const cl::Device& device, bool small_kernels)
     : buffer_bytes(std::max(kSmallestBuffer, capped(device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(),
                                                     "GPUGP_MAX_BUFFER"))),
       compute_units(device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>()),
@@ -47,9 +48,12 @@ Limits::Limits(const cl::Device& device)
   if (items < 64 || kibibytes < 8) {
     throw DeviceError("the device needs work-groups of 64 items and 8 KiB of local memory.");
   }
-  const bool roomy = items >= 256 && kibibytes >= 32;
-  side = roomy ? 16 : 8;
+  const bool roomy = items >= 256 && kibibytes >= 32 && !small_kernels;
+  side = roomy ? 16 : kSmallSide;
   tile_shift = roomy ? 7 : 6;
+
+  // With 8 x 8 sums an item, AMD's compiler runs out of registers and spills. 4 x 4 fit.
+  product_block = (device.getInfo<CL_DEVICE_VENDOR_ID>() == kAmd ? 4 : 8) * side;
 
   // Only the x.0 chips, up to 10.0, have double-precision matrix units that are worth using.
   const int actual = compute_capability(device);

@@ -3,6 +3,7 @@
 
 #include "core/blocked_backend.h"
 #include "opencl/device.h"
+#include "opencl/guard.h"
 #include "opencl/tiled_storage.h"
 
 namespace gpugp::opencl {
@@ -10,7 +11,11 @@ namespace gpugp::opencl {
 // Each group of methods is defined beside its launcher, in the file named.
 class OpenClBackend final : public BlockedBackend {
  public:
-  OpenClBackend(Device& device, Precision precision) : device_(device), precision_(precision) {}
+  // fitting.cpp. A back end whose kernels fit the device, and whose speed has been measured.
+  static std::unique_ptr<OpenClBackend> open(Device& device, Precision precision);
+
+  OpenClBackend(Device& device, Precision precision, const Limits& limits)
+      : device_(device), precision_(precision), limits_(limits), guard_(*this) {}
 
   std::string id() const override { return device_.id(); }
   Precision precision() const override { return precision_; }
@@ -22,14 +27,25 @@ class OpenClBackend final : public BlockedBackend {
   Index programs_built() const override { return static_cast<Index>(device_.programs_built()); }
 
   Device& device() const { return device_; }
-  const Limits& limits() const { return device_.limits(); }
+  const Limits& limits() const { return limits_; }
+  Guard& guard() { return guard_; }
+  bool only_builds() const { return only_builds_; }
   bool is_single() const { return precision_ == Precision::Single; }
   Index real_bytes() const { return is_single() ? sizeof(float) : sizeof(double); }
 
-  // A cautious estimate, for pacing. Launches are cut to kSecondsPerLaunch by it, which keeps them
-  // under a display's watchdog.
-  double flops_per_second() const { return device_.info().speed * (is_single() ? 4 : 1); }
+  // A cautious share of the measured rate of plain arithmetic. Launches are cut to
+  // kSecondsPerLaunch by it, which keeps them under a display's watchdog.
+  double flops_per_second() const { return flops_per_second_; }
+  double seconds_for(const Work& work) const {
+    return (work.flops + 4 * work.bytes) / flops_per_second_;
+  }
   static constexpr double kSecondsPerLaunch = 0.2;
+
+  // fitting.cpp. Runs the body under other limits, which have the same tiles.
+  void with_limits(const Limits& limits, const std::function<void()>& body);
+  // Runs the body again in small work-groups if its kernel, which must come before any of its
+  // effects, is too heavy for large ones.
+  void with_fitting_groups(const std::function<void()>& body);
 
   // memory.cpp
   Block allocate(Index rows, Index cols, Packing packing) override;
@@ -55,6 +71,10 @@ class OpenClBackend final : public BlockedBackend {
   int matrix_rows();
 
  private:
+  // fitting.cpp
+  void build_heaviest_kernels();
+  void measure_arithmetic();
+
   bool product_is_right();
   Cut choose_cut(const Product& product) override;
   void multiply_block(const Product& product) override;
@@ -76,6 +96,10 @@ class OpenClBackend final : public BlockedBackend {
 
   Device& device_;
   Precision precision_;
+  Limits limits_;
+  Guard guard_;
+  bool only_builds_ = false;           // kernels, and does not run them
+  double flops_per_second_ = 1 << 30;  // the least that is believed
   std::optional<int> matrix_rows_;
   std::vector<double> table_numbers_;
   Pool::Buffer table_;

@@ -3,6 +3,7 @@
 #include "core/error.h"
 #include "core/evaluate.h"
 #include "opencl/launch.h"
+#include "opencl/trials.h"
 
 namespace gpugp::opencl {
 namespace {
@@ -148,11 +149,13 @@ void OpenClBackend::multiply_tiles(const Product& product, const Block& c, const
                                    0};
 
   // Whole tiles run fastest, but only quarters can keep the device busy when there are few.
-  const Index pieces = limits().is_gpu && load.tiles < limits().compute_units ? 2 : 1;
   const int units = matrix_rows();
+  const bool spills = units == 0 && !is_single() && tile > limits().product_block;
+  const Index pieces = spills || (limits().is_gpu && load.tiles < limits().compute_units) ? 2 : 1;
   Launch launch(*this, "product",
                 {"product.cl", units > 0 ? "product_matrix_units.cl" : "product_portable.cl"},
                 define("BLOCK", tile / pieces) + define("MATRIX_ROWS", units));
+  if (units == 0) launch.checked_by(trials::product(tile));
   launch << arguments << Real{product.alpha} << c << a << b_turned;
   launch.run(ceil_divide(c.rows(), tile) * ceil_divide(c.cols(), tile) * pieces * pieces,
              {pieces == 1 ? "product" : "product, small", flops_of(load, tile)});

@@ -5,6 +5,7 @@
 #include "core/host.h"
 #include "opencl/covariance_source.h"
 #include "opencl/launch.h"
+#include "opencl/trials.h"
 
 namespace gpugp::opencl {
 namespace {
@@ -141,6 +142,7 @@ class DeviceSums final : public VecchiaSums {
           backend_, "vecchia",
           {"special_functions.h", "covariance_formulas.h", "covariance_table.cl", "vecchia.cl"},
           source);
+      launch.checked_by(trials::vecchia(covariance, sets_, is_gradient));
       launch << static_cast<cl_int>(count) << Real{noise_variance} << as_buffer(table)
              << as_buffer(mixing_buffer) << as_buffer(batch.records) << as_buffer(batch.members)
              << as_buffer(scratch) << as_buffer(partial);

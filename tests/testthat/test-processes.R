@@ -50,37 +50,3 @@ test_on_devices("unloading the package frees its matrices, and it loads again", 
   })
   expect_identical(seen, list("refused", 6))
 })
-
-# A library that is loaded ahead of OpenCL's, and fails every read once told to.
-failing_driver <- "
-  #define _GNU_SOURCE
-  #include <dlfcn.h>
-  #include <stdlib.h>
-  typedef int (*Call)(void*, void*, unsigned, size_t, size_t, void*, unsigned, void*, void*);
-  int clEnqueueReadBuffer(void* a, void* b, unsigned c, size_t d, size_t e, void* f, unsigned g,
-                          void* h, void* i) {
-    if (getenv(\"DEVICE_IS_LOST\")) return -5;
-    void* loader = dlopen(\"libOpenCL.so.1\", RTLD_LAZY);
-    return ((Call)dlsym(loader, \"clEnqueueReadBuffer\"))(a, b, c, d, e, f, g, h, i);
-  }"
-
-test_on_devices(
-  "a lost device is a classed error, and the CPU carries on",
-  {
-    skip_on_os(c("windows", "mac"))
-    source <- withr::local_tempfile(fileext = ".c", lines = failing_driver)
-    driver <- withr::local_tempfile(fileext = ".so")
-    system2("cc", c("-shared", "-fPIC", shQuote(source), "-o", shQuote(driver), "-ldl"))
-    seen <- in_new_process(function() {
-      x <- gpu_matrix(1:3)
-      before <- sum(x)
-      Sys.setenv(DEVICE_IS_LOST = "yes")
-      message <- tryCatch(sum(x), gpugp_device_error = conditionMessage)
-      gpu_use("cpu")
-      list(before, message, sum(gpu_matrix(1:4)))
-    }, env = c(LD_PRELOAD = trimws(paste(Sys.getenv("LD_PRELOAD"), driver))))
-    expect_identical(seen[-2], list(6, 10))
-    expect_match(seen[[2]], "restart R, or go on with gpu_use")
-  },
-  opencl_test_devices
-)

@@ -1,0 +1,161 @@
+#include "opencl/trials.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <random>
+
+#include "core/evaluate.h"
+#include "core/vecchia.h"
+
+namespace gpugp::opencl::trials {
+namespace {
+
+constexpr double kMostFlops = 6e6;
+
+// Sixteenths from 0 to 1, which are exact at either precision, and sometimes equal.
+std::vector<double> numbers(Index count, unsigned seed) {
+  std::minstd_rand engine(seed);
+  std::vector<double> result(static_cast<size_t>(count));
+  for (double& number : result) number = static_cast<double>(engine() % 17) / 16;
+  return result;
+}
+
+// Cell (i, j) is diagonal if i = j, plus `scale` times a number.
+Block matrix(Backend& backend, Index rows, Index cols, unsigned seed,
+             Packing packing = Packing::Full, double scale = 1, double diagonal = 0) {
+  std::vector<double> values = numbers(rows * cols, seed);
+  for (Index cell = 0; cell < rows * cols; ++cell) {
+    const Index row = cell % rows, col = cell / rows;
+    const bool is_kept = packing == Packing::Full || row >= col;
+    values[cell] = is_kept ? scale * values[cell] + (row == col ? diagonal : 0) : 0;
+  }
+  Block block = backend.allocate(rows, cols, packing);
+  backend.upload(block, values.data());
+  return block;
+}
+
+// Well conditioned as a factor, and as half of a symmetric matrix.
+Block lower(Backend& backend, Index size) {
+  return matrix(backend, size, size, 1, Packing::Lower, 1, std::sqrt(static_cast<double>(size)));
+}
+
+std::vector<double> cells_of(const Block& block) {
+  std::vector<double> values(static_cast<size_t>(block.rows() * block.cols()));
+  block.backend().download(block, values.data());
+  return values;
+}
+
+std::vector<double> divided(std::vector<double> values, double by) {
+  for (double& value : values) value /= by;
+  return values;
+}
+
+Covariance tamed(Covariance covariance) {
+  for (Covariance::Leaf& leaf : covariance.leaves) {
+    leaf.variance = 0.9;
+    leaf.shape = {2, 0, 0.42278433509846713};
+    for (int entry = 0; entry < leaf.entries; ++entry) {
+      const double inverse_lengthscale = (1 + entry % 3 * 0.25) / std::sqrt(leaf.entries);
+      covariance.entries[leaf.first + entry].scaling = {inverse_lengthscale, 0.125};
+    }
+  }
+  return covariance;
+}
+
+// A tall lower half has a diagonal, and a square under it that is as wide as a work-group's share.
+struct TallCase {
+  TallCase(Backend& backend, const CovarianceBlock& like)
+      : covariance(tamed(like.covariance)),
+        cols(std::clamp<Index>(std::lround(std::sqrt(kMostFlops / 2 / covariance.flops())), 4, 64)),
+        rows(2 * cols + 3),
+        x(matrix(backend, rows, like.x.cols(), 2)),
+        x2(matrix(backend, cols, like.x.cols(), 3)) {}
+
+  Covariance covariance;
+  Index cols, rows;
+  Block x, x2;
+};
+
+}  // namespace
+
+Trial factor(Index tile) {
+  return [tile](Backend& backend) {
+    const Block a = lower(backend, tile - 1);
+    backend.cholesky(a);
+    std::vector<double> values = cells_of(a);
+    // The likelihood's reduction.
+    const Expr logs = apply(Function::cell_log, {diagonal_of(read(a))});
+    values.push_back(reduce_to_number(logs, formulas::kSum));
+    return values;
+  };
+}
+
+Trial solve(Index tile) {
+  return [tile](Backend& backend) {
+    const Block t = lower(backend, tile - 1),
+                x = matrix(backend, 67, tile - 1, 2, Packing::Full, 16);
+    backend.solve_right(x, t.t(), Triangle::Upper);
+    backend.solve_right(x, t, Triangle::Lower);
+    return cells_of(x);
+  };
+}
+
+Trial product(Index tile) {
+  return [tile](Backend& backend) {
+    const Block a = matrix(backend, tile, tile + 9, 1), b = matrix(backend, tile, tile + 9, 2);
+    const Block c = matrix(backend, tile, tile, 3);
+    backend.multiply({c, a, b.t(), 1 / static_cast<double>(tile), true});
+    return cells_of(c);
+  };
+}
+
+Trial inverse(Index tile) {
+  return [tile](Backend& backend) {
+    return divided(cells_of(backend.invert_transposed(lower(backend, tile + 35))), 0.01);
+  };
+}
+
+Trial covariance(const CovarianceBlock& like, std::optional<Index> by_input) {
+  return [&like, by_input](Backend& backend) {
+    const TallCase own(backend, like);
+    const Block k = matrix(backend, own.rows, own.cols, 4, Packing::Lower);
+    const Block diagonal = by_input ? Block() : matrix(backend, own.rows, 1, 5);
+    backend.covariance(k, {own.covariance, own.x, own.x2}, diagonal, by_input);
+    return cells_of(k);
+  };
+}
+
+Trial covariance_adjoint(const CovarianceBlock& like) {
+  return [&like](Backend& backend) {
+    const TallCase own(backend, like);
+    const Block sums = matrix(backend, CovarianceSums::count(own.covariance), 1, 4);
+    backend.covariance_adjoint(sums, {own.covariance, own.x, own.x2},
+                               {matrix(backend, own.rows, own.cols, 5, Packing::Lower),
+                                matrix(backend, own.rows, 2, 6), matrix(backend, own.cols, 2, 7)});
+    return divided(cells_of(sums), cells(own.rows, own.cols));
+  };
+}
+
+// The first set is short by half, and the others are whole.
+Trial vecchia(const Covariance& form, const Neighbourhoods& like, bool is_gradient) {
+  return [&form, &like, is_gradient](Backend& backend) {
+    const Covariance covariance = tamed(form);
+    const Index count = std::clamp<Index>(std::lround(kMostFlops / like.flops(form)), 1, 4);
+    Neighbourhoods sets;
+    sets.inputs = like.inputs, sets.columns = like.columns, sets.size = like.size;
+    sets.records = numbers((sets.size + count) * sets.width(), 1);
+    sets.members.resize(static_cast<size_t>(count * sets.size));
+    for (Index set = 0; set < count; ++set) {
+      std::iota(&sets.members[set * sets.size], &sets.members[set * sets.size] + sets.size, set);
+    }
+    if (count > 1) std::fill_n(sets.members.begin(), sets.size / 2, Neighbourhoods::kAbsent);
+    const std::vector<double> mixing(sets.columns * sets.columns,
+                                     4 / cells(sets.columns, sets.columns));
+    const std::unique_ptr<VecchiaSums> sums = backend.vecchia(sets);
+    return divided(is_gradient ? sums->gradient(covariance, 1, mixing) : sums->value(covariance, 1),
+                   static_cast<double>(count));
+  };
+}
+
+}  // namespace gpugp::opencl::trials

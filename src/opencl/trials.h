@@ -1,0 +1,25 @@
+// The small jobs by which the guard checks kernels. Each has its own tame data and parameters, so
+// that it is well conditioned and uses every term, whatever the user's job is like.
+#ifndef GPUGP_OPENCL_TRIALS_H
+#define GPUGP_OPENCL_TRIALS_H
+
+#include <optional>
+
+#include "core/backend.h"
+#include "opencl/guard.h"
+
+namespace gpugp::opencl::trials {
+
+Trial factor(Index tile);
+Trial solve(Index tile);
+Trial product(Index tile);
+Trial inverse(Index tile);
+
+// These keep the form of their arguments, which must outlive them.
+Trial covariance(const CovarianceBlock& like, std::optional<Index> by_input);
+Trial covariance_adjoint(const CovarianceBlock& like);
+Trial vecchia(const Covariance& form, const Neighbourhoods& like, bool is_gradient);
+
+}  // namespace gpugp::opencl::trials
+
+#endif
