@@ -24,13 +24,15 @@ as_variable <- function(value, name) {
   if (inherits(value, "integer64")) {
     return(plain_numbers(value, name))
   }
+  # This duration ignores a change of units.
+  if (inherits(value, "hms")) class(value) <- "difftime"
   if (inherits(value, "POSIXlt")) as.POSIXct(value) else value
 }
 
 is_categorical <- function(x) is.factor(x) || is.character(x)
 
 kind_of <- function(x) {
-  if (!is.object(x) && is.numeric(x)) {
+  if (is_plain_numbers(x)) {
     return("numeric")
   }
   if (is_categorical(x)) {
@@ -43,24 +45,40 @@ kind_of <- function(x) {
 # A new column in the units, time zone or levels of the one that was `fitted`, so that any call in
 # a formula treats the two alike. Plain numbers count as being in the fit's units.
 like_fitted <- function(value, fitted, name) {
-  if (!is.object(value) && !is.object(fitted) && is.numeric(value) && is.numeric(fitted)) {
+  if (is.matrix(value) && is.matrix(fitted)) value <- in_fitted_order(value, fitted)
+  if (is_plain_numbers(value) && is_plain_numbers(fitted)) {
     return(value)
   }
   if (is.logical(value) && all(is.na(value)) && is.null(dim(value))) {
     return(fitted[rep(NA_integer_, length(value))])
   }
-  if (kind_of(value) != kind_of(fitted)) {
-    bad_argument("`", name, "` is ", kind_of(value), ", but in the fit it was ", kind_of(fitted), ".")
-  }
-  if (inherits(value, "units") && !inherits(fitted, "units")) {
-    bad_argument("`", name, "` has units, but in the fit it had none. Give it as the fit had it.")
-  }
+  check_same_kind(value, fitted, name)
   switch(kind_of(value),
     "a factor" = with_fitted_levels(value, fitted),
     "a duration" = `units<-`(value, units(fitted)),
     "a time" = structure(value, tzone = attr(fitted, "tzone")),
     in_units_of(value, fitted, name)
   )
+}
+
+is_plain_numbers <- function(x) !is.object(x) && is.numeric(x)
+
+check_same_kind <- function(value, fitted, name) {
+  kinds <- c(kind_of(value), kind_of(fitted))
+  if (kinds[[1]] != kinds[[2]]) {
+    bad_argument("`", name, "` is ", kinds[[1]], ", but in the fit it was ", kinds[[2]], ".")
+  }
+  if (inherits(value, "units") && !inherits(fitted, "units")) {
+    bad_argument("`", name, "` has units, but in the fit it had none. Give it as the fit had it.")
+  }
+}
+
+# A matrix whose columns have the fitted names is matched by those.
+in_fitted_order <- function(value, fitted) {
+  wanted <- usable_names(colnames(fitted))
+  is_shuffled <- !is.null(wanted) && !identical(wanted, colnames(value)) &&
+    ncol(value) == length(wanted) && all(wanted %in% colnames(value))
+  if (is_shuffled) value[, wanted, drop = FALSE] else value
 }
 
 with_fitted_levels <- function(value, fitted) {
@@ -86,6 +104,26 @@ in_units_of <- function(value, like, name) {
       as.character(units(like)), "."
     )
   })
+}
+
+# cbind() drops units, and would then measure one distance in both metres and kilometres.
+check_joined_units <- function(inputs, variables) {
+  for (input in Filter(function(x) is.call(x) && identical(x[[1]], quote(cbind)), inputs)) {
+    names <- intersect(as.character(Filter(is.name, as.list(input)[-1])), names(variables))
+    columns <- Filter(function(column) inherits(column, c("units", "difftime")), variables[names])
+    labels <- vapply(columns, function(column) as.character(units(column)), "")
+    distinct <- columns[!duplicated(labels)]
+    for (k in seq_along(distinct)) {
+      for (other in seq_len(k - 1)) {
+        sum <- tryCatch(distinct[[k]][1] + distinct[[other]][1], error = function(error) NULL)
+        if (is.null(sum)) next
+        bad_argument(
+          backquote(deparse1(input)), " joins ", unique(labels)[[other]], " and ",
+          unique(labels)[[k]], " under one length scale. Give its columns the same unit."
+        )
+      }
+    }
+  }
 }
 
 without_units <- function(value) {

@@ -102,6 +102,9 @@ trend_matrix <- function(reader, values, size) {
     return(matrix(cells, size, length(labels), dimnames = list(NULL, labels)))
   }
   used <- values[reader$in_trend]
+  for (k in which(vapply(used, function(x) is.complex(x) || is.raw(x), NA))) {
+    bad_argument(backquote(names(used)[[k]]), " must be real, but it is ", typeof(used[[k]]), ".")
+  }
   single <- intersect(names(recipe$levels)[lengths(recipe$levels) < 2], names(used))
   if (length(single) > 0) {
     bad_argument("the trend is rank-deficient: ", backquote(single), " has only one level.")

@@ -1,51 +1,6 @@
 # From formulas and data to a recipe, which holds what it takes to treat new rows as the first ones
 # were treated.
 
-most_variables <- 2500
-
-terms_of <- function(formula, data) {
-  names <- all.vars(formula)
-  count <- length(names) + if ("." %in% names && is.list(data)) length(data) else 0
-  if (count > most_variables) {
-    bad_argument(
-      "a formula can have at most ", most_variables, " variables. Give many as one matrix column."
-    )
-  }
-  tryCatch(
-    stats::terms(formula, data = if (is.list(data)) data),
-    error = function(error) bad_argument("cannot read the formula: ", conditionMessage(error))
-  )
-}
-
-variables_of <- function(terms) as.list(attr(terms, "variables"))[-1]
-
-positions_among <- function(expressions, others) {
-  text <- function(expressions) vapply(expressions, deparse1, "", backtick = TRUE)
-  match(text(expressions), text(others))
-}
-
-# Joined by halves, since a call that is as deep as it is long would overflow R's stack.
-sum_of <- function(expressions) {
-  if (length(expressions) == 1) {
-    return(expressions[[1]])
-  }
-  first <- seq_len(length(expressions) %/% 2)
-  call("+", sum_of(expressions[first]), sum_of(expressions[-first]))
-}
-
-input_expressions <- function(terms) {
-  labels <- attr(terms, "term.labels")
-  if (any(attr(terms, "order") > 1)) {
-    bad_argument(
-      "`formula` has the interaction ", backquote(labels[attr(terms, "order") > 1][[1]]),
-      ". The covariance lets its inputs interact already: join them with `+`."
-    )
-  }
-  if (!is.null(attr(terms, "offset"))) bad_argument("offset() belongs in `trend`.")
-  if (length(labels) == 0) bad_argument("`formula` names no inputs on its right side.")
-  variables_of(terms)[apply(attr(terms, "factors") > 0, 2, which)]
-}
-
 # Evaluates code that reads variables, and says which are missing if it fails.
 naming_absent <- function(code, expression, data, env, name) {
   tryCatch(code, error = function(error) {
@@ -91,15 +46,18 @@ read_training_data <- function(formula, trend, data, subset, known_sd, na_action
   unit <- if (inherits(y, "units")) y[0]
   known <- check_known_sd(evaluate_in(known_sd, data, env), size, unit)
   arguments <- list(
-    whole, data = quote(data), subset = evaluate_in(subset, data, env), row = seq_len(size),
+    whole, data = quote(data), row = seq_len(size),
+    subset = as_variable(evaluate_in(subset, data, env), "subset"),
     known_sd = if (length(known) > 1) known, drop.unused.levels = TRUE
   )
   arguments$na.action <- na_action
   frame <- naming_absent(do.call(stats::model.frame, arguments), whole, data, env, "data")
   if (nrow(frame) == 0) bad_argument("`data` has no complete rows to fit.")
-  variables <- row_variables(used, data, env, size)[frame[["(row)"]], , drop = FALSE]
+  rows_of <- function(names) row_variables(names, data, env, size)[frame[["(row)"]], , drop = FALSE]
+  variables <- rows_of(used)
   row.names(variables) <- attr(frame, "row.names")
 
+  check_joined_units(inputs, variables)
   terms <- freeze_terms(attr(frame, "terms"), data, names(variables), size)
   known_sd <- known_sd_recipe(known_sd, known, data)
   outside <- setdiff(c(all.names(whole), all.names(known_sd$expression)), names(data))
@@ -111,12 +69,13 @@ read_training_data <- function(formula, trend, data, subset, known_sd, na_action
     kinds = vapply(variables, kind_of, ""), known_sd = known_sd, unit = unit
   )
   reader <- new_reader(recipe)
-  design <- design_of(reader, as.list(frame)[seq_along(reader$calls)], attr(frame, "row.names"), "data")
+  values <- as.list(frame)[seq_along(reader$calls)]
+  design <- design_of(reader, values, attr(frame, "row.names"), "data")
   recipe$contrasts <- attr(design$trend, "contrasts")
   design$known_sd <- frame[["(known_sd)"]] %||% known
   list(
     recipe = recipe, design = design, data = variables, na_action = attr(frame, "na.action"),
-    rows_of = function(names) row_variables(names, data, env, size)[frame[["(row)"]], , drop = FALSE]
+    rows_of = rows_of
   )
 }
 
@@ -125,7 +84,7 @@ with_usable_variables <- function(env, names) {
   usable <- new.env(parent = env)
   for (name in names) {
     value <- tryCatch(get0(name, env), error = function(error) NULL)
-    if (inherits(value, c("integer64", "units"))) usable[[name]] <- as_variable(value, name)
+    if (inherits(value, c("integer64", "units", "hms"))) usable[[name]] <- as_variable(value, name)
   }
   if (length(usable) > 0) usable else env
 }

@@ -38,10 +38,10 @@ new_columns <- function(fit, newdata, needed) {
   columns <- if (is.environment(newdata)) mget(needed, newdata) else .subset(newdata, needed)
   for (name in needed) {
     label <- paste0("newdata$", name)
-    columns[[name]] <- like_fitted(as_variable(columns[[name]], label), .subset2(fit$data, name), label)
+    value <- as_variable(columns[[name]], label)
+    columns[[name]] <- like_fitted(value, .subset2(fit$data, name), label)
   }
-  attr(columns, "row.names") <- if (is.data.frame(newdata)) attr(newdata, "row.names")
-  columns
+  structure(columns, row.names = if (is.data.frame(newdata)) attr(newdata, "row.names"))
 }
 
 # `columns` is a list, whose "row.names" name the rows if it has them.

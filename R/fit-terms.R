@@ -30,30 +30,34 @@ are_same_values <- function(a, b) {
 freeze_terms <- function(terms, data, by_row, size) {
   env <- with_sphere(environment(terms))
   evaluate <- function(expression) evaluate_again(expression, data, env)
-  freeze <- function(call, depth) {
-    is_open <- depth <= most_frozen_depth && !deparse1(call[[1]]) %in% unfrozen_calls &&
-      any(all.vars(call) %in% by_row)
-    value <- if (is_open) evaluate(call)
-    if (is.null(value)) {
-      return(call)
-    }
-    if (depth > 0 && is.atomic(value) && NROW(value) != size) {
-      return(value)
-    }
-    for (k in seq_along(call)[-1]) {
-      if (is.call(call[[k]])) call[[k]] <- freeze(call[[k]], depth + 1)
-    }
-    predicting_call(value, call)
-  }
   calls <- attr(terms, "predvars")
-  for (k in seq_along(calls)[-1]) {
+  for (k in which(vapply(calls, is.call, NA))) {
     call <- calls[[k]]
-    if (!is.call(call) || !any(vapply(call, is.call, NA))) next
-    frozen <- freeze(call, 0)
+    frozen <- frozen_call(call, evaluate, by_row, size)
     is_faithful <- identical(frozen, call) || are_same_values(evaluate(frozen), evaluate(call))
     if (is_faithful) calls[[k]] <- frozen
   }
   structure(terms, predvars = calls)
+}
+
+frozen_call <- function(call, evaluate, by_row, size, depth = 0) {
+  is_open <- depth <= most_frozen_depth && !deparse1(call[[1]]) %in% unfrozen_calls &&
+    any(all.vars(call) %in% by_row)
+  value <- if (is_open) evaluate(call)
+  if (is.null(value)) {
+    return(call)
+  }
+  if (depth > 0 && is.atomic(value) && NROW(value) != size) {
+    return(value)
+  }
+  for (k in seq_along(call)[-1]) {
+    if (is.call(call[[k]])) call[[k]] <- frozen_call(call[[k]], evaluate, by_row, size, depth + 1)
+  }
+  # A difference of times takes its unit from the smallest of them.
+  if (inherits(value, "difftime") && !identical(call[[1]], quote(`units<-`))) {
+    return(call("units<-", call, units(value)))
+  }
+  predicting_call(value, call)
 }
 
 # makepredictcall() knows some functions only by their bare names.
@@ -67,33 +71,37 @@ predicting_call <- function(value, call) {
 
 # The names of the terms whose value for a row changes when it is taken apart from the others.
 row_dependent_terms <- function(reader, data) {
-  depends <- vapply(reader$calls, function(call) {
-    used <- if (is.call(call)) intersect(all.vars(call), names(data))
-    whole <- if (length(used) > 0) evaluate_again(call, data, reader$env)
-    if (NROW(whole) != nrow(data) || is.list(whole)) {
-      return(FALSE)
-    }
-    columns <- data[used]
-    for (row in telling_rows(columns)) {
-      # poly() would take a second variable with one row for its degree.
-      rows <- c(row, row)
-      apart <- evaluate_again(call, columns[rows, , drop = FALSE], reader$env)
-      together <- if (is.matrix(whole)) whole[rows, , drop = FALSE] else whole[rows]
-      if (!is.null(apart) && !are_same_values(apart, together)) {
-        return(TRUE)
-      }
-    }
-    FALSE
-  }, NA)
-  reader$names[depends]
+  reader$names[vapply(reader$calls, depends_on_other_rows, NA, data, reader$env)]
 }
 
-# The first and last rows, and those at the ends and middle of the first few variables.
+depends_on_other_rows <- function(call, data, env) {
+  whole <- if (is.call(call)) evaluate_again(call, data, env)
+  if (NROW(whole) != nrow(data) || is.list(whole)) {
+    return(FALSE)
+  }
+  columns <- data[intersect(all.vars(call), names(data))]
+  for (rows in telling_rows(columns)) {
+    apart <- evaluate_again(call, columns[rows, , drop = FALSE], env)
+    together <- if (is.matrix(whole)) whole[rows, , drop = FALSE] else whole[rows]
+    if (!is.null(apart) && !are_same_values(apart, together)) {
+      return(TRUE)
+    }
+  }
+  FALSE
+}
+
+# Sets of rows. Some have one: the first, the last, and those at the ends and middle of the first
+# few variables. It stands twice, or poly() would take a second variable for its degree. Some have
+# many, for a call that fails on one.
 telling_rows <- function(columns) {
   size <- nrow(columns)
-  sortable <- Filter(function(column) is.atomic(column), utils::head(as.list(columns), 5))
-  ends <- lapply(sortable, function(column) {
-    order(if (is.matrix(column)) column[, 1] else column)[c(1, (size + 1) %/% 2, size)]
+  orders <- lapply(Filter(is.atomic, utils::head(as.list(columns), 5)), function(column) {
+    order(if (is.matrix(column)) column[, 1] else column)
   })
-  unique(c(1, size, unlist(ends)))
+  middle <- (size + 1) %/% 2
+  single <- unique(c(1, size, unlist(lapply(orders, `[`, c(1, middle, size)))))
+  many <- lapply(c(orders, list(seq_len(size))), function(rows) {
+    rev(utils::head(rows, min(max(size - 1, 1), 1000)))
+  })
+  c(lapply(single, rep, 2), many)
 }

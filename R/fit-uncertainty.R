@@ -43,7 +43,7 @@ confint.gp_fit <- function(object, parm, level = 0.95, ...) {
   estimate <- coef(fit)
   at <- seq_along(estimate)
   if (!missing(parm)) {
-    at <- if (is.character(parm)) match(parm, names(estimate)) else at[parm]
+    at <- if (is.character(parm)) match(parm, names(estimate)) else at[as_variable(parm, "parm")]
     if (anyNA(at)) stop_unknown_parameters("parm", parm[is.na(at)], names(estimate))
   }
   tails <- (1 + c(-1, 1) * check_level(level)) / 2

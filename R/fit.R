@@ -8,7 +8,7 @@
 #' `x + y` has two, and `cbind(x, y)` or [`sphere(lon, lat)`][sphere] has one. A covariance's
 #' `columns` and `lengthscale` count or name terms. Dates count in days and times in seconds, and a
 #' factor's distinct levels lie 1 apart. A quantity from the 'units' package counts in its own unit,
-#' to which new rows are converted. A formula may have up to 2,500 variables.
+#' to which new rows are converted. A formula may have up to 2,500 variables and 5,000 terms.
 #'
 #' New rows are treated as the fit's were: calls such as `scale(a)` and summaries such as `mean(a)`
 #' keep their fitted values, wherever they stand in a term. A term that still depends on other rows,

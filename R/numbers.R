@@ -42,3 +42,9 @@ plain_numbers <- function(x, name) {
   }
   x
 }
+
+# unlist() would drop the class of each element, and keep what it stores.
+flat_numbers <- function(x, name) {
+  plain <- function(part) if (is.object(part)) check_numeric(part, name) else part
+  unlist(if (is.list(x)) rapply(x, plain, how = "list") else plain(x))
+}

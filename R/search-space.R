@@ -62,7 +62,7 @@ given_values <- function(space, values, argument) {
   if (length(values) == 0) {
     return(rep(NA_real_, length(space$name)))
   }
-  values <- check_numeric(unlist(values), argument)
+  values <- check_numeric(flat_numbers(values, argument), argument)
   if (is.null(usable_names(names(values)))) {
     bad_argument("`", argument, "` must be named by parameter.")
   }

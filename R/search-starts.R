@@ -5,6 +5,7 @@ starting_spaces <- function(space, starts, model) {
   if (is.numeric(starts) && length(starts) == 1 && is.null(names(starts))) {
     return(lapply(seq_len(check_count(starts, "starts", 1e4)) - 1, spread_start, space))
   }
+  if (is.data.frame(starts)) starts[] <- lapply(starts, flat_numbers, "starts")
   if (is.matrix(starts) || is.data.frame(starts)) starts <- asplit(as.matrix(starts), 1)
   if (!is.list(starts) || !is.null(starts[["covariance"]]) || is_named_numbers(starts)) {
     starts <- list(starts)
@@ -20,13 +21,14 @@ is_named_numbers <- function(x) {
 given_start <- function(start, space, model) {
   if (is.list(start) && inherits(start[["covariance"]], "gp_covariance")) {
     own <- plan_covariance(start$covariance, model$inputs)$parameters
-    others <- unlist(lapply(start[setdiff(names(start), c("covariance", "beta"))], drop_lone_name))
+    others <- lapply(start[setdiff(names(start), c("covariance", "beta"))], drop_lone_name)
+    others <- flat_numbers(others, "starts")
     start <- c(stats::setNames(own$value, own$name), others)
     is_positive <- names(start) %in% space$name[space$scale == "log"]
     start <- start[!is.na(start) & !(is_positive & start == 0)]
   }
   # The trend needs no start, so coef(fit) will do as one.
-  start <- unlist(start)
+  start <- flat_numbers(start, "starts")
   if (!is.null(names(start))) start <- start[!names(start) %in% trend_names(model)]
   values <- given_values(space, start, "starts")
   space$automatic <- space$automatic & is.na(values)

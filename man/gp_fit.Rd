@@ -76,7 +76,7 @@ Each term on the right of \code{formula} is an input of the covariance, with one
 \code{x + y} has two, and \code{cbind(x, y)} or \code{\link[=sphere]{sphere(lon, lat)}} has one. A covariance's
 \code{columns} and \code{lengthscale} count or name terms. Dates count in days and times in seconds, and a
 factor's distinct levels lie 1 apart. A quantity from the 'units' package counts in its own unit,
-to which new rows are converted. A formula may have up to 2,500 variables.
+to which new rows are converted. A formula may have up to 2,500 variables and 5,000 terms.
 
 New rows are treated as the fit's were: calls such as \code{scale(a)} and summaries such as \code{mean(a)}
 keep their fitted values, wherever they stand in a term. A term that still depends on other rows,

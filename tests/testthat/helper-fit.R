@@ -51,3 +51,12 @@ memory_held <- function() {
   gc()
   gpu_memory()$in_use
 }
+
+at_given <- function(formula, data, ..., lengthscale = 0.5) {
+  gp_fit(formula, data, cov_matern52(1, lengthscale), noise_sd = 0.2, optimize = FALSE, ...)
+}
+
+expect_same_fit <- function(fit, other) {
+  testthat::expect_equal(c(logLik(fit)), c(logLik(other)))
+  testthat::expect_equal(unname(fitted(fit)), unname(fitted(other)))
+}
