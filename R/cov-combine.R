@@ -5,11 +5,9 @@ Ops.gp_covariance <- function(e1, e2) {
     bad_argument("a covariance combines only with another, by `+` or `*`.")
   }
   later <- check_covariance(e2)$leaves
-  if (.Generic == "*") {
-    later[[1]]$sigma <- later[[1]]$sigma %||% 1
-    later[[1]]$fixed <- union(later[[1]]$fixed, "sigma")
-  }
+  if (.Generic == "*") later[[1]] <- as_multiplier(later[[1]])
   before <- length(check_covariance(e1)$leaves)
+  e1$format <- max(e1$format, e2$format)
   e1$leaves <- c(e1$leaves, later)
   e1$tree <- c(e1$tree, e2$tree + before * (e2$tree > 0), if (.Generic == "*") -1L else 0L)
   if (length(e1$leaves) > most_leaves) {
@@ -20,6 +18,13 @@ Ops.gp_covariance <- function(e1, e2) {
     bad_argument("two parts have the name ", backquote(names[duplicated(names)]), ".")
   }
   e1
+}
+
+# A product has one free magnitude, so its later factors start with a fixed one.
+as_multiplier <- function(leaf) {
+  leaf$sigma <- leaf$sigma %||% 1
+  leaf$fixed <- union(leaf$fixed, "sigma")
+  leaf
 }
 
 leaf_names <- function(covariance) {

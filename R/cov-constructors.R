@@ -9,19 +9,26 @@
 #' | `cov_matern32` | `(1 + sqrt(3) r) exp(-sqrt(3) r)` |
 #' | `cov_exponential` | `exp(-r)` |
 #' | `cov_gaussian` | `exp(-r^2 / 2)` |
+#' | `cov_spherical` | `1 - 1.5 r + 0.5 r^3` until `r` is 1, and then 0; on at most three columns |
 #' | `cov_matern` | `2^(1 - nu) / gamma(nu) s^nu K_nu(s)`, where `s = sqrt(2 nu) r` |
 #' | `cov_rational` | `(1 + r^2 / (2 alpha))^-alpha` |
 #' | `cov_periodic` | the product over inputs of `exp(-2 sin^2(pi d / period) / lengthscale^2)` |
 #' | `cov_linear` | the dot product of the scaled points |
 #'
-#' Here `d` is the difference in one input.
+#' Here `d` is the difference in one input. For factors, see [cov_group()] and [cov_levels()].
 #'
 #' Covariances combine with `+` and `*`, up to 32 in all. A product has only one free magnitude, so
 #' the first `sigma` of each later factor is a fixed multiplier, 1 by default.
 #'
 #' `coef()` gives the free parameters, and `coef<-` sets them, in order or by name. They are
-#' `sigma`; `lengthscale` or `lengthscale.<group>`; and `nu`, `alpha` or `period`. In a combination
-#' each has its constructor's `name` or position in front, as in `k2.sigma`.
+#' `sigma`; `lengthscale` or `lengthscale.<group>`; `nu`, `alpha` or `period`; and `angle`. In a
+#' combination each has its constructor's `name` or position in front, as in `k2.sigma`.
+#'
+#' @section Rotation:
+#' With `rotate = TRUE` a covariance on two columns, such as `cbind(x, y)` or `x + y`, has two axes
+#' at right angles, with the length scales `lengthscale.1` and `lengthscale.2`. `angle` is in
+#' radians, anticlockwise from the first column to the first axis. Unless it is given a value, a fit
+#' tries every direction, and reports the longer axis first, at an angle from 0 to `pi`.
 #'
 #' @param sigma The standard deviation. For this and `lengthscale`, `NULL` means "start from the
 #'   data" when fitting, and is an error elsewhere.
@@ -29,12 +36,14 @@
 #'   has names. That of `cov_periodic()` has no unit.
 #' @param nu,alpha,period The smoothness (at most 1000), the tail's power and the period. Like any
 #'   other parameter, each is estimated unless it is named in `fixed`.
-#' @param columns The numbers or names of the inputs that this covariance sees; by default, all.
+#' @param columns The numbers or names of the inputs that this covariance sees. By default it sees
+#'   all but the factors that a [cov_group()] or [cov_levels()] beside it names.
 #' @param groups A label for each of those inputs. Equal labels share a length scale. By default
 #'   each input is its own group.
 #' @param fixed Names of parameters that are not optimised. `"lengthscale"` covers every group.
 #' @param name What to call this part of a combination.
 #' @param ard Whether a `NULL` length scale becomes one for each group, or one shared by all.
+#' @param rotate,angle See "Rotation". Giving an `angle` rotates. Outside a fit, `NULL` means 0.
 #' @param ... Must be empty.
 #' @return An object of class `gp_covariance`.
 #' @examples
@@ -51,56 +60,66 @@ most_leaves <- 32
 #' @rdname covariances
 #' @export
 cov_matern52 <- function(sigma = NULL, lengthscale = NULL, ..., columns = NULL, groups = NULL,
-                         fixed = NULL, name = NULL, ard = TRUE) {
+                         fixed = NULL, name = NULL, ard = TRUE, rotate = FALSE, angle = NULL) {
   new_covariance("matern52", environment(), ...)
 }
 
 #' @rdname covariances
 #' @export
 cov_matern32 <- function(sigma = NULL, lengthscale = NULL, ..., columns = NULL, groups = NULL,
-                         fixed = NULL, name = NULL, ard = TRUE) {
+                         fixed = NULL, name = NULL, ard = TRUE, rotate = FALSE, angle = NULL) {
   new_covariance("matern32", environment(), ...)
 }
 
 #' @rdname covariances
 #' @export
 cov_exponential <- function(sigma = NULL, lengthscale = NULL, ..., columns = NULL, groups = NULL,
-                            fixed = NULL, name = NULL, ard = TRUE) {
+                            fixed = NULL, name = NULL, ard = TRUE, rotate = FALSE, angle = NULL) {
   new_covariance("exponential", environment(), ...)
 }
 
 #' @rdname covariances
 #' @export
 cov_gaussian <- function(sigma = NULL, lengthscale = NULL, ..., columns = NULL, groups = NULL,
-                         fixed = NULL, name = NULL, ard = TRUE) {
+                         fixed = NULL, name = NULL, ard = TRUE, rotate = FALSE, angle = NULL) {
   new_covariance("gaussian", environment(), ...)
 }
 
 #' @rdname covariances
 #' @export
+cov_spherical <- function(sigma = NULL, lengthscale = NULL, ..., columns = NULL, groups = NULL,
+                          fixed = NULL, name = NULL, ard = TRUE, rotate = FALSE, angle = NULL) {
+  new_covariance("spherical", environment(), ...)
+}
+
+#' @rdname covariances
+#' @export
 cov_linear <- function(sigma = NULL, lengthscale = NULL, ..., columns = NULL, groups = NULL,
-                       fixed = NULL, name = NULL, ard = TRUE) {
+                       fixed = NULL, name = NULL, ard = TRUE, rotate = FALSE, angle = NULL) {
   new_covariance("linear", environment(), ...)
 }
 
 #' @rdname covariances
 #' @export
 cov_matern <- function(sigma = NULL, lengthscale = NULL, nu = 1.5, ..., columns = NULL,
-                       groups = NULL, fixed = NULL, name = NULL, ard = TRUE) {
+                       groups = NULL, fixed = NULL, name = NULL, ard = TRUE, rotate = FALSE,
+                       angle = NULL) {
   new_covariance("matern", environment(), ...)
 }
 
 #' @rdname covariances
 #' @export
 cov_rational <- function(sigma = NULL, lengthscale = NULL, alpha = 1, ..., columns = NULL,
-                         groups = NULL, fixed = NULL, name = NULL, ard = TRUE) {
+                         groups = NULL, fixed = NULL, name = NULL, ard = TRUE, rotate = FALSE,
+                         angle = NULL) {
   new_covariance("rational", environment(), ...)
 }
 
 #' @rdname covariances
 #' @export
 cov_periodic <- function(sigma = NULL, lengthscale = NULL, period, ..., columns = NULL,
-                         groups = NULL, fixed = NULL, name = NULL, ard = TRUE) {
+                         groups = NULL, fixed = NULL, name = NULL, ard = TRUE, rotate = FALSE,
+                         angle = NULL) {
   if (missing(period)) bad_argument("`period` is required.")
   new_covariance("periodic", environment(), ...)
 }
@@ -122,8 +141,17 @@ new_covariance <- function(.family, .given, ...) {
     name = optional("name", function(x, name) check_labels(check_string(x, name), name)),
     ard = check_flag(.given$ard, "ard")
   )
+  if (check_flag(.given$rotate, "rotate") || !is.null(.given$angle)) {
+    leaf <- rotated_leaf(leaf, .given$angle)
+  }
   check_leaf(leaf)
-  structure(list(format = 1L, leaves = list(leaf), tree = 1L), class = "gp_covariance")
+  as_covariance(leaf)
+}
+
+# The format is the lowest whose readers know all that the leaf holds.
+as_covariance <- function(leaf) {
+  format <- if (is.null(leaf$angle)) family_trait(leaf$family, "format") else 2L
+  structure(list(format = format, leaves = list(leaf), tree = 1L), class = "gp_covariance")
 }
 
 check_lengthscale <- function(lengthscale, name = "lengthscale") {
@@ -165,21 +193,10 @@ check_columns <- function(columns, name) {
 # What can be checked before the inputs are known.
 check_leaf <- function(leaf) {
   if (length(leaf$lengthscale) > 1 && !is.null(leaf$groups)) match_scales(leaf, unique(leaf$groups))
-  known <- c("sigma", "lengthscale", names(leaf$shape))
+  known <- c("sigma", "lengthscale", names(leaf$shape), if (!is.null(leaf$angle)) "angle")
   unknown <- leaf$fixed[!leaf$fixed %in% known & !startsWith(
     as.character(leaf$fixed), "lengthscale."
   )]
   if (length(unknown) > 0) stop_unknown_parameters("fixed", unknown, known)
   if (!is.null(leaf$lengthscale)) leaf_parameters(leaf)
-}
-
-check_covariance <- function(covariance) {
-  if (!inherits(covariance, "gp_covariance")) {
-    bad_argument(
-      "`covariance` must be made by a constructor such as cov_matern52(), but it is ",
-      describe_type(covariance), "."
-    )
-  }
-  check_format(covariance$format, "covariance")
-  covariance
 }

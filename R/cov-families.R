@@ -3,13 +3,14 @@
 # * `shape`: the name of its extra parameter.
 # * `is_stationary`: whether it depends on differences alone.
 # * `scale`: what its length scale is compared with: the "distance" between points, their "size",
-#   or a "wave" of height 1, which has no unit.
+#   or a "wave" of height 1, which has no unit. With "none" it has no length scale.
 # * `axis`: what the search for neighbours makes of its inputs: a "line", a "circle", or a
 #   "fallback" line for when there is nothing else.
 # * `most_dimensions`: in which it is positive definite.
+# * `format`: the first saved format that has it.
 covariance_family <- function(name, shape = NA_character_, is_stationary = TRUE, scale = "distance",
-                              axis = "line", most_dimensions = Inf) {
-  data.frame(name, shape, is_stationary, scale, axis, most_dimensions)
+                              axis = "line", most_dimensions = Inf, format = 1L) {
+  data.frame(name, shape, is_stationary, scale, axis, most_dimensions, format)
 }
 
 # In the order of Family in inst/kernels/covariance_formulas.h. Saved plans hold these positions.
@@ -21,7 +22,14 @@ covariance_traits <- rbind(
   covariance_family("matern", "nu"),
   covariance_family("rational", "alpha"),
   covariance_family("periodic", "period", scale = "wave", axis = "circle"),
-  covariance_family("linear", is_stationary = FALSE, scale = "size", axis = "fallback")
+  covariance_family("linear", is_stationary = FALSE, scale = "size", axis = "fallback"),
+  covariance_family("spherical", most_dimensions = 3, format = 2L),
+  covariance_family("group", is_stationary = FALSE, scale = "none", axis = "fallback", format = 2L),
+  covariance_family(
+    "levels",
+    is_stationary = FALSE, scale = "none", axis = "fallback", format = 2L
+  ),
+  covariance_family("distance", format = 2L)
 )
 
 covariance_families <- covariance_traits$name
@@ -32,7 +40,7 @@ most_nu <- 1000
 # * `limit`: no value may be above it.
 # * `reach`: the factor, or on the identity scale the distance, by which further starts move it.
 # * `step`: the relative size of a step for a finite difference.
-# * `scale`: on which it is searched: "log" if it is positive, and "identity" if it is unbounded.
+# * `scale`: on which it is searched: one of `parameter_scales`.
 parameter_kind <- function(kind, start, lower, upper, limit = Inf, reach = 3, step = 1,
                            scale = "log") {
   data.frame(kind, start, lower, upper, limit, reach, step, scale)
@@ -43,7 +51,12 @@ parameter_kinds <- rbind(
   parameter_kind("lengthscale", 0.5, 1e-5, 1e4),
   parameter_kind("nu", 1, 0.05, 50, limit = most_nu, reach = 2),
   parameter_kind("alpha", 1, 1e-3, 1e4),
-  parameter_kind("period", 1, 1e-2, 1e2, reach = 1, step = 0.01)
+  parameter_kind("period", 1, 1e-2, 1e2, reach = 1, step = 0.01),
+  parameter_kind("angle", 0, -Inf, Inf, reach = pi / 2, scale = "identity"),
+  parameter_kind("sd", 1, 1e-5, 1e4),
+  parameter_kind("correlation", 0, -0.99999, 0.99999, reach = 1, scale = "atanh"),
+  # At zero, a loading's gradient would vanish.
+  parameter_kind("loading", 0.4, -0.99999, 0.99999, reach = 1, scale = "atanh")
 )
 
 family_trait <- function(family, trait) {
@@ -58,3 +71,6 @@ leaf_trait <- function(plan, trait) covariance_traits[[trait]][plan$family + 1L]
 entry_trait <- function(plan, trait) rep(leaf_trait(plan, trait), plan$entries)
 
 leaf_of_entry <- function(plan) rep(seq_along(plan$entries), plan$entries)
+
+# For each entry, the number of levels of the factor that it reads, or 0.
+entry_levels <- function(plan) plan$levels %||% integer(length(plan$column))

@@ -21,41 +21,49 @@ check_parameter_names <- function(parameters, names, argument) {
 
 # A list of equally long vectors. A value that is still to come from the data is NA.
 leaf_parameters <- function(leaf) {
-  scales <- leaf$lengthscale %||% NA_real_
+  if (leaf$family == "levels") {
+    return(level_parameters(leaf))
+  }
+  scales <- if (leaf$family != "group") leaf$lengthscale %||% NA_real_
   suffix <- function(labels) {
-    if (length(scales) > 1) paste0("lengthscale.", labels) else "lengthscale"
+    if (length(scales) == 1) "lengthscale" else paste0("lengthscale.", labels, recycle0 = TRUE)
   }
   labels <- names(scales) %||% unique(leaf$groups) %||% seq_along(scales)
-  kind <- c("sigma", rep("lengthscale", length(scales)), names(leaf$shape))
+  others <- c(leaf$shape, angle = leaf$angle)
+  kind <- c("sigma", rep("lengthscale", length(scales)), names(others))
   parameters <- list(
-    name = c("sigma", suffix(labels), names(leaf$shape)),
-    alias = c("sigma", suffix(seq_along(scales)), names(leaf$shape)),
-    family_name = kind, kind = kind,
-    value = unname(c(leaf$sigma %||% NA_real_, scales, leaf$shape))
+    name = c("sigma", suffix(labels), names(others)),
+    alias = c("sigma", suffix(seq_along(scales)), names(others)),
+    family_name = kind, kind = kind, value = unname(c(leaf$sigma %||% NA_real_, scales, others))
   )
   if (!is.null(leaf$lengthscale)) check_parameter_names(parameters, leaf$fixed, "fixed")
   parameters$free <- !answers_to(parameters, leaf$fixed)
   parameters
 }
 
-covariance_parameters <- function(covariance) {
+# Leaves after the first `own` are a model's additions, which do not change the others' names.
+covariance_parameters <- function(covariance, own = length(covariance$leaves)) {
   parts <- lapply(covariance$leaves, leaf_parameters)
   parameters <- do.call(Map, c(list(c), parts))
   parameters$leaf <- rep(seq_along(parts), vapply(parts, function(part) length(part$name), 0L))
   if (length(parts) > 1) {
-    prefix <- paste0(leaf_names(covariance), ".")[parameters$leaf]
+    prefix <- paste0(leaf_names(covariance), ".")
+    if (own == 1) prefix[[1]] <- ""
     for (field in c("name", "alias", "family_name")) {
-      parameters[[field]] <- paste0(prefix, parameters[[field]])
+      parameters[[field]] <- paste0(prefix[parameters$leaf], parameters[[field]])
     }
   }
   parameters
 }
 
+# An angle that nobody chose is 0.
 check_complete <- function(parameters) {
+  parameters$value[parameters$kind == "angle" & is.na(parameters$value)] <- 0
   absent <- parameters$name[is.na(parameters$value)]
   if (length(absent) > 0) {
     bad_argument(
-      "the covariance has no value for ", backquote(absent), ". Only fitting can start from NULL."
+      "the covariance has no value for ", backquote(utils::head(absent, 20)),
+      ". Only fitting can start from NULL."
     )
   }
   parameters
@@ -66,8 +74,14 @@ with_values <- function(covariance, parameters, values) {
     own <- function(kinds) values[parameters$leaf == k & parameters$kind %in% kinds]
     leaf <- covariance$leaves[[k]]
     leaf$sigma <- own("sigma")
-    leaf$lengthscale <- stats::setNames(own("lengthscale"), names(leaf$lengthscale))
+    if (family_trait(leaf$family, "scale") != "none") {
+      leaf$lengthscale <- stats::setNames(own("lengthscale"), names(leaf$lengthscale))
+    }
     if (!is.null(leaf$shape)) leaf$shape[] <- own(names(leaf$shape))
+    if (!is.null(leaf$angle)) leaf$angle <- own("angle")
+    if (!is.null(leaf$level_names)) {
+      leaf[c("sd", "partials")] <- list(own("sd"), own(c("correlation", "loading")))
+    }
     covariance$leaves[[k]] <- leaf
   }
   covariance
@@ -91,13 +105,24 @@ coef.gp_covariance <- function(object, ...) {
   check_no_dots(...)
   parameters <- covariance_parameters(check_covariance(object))
   at <- which(parameters$free)
-  value <- check_positive(value, "value", if (is.null(names(value))) length(at))
+  value <- check_numeric(value, "value", if (is.null(names(value))) length(at))
   if (!is.null(names(value))) {
     unknown <- setdiff(names(value), parameters$name[at])
     if (length(unknown) > 0) stop_unknown_parameters("value", unknown, parameters$name[at])
     at <- match(names(value), parameters$name)
   }
-  parameters$value[at] <- value
+  parameters$value[at] <- check_in_domain(value, parameters$kind[at], "value")
   for (nu in parameters$value[parameters$kind == "nu"]) check_shape_parameter(nu, "nu")
-  with_values(object, check_complete(parameters), parameters$value)
+  with_values(object, parameters, check_complete(parameters)$value)
+}
+
+check_in_domain <- function(values, kinds, name) {
+  scales <- kind_trait(kinds, "scale")
+  for (own in unique(scales)) {
+    scale <- parameter_scales[[own]]
+    inside <- values > scale$domain[[1]] & values < scale$domain[[2]]
+    must_be <- if (own == "log") "positive and finite" else scale$must_be
+    check_each(values, scales != own | inside, name, must_be)
+  }
+  values
 }

@@ -4,12 +4,17 @@ inputs_of <- function(points) {
   list(labels = usable_names(colnames(points)), term = seq_len(ncol(points)))
 }
 
-select_inputs <- function(leaf, inputs) {
-  count <- max(inputs$term)
+# A model may add inputs of its own, after the `visible` ones that a user's covariance sees.
+select_inputs <- function(leaf, inputs, taken = NULL) {
+  count <- if (isTRUE(leaf$is_added)) max(inputs$term) else inputs$visible %||% max(inputs$term)
   if (!is.character(leaf$columns)) {
-    columns <- leaf$columns %||% seq_len(count)
+    columns <- leaf$columns %||% setdiff(seq_len(count), taken)
+    if (length(columns) == 0) {
+      bad_argument("cov_", leaf$family, "() has no input left to see. Give it `columns`.")
+    }
     return(check_each(columns, columns <= count, "columns", paste("at most", count)))
   }
+  inputs$labels <- inputs$labels[seq_len(count)]
   found <- match(leaf$columns, inputs$labels)
   known <- if (is.null(inputs$labels)) "but they have no names" else toString(inputs$labels, 200)
   check_each(leaf$columns, !is.na(found), "columns", paste0("the name of an input (", known, ")"))
@@ -39,8 +44,16 @@ match_scales <- function(leaf, groups, by_name = TRUE) {
 }
 
 # Gives the leaf a place for each length scale, and finds each column's.
-bind_leaf <- function(leaf, inputs) {
-  terms <- select_inputs(leaf, inputs)
+bind_leaf <- function(leaf, inputs, taken = NULL) {
+  if (family_trait(leaf$family, "scale") == "none") {
+    return(bind_factor_leaf(leaf, inputs))
+  }
+  terms <- select_inputs(leaf, inputs, taken)
+  column <- which(inputs$term %in% terms)
+  check_dimensions(leaf, inputs$levels[column] %||% integer(length(column)))
+  if (!is.null(leaf$angle)) {
+    return(bind_rotated_leaf(leaf, column[order(match(inputs$term[column], terms))], inputs))
+  }
   labels <- leaf$groups %||% inputs$labels[terms]
   if (!is.null(labels) && length(labels) != length(terms)) {
     bad_argument(
@@ -59,25 +72,45 @@ bind_leaf <- function(leaf, inputs) {
     names(leaf$lengthscale) <- groups[match_scales(leaf, groups)]
   }
   scale_of_term <- match_scales(leaf, groups, by_name)[match(labels, groups)]
-  column <- which(inputs$term %in% terms)
   list(leaf = leaf, column = column, scale = scale_of_term[match(inputs$term[column], terms)])
 }
 
-# Everything that an evaluation needs, as positions in the vector of all parameters.
+# A factor's levels are the corners of a simplex.
+check_dimensions <- function(leaf, levels) {
+  dimensions <- sum(ifelse(levels > 0, levels - 1, 1))
+  most <- family_trait(leaf$family, "most_dimensions")
+  if (dimensions > most) {
+    bad_argument(
+      "cov_", leaf$family, "() is a covariance on at most ", most, " columns, but it sees ",
+      dimensions, if (any(levels > 0)) ", counting a factor as one fewer than its levels", "."
+    )
+  }
+}
+
+# Everything that an evaluation needs, as positions in the vector of all parameters. `covariance` is
+# the user's, and `whole` has any parts that the model adds to it.
 plan_covariance <- function(covariance, inputs) {
-  bound <- lapply(check_covariance(covariance)$leaves, bind_leaf, inputs)
-  covariance$leaves <- lapply(bound, `[[`, "leaf")
-  parameters <- covariance_parameters(covariance)
-  sigma_at <- which(parameters$kind == "sigma")
-  is_shape <- !parameters$kind %in% c("sigma", "lengthscale")
-  entries <- vapply(bound, function(own) length(own$column), 0L)
+  own <- seq_along(check_covariance(covariance)$leaves)
+  whole <- covariance
+  bound <- lapply(whole$leaves, bind_leaf, inputs, factors_taken(covariance, inputs))
+  whole$leaves <- lapply(bound, `[[`, "leaf")
+  covariance$leaves <- whole$leaves[own]
+  parameters <- covariance_parameters(whole, length(own))
+  first_of <- function(kinds) {
+    at <- which(parameters$kind %in% kinds)
+    at[match(seq_along(bound), parameters$leaf[at])]
+  }
+  sigma_at <- first_of("sigma")
+  entries <- vapply(bound, function(part) length(part$column), 0L)
+  column <- unlist(lapply(bound, `[[`, "column"))
   list(
-    covariance = covariance, parameters = parameters, entries = entries,
-    family = match(vapply(covariance$leaves, `[[`, "", "family"), covariance_families) - 1L,
-    column = unlist(lapply(bound, `[[`, "column")),
-    steps = steps_of(covariance), sigma_at = sigma_at,
-    shape_at = which(is_shape)[match(seq_along(bound), parameters$leaf[is_shape])],
-    scale_at = rep(sigma_at, entries) + unlist(lapply(bound, `[[`, "scale"))
+    covariance = covariance, whole = whole, parameters = parameters, entries = entries,
+    family = match(vapply(whole$leaves, `[[`, "", "family"), covariance_families) - 1L,
+    column = column, levels = as.integer(inputs$levels[column] %||% integer(length(column))),
+    steps = steps_of(whole), sigma_at = sigma_at, shape_at = first_of(covariance_traits$shape),
+    angle_at = first_of("angle"),
+    scale_at = rep(sigma_at, entries) + unlist(lapply(bound, `[[`, "scale")),
+    loaded = which(!is.na(first_of("sd")))
   )
 }
 
@@ -95,37 +128,15 @@ steps_of <- function(covariance) {
   as.integer(fold_tree(covariance, leaf, join)$steps)
 }
 
-# The covariance at given values, as covariance_of() in src/covariance.cpp reads it.
-describe_covariance <- function(plan, values, centre) {
-  list(
-    family = plan$family, entries = plan$entries, column = plan$column - 1L, steps = plan$steps,
-    variance = values[plan$sigma_at]^2,
-    shape = replace(values[plan$shape_at], is.na(plan$shape_at), 1),
-    inverse_lengthscale = 1 / values[plan$scale_at], centre = centre[plan$column]
-  )
-}
-
-# From the CovarianceSums of src/core/covariance.h to a derivative for each parameter.
-gradient_from_sums <- function(plan, values, sums) {
-  leaves <- seq_along(plan$sigma_at)
-  has_shape <- !is.na(plan$shape_at)
-  by_term <- rowsum(sums[-seq_len(1 + 2 * length(leaves))], plan$scale_at)
-  scales <- plan$parameters$kind == "lengthscale"
-  gradient <- double(length(values))
-  gradient[plan$sigma_at] <- 2 * values[plan$sigma_at] * sums[2 * leaves]
-  gradient[plan$shape_at[has_shape]] <- sums[2 * leaves + 1][has_shape]
-  gradient[scales] <- -2 * by_term / values[scales]
-  gradient
-}
-
 # Outside this range a square or a reciprocal would overflow.
 check_representable <- function(parameters, place) {
   most <- if (precision_at(place) == "single") 1e18 else 1e150
-  is_magnitude <- parameters$kind %in% c("sigma", "noise_sd")
+  is_magnitude <- parameters$kind %in% c("sigma", "sd", "noise_sd")
+  is_divisor <- !is_magnitude & kind_trait(parameters$kind, "scale") %in% "log"
   for (k in which(is_magnitude & parameters$value > most)) {
     check_each(parameters$value[[k]], FALSE, parameters$name[[k]], paste("at most", most))
   }
-  for (k in which(!is_magnitude & parameters$value < 1 / most^2)) {
+  for (k in which(is_divisor & parameters$value < 1 / most^2)) {
     check_each(parameters$value[[k]], FALSE, parameters$name[[k]], paste("at least", 1 / most^2))
   }
   parameters

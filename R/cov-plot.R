@@ -3,7 +3,8 @@
 #' Draws the covariance between two points that differ in one input. Inputs with different length
 #' scales get a curve each.
 #'
-#' @param x A [covariance][covariances] whose parameters all have values, and with no linear part.
+#' @param x A [covariance][covariances] whose parameters all have values, and whose parts are all
+#'   functions of distance.
 #' @param to The greatest distance; by default, three times the longest length scale or period.
 #' @param add Whether to draw on the present plot.
 #' @param ... Graphical parameters, for [graphics::matplot()].
@@ -16,8 +17,8 @@
 plot.gp_covariance <- function(x, to = NULL, add = FALSE, ...) {
   parameters <- check_complete(covariance_parameters(check_covariance(x)))
   family <- vapply(x$leaves, `[[`, "", "family")[parameters$leaf]
-  if (any(family == "linear")) {
-    bad_argument("a covariance with a linear part is not a function of distance.")
+  for (name in family[!family_trait(family, "is_stationary")]) {
+    bad_argument("a covariance with a ", name, " part is not a function of distance.")
   }
   is_distance <- parameters$kind == ifelse(family == "periodic", "period", "lengthscale")
   to <- check_positive(to %||% (3 * max(parameters$value[is_distance])), "to")

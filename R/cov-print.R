@@ -11,10 +11,13 @@ describe_leaf <- function(leaf, digits) {
     if (!is.null(names(values))) text <- paste(names(values), "=", text)
     paste0("c(", toString(text, 120), ")")
   }
+  if_set <- function(values) if (!anyNA(values)) values
   settings <- c(
-    leaf[c("sigma", "lengthscale")], as.list(leaf$shape),
+    list(sigma = if (leaf$family != "levels") leaf$sigma, lengthscale = if_set(leaf$lengthscale)),
+    as.list(leaf$shape), if (identical(leaf$angle, NA_real_)) list(rotate = TRUE),
+    list(angle = if_set(leaf$angle), sd = if_set(level_sds(leaf)), rank = leaf$rank),
     leaf[c("columns", "groups", "fixed", "name")],
-    if (!leaf$ard && is.null(leaf$lengthscale)) list(ard = FALSE)
+    if (isFALSE(leaf$ard) && is.null(leaf$lengthscale)) list(ard = FALSE)
   )
   settings <- settings[lengths(settings) > 0]
   arguments <- paste(names(settings), "=", vapply(settings, show, ""), recycle0 = TRUE)

@@ -9,7 +9,9 @@ covariance_ranges <- function(plan, points, spread) {
   kind <- parameters$kind
   ranges <- lapply(parameter_kinds[-1], `[`, match(kind, parameter_kinds$kind))
   is_scale <- kind == "lengthscale"
-  ranges$is_magnitude <- kind == "sigma" & !in_later_factor(plan$covariance)[parameters$leaf]
+  # Between levels, the standard deviations stand in for sigma.
+  is_size <- kind == ifelse(parameters$leaf %in% plan$loaded, "sd", "sigma")
+  ranges$is_magnitude <- is_size & !in_later_factor(plan$whole)[parameters$leaf]
   measures <- entry_trait(plan, "scale") == "distance" & !entry_levels(plan)
   ranges$is_distance <- seq_along(kind) %in% plan$scale_at[measures]
 
@@ -23,8 +25,6 @@ covariance_ranges <- function(plan, points, spread) {
   ranges
 }
 
-entry_levels <- function(plan) plan$levels %||% integer(length(plan$column))
-
 # A typical size for each length scale.
 typical_scales <- function(plan, points) {
   scale <- entry_trait(plan, "scale")
@@ -32,6 +32,11 @@ typical_scales <- function(plan, points) {
   spread <- vapply(seq_along(plan$column), function(entry) {
     input_spread(points[, plan$column[[entry]]], scale[[entry]], is_factor[[entry]])
   }, 0)
+  # Rotated axes belong to neither column.
+  for (leaf in which(!is.na(plan$angle_at))) {
+    own <- leaf_of_entry(plan) == leaf
+    spread[own] <- root_mean_square(spread[own])
+  }
   units <- vapply(split(spread, plan$scale_at), root_mean_square, 0, USE.NAMES = FALSE)
   # More inputs put points further apart, and longer scales make up for that.
   widening <- sqrt(plan$entries)[plan$parameters$leaf[plan$parameters$kind == "lengthscale"]]
@@ -52,14 +57,15 @@ input_spread <- function(values, scale, is_factor) {
 
 # Whether each leaf is in a later factor of a product, where its sigma has no unit.
 in_later_factor <- function(covariance) {
-  fold_tree(
+  is_later <- fold_tree(
     covariance, function(k) FALSE, function(is_product, left, right) c(left, right | is_product)
   )
+  is_later[order(covariance$tree[covariance$tree > 0])]
 }
 
 # How many earlier functions of distance, outside later factors, see the same columns as each leaf.
 earlier_twins <- function(plan) {
   columns <- vapply(split(plan$column, leaf_of_entry(plan)), toString, "")
-  counted <- leaf_trait(plan, "scale") == "distance" & !in_later_factor(plan$covariance)
+  counted <- leaf_trait(plan, "scale") == "distance" & !in_later_factor(plan$whole)
   counted * (stats::ave(as.double(counted), columns, FUN = cumsum) - 1)
 }

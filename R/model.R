@@ -39,7 +39,8 @@ model_settings <- function(..., precision = "double", method = "exact", neighbou
 problem_from_arguments <- function(x, y, covariance, trend, known_sd, reml, ...) {
   settings <- model_settings(...)
   if (is_gpu_matrix(x) && !"precision" %in% ...names()) settings$precision <- gpu_precision(x)
-  points <- as_points(if (is_gpu_matrix(x)) as.matrix(x) else x, "x")
+  sets <- read_point_sets(covariance, if (is_gpu_matrix(x)) as.matrix(x) else x)
+  points <- sets$x
   if (inherits(trend, "formula")) {
     bad_argument("`trend` must be a design matrix, such as model.matrix() makes, not a formula.")
   }
@@ -49,7 +50,7 @@ problem_from_arguments <- function(x, y, covariance, trend, known_sd, reml, ...)
   if (nrow(trend) != nrow(points)) {
     bad_argument("`trend` has ", nrow(trend), " rows, but `x` has ", nrow(points), ".")
   }
-  model <- new_model(points, y, trend, known_sd, reml, settings)
+  model <- new_model(points, y, trend, known_sd, reml, settings, attr(sets, "inputs"))
   solver <- new_solver(model, settings$cluster)
   refuse_idle_cluster(solver, settings$cluster)
   new_problem(model, plan_covariance(covariance, model$inputs), solver)

@@ -66,7 +66,7 @@ spending_factor <- function(solver, system, work) {
 #' @export
 solver_sums.gp_exact <- function(solver, system, mix, wanted = character()) {
   spending_factor(solver, system, function(engine) {
-    native_gradient_sums(engine, mix, "diagonal" %in% wanted)
+    native_gradient_sums(engine, mix, "diagonal" %in% wanted, "points" %in% wanted)
   })
 }
 

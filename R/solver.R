@@ -62,6 +62,7 @@ solver_factor <- function(solver, system) UseMethod("solver_factor")
 # the weights (V V' - inverse(K)) / 2. A solver that can do so cheaply adds what is `wanted` of
 #
 #   diagonal  the weights' diagonal, which is the derivative by each row's variance
+#   points    the derivative by each cell of the points, column by column
 solver_sums <- function(solver, system, mix, wanted = character()) UseMethod("solver_sums")
 
 # `solved`: inverse(K) times the columns, by default D. Also the `precision_diagonal`, if that

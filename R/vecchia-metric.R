@@ -3,6 +3,7 @@
 # * `column` and `weight`.
 # * `period`, if the axis is a circle, and otherwise NA.
 # * `levels`, where there are factors. All of a factor's levels are `weight` apart.
+# * `partner` and `angle`, where there is rotation: the axis is turned towards that column.
 # * `origin` and `step`, where there are regular grids, which are counted in whole steps.
 #
 # If it `is_tolerant`, distances that differ only by rounding are ties. The order and the neighbours
@@ -12,8 +13,8 @@
 # Each column takes its shortest length scale. `searched` says that theta comes from a search, which
 # leaves its last digits to chance.
 metric_for <- function(points, plan, theta, searched = FALSE) {
-  axis <- entry_trait(plan, "axis")
-  weight <- 1 / theta[plan$scale_at]
+  axis <- entry_axes(plan)
+  weight <- ifelse(is.na(plan$scale_at), 1, 1 / theta[plan$scale_at])
   levels <- entry_levels(plan)
   period <- ifelse(axis == "circle", rep(theta[plan$shape_at], plan$entries), NA)
   # On a circle, a factor's levels are a fixed chord apart.
@@ -27,7 +28,7 @@ metric_for <- function(points, plan, theta, searched = FALSE) {
   entries <- entries[order(plan$column[entries])]
   metric <- list(column = plan$column[entries], weight = weight[entries], period = period[entries])
   if (any(levels[entries] > 0)) metric$levels <- levels[entries]
-  with_grids(in_range(metric, points), points, searched)
+  with_grids(in_range(c(metric, rotated_axes(plan, theta, entries)), points), points, searched)
 }
 
 axis_levels <- function(metric) metric$levels %||% integer(length(metric$column))
@@ -44,7 +45,7 @@ in_range <- function(metric, points) {
 with_grids <- function(metric, points, searched) {
   is_factor <- axis_levels(metric) > 0
   grids <- vapply(metric$column, function(k) grid_of(points[, k]), double(2))
-  grids[, is_factor] <- NA
+  grids[, is_factor | !is.na(metric$angle %||% NA)] <- NA
   if (!searched && !any(is_factor) && anyNA(grids)) {
     return(metric)
   }
@@ -75,7 +76,7 @@ grid_of <- function(values) {
 
 # Whether the two differ in shape enough to change many neighbours.
 metrics_differ <- function(a, b) {
-  if (!identical(is.na(a$period), is.na(b$period))) {
+  if (!identical(is.na(a$period), is.na(b$period)) || turned_apart(a, b)) {
     return(TRUE)
   }
   stretch <- diff(range(log(a$weight / b$weight)))
@@ -86,7 +87,7 @@ check_metric <- function(metric, columns) {
   axes <- if (is.list(metric)) metric[names(metric) != "is_tolerant"]
   is_whole <- all(c("column", "weight", "period") %in% names(axes)) &&
     all(vapply(axes, function(field) is.numeric(field) || is.logical(field), NA)) &&
-    all(lengths(axes) == max(length(axes$column), 1)) && all(axes$column %in% seq_len(columns))
+    all(lengths(axes) == max(length(axes$column), 1)) && all(c(axes$column, axes$partner) %in% seq_len(columns))
   if (!is_whole) bad_argument("the space in which neighbours are found is damaged.")
   metric
 }
@@ -110,6 +111,8 @@ metric_space <- function(points, metric) {
 # The points' place on a line, or their two coordinates on a circle.
 on_axis <- function(points, metric, axis) {
   x <- points[, metric$column[[axis]]]
+  angle <- metric$angle[axis] %||% NA
+  if (!is.na(angle)) x <- cos(angle) * x + sin(angle) * points[, metric$partner[[axis]]]
   weight <- metric$weight[[axis]]
   period <- metric$period[[axis]]
   step <- metric$step[axis] %||% NA

@@ -6,6 +6,7 @@
 \alias{cov_matern32}
 \alias{cov_exponential}
 \alias{cov_gaussian}
+\alias{cov_spherical}
 \alias{cov_linear}
 \alias{cov_matern}
 \alias{cov_rational}
@@ -21,7 +22,9 @@ cov_matern52(
   groups = NULL,
   fixed = NULL,
   name = NULL,
-  ard = TRUE
+  ard = TRUE,
+  rotate = FALSE,
+  angle = NULL
 )
 
 cov_matern32(
@@ -32,7 +35,9 @@ cov_matern32(
   groups = NULL,
   fixed = NULL,
   name = NULL,
-  ard = TRUE
+  ard = TRUE,
+  rotate = FALSE,
+  angle = NULL
 )
 
 cov_exponential(
@@ -43,7 +48,9 @@ cov_exponential(
   groups = NULL,
   fixed = NULL,
   name = NULL,
-  ard = TRUE
+  ard = TRUE,
+  rotate = FALSE,
+  angle = NULL
 )
 
 cov_gaussian(
@@ -54,7 +61,22 @@ cov_gaussian(
   groups = NULL,
   fixed = NULL,
   name = NULL,
-  ard = TRUE
+  ard = TRUE,
+  rotate = FALSE,
+  angle = NULL
+)
+
+cov_spherical(
+  sigma = NULL,
+  lengthscale = NULL,
+  ...,
+  columns = NULL,
+  groups = NULL,
+  fixed = NULL,
+  name = NULL,
+  ard = TRUE,
+  rotate = FALSE,
+  angle = NULL
 )
 
 cov_linear(
@@ -65,7 +87,9 @@ cov_linear(
   groups = NULL,
   fixed = NULL,
   name = NULL,
-  ard = TRUE
+  ard = TRUE,
+  rotate = FALSE,
+  angle = NULL
 )
 
 cov_matern(
@@ -77,7 +101,9 @@ cov_matern(
   groups = NULL,
   fixed = NULL,
   name = NULL,
-  ard = TRUE
+  ard = TRUE,
+  rotate = FALSE,
+  angle = NULL
 )
 
 cov_rational(
@@ -89,7 +115,9 @@ cov_rational(
   groups = NULL,
   fixed = NULL,
   name = NULL,
-  ard = TRUE
+  ard = TRUE,
+  rotate = FALSE,
+  angle = NULL
 )
 
 cov_periodic(
@@ -101,7 +129,9 @@ cov_periodic(
   groups = NULL,
   fixed = NULL,
   name = NULL,
-  ard = TRUE
+  ard = TRUE,
+  rotate = FALSE,
+  angle = NULL
 )
 
 coef(object, ...) <- value
@@ -115,7 +145,8 @@ has names. That of \code{cov_periodic()} has no unit.}
 
 \item{...}{Must be empty.}
 
-\item{columns}{The numbers or names of the inputs that this covariance sees; by default, all.}
+\item{columns}{The numbers or names of the inputs that this covariance sees. By default it sees
+all but the factors that a \code{\link[=cov_group]{cov_group()}} or \code{\link[=cov_levels]{cov_levels()}} beside it names.}
 
 \item{groups}{A label for each of those inputs. Equal labels share a length scale. By default
 each input is its own group.}
@@ -125,6 +156,8 @@ each input is its own group.}
 \item{name}{What to call this part of a combination.}
 
 \item{ard}{Whether a \code{NULL} length scale becomes one for each group, or one shared by all.}
+
+\item{rotate, angle}{See "Rotation". Giving an \code{angle} rotates. Outside a fit, \code{NULL} means 0.}
 
 \item{nu, alpha, period}{The smoothness (at most 1000), the tail's power and the period. Like any
 other parameter, each is estimated unless it is named in \code{fixed}.}
@@ -147,6 +180,7 @@ With \code{r} the Euclidean distance after dividing each input by its length sca
    \code{cov_matern32} \tab \verb{(1 + sqrt(3) r) exp(-sqrt(3) r)} \cr
    \code{cov_exponential} \tab \code{exp(-r)} \cr
    \code{cov_gaussian} \tab \code{exp(-r^2 / 2)} \cr
+   \code{cov_spherical} \tab \verb{1 - 1.5 r + 0.5 r^3} for \code{r < 1}, and then 0; on at most three columns \cr
    \code{cov_matern} \tab \verb{2^(1 - nu) / gamma(nu) s^nu K_nu(s)}, where \verb{s = sqrt(2 nu) r} \cr
    \code{cov_rational} \tab \verb{(1 + r^2 / (2 alpha))^-alpha} \cr
    \code{cov_periodic} \tab the product over inputs of \verb{exp(-2 sin^2(pi d / period) / lengthscale^2)} \cr
@@ -154,15 +188,23 @@ With \code{r} the Euclidean distance after dividing each input by its length sca
 }
 
 
-Here \code{d} is the difference in one input.
+Here \code{d} is the difference in one input. For factors, see \code{\link[=cov_group]{cov_group()}} and \code{\link[=cov_levels]{cov_levels()}}.
 
 Covariances combine with \code{+} and \code{*}, up to 32 in all. A product has only one free magnitude, so
 the first \code{sigma} of each later factor is a fixed multiplier, 1 by default.
 
 \code{coef()} gives the free parameters, and \verb{coef<-} sets them, in order or by name. They are
-\code{sigma}; \code{lengthscale} or \verb{lengthscale.<group>}; and \code{nu}, \code{alpha} or \code{period}. In a combination
-each has its constructor's \code{name} or position in front, as in \code{k2.sigma}.
+\code{sigma}; \code{lengthscale} or \verb{lengthscale.<group>}; \code{nu}, \code{alpha} or \code{period}; and \code{angle}. In a
+combination each has its constructor's \code{name} or position in front, as in \code{k2.sigma}.
 }
+\section{Rotation}{
+
+With \code{rotate = TRUE} a covariance on two columns, such as \code{cbind(x, y)} or \code{x + y}, has two axes
+at right angles, with the length scales \code{lengthscale.1} and \code{lengthscale.2}. \code{angle} is in
+radians, anticlockwise from the first column to the first axis. Unless it is given a value, a fit
+tries every direction, and reports the longer axis first, at an angle from 0 to \code{pi}.
+}
+
 \examples{
 seasonal <- cov_gaussian(2, 90) * cov_periodic(lengthscale = 1, period = 1, fixed = "period")
 covariance <- cov_matern52(60, 70, name = "trend") + seasonal

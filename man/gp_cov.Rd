@@ -7,22 +7,35 @@
 \usage{
 gp_cov(covariance, x, x2 = NULL, precision = NULL)
 
-gp_cov_adjoint(covariance, x, cov_bar, x2 = NULL, precision = NULL)
+gp_cov_adjoint(
+  covariance,
+  x,
+  cov_bar,
+  x2 = NULL,
+  precision = NULL,
+  points = FALSE
+)
 }
 \arguments{
 \item{covariance}{A \link[=covariances]{covariance} whose parameters all have values.}
 
 \item{x, x2}{Points, one in each row: a vector, matrix, numeric data frame or \code{gpu_matrix}. Dates
-count in days and times in seconds. Named columns of \code{x2} are matched to those of \code{x} by name.}
+count in days and times in seconds. Named columns of \code{x2} are matched to those of \code{x} by name.
+A data frame may have factors for \code{\link[=cov_group]{cov_group()}} and \code{\link[=cov_levels]{cov_levels()}}.}
 
 \item{precision}{\code{"double"} or \code{"single"}. By default, that of any \code{gpu_matrix} among the
 arguments. Ordinary points are centred in double before they are rounded to single.}
 
 \item{cov_bar}{A weight for every cell of the covariance matrix. It need not be symmetric.}
+
+\item{points}{Whether to find the adjoints of the points too, in the same pass.}
 }
 \value{
 \code{gp_cov()}: a \code{gpu_matrix}, of view \code{"symmetric"} if \code{x2} is \code{NULL}. \code{gp_cov_adjoint()}:
-a vector named and ordered as \code{coef(covariance)}.
+a vector named and ordered as \code{coef(covariance)}. With \code{points}, its attributes \code{"x"} and, if
+that is given, \code{"x2"} are matrices with the shapes of those arguments: a \code{gpu_matrix} for one
+that is, and otherwise an ordinary one. Where a covariance has a corner at distance zero, as
+\code{cov_exponential()} has, coincident points count as having no slope.
 }
 \description{
 \code{gp_cov()} builds a covariance matrix on the device. \code{gp_cov_adjoint()} is its reverse mode:

@@ -7,7 +7,8 @@
 \method{plot}{gp_covariance}(x, to = NULL, add = FALSE, ...)
 }
 \arguments{
-\item{x}{A \link[=covariances]{covariance} whose parameters all have values, and with no linear part.}
+\item{x}{A \link[=covariances]{covariance} whose parameters all have values, and whose parts are all
+functions of distance.}
 
 \item{to}{The greatest distance; by default, three times the longest length scale or period.}
 

@@ -78,13 +78,15 @@ SEXP native_extend(SEXP model, SEXP earlier) {
 }
 
 // [[Rcpp::export(rng = false)]]
-SEXP native_gradient_sums(SEXP model, Rcpp::NumericMatrix mix, bool with_diagonal) {
+SEXP native_gradient_sums(SEXP model, Rcpp::NumericMatrix mix, bool with_diagonal,
+                          bool with_points) {
   return guarded([&] {
     const auto likelihood = likelihood_of(model);
     require(mix.nrow() == likelihood->data_columns(), "`mix` must have a row for each data column");
-    const auto found = likelihood->gradient(beside(*likelihood, mix), with_diagonal);
+    const auto found = likelihood->gradient(beside(*likelihood, mix), with_diagonal, with_points);
     Rcpp::List result = Rcpp::List::create(Named("sums") = found.sums);
     if (with_diagonal) result["diagonal"] = found.diagonal;
+    if (with_points) result["points"] = found.by_points;
     return result;
   });
 }

@@ -17,15 +17,17 @@ covariance(const long rows, const long cols, const int adds_diagonal, const int 
   FOR_EACH_CELL {
     EVALUATE_CELL(s[leaf][p][q]);
 #if BY_INPUT
-    const Coordinates at = read_coordinates(patch, x, x2, input);
     value = 0;
     FOR_EACH_LEAF {
       const Leaf own = read_leaf(table, leaf);
-      for (int entry = own.first; entry < own.first + own.entries; ++entry) {
-        if (column_of(table, entry) != input) continue;
-        value += by_leaf[leaf] * own.variance * profiles[leaf].by_s *
-                 term_by_input(FAMILY(leaf), at.a[p], at.b[q], scaling_of(table, entry),
-                               own.shape.value);
+      KEPT LeafSums unused = {0, 0, 0};
+      const real by_s = add_leaf_adjoint(&unused, by_leaf[leaf], own.variance, profiles[leaf]);
+      for (int at = own.first; at < own.first + own.entries; ++at) {
+        const Entry entry = read_entry(table, leaf, at);
+        const real share = share_of_input(entry, input);
+        if (share == 0) continue;
+        const Inputs inputs = read_inputs(patch, x, x2, entry);
+        value += share * add_entry_adjoint(&unused, by_s, entry, PAIRS_AT(inputs, p, q)).by_a;
       }
     }
 #endif

@@ -4,14 +4,15 @@
 // Each work-group fills one column of `partial`, whose rows are those of CovarianceSums in
 // src/core/covariance.h. Items pool their sums STASH at a time through local memory, so the
 // number of input columns is not limited by registers.
+//
+// With BY_POINTS, the derivatives by what each entry reads go to `by_row` and `by_col`.
 
 #define STASH 8
 #define LANES (GROUP / STASH)
+#define AT_ONCE (BY_POINTS ? 1 : STASH)
 
 // Adds up the first `count` rows of the stash and stores them from row `first` of `partial` on.
-// PoCL 3.1 loses the stash across the barriers unless this is inlined.
-__attribute__((always_inline)) FUNCTION void flush_stash(__local real* stash, const Tiles partial,
-                                                         int first, int count) {
+WITH_BARRIERS void flush_stash(__local real* stash, const Tiles partial, int first, int count) {
   const int item = get_local_id(0), slot = item / LANES, lane = item % LANES;
   __local real* row = stash + slot * GROUP;
   barrier(CLK_LOCAL_MEM_FENCE);
@@ -32,7 +33,12 @@ __attribute__((always_inline)) FUNCTION void flush_stash(__local real* stash, co
 KERNEL(GROUP)
 covariance_adjoint(const long rows, const long cols, const int rank,
                    const __global real* restrict table, MATRIX(partial), MATRIX(bar), MATRIX(x),
-                   MATRIX(x2), MATRIX(v), MATRIX(v2)) {
+                   MATRIX(x2), MATRIX(v), MATRIX(v2)
+#if BY_POINTS
+                                              ,
+                   MATRIX(by_row), MATRIX(by_col)
+#endif
+) {
   __local real stash[STASH * GROUP];
   OPEN(partial);
   OPEN(bar);
@@ -55,15 +61,10 @@ covariance_adjoint(const long rows, const long cols, const int rank,
   }
   SUM_TERMS
 
-  // Intel's CPU runtime shares a value between items if it is made before a loop with barriers and
-  // first read after it.
-#if !IS_GPU
-  volatile
-#endif
-      real trace = 0,
-           by_variance[LEAVES], by_shape[LEAVES];
+  KEPT real trace = 0, by_s[LEAVES][CELLS][CELLS];
+  KEPT LeafSums totals[LEAVES];
   FOR_EACH_LEAF
-    by_variance[leaf] = by_shape[leaf] = 0;
+    clear_sums(&totals[leaf]);
   FOR_EACH_CELL {
     real weight =
         has_tile(bar, patch.i, patch.j) && is_inside(patch, bar, p, q) ? weights[p][q] : 0;
@@ -73,10 +74,8 @@ covariance_adjoint(const long rows, const long cols, const int rank,
     }
     EVALUATE_CELL(s[leaf][p][q]);
     FOR_EACH_LEAF {
-      const real share = weight * by_leaf[leaf], variance = read_leaf(table, leaf).variance;
-      by_variance[leaf] += share * profiles[leaf].value;
-      by_shape[leaf] += share * variance * profiles[leaf].by_shape;
-      s[leaf][p][q] = share * variance * profiles[leaf].by_s;  // from here on, the weight of s
+      by_s[leaf][p][q] = add_leaf_adjoint(&totals[leaf], weight * by_leaf[leaf],
+                                          read_leaf(table, leaf).variance, profiles[leaf]);
     }
   }
 
@@ -84,34 +83,35 @@ covariance_adjoint(const long rows, const long cols, const int rank,
     const Leaf own = read_leaf(table, leaf);
     int done = 0;
     do {
-      const int first = own.first + done, count = min(STASH, own.entries - done);
+      const int first = own.first + done, count = min(AT_ONCE, own.entries - done);
+      Coordinates by_point = {{0}, {0}};
       for (int slot = 0; slot < count; ++slot) {
-        const Coordinates at = read_coordinates(patch, x, x2, column_of(table, first + slot));
-        const Scaling scaling = scaling_of(table, first + slot);
+        const Entry entry = read_entry(table, leaf, first + slot);
+        const Inputs inputs = read_inputs(patch, x, x2, entry);
         real sum = 0;
         FOR_EACH_CELL {
-          const Term term = term_of(FAMILY(leaf), at.a[p], at.b[q], scaling, own.shape.value);
-          sum += s[leaf][p][q] * term.left * term.right;
-          if (FAMILY(leaf) == kPeriodic) {
-            by_shape[leaf] +=
-                s[leaf][p][q] * term_by_period(at.a[p], at.b[q], scaling, own.shape.value);
-          }
+          const EntryAdjoint cell =
+              add_entry_adjoint(&totals[leaf], by_s[leaf][p][q], entry, PAIRS_AT(inputs, p, q));
+          sum += cell.by_term;
+          by_point.a[p] += cell.by_a;
+          by_point.b[q] += cell.by_b;
         }
         stash[slot * GROUP + item] = sum;
       }
-      flush_stash(stash, partial, 1 + 2 * LEAVES + first, count);
-    } while ((done += STASH) < own.entries);
+      flush_stash(stash, partial, FIRST_TERM + first, count);
+#if BY_POINTS
+      OPEN(by_row);
+      OPEN(by_col);
+      pool_by_point(stash, patch, by_point, by_row, by_col, rows, cols, first);
+#endif
+    } while ((done += AT_ONCE) < own.entries);
   }
 
-  UNROLL for (int first = 0; first < 1 + 2 * LEAVES; first += STASH) {
+  UNROLL for (int first = 0; first < FIRST_TERM; first += STASH) {
     UNROLL for (int slot = 0; slot < STASH; ++slot) {
-      const int row = first + slot, leaf = (row - 1) / 2;
-      if (row < 1 + 2 * LEAVES) {
-        stash[slot * GROUP + item] = row == 0  ? trace
-                                     : row % 2 ? by_variance[leaf]
-                                               : by_shape[leaf];
-      }
+      const int row = first + slot;
+      if (row < FIRST_TERM) stash[slot * GROUP + item] = row == 0 ? trace : LEAF_SUM(totals, row);
     }
-    flush_stash(stash, partial, first, min(STASH, 1 + 2 * LEAVES - first));
+    flush_stash(stash, partial, first, min(STASH, FIRST_TERM - first));
   }
 }

@@ -1,11 +1,11 @@
-// Every covariance and its derivatives. This file is both C++ and OpenCL C.
+// Every covariance's profile and its derivatives. This file is both C++ and OpenCL C.
 //
-// A covariance is sigma^2 f(s), where s adds up one term for each input column. The family's
-// metric says what the term is (for most, the squared scaled difference), and its profile is f.
+// A covariance is sigma^2 f(s), where s adds up the terms of covariance_terms.h (for most families,
+// the squared scaled difference in each input), and f is the family's profile.
 #ifndef GPUGP_COVARIANCE_FORMULAS_H
 #define GPUGP_COVARIANCE_FORMULAS_H
 
-// In the order of `covariance_families` in R/cov-constructors.R.
+// In the order of `covariance_traits` in R/cov-families.R.
 enum Family {
   kMatern52,
   kMatern32,
@@ -14,7 +14,12 @@ enum Family {
   kMatern,
   kRational,
   kPeriodic,
-  kLinear
+  kLinear,
+  kSpherical,
+  kGroup,
+  kLevels,
+  kDistance,
+  kFamilyCount
 };
 
 // A family's one extra parameter (nu, alpha or the period), with what depends on it alone.
@@ -27,50 +32,13 @@ struct Profile {
   real value, by_s, by_shape;
 };
 
-// A column's term is left * right. Each is inversely proportional to the length scale.
-struct Term {
-  real left, right;
-};
-
-struct Scaling {
-  real inverse_lengthscale;
-  real centre;  // what the host took off the column, which only kLinear feels
-};
-
 #ifndef __cplusplus
 typedef struct ShapeParameter ShapeParameter;
 typedef struct Profile Profile;
-typedef struct Term Term;
-typedef struct Scaling Scaling;
 #endif
 
 // Past this, every stationary profile is zero; stopping here keeps Inf * 0 out.
 #define FARTHEST 1e30
-
-FUNCTION Term term_of(enum Family family, real a, real b, Scaling scaling, real period) {
-  Term term;
-  if (family == kLinear) {
-    term.left = (a + scaling.centre) * scaling.inverse_lengthscale;
-    term.right = (b + scaling.centre) * scaling.inverse_lengthscale;
-    return term;
-  }
-  // The difference comes before the scaling, so that a large offset costs no accuracy.
-  const real gap = family == kPeriodic ? 2 * sin_of_pi_times((a - b) / period) : a - b;
-  term.left = term.right = gap * scaling.inverse_lengthscale;
-  return term;
-}
-
-// The derivative of a column's term by `a`.
-FUNCTION real term_by_input(enum Family family, real a, real b, Scaling scaling, real period) {
-  const real slope = term_of(family, a, b, scaling, period).right * scaling.inverse_lengthscale;
-  if (family == kLinear) return slope;
-  if (family == kPeriodic) return 4 * slope * cos_of_pi_times((a - b) / period) * PI_REAL / period;
-  return 2 * slope;
-}
-
-FUNCTION real term_by_period(real a, real b, Scaling scaling, real period) {
-  return term_by_input(kPeriodic, a, b, scaling, period) * (b - a) / period;
-}
 
 FUNCTION Profile matern52(real s) {
   const real r = sqrt(5 * s);
@@ -97,6 +65,24 @@ FUNCTION Profile exponential(real s) {
 FUNCTION Profile gaussian(real s) {
   const real decay = exp(-0.5 * s);
   const Profile profile = {decay, -0.5 * decay, 0};
+  return profile;
+}
+
+FUNCTION Profile spherical(real s) {
+  const real r = sqrt(s), left = r < 1 ? 1 - r : 0;
+  const Profile profile = {left * left * (1 + 0.5 * r), r > 0 ? -0.75 * left * (1 + r) / r : 0, 0};
+  return profile;
+}
+
+FUNCTION Profile same_group(real s) {
+  const Profile profile = {(real)(s == 0), 0, 0};
+  return profile;
+}
+
+// No covariance, but the same kernels serve.
+FUNCTION Profile plain_distance(real s) {
+  const real r = sqrt(s);
+  const Profile profile = {r, r > 0 ? 0.5 / r : 0, 0};
   return profile;
 }
 
@@ -164,7 +150,15 @@ FUNCTION Profile profile_of(enum Family family, real s, ShapeParameter shape) {
       return matern(bounded, shape);
     case kRational:
       return rational(s, shape.value);
+    case kSpherical:
+      return spherical(bounded);
+    case kGroup:
+      return same_group(s);
+    case kDistance:
+      return plain_distance(s);
     case kLinear:
+    case kLevels:
+    case kFamilyCount:
       break;
   }
   const Profile identity = {s, 1, 0};

@@ -1,12 +1,21 @@
 // How kernels read a covariance.
 //
-// The host generates LEAVES, FAMILY(leaf) and COMBINE_LEAVES, which sets `value` and
-// `by_leaf[]` from `leaves[]`. Parameters come in a table of reals:
+// The host generates LEAVES; FAMILY(leaf); READING(leaf) and OTHER_READING(leaf), the two that its
+// entries may have; and COMBINE_LEAVES, which sets `value` and `by_leaf[]` from `leaves[]`.
+// Parameters come in a table of reals:
 //
 //     for each leaf:    variance, shape, its log gamma, its digamma, first entry, entries
-//     for each entry:   input column, inverse length scale, centre
+//     for each entry:   the fields that read_entry() names
+//     then:             the loadings
 
 #define FOR_EACH_LEAF UNROLL for (int leaf = 0; leaf < LEAVES; ++leaf)
+
+// PoCL 3.1 loses local memory across barriers unless their function is inlined.
+#define WITH_BARRIERS __attribute__((always_inline)) FUNCTION
+
+// The layout of CovarianceSums in src/core/covariance.h.
+#define FIRST_TERM (1 + kSumsPerLeaf * LEAVES)
+#define LEAF_SUM(totals, row) leaf_sum(&totals[((row)-1) / kSumsPerLeaf], ((row)-1) % kSumsPerLeaf)
 
 typedef struct {
   real variance;
@@ -20,13 +29,24 @@ FUNCTION Leaf read_leaf(const __global real* table, int leaf) {
   return result;
 }
 
-FUNCTION int column_of(const __global real* table, int entry) {
-  return (int)table[6 * LEAVES + 3 * entry];
-}
-
-FUNCTION Scaling scaling_of(const __global real* table, int entry) {
-  const Scaling scaling = {table[6 * LEAVES + 3 * entry + 1], table[6 * LEAVES + 3 * entry + 2]};
-  return scaling;
+// With the family and readings constant, the compiler drops whatever they do not use.
+FUNCTION Entry read_entry(const __global real* table, int leaf, int number) {
+  const __global real* at = table + 6 * LEAVES + 11 * number;
+  Entry entry;
+  entry.metric = metric_of(FAMILY(leaf));
+  entry.period = read_leaf(table, leaf).shape.value;
+  entry.reading = at[0] == READING(leaf) ? READING(leaf) : OTHER_READING(leaf);
+  entry.column = (int)at[1];
+  entry.inverse_lengthscale = at[2];
+  entry.centre = at[3];
+  entry.partner = (int)at[4];
+  entry.partner_centre = at[5];
+  entry.cosine = at[6];
+  entry.sine = at[7];
+  entry.turn = at[8];
+  entry.levels = (int)at[9];
+  entry.loadings = table + (int)at[10];
+  return entry;
 }
 
 // Declares and fills, from the sums of terms s_of_leaf, profiles[leaf], value and by_leaf[leaf].

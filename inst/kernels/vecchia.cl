@@ -3,6 +3,8 @@
 //
 // The host defines ITEMS, SIZE, INPUTS, COLUMNS, GRADIENT, SUMS, FIRST_ENTRY(leaf), and WORK, the
 // reals that a group needs. Those are in local memory if IN_LOCAL, and otherwise in `scratch`.
+// LOADED counts the entries that read loadings. Their derivatives go to `by_member`, set by set,
+// and the host adds them up by level.
 
 #define WIDTH (INPUTS + COLUMNS + 1)
 #define LAST (SIZE - 1)
@@ -17,9 +19,8 @@
 #endif
 
 #define SHARE_OUT(index, end) for (int index = get_local_id(0); index < (end); index += ITEMS)
-#define FOR_EACH_ENTRY \
-  UNROLL for (int entry = FIRST_ENTRY(leaf); entry < FIRST_ENTRY(leaf + 1); ++entry)
-#define WITH_BARRIERS __attribute__((always_inline)) FUNCTION
+#define FOR_EACH_ENTRY UNROLL for (int own = FIRST_ENTRY(leaf); own < FIRST_ENTRY(leaf + 1); ++own)
+#define PAIRS_AT(at) pair_in(points, entry.column, at), pair_in(points, entry.partner, at)
 
 // The lower half, by columns.
 FUNCTION int packed(int row, int col) { return col * (2 * SIZE - 1 - col) / 2 + row; }
@@ -30,18 +31,15 @@ FUNCTION int2 pair_at(int pair) {
   return (int2)(max(one, other), min(one, other));
 }
 
-FUNCTION Term term_between(const __global real* table, const SPACE real* points, int2 at, int leaf,
-                           int entry) {
-  const SPACE real* input = points + SIZE * column_of(table, entry);
-  return term_of(FAMILY(leaf), input[at.x], input[at.y], scaling_of(table, entry),
-                 read_leaf(table, leaf).shape.value);
+FUNCTION Pair pair_in(const SPACE real* points, int column, int2 at) {
+  return pair_of(points[SIZE * column + at.x], points[SIZE * column + at.y]);
 }
 
 FUNCTION real sum_terms(const __global real* table, const SPACE real* points, int2 at, int leaf) {
   real s = 0;
   FOR_EACH_ENTRY {
-    const Term term = term_between(table, points, at, leaf, entry);
-    s += term.left * term.right;
+    const Entry entry = read_entry(table, leaf, own);
+    s += term_value(entry, PAIRS_AT(at));
   }
   return s;
 }
@@ -55,24 +53,43 @@ FUNCTION real covariance_at(const __global real* table, const SPACE real* points
   return known < 0 ? 0 : value;
 }
 
+// `weights` gets the weight of s for each leaf with loadings, a packed half for each.
 FUNCTION void add_adjoint(const __global real* table, const SPACE real* points, int2 at,
-                          real weight, real* sums) {
+                          real weight, KEPT LeafSums* totals, KEPT real* sums,
+                          SPACE real* weights) {
   EVALUATE_CELL(sum_terms(table, points, at, leaf));
   if (at.x == at.y) sums[0] += weight;
   FOR_EACH_LEAF {
-    const Leaf own = read_leaf(table, leaf);
-    const real share = weight * by_leaf[leaf], by_s = share * own.variance * profiles[leaf].by_s;
-    sums[1 + 2 * leaf] += share * profiles[leaf].value;
-    sums[2 + 2 * leaf] += share * own.variance * profiles[leaf].by_shape;
+    const real by_s = add_leaf_adjoint(&totals[leaf], weight * by_leaf[leaf],
+                                       read_leaf(table, leaf).variance, profiles[leaf]);
     FOR_EACH_ENTRY {
-      const Term term = term_between(table, points, at, leaf, entry);
-      sums[1 + 2 * LEAVES + entry] += by_s * term.left * term.right;
-      if (FAMILY(leaf) == kPeriodic) {
-        const SPACE real* input = points + SIZE * column_of(table, entry);
-        sums[2 + 2 * leaf] += by_s * term_by_period(input[at.x], input[at.y],
-                                                    scaling_of(table, entry), own.shape.value);
-      }
+      const Entry entry = read_entry(table, leaf, own);
+      sums[FIRST_TERM + own] += add_entry_adjoint(&totals[leaf], by_s, entry, PAIRS_AT(at)).by_term;
     }
+    if (FAMILY(leaf) == kLevels) {
+      weights[packed(at.x, at.y)] = by_s;
+      weights += PAIRS;
+    }
+  }
+}
+
+FUNCTION void store_by_loadings(const __global real* table, const SPACE real* points, int row,
+                                const SPACE real* weights, __global real* result) {
+  KEPT LeafSums unused = {0, 0, 0};
+  FOR_EACH_LEAF {
+    if (FAMILY(leaf) != kLevels) continue;
+    for (int own = FIRST_ENTRY(leaf); own < FIRST_ENTRY(leaf + 1); ++own) {
+      const Entry entry = read_entry(table, leaf, own);
+      real sum = 0;
+      for (int other = 0; other < SIZE; ++other) {
+        const int2 at = (int2)(row, other);
+        const real weight = weights[packed(max(row, other), min(row, other))];
+        sum += add_entry_adjoint(&unused, row == other ? 2 * weight : weight, entry, PAIRS_AT(at))
+                   .by_a;
+      }
+      *result++ = sum;
+    }
+    weights += PAIRS;
   }
 }
 
@@ -125,7 +142,8 @@ FUNCTION real dot_with(const SPACE real* a, const SPACE real* b, int stride, int
 KERNEL(ITEMS)
 vecchia(const int count, const real noise, const __global real* restrict table,
         const __global real* restrict mixing, const __global real* restrict records,
-        const __global int* restrict members, __global real* scratch, __global real* partial) {
+        const __global int* restrict members, __global real* scratch, __global real* partial,
+        __global real* by_member) {
 #if IN_LOCAL
   __local real work[WORK];
 #else
@@ -136,8 +154,12 @@ vecchia(const int count, const real noise, const __global real* restrict table,
   SPACE real *whitened = z + SIZE, *mixed = whitened + COLUMNS;
   __global real* result = partial + get_group_id(0) * (size_t)SUMS;
 #if GRADIENT
-  real sums[SUMS];
+  SPACE real* weights = mixed + COLUMNS;
+  KEPT real sums[SUMS];
+  KEPT LeafSums totals[LEAVES];
   UNROLL for (int k = 0; k < SUMS; ++k) sums[k] = 0;
+  FOR_EACH_LEAF
+    clear_sums(&totals[leaf]);
 #else
   SHARE_OUT(k, SUMS) result[k] = 0;
 #endif
@@ -184,8 +206,15 @@ vecchia(const int count, const real noise, const __global real* restrict table,
     SHARE_OUT(pair, PAIRS) {
       const int2 at = pair_at(pair);
       const real weight = u[at.x] * z[at.y] + (at.x == at.y ? 0 : z[at.x] * u[at.y]);
-      add_adjoint(table, points, at, weight, sums);
+      add_adjoint(table, points, at, weight, totals, sums, weights);
     }
+#if LOADED
+    SYNCHRONISE;
+    SHARE_OUT(row, SIZE) {
+      store_by_loadings(table, points, row, weights,
+                        by_member + (set * (size_t)SIZE + row) * LOADED);
+    }
+#endif
 #else
     SHARE_OUT(k, SUMS) {
       result[k] +=
@@ -196,6 +225,7 @@ vecchia(const int count, const real noise, const __global real* restrict table,
   } while ((set += get_num_groups(0)) < count);
 
 #if GRADIENT
+  UNROLL for (int k = 1; k < FIRST_TERM; ++k) sums[k] = LEAF_SUM(totals, k);
   UNROLL for (int k = 0; k < SUMS; ++k) work[k * ITEMS + get_local_id(0)] = sums[k];
   SYNCHRONISE;
   SHARE_OUT(k, SUMS) {

@@ -46,6 +46,13 @@ struct CovarianceWeights {
   Block bar, v, v2;  // v and v2 may have no columns
 };
 
+// What an adjoint adds to. `sums` is a vector, laid out as CovarianceSums says. The others are
+// empty, or have a row for each point and a column for each entry: the derivative by what that
+// reads.
+struct CovarianceTotals {
+  Block sums, by_x, by_x2;
+};
+
 struct KernelTime {
   std::string kernel;
   double launches = 0, seconds = 0, flops = 0, bytes = 0;
@@ -104,9 +111,13 @@ class Backend {
   virtual void covariance(const Block& target, const CovarianceBlock& block, const Block& diagonal,
                           std::optional<Index> by_input) = 0;
 
-  // Adds to the vector `sums`, which is laid out as CovarianceSums says.
-  virtual void covariance_adjoint(const Block& sums, const CovarianceBlock& block,
+  virtual void covariance_adjoint(const CovarianceTotals& totals, const CovarianceBlock& block,
                                   const CovarianceWeights& weights) = 0;
+
+  // Each of the CovarianceSums is a weighted sum over a symmetric matrix, a derivative of the
+  // covariance of x. Adds that matrix times `vector` to the sum's column of `target`.
+  virtual void covariance_tangents(const Block& target, const Covariance& covariance,
+                                   const Block& x, const Block& vector) = 0;
 
   // Readies the device to sum over the neighbourhoods, which must outlive the result.
   virtual std::unique_ptr<VecchiaSums> vecchia(const Neighbourhoods& sets) = 0;

@@ -1,6 +1,7 @@
 #ifndef GPUGP_CORE_COVARIANCE_H
 #define GPUGP_CORE_COVARIANCE_H
 
+#include <memory>
 #include <vector>
 
 #include "core/real.h"
@@ -10,11 +11,7 @@ namespace gpugp {
 
 // A covariance with all its parameters known: sums and products of leaves.
 struct Covariance {
-  // One input column, as one leaf sees it.
-  struct Entry {
-    Index column;
-    formulas::Scaling scaling;
-  };
+  using Entry = formulas::Entry;
 
   struct Leaf {
     formulas::Family family;
@@ -32,8 +29,12 @@ struct Covariance {
   std::vector<Leaf> leaves;
   std::vector<Entry> entries;
   std::vector<Step> steps;
+  // What the entries' `loadings` point into, or null. Copies share it, so those stay valid.
+  std::shared_ptr<const std::vector<double>> loadings;
 
   int leaf_count() const { return static_cast<int>(leaves.size()); }
+  int entry_count() const { return static_cast<int>(entries.size()); }
+  Index loading_count() const { return loadings ? static_cast<Index>(loadings->size()) : 0; }
 
   // Roughly the arithmetic for one cell, for sizing pieces of work.
   double flops() const {
@@ -49,14 +50,32 @@ struct Covariance {
 // Where an adjoint puts each of its sums over cells, with w the cell's weight.
 struct CovarianceSums {
   static constexpr Index kTrace = 0;  // w, on the diagonal
-  static constexpr Index by_variance(int leaf) { return 1 + 2 * Index{leaf}; }
-  static constexpr Index by_shape(int leaf) { return 2 + 2 * Index{leaf}; }
+  // The first of the leaf's LeafSums.
+  static constexpr Index of_leaf(int leaf) { return 1 + formulas::kSumsPerLeaf * Index{leaf}; }
   // w dk/ds term, which is -1/2 of the derivative by the entry's log length scale.
   static Index by_term(const Covariance& covariance, int entry) {
-    return by_variance(covariance.leaf_count()) + entry;
+    return of_leaf(covariance.leaf_count()) + entry;
   }
   static Index count(const Covariance& covariance) {
-    return by_term(covariance, static_cast<int>(covariance.entries.size()));
+    return by_term(covariance, covariance.entry_count());
+  }
+
+  // The derivatives by the loadings come last. There may be thousands, so a back end finds them
+  // for each point, and the host adds those up by level.
+  template <class Points, class ByEntry>
+  static void add_by_loadings(const Covariance& covariance, Index rows, const Points& points,
+                              const ByEntry& by_entry, double* sums) {
+    for (int own = 0; rows > 0 && own < covariance.entry_count(); ++own) {
+      const Covariance::Entry& entry = covariance.entries[own];
+      if (entry.loadings == nullptr) continue;
+      double* by_level = sums + count(covariance) + (entry.loadings - covariance.loadings->data());
+      for (Index row = 0; row < rows; ++row) {
+        by_level[level_of(entry, points(row, entry.column))] += by_entry(row, own);
+      }
+    }
+  }
+  static Index count_with_loadings(const Covariance& covariance) {
+    return count(covariance) + covariance.loading_count();
   }
 };
 

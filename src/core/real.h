@@ -35,6 +35,7 @@ To same_bits(From from) {
 #include "cell_functions.h"
 #include "reductions.h"
 #include "covariance_formulas.h"
+#include "covariance_terms.h"
 // clang-format on
 
 #undef FUNCTION

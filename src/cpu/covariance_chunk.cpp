@@ -1,20 +1,10 @@
 #include "cpu/covariance_chunk.h"
 
-#include <type_traits>
-
 namespace gpugp::cpu {
 namespace {
 
-using formulas::Family;
-
-// Calls body with the family's metric as a constant, which lets its loop over rows vectorise.
-template <class Body>
-void with_metric(Family family, Body body) {
-  if (family == formulas::kPeriodic)
-    return body(std::integral_constant<Family, formulas::kPeriodic>());
-  if (family == formulas::kLinear) return body(std::integral_constant<Family, formulas::kLinear>());
-  body(std::integral_constant<Family, formulas::kGaussian>());
-}
+using formulas::LeafSums;
+using formulas::Pair;
 
 // Calls body(row, lane) four rows at a time, a shape that compilers vectorise even at -O2.
 template <class Body>
@@ -34,33 +24,57 @@ CovarianceChunk::CovarianceChunk(const Covariance& covariance, Cells x, Cells x2
       x2_(x2),
       values_(kMostRows, covariance.leaves.size() + covariance.steps.size()),
       bars_(kMostRows, values_.cols()),
-      profiles_(kMostRows, covariance.leaves.size()),
-      by_s_(kMostRows, profiles_.cols()),
-      by_shape_(kMostRows, profiles_.cols()) {}
+      profiles_(kMostRows * covariance.leaves.size()) {}
 
-const double* CovarianceChunk::evaluate(Range rows, Index other) {
+// Calls body(row, lane, entry, own, partner). The common kinds of entry get a loop of their own,
+// in which the formulas' branches are constant.
+template <class Body>
+[[gnu::always_inline]] inline void CovarianceChunk::for_each_cell(Covariance::Entry entry,
+                                                                  Body body) const {
+  const double *own = &x_(rows_.first, entry.column), *partner = &x_(rows_.first, entry.partner);
+  const Index count = rows_.size();
+  if (other_ == kItself) {
+    for (Index row = 0; row < count; ++row) {
+      body(row, 0, entry, Pair{own[row], own[row]}, Pair{partner[row], partner[row]});
+    }
+    return;
+  }
+  const double b = x2_(other_, entry.column), partner_b = x2_(other_, entry.partner);
+  const auto runs_as = [&](formulas::Metric metric, formulas::Reading reading) {
+    if (entry.metric != metric || entry.reading != reading) return false;
+    Covariance::Entry known = entry;
+    known.metric = metric;
+    known.reading = reading;
+    in_fours(count, [&](Index row, int lane) {
+      body(row, lane, known, Pair{own[row], b}, Pair{partner[row], partner_b});
+    });
+    return true;
+  };
+  using formulas::kDifference, formulas::kNumber;
+  if (runs_as(kDifference, kNumber) || runs_as(formulas::kDotProduct, kNumber) ||
+      runs_as(kDifference, formulas::kLevel) || runs_as(kDifference, formulas::kRotated)) {
+    return;
+  }
+  for (Index row = 0; row < count; ++row) {
+    body(row, 0, entry, Pair{own[row], b}, Pair{partner[row], partner_b});
+  }
+}
+
+[[gnu::flatten]] const double* CovarianceChunk::evaluate(Range rows, Index other) {
   rows_ = rows;
   other_ = other;
   Index next = 0;
   for (const Covariance::Leaf& leaf : covariance_.leaves) {
     double s[kMostRows];
     std::fill_n(s, rows.size(), 0.0);
-    with_metric(leaf.family, [&](auto metric) {
-      for (int entry = leaf.first; entry < leaf.first + leaf.entries; ++entry) {
-        const Covariance::Entry input = covariance_.entries[entry];
-        const double *a = &x_(rows.first, input.column), b = x2_(other, input.column);
-        in_fours(rows.size(), [&](Index row, int) {
-          const formulas::Term term = term_of(metric, a[row], b, input.scaling, leaf.shape.value);
-          s[row] += term.left * term.right;
-        });
-      }
-    });
+    for (int own = leaf.first; own < leaf.first + leaf.entries; ++own) {
+      for_each_cell(covariance_.entries[own],
+                    [&](Index row, int, const auto&... cell) { s[row] += term_value(cell...); });
+    }
+    formulas::Profile* profiles = &profiles_[next * kMostRows];
     for (Index row = 0; row < rows.size(); ++row) {
-      const formulas::Profile profile = profile_of(leaf.family, s[row], leaf.shape);
-      profiles_(row, next) = profile.value;
-      values_(row, next) = leaf.variance * profile.value;
-      by_s_(row, next) = leaf.variance * profile.by_s;
-      by_shape_(row, next) = leaf.variance * profile.by_shape;
+      profiles[row] = profile_of(leaf.family, s[row], leaf.shape);
+      values_(row, next) = leaf.variance * profiles[row].value;
     }
     ++next;
   }
@@ -74,10 +88,14 @@ const double* CovarianceChunk::evaluate(Range rows, Index other) {
   return &values_(0, next - 1);
 }
 
-// Leaves in bars_ each leaf's weight, and in by_s_ the weight of its s.
+// Leaves in bars_ the weight of each leaf's value.
 void CovarianceChunk::propagate(const double* weights) {
   Index last = bars_.cols() - 1;
-  std::copy_n(weights, rows_.size(), &bars_(0, last));
+  if (weights == nullptr) {
+    run(bars_, last) = 1;
+  } else {
+    run(bars_, last) = Run(weights, rows_.size());
+  }
   for (auto step = covariance_.steps.rbegin(); step != covariance_.steps.rend(); ++step, --last) {
     run(bars_, step->left) = run(bars_, step->right) = run(bars_, last);
     if (step->is_product) {
@@ -85,51 +103,68 @@ void CovarianceChunk::propagate(const double* weights) {
       run(bars_, step->right) *= run(values_, step->left);
     }
   }
-  for (int leaf = 0; leaf < covariance_.leaf_count(); ++leaf) run(by_s_, leaf) *= run(bars_, leaf);
 }
 
-void CovarianceChunk::add_adjoint(const double* weights, double* sums) {
+[[gnu::flatten]] void CovarianceChunk::add_adjoint(const double* weights, double* sums) {
   propagate(weights);
   for (int own = 0; own < covariance_.leaf_count(); ++own) {
     const Covariance::Leaf& leaf = covariance_.leaves[own];
-    const double* weight = &by_s_(0, own);
-    double by_shape = (run(bars_, own) * run(by_shape_, own)).sum();
-    with_metric(leaf.family, [&](auto metric) {
-      for (int entry = leaf.first; entry < leaf.first + leaf.entries; ++entry) {
-        const Covariance::Entry input = covariance_.entries[entry];
-        const double *a = &x_(rows_.first, input.column), b = x2_(other_, input.column);
-        double lanes[4] = {0, 0, 0, 0};
-        in_fours(rows_.size(), [&](Index row, int lane) {
-          const formulas::Term term = term_of(metric, a[row], b, input.scaling, leaf.shape.value);
-          lanes[lane] += weight[row] * term.left * term.right;
-          if (metric == formulas::kPeriodic) {
-            by_shape += weight[row] * term_by_period(a[row], b, input.scaling, leaf.shape.value);
-          }
-        });
-        sums[CovarianceSums::by_term(covariance_, entry)] +=
-            lanes[0] + lanes[1] + lanes[2] + lanes[3];
-      }
-    });
-    sums[CovarianceSums::by_variance(own)] += (run(bars_, own) * run(profiles_, own)).sum();
-    sums[CovarianceSums::by_shape(own)] += by_shape;
+    LeafSums totals{};
+    double by_s[kMostRows];
+    for (Index row = 0; row < rows_.size(); ++row) {
+      by_s[row] = add_leaf_adjoint(&totals, bars_(row, own), leaf.variance, profile_at(row, own));
+    }
+    for (int entry = leaf.first; entry < leaf.first + leaf.entries; ++entry) {
+      double lanes[4] = {0, 0, 0, 0};
+      for_each_cell(covariance_.entries[entry], [&](Index row, int lane, const auto&... cell) {
+        lanes[lane] += add_entry_adjoint(&totals, by_s[row], cell...).by_term;
+      });
+      sums[CovarianceSums::by_term(covariance_, entry)] +=
+          lanes[0] + lanes[1] + lanes[2] + lanes[3];
+    }
+    for (int which = 0; which < formulas::kSumsPerLeaf; ++which) {
+      sums[CovarianceSums::of_leaf(own) + which] += leaf_sum(&totals, which);
+    }
   }
 }
 
-void CovarianceChunk::derive_by_input(Index input, double* result) {
-  std::fill_n(result, rows_.size(), 1.0);
-  propagate(result);
-  std::fill_n(result, rows_.size(), 0.0);
+[[gnu::flatten]] void CovarianceChunk::derive(const double* weights, const BySum& by_sum,
+                                              const ByReading& by_reading) {
+  propagate(weights);
+  const Index count = rows_.size();
   for (int own = 0; own < covariance_.leaf_count(); ++own) {
     const Covariance::Leaf& leaf = covariance_.leaves[own];
+    LeafSums cells[kMostRows];
+    double by_s[kMostRows], part[kMostRows], by_a[kMostRows], by_b[kMostRows];
+    for (Index row = 0; row < count; ++row) {
+      clear_sums(&cells[row]);
+      by_s[row] =
+          add_leaf_adjoint(&cells[row], bars_(row, own), leaf.variance, profile_at(row, own));
+    }
     for (int entry = leaf.first; entry < leaf.first + leaf.entries; ++entry) {
-      if (covariance_.entries[entry].column != input) continue;
-      for (Index row = 0; row < rows_.size(); ++row) {
-        result[row] += by_s_(row, own) *
-                       term_by_input(leaf.family, x_(rows_.first + row, input), x2_(other_, input),
-                                     covariance_.entries[entry].scaling, leaf.shape.value);
-      }
+      for_each_cell(covariance_.entries[entry], [&](Index row, int, const auto&... cell) {
+        const formulas::EntryAdjoint adjoint = add_entry_adjoint(&cells[row], by_s[row], cell...);
+        part[row] = adjoint.by_term;
+        by_a[row] = adjoint.by_a;
+        by_b[row] = adjoint.by_b;
+      });
+      if (by_sum) by_sum(CovarianceSums::by_term(covariance_, entry), Run(part, count));
+      if (by_reading) by_reading(entry, Run(by_a, count), Run(by_b, count));
+    }
+    for (int which = 0; by_sum && which < formulas::kSumsPerLeaf; ++which) {
+      for (Index row = 0; row < count; ++row) part[row] = leaf_sum(&cells[row], which);
+      by_sum(CovarianceSums::of_leaf(own) + which, Run(part, count));
     }
   }
+}
+
+void CovarianceChunk::add_adjoint(const double* weights, double* sums, Cells by_x, Cells by_x2) {
+  derive(
+      weights, [&](Index sum, const Run& cells) { sums[sum] += cells.sum(); },
+      [&](int entry, const Run& by_a, const Run& by_b) {
+        Eigen::Map<Eigen::ArrayXd>(&by_x(rows_.first, entry), rows_.size()) += by_a;
+        by_x2(other_, entry) += by_b.sum();
+      });
 }
 
 }  // namespace gpugp::cpu

@@ -64,8 +64,10 @@ class CpuBackend final : public BlockedBackend {
   void scatter(const Block& target, const Block& cells) override;
   void covariance(const Block& target, const CovarianceBlock& block, const Block& diagonal,
                   std::optional<Index> by_input) override;
-  void covariance_adjoint(const Block& sums, const CovarianceBlock& block,
+  void covariance_adjoint(const CovarianceTotals& totals, const CovarianceBlock& block,
                           const CovarianceWeights& weights) override;
+  void covariance_tangents(const Block& target, const Covariance& covariance, const Block& x,
+                           const Block& vector) override;
   std::unique_ptr<VecchiaSums> vecchia(const Neighbourhoods& sets) override;
 
  private:

@@ -30,6 +30,7 @@ Index sets_per_task(const Neighbourhoods& sets, const Covariance& covariance) {
 Neighbourhood::Neighbourhood(const Neighbourhoods& sets, const Covariance& covariance,
                              double noise_variance)
     : sets_(sets),
+      covariance_(covariance),
       noise_variance_(noise_variance),
       points_(sets.size, sets.width()),
       factor_(sets.size, sets.size),
@@ -105,16 +106,20 @@ double Neighbourhood::whiten(Eigen::VectorXd& u) {
 
 void Neighbourhood::add_adjoint(const Eigen::VectorXd& u, const Eigen::VectorXd& z, double* sums) {
   double weights[CovarianceChunk::kMostRows];
+  if (covariance_.loadings) by_member_.setZero(neighbours_ + 1, covariance_.entry_count());
+  const Cells by_member(by_member_.data(), by_member_.rows());
   for (Index col = 0; col <= neighbours_; ++col) {
     for_each_run(col + 1, [&](Range rows) {
       Vector(weights, rows.size()) =
           z[col] * u.segment(rows.first, rows.size()) + u[col] * z.segment(rows.first, rows.size());
       if (rows.end == col + 1) weights[rows.size() - 1] = u[col] * z[col];
       chunk_.evaluate(rows, col);
+      if (covariance_.loadings) return chunk_.add_adjoint(weights, sums, by_member, by_member);
       chunk_.add_adjoint(weights, sums);
     });
   }
   sums[CovarianceSums::kTrace] += u.dot(z);
+  CovarianceSums::add_by_loadings(covariance_, by_member_.rows(), points_, by_member_, sums);
 }
 
 }  // namespace gpugp::cpu

@@ -46,8 +46,10 @@ class Neighbourhood {
   }
 
   const Neighbourhoods& sets_;
+  const Covariance& covariance_;
   double noise_variance_;
   Eigen::MatrixXd points_, factor_;  // the factor is upper, with reciprocals on its diagonal
+  Eigen::MatrixXd by_member_;
   CovarianceChunk chunk_;
   const std::int32_t* members_ = nullptr;
   Index neighbours_ = 0;

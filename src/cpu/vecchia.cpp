@@ -1,8 +1,10 @@
+#include "cpu/in_order.h"
 #include "cpu/neighbourhood.h"
-#include "cpu/parallel.h"
 
 namespace gpugp::cpu {
 namespace {
+
+constexpr Index kTasksAtOnce = 1024;
 
 class HostSums final : public VecchiaSums {
  public:
@@ -22,7 +24,7 @@ class HostSums final : public VecchiaSums {
   std::vector<double> gradient(const Covariance& covariance, double noise_variance,
                                const std::vector<double>& mixing) override {
     const Eigen::Map<const Eigen::MatrixXd> mix(mixing.data(), sets_.columns, sets_.columns);
-    const Index count = CovarianceSums::count(covariance);
+    const Index count = CovarianceSums::count_with_loadings(covariance);
     return sum(covariance, noise_variance, count, [&](Room& room, double* sums) {
       room.mixed = mix.lazyProduct(room.whitened);
       room.z = room.set.data().lazyProduct(room.mixed);
@@ -45,8 +47,7 @@ class HostSums final : public VecchiaSums {
   std::vector<double> sum(const Covariance& covariance, double noise_variance, Index count,
                           Add add) const {
     const Index each = sets_per_task(sets_, covariance);
-    std::vector<std::vector<double>> partial(ceil_divide(sets_.count(), each));
-    parallel_for(static_cast<Index>(partial.size()), [&](Index task) {
+    const auto sum_task = [&](Index task) {
       Neighbourhood set(sets_, covariance, noise_variance);
       Room room{set, 0, {}, {}, {}, {}};
       std::vector<double> sums(count);
@@ -56,12 +57,12 @@ class HostSums final : public VecchiaSums {
         room.whitened = set.data().transpose().lazyProduct(room.u);
         add(room, sums.data());
       }
-      partial[task] = std::move(sums);
-    });
+      return sums;
+    };
     std::vector<double> total(count);
-    for (const auto& sums : partial) {
+    in_order(ceil_divide(sets_.count(), each), kTasksAtOnce, sum_task, [&](const auto& sums) {
       for (Index k = 0; k < count; ++k) total[k] += sums[k];
-    }
+    });
     return total;
   }
 

@@ -99,7 +99,7 @@ double Likelihood::log_determinant(const Block& least_squares) const {
   throw NotPositiveDefinite(failure ? failure->row + 1 : size());
 }
 
-Likelihood::Gradient Likelihood::gradient(const Expr& mix, bool with_diagonal) {
+Likelihood::Gradient Likelihood::gradient(const Expr& mix, bool with_diagonal, bool with_points) {
   Backend& backend = points_.backend();
   const Block mixed = as_block(multiply(read(whitened().t()), mix));
   const Block factor = lower();
@@ -110,20 +110,18 @@ Likelihood::Gradient Likelihood::gradient(const Expr& mix, bool with_diagonal) {
   backend.multiply({v, u, mixed});
 
   // inverse(K) = U U' is formed a panel at a time, and used at once.
-  const Block sums =
-      copy_of(constant(backend, CovarianceSums::count(covariance_), 1, 0), Packing::Full);
+  CovarianceAdjoint adjoint(covariance_, points_, with_points);
   const Index width = panel_width(backend, size(), size());
   const Block panel = backend.allocate(size(), width, Packing::Lower);
   for (Index first = 0; first < size(); first += width) {
     const Index rows = size() - first, cols = std::min(width, rows);
     const Block part = panel.sub(0, 0, rows, cols), corner = u.sub(first, first, rows, rows);
     backend.multiply({part, corner, corner.rows_from(0, cols).t(), -1});
-    backend.covariance_adjoint(
-        sums, {covariance_, points_.rows_from(first, rows), points_.rows_from(first, cols)},
-        {part, v.rows_from(first, rows), v.rows_from(first, cols)});
+    adjoint.add(first, first, {part, v.rows_from(first, rows), v.rows_from(first, cols)});
   }
-  Gradient result{download(read(sums)), {}};
+  Gradient result{adjoint.sums(), {}, {}};
   if (with_diagonal) result.diagonal = download(0.5 * (row_squares(v) - row_squares(u)));
+  if (with_points) result.by_points = download(adjoint.by_x());
   return result;
 }
 

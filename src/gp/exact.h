@@ -33,12 +33,13 @@ class Likelihood {
   bool is_factored() const { return factored_; }
 
   struct Gradient {
-    std::vector<double> sums, diagonal;
+    std::vector<double> sums, diagonal, by_points;
   };
 
   // The CovarianceSums for the weights (V V' - inverse(K)) / 2, where V = inverse(K) D mix, and on
-  // request the diagonal of those weights. This consumes the factor.
-  Gradient gradient(const Expr& mix, bool with_diagonal);
+  // request the diagonal of those weights and the derivatives by the points. It consumes the
+  // factor.
+  Gradient gradient(const Expr& mix, bool with_diagonal, bool with_points);
 
   // What predictions smooth, which stays on the device from one batch to the next.
   Expr weights;

@@ -1,19 +1,35 @@
 #include "opencl/covariance_source.h"
 
+#include <algorithm>
 #include <sstream>
 
 namespace gpugp::opencl {
 
+std::string define_by_leaf(const std::string& name, const std::vector<int>& values) {
+  std::string text = "#define " + name + "(leaf) (";
+  for (size_t leaf = 0; leaf + 1 < values.size(); ++leaf) {
+    text += "(leaf) == " + std::to_string(leaf) + " ? " + std::to_string(values[leaf]) + " : ";
+  }
+  return text + std::to_string(values.back()) + ")\n";
+}
+
 std::string covariance_source(const Covariance& covariance) {
   const int leaves = covariance.leaf_count();
   const int last = leaves + static_cast<int>(covariance.steps.size()) - 1;
-  std::ostringstream text;
-  text << "#define LEAVES " << leaves << "\n#define FAMILY(leaf) (";
-  for (int leaf = 0; leaf < leaves; ++leaf) {
-    text << "(leaf) == " << leaf << " ? " << static_cast<int>(covariance.leaves[leaf].family)
-         << " : ";
+  std::vector<int> families, readings, other_readings;
+  for (const Covariance::Leaf& leaf : covariance.leaves) {
+    const auto first = covariance.entries.begin() + leaf.first;
+    const auto [least, most] =
+        std::minmax_element(first, first + leaf.entries,
+                            [](const auto& a, const auto& b) { return a.reading < b.reading; });
+    families.push_back(leaf.family);
+    readings.push_back(least->reading);
+    other_readings.push_back(most->reading);
   }
-  text << "0)\n#define COMBINE_LEAVES";
+  std::ostringstream text;
+  text << "#define LEAVES " << leaves << "\n"
+       << define_by_leaf("FAMILY", families) << define_by_leaf("READING", readings)
+       << define_by_leaf("OTHER_READING", other_readings) << "#define COMBINE_LEAVES";
   for (int leaf = 0; leaf < leaves; ++leaf)
     text << " const real k" << leaf << " = leaves[" << leaf << "];";
   for (int own = leaves; own <= last; ++own) {
@@ -42,9 +58,19 @@ std::vector<double> covariance_table(const Covariance& covariance) {
                  {leaf.variance, leaf.shape.value, leaf.shape.log_gamma, leaf.shape.digamma,
                   static_cast<double>(leaf.first), static_cast<double>(leaf.entries)});
   }
-  for (const auto& [column, scaling] : covariance.entries) {
+  constexpr size_t kEntryFields = 11;
+  const auto first_loading =
+      static_cast<Index>(table.size() + kEntryFields * covariance.entries.size());
+  const auto real = [](Index whole) { return static_cast<double>(whole); };
+  for (const Covariance::Entry& entry : covariance.entries) {
+    const Index offset = entry.loadings ? entry.loadings - covariance.loadings->data() : 0;
     table.insert(table.end(),
-                 {static_cast<double>(column), scaling.inverse_lengthscale, scaling.centre});
+                 {real(entry.reading), real(entry.column), entry.inverse_lengthscale, entry.centre,
+                  real(entry.partner), entry.partner_centre, entry.cosine, entry.sine, entry.turn,
+                  real(entry.levels), real(first_loading + offset)});
+  }
+  if (covariance.loadings) {
+    table.insert(table.end(), covariance.loadings->begin(), covariance.loadings->end());
   }
   return table;
 }

@@ -8,7 +8,10 @@
 
 namespace gpugp::opencl {
 
-// The macros that covariance_table.cl describes. They depend on families and steps alone.
+// A macro that gives one of the values for each number from 0.
+std::string define_by_leaf(const std::string& name, const std::vector<int>& values);
+
+// The macros that covariance_table.cl describes. They depend on no parameter's value.
 std::string covariance_source(const Covariance& covariance);
 
 // The table of parameters that it describes.

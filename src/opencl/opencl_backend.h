@@ -60,8 +60,10 @@ class OpenClBackend final : public BlockedBackend {
   // covariance.cpp
   void covariance(const Block& target, const CovarianceBlock& block, const Block& diagonal,
                   std::optional<Index> by_input) override;
-  void covariance_adjoint(const Block& sums, const CovarianceBlock& block,
+  void covariance_adjoint(const CovarianceTotals& totals, const CovarianceBlock& block,
                           const CovarianceWeights& weights) override;
+  void covariance_tangents(const Block& target, const Covariance& covariance, const Block& x,
+                           const Block& vector) override;
   Pool::Buffer table_for(const Covariance& covariance);
 
   // vecchia.cpp

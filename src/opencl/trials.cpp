@@ -52,12 +52,22 @@ std::vector<double> divided(std::vector<double> values, double by) {
 }
 
 Covariance tamed(Covariance covariance) {
+  const auto given = covariance.loadings;
+  if (given) {
+    covariance.loadings =
+        std::make_shared<const std::vector<double>>(numbers(covariance.loading_count(), 8));
+  }
   for (Covariance::Leaf& leaf : covariance.leaves) {
     leaf.variance = 0.9;
     leaf.shape = {2, 0, 0.42278433509846713};
-    for (int entry = 0; entry < leaf.entries; ++entry) {
-      const double inverse_lengthscale = (1 + entry % 3 * 0.25) / std::sqrt(leaf.entries);
-      covariance.entries[leaf.first + entry].scaling = {inverse_lengthscale, 0.125};
+    for (int own = 0; own < leaf.entries; ++own) {
+      Covariance::Entry& entry = covariance.entries[leaf.first + own];
+      entry.inverse_lengthscale = (1 + own % 3 * 0.25) / std::sqrt(leaf.entries);
+      entry.period = leaf.shape.value;
+      entry.centre = entry.partner_centre = 0.125;
+      if (entry.loadings == nullptr) continue;
+      entry.loadings = covariance.loadings->data() + (entry.loadings - given->data());
+      entry.centre = 1;  // so that the points fall in two levels
     }
   }
   return covariance;
@@ -65,12 +75,12 @@ Covariance tamed(Covariance covariance) {
 
 // A tall lower half has a diagonal, and a square under it that is as wide as a work-group's share.
 struct TallCase {
-  TallCase(Backend& backend, const CovarianceBlock& like)
-      : covariance(tamed(like.covariance)),
+  TallCase(Backend& backend, const Covariance& form, Index inputs)
+      : covariance(tamed(form)),
         cols(std::clamp<Index>(std::lround(std::sqrt(kMostFlops / 2 / covariance.flops())), 4, 64)),
         rows(2 * cols + 3),
-        x(matrix(backend, rows, like.x.cols(), 2)),
-        x2(matrix(backend, cols, like.x.cols(), 3)) {}
+        x(matrix(backend, rows, inputs, 2)),
+        x2(matrix(backend, cols, inputs, 3)) {}
 
   Covariance covariance;
   Index cols, rows;
@@ -118,7 +128,7 @@ Trial inverse(Index tile) {
 
 Trial covariance(const CovarianceBlock& like, std::optional<Index> by_input) {
   return [&like, by_input](Backend& backend) {
-    const TallCase own(backend, like);
+    const TallCase own(backend, like.covariance, like.x.cols());
     const Block k = matrix(backend, own.rows, own.cols, 4, Packing::Lower);
     const Block diagonal = by_input ? Block() : matrix(backend, own.rows, 1, 5);
     backend.covariance(k, {own.covariance, own.x, own.x2}, diagonal, by_input);
@@ -126,14 +136,33 @@ Trial covariance(const CovarianceBlock& like, std::optional<Index> by_input) {
   };
 }
 
-Trial covariance_adjoint(const CovarianceBlock& like) {
-  return [&like](Backend& backend) {
-    const TallCase own(backend, like);
-    const Block sums = matrix(backend, CovarianceSums::count(own.covariance), 1, 4);
-    backend.covariance_adjoint(sums, {own.covariance, own.x, own.x2},
+Trial covariance_adjoint(const CovarianceBlock& like, bool by_points) {
+  return [&like, by_points](Backend& backend) {
+    const TallCase own(backend, like.covariance, like.x.cols());
+    const auto for_points = [&](Index rows) {
+      return by_points ? matrix(backend, rows, own.covariance.entry_count(), 4) : Block();
+    };
+    const CovarianceTotals totals{matrix(backend, CovarianceSums::count(own.covariance), 1, 4),
+                                  for_points(own.rows), for_points(own.cols)};
+    backend.covariance_adjoint(totals, {own.covariance, own.x, own.x2},
                                {matrix(backend, own.rows, own.cols, 5, Packing::Lower),
                                 matrix(backend, own.rows, 2, 6), matrix(backend, own.cols, 2, 7)});
-    return divided(cells_of(sums), cells(own.rows, own.cols));
+    std::vector<double> values = divided(cells_of(totals.sums), cells(own.rows, own.cols));
+    for (const Block& side : {totals.by_x, totals.by_x2}) {
+      if (side.is_empty()) continue;
+      const std::vector<double> means = divided(cells_of(side), static_cast<double>(own.rows));
+      values.insert(values.end(), means.begin(), means.end());
+    }
+    return values;
+  };
+}
+
+Trial covariance_tangents(const Covariance& form, Index inputs) {
+  return [&form, inputs](Backend& backend) {
+    const TallCase own(backend, form, inputs);
+    const Block target = matrix(backend, own.rows, CovarianceSums::count(own.covariance), 4);
+    backend.covariance_tangents(target, own.covariance, own.x, matrix(backend, own.rows, 1, 5));
+    return divided(cells_of(target), static_cast<double>(own.rows));
   };
 }
 

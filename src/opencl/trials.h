@@ -17,7 +17,8 @@ Trial inverse(Index tile);
 
 // These keep the form of their arguments, which must outlive them.
 Trial covariance(const CovarianceBlock& like, std::optional<Index> by_input);
-Trial covariance_adjoint(const CovarianceBlock& like);
+Trial covariance_adjoint(const CovarianceBlock& like, bool by_points);
+Trial covariance_tangents(const Covariance& form, Index inputs);
 Trial vecchia(const Covariance& form, const Neighbourhoods& like, bool is_gradient);
 
 }  // namespace gpugp::opencl::trials

@@ -51,10 +51,9 @@ test_on_devices("a combination and its adjoint match base R, with repeated point
       function(p) sum(bar * composite_reference(x, other, p)), coef(composite),
       method.args = list(r = 2)
     )
-    expect_equal(
-      gp_cov_adjoint(composite, x, bar, x2), setNames(expected, names(coef(composite))),
-      tolerance = 1e-7
-    )
+    actual <- gp_cov_adjoint(composite, x, bar, x2)
+    expect_named(actual, names(coef(composite)))
+    expect_each_close(actual, expected, 1e-6)
   }
 })
 
@@ -69,7 +68,8 @@ test_on_devices("the adjoint reads a view as as.matrix() shows it, with 500 leng
       1:500, function(j) sum(weighted * outer(x[, j], x[, j], "-")^2), 0
     ) / scales^3
     actual <- gp_cov_adjoint(cov_gaussian(1, scales), x, gpu_matrix(bar, view))
-    expect_equal(unname(actual), c(2 * sum(weighted), by_scale), tolerance = 1e-12)
+    expect_each_close(actual[[1]], 2 * sum(weighted), 1e-12)
+    expect_each_close(actual[-1], by_scale, 1e-12, scale = max(abs(by_scale), 1e-300))
   }
 })
 
@@ -126,4 +126,105 @@ test_on_devices("points and weights that are not finite are named", {
   expect_check_failed(gp_cov(cov_gaussian(1, 1), gpu_matrix(x)), "x[2, 2] = NA")
   expect_check_failed(gp_cov_adjoint(cov_gaussian(1, 1), 1:3, x, 1:2), "cov_bar[2, 2] = NA")
   expect_bad_argument(gp_cov(cov_gaussian(), 1:3), "no value for `sigma`, `lengthscale`")
+})
+
+test_on_devices("the points' adjoints match differences in base R, with repeated points", {
+  x <- random_matrix(usage()$block_size + 3, 3)
+  x[2, ] <- x[1, ]
+  for (x2 in list(NULL, rbind(x[1:2, ], random_matrix(5, 3)))) {
+    bar <- random_matrix(nrow(x), nrow(x2 %||% x))
+    actual <- gp_cov_adjoint(composite, x, bar, x2, points = TRUE)
+    expect_each_close(c(actual), gp_cov_adjoint(composite, x, bar, x2), 1e-10)
+    expect_true(all(is.finite(attr(actual, "x"))))
+    for (row in c(4, nrow(x))) {
+      expected <- numDeriv::grad(function(point) {
+        x[row, ] <- point
+        sum(bar * composite_reference(x, x2 %||% x))
+      }, x[row, ], method.args = list(r = 2))
+      expect_each_close(attr(actual, "x")[row, ], expected, 1e-5)
+    }
+  }
+  expected <- numDeriv::grad(function(point) {
+    sum(bar[, 7] * composite_reference(x, rbind(point, point))[, 1])
+  }, x2[7, ], method.args = list(r = 2))
+  expect_each_close(attr(actual, "x2")[7, ], expected, 1e-5)
+})
+
+test_on_devices("distances and their adjoint match base R, over shapes and tile edges", {
+  for (size in sample(edge_sizes())[1:4]) {
+    x <- 1e6 + random_matrix(size, 3)
+    x2 <- rbind(x[1, ], 1e6 + random_matrix(sample(edge_sizes(), 1), 3))
+    distance <- reference_distance(x, x2)
+    expect_same(gpu_dist(x), unname(as.matrix(dist(x))))
+    expect_same(gpu_dist(gpu_matrix(x), x2), distance)
+
+    bar <- random_matrix(size, nrow(x2))
+    pulls <- lapply(1:3, function(k) ifelse(distance > 0, bar * outer(x[, k], x2[, k], "-") / distance, 0))
+    actual <- gp_cov_adjoint(distance_as_covariance(), gpu_matrix(x), bar, x2, points = TRUE)
+    expect_same(attr(actual, "x"), do.call(cbind, lapply(pulls, rowSums)), 1e-11)
+    expect_equal(attr(actual, "x2"), -do.call(cbind, lapply(pulls, colSums)), tolerance = 1e-11)
+  }
+  expect_identical(gpu_view(gpu_dist(x)), "symmetric")
+  none <- gp_cov_adjoint(cov_gaussian(1, 1), x[0, ], matrix(0, 0, 2), x2[1:2, ], points = TRUE)
+  expect_equal(attr(none, "x2"), matrix(0, 2, 3))
+})
+
+test_that("the adjoint of `x2` has its own columns, in its own order", {
+  x <- data.frame(a = c(1, 2, 4), b = c(0, 3, 1))
+  x2 <- data.frame(a = c(2, 0), b = c(1, 1))
+  adjoint <- function(x2) {
+    attr(gp_cov_adjoint(cov_gaussian(1, 2:3), x, matrix(1:6, 3), x2, points = TRUE), "x2")
+  }
+  expect_equal(adjoint(cbind(c = 5, x2[2:1])), cbind(c = 0, adjoint(x2)[, 2:1]))
+})
+
+test_on_devices("the likelihood's derivative by the points comes with its gradient", {
+  x <- random_matrix(usage()$block_size + 3, 3)
+  y <- rnorm(nrow(x))
+  problem <- problem_from_arguments(x, y, composite, NULL, NULL, FALSE)
+  evaluation <- evaluate_problem(problem, c(problem$plan$parameters$value, 0.5))
+  found <- solver_sums(problem$solver, evaluation$system, evaluation$mix, "points")
+  expected <- numDeriv::grad(function(point) {
+    x[nrow(x), ] <- point
+    reference_loglik(composite_reference(x, x) + diag(0.25, nrow(x)), y)
+  }, x[nrow(x), ], method.args = list(r = 2))
+  expect_each_close(matrix(found$points, nrow(x))[nrow(x), ], expected, 1e-5)
+})
+
+test_on_devices("tangents and the variance at a point match base R", {
+  x <- random_matrix(2 * usage()$block_size + 3, 3)
+  plan <- plan_covariance(composite, inputs_of(x))
+  theta <- plan$parameters$value
+  vector <- rnorm(nrow(x))
+  actual <- covariance_tangents(plan, theta, x, colMeans(x), vector, current_place())
+  rows <- c(1, 70, 129, nrow(x))
+  expected <- numDeriv::jacobian(
+    function(p) composite_reference(x[rows, ], x, p) %*% vector, coef(composite)
+  )
+  scale <- apply(abs(expected), 2, max)[col(expected)]
+  expect_each_close(actual[rows, plan$parameters$free], expected, 1e-6, scale)
+
+  own <- point_variance(plan, theta, x, slopes = TRUE)
+  expect_each_close(own$value[rows], diag(composite_reference(x[rows, ], x[rows, ])), 1e-13)
+  expected <- numDeriv::grad(function(a) composite_reference(rbind(a, a), rbind(a, a))[[1]], x[9, ])
+  expect_each_close(own$slope[9, ], expected, 1e-7, scale = max(abs(expected)))
+})
+
+test_that("a damaged covariance is refused", {
+  leaf <- function(...) function(k) `[[<-`(k, "leaves", replace(k$leaves, 2, list(utils::modifyList(k$leaves[[2]], list(...)))))
+  field <- function(name, value) function(k) `[[<-`(k, name, value)
+  damages <- list(
+    field("leaves", NULL), field("leaves", list()), field("leaves", list(1, 2)),
+    field("format", NULL), field("tree", NULL), field("tree", c(1, 1, 0)), field("tree", c(1, 0, 2)),
+    field("tree", c(1, 2, 7)), leaf(family = "none"), leaf(family = 99L), leaf(sigma = -1),
+    leaf(sigma = "a"), leaf(sigma = 1:2), leaf(lengthscale = 0), leaf(lengthscale = list(1)),
+    leaf(shape = NULL), leaf(shape = c(alpha = 1)), leaf(columns = 0), leaf(columns = NA),
+    leaf(angle = 1), leaf(ard = NULL), leaf(sd = 1), leaf(fixed = 1)
+  )
+  for (damage in damages) {
+    damaged <- damage(cov_gaussian(1, 1) + cov_matern(1, 1))
+    expect_bad_argument(gp_cov(damaged, 1:3), "this covariance is damaged")
+    expect_bad_argument(print(damaged), "this covariance is damaged")
+  }
+  expect_bad_argument(coef(field("format", 3L)(cov_gaussian(1, 1))), "later version")
 })
