@@ -43,7 +43,7 @@ run_file <- function(file) {
   counts
 }
 
-cores <- min(parallel::detectCores(), 16)
+cores <- min(gpugp:::native_host()$cores, 16)
 counts <- parallel::mclapply(files, run_file, mc.cores = cores, mc.preschedule = FALSE)
 # A runner that was killed gives no counts.
 counts[!vapply(counts, is.numeric, NA)] <- list(c(0, 1, 0))

@@ -4,7 +4,8 @@ with_habits <- function(habits, fun, ..., device = gpu_device()) {
   driver <- file.path(tempdir(), "stand-in-driver.so")
   if (!file.exists(driver)) {
     source <- testthat::test_path("stand-in-driver.c")
-    system2("cc", c("-shared", "-fPIC", shQuote(source), "-o", shQuote(driver), "-ldl"))
+    compiler <- system2(file.path(R.home("bin"), "R"), "CMD config CC", stdout = TRUE)
+    system(paste(compiler, "-shared -fPIC", shQuote(source), "-o", shQuote(driver), "-ldl"))
   }
   preload <- c(LD_PRELOAD = trimws(paste(Sys.getenv("LD_PRELOAD"), driver)))
   in_new_process(fun, ..., device = device, env = c(habits, preload))

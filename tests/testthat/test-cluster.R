@@ -78,3 +78,13 @@ test_that("a worker without gpugp is named", {
     class = "gpugp_worker_failed"
   )
 })
+
+test_that("a cluster from parallelly works, and is refused once it is stopped", {
+  skip_on_cran()
+  cluster <- parallelly::makeClusterPSOCK(1, rscript_libs = .libPaths())
+  data <- withr::with_seed(1, vecchia_data(100))
+  parallel::clusterEvalQ(cluster, gpugp::gpu_use("cpu"))
+  expect_each_close(vecchia_parts(data, cluster = cluster), vecchia_parts(data), tolerance = 1e-10)
+  parallel::stopCluster(cluster)
+  expect_bad_argument(vecchia_parts(data, cluster = cluster), "has been stopped")
+})
