@@ -109,6 +109,10 @@ native_download <- function(x) {
     .Call(`_gpugp_native_download`, x)
 }
 
+native_diagonal <- function(x) {
+    .Call(`_gpugp_native_diagonal`, x)
+}
+
 native_describe <- function(x) {
     .Call(`_gpugp_native_describe`, x)
 }
@@ -161,6 +165,10 @@ native_known_finite <- function(x) {
     .Call(`_gpugp_native_known_finite`, x)
 }
 
+native_labels <- function(x) {
+    .Call(`_gpugp_native_labels`, x)
+}
+
 native_free <- function(x) {
     .Call(`_gpugp_native_free`, x)
 }
@@ -171,6 +179,10 @@ native_is_freed <- function(x) {
 
 native_multiply <- function(a, b) {
     .Call(`_gpugp_native_multiply`, a, b)
+}
+
+native_lower_product <- function(a, b) {
+    .Call(`_gpugp_native_lower_product`, a, b)
 }
 
 native_gram <- function(a) {

@@ -10,6 +10,7 @@ check_no_dots <- function(...) {
 }
 
 describe_type <- function(x) {
+  refuse_tracked(x)
   if (is.null(x)) {
     return("NULL")
   }
@@ -47,7 +48,8 @@ check_each <- function(x, ok, name, must_be) {
   }
   first <- which(!ok | is.na(ok))[[1]]
   position <- if (is.matrix(x)) arrayInd(first, dim(x)) else if (length(x) > 1) first
-  bad_argument(must_be_message(backquote(cell_label(name, position)), x[[first]], must_be))
+  text <- must_be_message(backquote(cell_label(name, position)), x[[first]], must_be)
+  abort(c("out_of_range", "bad_argument"), text)
 }
 
 check_finite <- function(x, name) check_each(x, is.finite(x), name, "finite")

@@ -127,6 +127,9 @@ cov_periodic <- function(sigma = NULL, lengthscale = NULL, period, ..., columns 
 # `.given` is the constructor's frame. The dots in these names keep a user's stray argument from
 # matching them. `tree` is in postfix order: a leaf's position, or 0 for a sum and -1 for a product.
 new_covariance <- function(.family, .given, ...) {
+  if (length(tracked_arguments(.given)) > 0) {
+    return(tracked_constructor(.given, function() new_covariance(.family, .given, ...)))
+  }
   check_no_dots(...)
   shape <- family_trait(.family, "shape")
   optional <- function(name, check) if (!is.null(.given[[name]])) check(.given[[name]], name)

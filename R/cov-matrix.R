@@ -24,6 +24,9 @@
 #' gp_cov_adjoint(covariance, x, matrix(1, 3, 3))
 #' @export
 gp_cov <- function(covariance, x, x2 = NULL, precision = NULL) {
+  if (is_tracked_covariance(covariance) || is_tracked(x) || is_tracked(x2)) {
+    return(tracked_covariance_matrix(covariance, x, x2, precision))
+  }
   job <- prepare_covariance(covariance, x, x2, choose_place(precision, x, x2))
   on.exit(lapply(job$uploaded, gpu_free))
   new_matrix(native_covariance(job$description, job$x, job$x2))

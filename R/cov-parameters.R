@@ -98,7 +98,13 @@ coef.gp_covariance <- function(object, ...) {
 #' @param object A covariance.
 #' @param value A value for every free parameter, or named values for some.
 #' @export
-`coef<-` <- function(object, ..., value) UseMethod("coef<-")
+`coef<-` <- function(object, ..., value) {
+  if (is_tracked_covariance(object) || (is_tracked(value) && inherits(object, "gp_covariance"))) {
+    check_no_dots(...)
+    return(set_tracked_coefficients(object, value))
+  }
+  UseMethod("coef<-")
+}
 
 #' @export
 `coef<-.gp_covariance` <- function(object, ..., value) { # nolint: object_name_linter.

@@ -8,6 +8,8 @@
 #' Every error inherits `gpugp_error` and one of these classes:
 #'
 #' * `gpugp_bad_argument`: a wrong type, shape, view or value.
+#'   A value outside its range is also a `gpugp_out_of_range`.
+#'   If a [derivative][gpu_tracked] would be lost, it is also a `gpugp_not_differentiable`.
 #' * `gpugp_check_failed`: a cell on the device failed a check; see [gpu_check()].
 #' * `gpugp_not_positive_definite`: a Cholesky factorisation failed.
 #' * `gpugp_out_of_memory`: the message gives the bytes needed and available.
@@ -37,6 +39,8 @@ session <- new.env(parent = emptyenv())
 
 .onLoad <- function(libname, pkgname) {
   session$empty_matrix <- new("gpu_matrix")
+  session$empty_tracked <- new("gpu_tracked")
+  session$empty_tracked_covariance <- new("gpu_tracked_covariance")
   # A driver that is still working when R exits can crash it.
   reg.finalizer(session, function(session) if (isTRUE(session$loaded)) native_settle(FALSE), TRUE)
   session$loaded <- TRUE

@@ -3,7 +3,7 @@
 #' The log density of `y`, with all its constants, under a Gaussian process plus independent noise.
 #' It never adds jitter: a matrix that cannot be factored, or only by an accident of rounding,
 #' raises `gpugp_not_positive_definite`. To evaluate it many times on the same data, use
-#' [gp_objective()].
+#' [gp_objective()]. To make it part of a larger model, use it inside [gpu_gradient()].
 #'
 #' @inheritParams gp_cov
 #' @param x Points, one in each row: a vector, matrix, numeric data frame or `gpu_matrix`.
@@ -27,9 +27,14 @@
 gp_loglik <- function(x, y, covariance, noise_sd, trend = NULL, reml = FALSE, gradient = FALSE,
                       known_sd = NULL, ...) {
   check_flag(gradient, "gradient")
+  tracked <- untrack_likelihood(environment())
   problem <- problem_from_arguments(x, y, covariance, trend, known_sd, reml, ...)
   on.exit(solver_release(problem$solver))
   parameters <- given_parameters(problem, list(noise_sd = check_non_negative(noise_sd, "noise_sd")))
+  if (length(tracked) > 0) {
+    on.exit()
+    return(tracked_likelihood(tracked, problem, parameters))
+  }
   theta <- parameters$value
   found <- list(value = 0, slopes = 0 * theta)
   if (nrow(problem$model$points) > 0) {

@@ -48,6 +48,9 @@ check_factor <- function(factor) {
 #' gpu_dmvnorm(c(0.5, 0, -1), 0, factor, gradient = TRUE)
 #' @export
 gpu_dmvnorm <- function(y, mean, factor, gradient = FALSE) {
+  if (any_of(is_tracked, list(y, mean, factor)) && isFALSE(gradient)) {
+    return(tracked_normal_density(y, mean, factor))
+  }
   size <- nrow(check_factor(factor))
   y <- check_finite(as_observations(y, "y", size), "y")
   mean <- check_finite(as_observations(mean, "mean", c(1, size)), "mean")
@@ -58,8 +61,7 @@ gpu_dmvnorm <- function(y, mean, factor, gradient = FALSE) {
     return(density)
   }
   solved <- forwardsolve(factor, whitened, transpose = TRUE)
-  spread <- function(values) recycle_to(upload(values, place_of(factor)), dim(factor))
-  by_factor <- with_view(spread(solved) * t(spread(whitened)), "lower")
+  by_factor <- times_transposed(upload(solved, place_of(factor)), whitened, "lower")
   diag(by_factor) <- solved * whitened - 1 / diagonal
   by_mean <- if (length(mean) == size) solved else sum(solved)
   structure(density, gradient = list(y = -solved, mean = by_mean, factor = by_factor))

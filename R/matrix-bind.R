@@ -1,12 +1,12 @@
 # nolint start: object_name_linter. The argument name is base R's.
 #' @export
-cbind.gpu_matrix <- function(..., deparse.level = 1) {
-  bind_columns(list(...), argument_labels(substitute(list(...)), deparse.level), identity)
+cbind.gpugp_value <- function(..., deparse.level = 1) {
+  bound(list(...), argument_labels(substitute(list(...)), deparse.level), 2)
 }
 
 #' @export
-rbind.gpu_matrix <- function(..., deparse.level = 1) {
-  t(bind_columns(list(...), argument_labels(substitute(list(...)), deparse.level), t))
+rbind.gpugp_value <- function(..., deparse.level = 1) {
+  bound(list(...), argument_labels(substitute(list(...)), deparse.level), 1)
 }
 # nolint end
 

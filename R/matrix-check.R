@@ -21,10 +21,12 @@ gpu_check <- function(x, ok, must_be, name = NULL, fn = NULL) {
   name <- check_string(name %||% deparse(written, 500L, nlines = 1L), "name")
   fn <- check_string(fn %||% caller_name(sys.parent()), "fn")
   check_string(must_be, "must_be")
+  given <- x
+  x <- value_of(x)
   cells <- if (!is_gpu_matrix(x)) check_cells(x, "x")
   test <- substitute(ok)
   shared <- if (is.call(written) && !"..." %in% all.names(sys.call())) {
-    replace_call(test, written, x)
+    replace_call(test, written, given)
   }
   if (!is.null(shared) && !identical(shared, test)) ok <- eval(shared, parent.frame())
 
@@ -35,12 +37,13 @@ gpu_check <- function(x, ok, must_be, name = NULL, fn = NULL) {
   if (!is_gpu_matrix(x)) {
     first <- which(!rep_len(as.vector(ok) %in% TRUE, length(x)))[1]
     position <- if (is.matrix(x)) drop(arrayInd(first, dim(x))) else if (length(x) > 1) first
-    return(if (is.na(first)) x else stop_check(name, position, cells[[first]], must_be, fn))
+    return(if (is.na(first)) given else stop_check(name, position, cells[[first]], must_be, fn))
   }
   if (length(ok) != 1 && length(dim(ok)) == 2) check_shape(ok, "ok", dim(x))
   check_on_device(
     x, as_top(if (is_gpu_matrix(ok)) ok else as.vector(ok), dim(x), place_of(x)), must_be, name, fn
   )
+  given
 }
 
 caller_name <- function(frame) {
@@ -85,8 +88,9 @@ check_finite_cells <- function(x, name, keep = TRUE) {
 is_not_zero <- function(cells) cells != 0 | is.na(cells)
 
 check_diagonal <- function(x, name, test = is_not_zero, must_be = "non-zero") {
-  at <- native_check(NULL, test(diagonal_column(x)))
-  if (!is.null(at)) stop_check(name, at[c(1, 1)], x[[at[[1]], at[[1]]]], must_be)
+  cells <- native_diagonal(x)
+  at <- match(FALSE, test(cells))
+  if (!is.na(at)) stop_check(name, c(at, at), cells[[at]], must_be)
   x
 }
 

@@ -20,12 +20,18 @@
 #' @include matrix-class.R
 #' @export
 gpu_chol <- function(x) {
-  x <- check_symmetric(check_finite_cells(check_square(as_operand(x, "x"), "x"), "x"), "x")
-  new_matrix(factor_lower_half(x), dimnames(x))
+  if (is_tracked(x)) {
+    return(tracked_lower_factor(x))
+  }
+  x <- check_square(as_operand(x, "x"), "x")
+  if (gpu_view(x) != "symmetric") check_symmetric(check_finite_cells(x, "x"), "x")
+  new_matrix(factor_lower_half(x, x), dimnames(x))
 }
 
-factor_lower_half <- function(x) {
+# A cell that is not finite always makes it fail, so only then are those that were `read` checked.
+factor_lower_half <- function(x, read) {
   withCallingHandlers(native_cholesky(x), gpugp_not_positive_definite = function(error) {
+    check_finite_cells(read, "x", keep = FALSE)
     stop_with_advice(error, "`x` cannot be factored.", single_precision_advice(place_of(x)))
   })
 }
@@ -40,15 +46,16 @@ single_precision_advice <- function(place) {
 chol.gpu_matrix <- function(x, pivot = FALSE, ...) {
   check_no_dots(...)
   if (!isFALSE(pivot)) bad_argument("`pivot` is not supported for a gpu_matrix.")
-  upper <- check_finite_cells(with_view(check_square(x, "x"), "upper"), "x", keep = FALSE)
-  result <- t(new_matrix(factor_lower_half(t(upper))))
-  dimnames(result) <- dimnames(x)
-  result
+  lower <- new_matrix(factor_lower_half(t(check_square(x, "x")), with_view(x, "upper")))
+  new_matrix(native_transpose(lower), dimnames(x))
 }
 
 #' @rdname gpu_chol
 #' @export
 gpu_tri_inverse <- function(x) {
+  if (is_tracked(x)) {
+    return(tracked_inverse(x, gpu_tri_inverse))
+  }
   view <- gpu_view(x)
   if (!view %in% c("lower", "upper", "diagonal")) {
     bad_argument(
@@ -61,6 +68,9 @@ gpu_tri_inverse <- function(x) {
 }
 
 leading_square <- function(x, size, name) {
+  if (identical(dim(x), c(size, size))) {
+    return(x)
+  }
   if (!identical(size, 0L) || min(dim(x)) > 0) size <- check_count(size, name, min(dim(x)))
   remap(x, c(size, size), along(1), along(2))
 }

@@ -2,12 +2,12 @@
 #'
 #' `gpu_matrix()` copies a matrix to the device chosen by [gpu_use()]. Ordinary R then works on it,
 #' and gives base R's answers: see [gpu_matrix-math], [gpu_matrix-index], [gpu_matrix-summary],
-#' [gpu_matrix-products], [gpu_chol()] and [gpu_matrix-solve]. Where base R gives a matrix you get
-#' a `gpu_matrix`; where it gives a plain vector or a number, so do we. `as.matrix()` and
-#' `as.vector()` copy the cells back. Anything else is an error, never a silent copy.
+#' [gpu_matrix-products], [gpu_chol()], [gpu_matrix-solve] and [gpu_matrix-base]. Where base R
+#' gives a matrix you get a `gpu_matrix`; where it gives a plain vector or a number, so do we.
+#' `as.matrix()` and `as.vector()` copy the cells back. [gpu_gradient()] differentiates all of it.
 #'
 #' A `gpu_matrix` has value semantics: changing a copy leaves the original alone. Its cells are
-#' numeric or logical; integers become doubles.
+#' numeric or logical; integers, 64-bit ones too, become doubles. Numbers with units are refused.
 #'
 #' @section Views:
 #' A view says which cells can differ from zero, or that the matrix is symmetric. Such a matrix
@@ -38,7 +38,10 @@
 #' @export
 gpu_matrix <- function(x, view = "full", precision = "double") {
   view <- check_choice(view, "view", views)
-  if (is_gpu_matrix(x) && missing(precision)) precision <- gpu_precision(x)
+  if (is_on_device(x) && missing(precision)) precision <- gpu_precision(x)
+  if (is_tracked(x)) {
+    return(viewed(x, view, function(x) gpu_matrix(x, view, precision)))
+  }
   place <- place_at(precision)
   if (is_gpu_matrix(x)) {
     if (identical(place_of(x), place)) {
@@ -49,30 +52,34 @@ gpu_matrix <- function(x, view = "full", precision = "double") {
   upload(check_view_fits(as_host_matrix(x, "x"), view), place, view)
 }
 
+#' @include matrix-generics.R
 #' @exportClass gpu_matrix
-setClass("gpu_matrix", slots = c(handle = "raw", labels = "list", is_logical = "logical"))
+setClass(
+  "gpu_matrix",
+  contains = "gpugp_value", slots = c(handle = "raw", labels = "list", is_logical = "logical")
+)
 
 # In the order of View in src/core/types.h.
 views <- c("full", "lower", "upper", "diagonal", "symmetric")
 
 #' @rdname gpu_matrix
 #' @export
-gpu_view <- function(x) views[[native_describe(check_gpu_matrix(x, "x"))[[3]] + 1L]]
+gpu_view <- function(x) views[[native_describe(check_gpu_matrix(value_of(x), "x"))[[3]] + 1L]]
 
 #' @rdname gpu_matrix
 #' @export
-gpu_precision <- function(x) precision_at(place_of(check_gpu_matrix(x, "x")))
+gpu_precision <- function(x) precision_at(place_of(check_gpu_matrix(value_of(x), "x")))
 
 #' @rdname gpu_matrix
 #' @export
 gpu_compute <- function(x) {
-  native_materialise(check_gpu_matrix(x, "x"))
+  native_materialise(check_gpu_matrix(value_of(x), "x"))
   invisible(x)
 }
 
 #' @rdname gpu_matrix
 #' @export
-gpu_free <- function(x) invisible(native_free(check_gpu_matrix(x, "x")))
+gpu_free <- function(x) invisible(if (!is_tracked(x)) native_free(check_gpu_matrix(x, "x")))
 
 # new() would cost more than most operations do.
 new_matrix <- function(handle, labels = NULL, is_logical = FALSE) {
@@ -83,6 +90,7 @@ new_matrix <- function(handle, labels = NULL, is_logical = FALSE) {
     attr(x, "labels") <- labels
   }
   attr(x, "is_logical") <- is_logical
+  if (!is.null(session$scope)) session$scope[[length(session$scope) + 1]] <- x
   x
 }
 
@@ -90,9 +98,7 @@ is_gpu_matrix <- function(x) isS4(x) && inherits(x, "gpu_matrix")
 
 holds_logical <- function(x) if (is_gpu_matrix(x)) x@is_logical else is.logical(x)
 
-place_of <- function(x) {
-  place_at(if (native_describe(x)[[4]] == 1L) "single" else "double", native_device_of(x))
-}
+place_of <- function(x) native_describe(x)[4:5]
 
 # Where the first gpu_matrix among the arguments is, or else the device in use.
 common_place <- function(...) {
@@ -116,8 +122,9 @@ check_gpu_matrix <- function(x, name) {
 }
 
 check_square <- function(x, name, why = "") {
-  if (nrow(x) != ncol(x)) {
-    bad_argument("`", name, "` is ", describe_shape(dim(x)), ", but it must be square", why, ".")
+  dims <- dim(x)
+  if (dims[[1]] != dims[[2]]) {
+    bad_argument("`", name, "` is ", describe_shape(dims), ", but it must be square", why, ".")
   }
   x
 }

@@ -44,24 +44,36 @@ download <- function(x) {
   if (x@is_logical) as.logical(cells) else cells
 }
 
-#' @export
-as.matrix.gpu_matrix <- function(x, ...) {
-  # eigen(), apply() and the like begin with as.matrix(), which would be a silent copy.
-  is_base <- environmentName(topenv(parent.frame())) %in% c("base", "stats")
-  if (is_base && identical(sys.call(-1)[[1]], quote(as.matrix))) {
-    abort("bad_argument", unsupported_message, fn = caller_name(sys.parent()))
+# Much of base R begins with as.matrix(), which would be a silent copy. Only that method calls this.
+refuse_base_caller <- function(x) {
+  is_base <- environmentName(topenv(parent.frame(2))) %in% c("base", "stats")
+  if (is_base && identical(sys.call(-2)[[1]], quote(as.matrix))) {
+    stop_unsupported(x, caller_name(sys.parent(2)))
   }
-  cells <- download(x)
-  dim(cells) <- dim(x)
-  dimnames(cells) <- dimnames(x)
-  cells
 }
 
 #' @export
-as.vector.gpu_matrix <- function(x, mode = "any") as.vector(download(x), mode)
+as.matrix.gpu_matrix <- function(x, ...) {
+  refuse_base_caller(x)
+  cells <- download(x)
+  dim(cells) <- dim(x)
+  dimnames(cells) <- dimnames(x)
+  for (name in c("scaled:center", "scaled:scale")) attr(cells, name) <- attr(x, name)
+  cells
+}
+
+# The functions refused here would go on as if they had been given a vector.
+#' @export
+as.vector.gpu_matrix <- function(x, mode = "any") {
+  refuse_inside(list(outer = base::outer), x)
+  as.vector(download(x), mode)
+}
 
 #' @export
-as.double.gpu_matrix <- function(x, ...) native_download(x)
+as.double.gpu_matrix <- function(x, ...) {
+  if (ncol(x) > 1) refuse_inside(list(xy.coords = grDevices::xy.coords), x)
+  native_download(x)
+}
 
 #' @export
 as.integer.gpu_matrix <- function(x, ...) as.integer(native_download(x))
@@ -79,7 +91,7 @@ dim.gpu_matrix <- function(x) native_describe(x)[1:2]
 length.gpu_matrix <- function(x) prod(dim(x))
 
 #' @export
-dimnames.gpu_matrix <- function(x) if (length(x@labels) > 0) x@labels
+dimnames.gpu_matrix <- function(x) native_labels(x)
 
 #' @export
 `dimnames<-.gpu_matrix` <- function(x, value) {
@@ -100,6 +112,9 @@ dimnames.gpu_matrix <- function(x) if (length(x@labels) > 0) x@labels
 }
 
 #' @export
+`names<-.gpu_matrix` <- function(x, value) if (is.null(value)) x else unsupported(x)
+
+#' @export
 `dim<-.gpu_matrix` <- function(x, value) {
   if (length(value) != 2) {
     bad_argument("a gpu_matrix has two dimensions. as.vector() copies its cells to the host.")
@@ -118,33 +133,3 @@ dimnames.gpu_matrix <- function(x) if (length(x@labels) > 0) x@labels
 all.equal.gpu_matrix <- function(target, current, ...) {
   all.equal(as.matrix(target), if (is_gpu_matrix(current)) as.matrix(current) else current, ...)
 }
-
-unsupported_message <- "this is not supported for a gpu_matrix. as.matrix() copies it to the host."
-
-# Base R would wrap the object in a list, or fail without saying why.
-unsupported <- function(x, ...) bad_argument(unsupported_message)
-
-# This is how ifelse() would copy its test, and lose its shape.
-#' @include matrix-class.R
-#' @importFrom methods setAs
-setAs("gpu_matrix", "logical", function(from) {
-  abort("bad_argument", "use gpu_ifelse() on a gpu_matrix, or as.logical() to copy it.", fn = "as")
-})
-
-#' @export
-c.gpu_matrix <- function(...) unsupported()
-
-#' @export
-rep.gpu_matrix <- unsupported
-
-#' @export
-as.list.gpu_matrix <- unsupported
-
-#' @export
-xtfrm.gpu_matrix <- function(x) unsupported()
-
-#' @export
-unique.gpu_matrix <- function(x, incomparables, ...) unsupported()
-
-#' @export
-Complex.gpu_matrix <- function(z) unsupported()

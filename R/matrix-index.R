@@ -51,7 +51,7 @@ gather <- function(x, rows, cols, col_axis, labels = NULL) {
     if (missing(i)) {
       return(x)
     }
-    cells <- pick_cells(x, single_subscript(i))
+    cells <- pick_cells(x, single_subscript(i, x))
     return(download(gather(x, cells[, 1], cells[, 2], 1)))
   }
   rows <- if (missing(i)) seq_len(nrow(x)) else pick(x, i, 1)
@@ -92,18 +92,22 @@ check_one_cell <- function(x, ...) {
 #' @export
 `[<-.gpu_matrix` <- function(x, i, j, ..., value) {
   if (...length() > 0) bad_argument("a gpu_matrix takes one or two subscripts.")
+  if (is_tracked(value)) {
+    return(tracked_assignment(x, subscripts_of(x, nargs() - 2, i, j), value))
+  }
   if (!is_gpu_matrix(value)) value <- as.vector(check_cells(value, "value"))
   if (nargs() == 3 && !missing(i)) {
-    is_mask <- holds_logical(i) && identical(dim(i), dim(x))
-    if (is_mask && length(value) == 1) {
+    if (is_mask_for(i, x) && length(value) == 1) {
       return(assign_where(x, as_operand(i, "i", place_of(x)), as.vector(value)))
     }
-    return(assign_cells(x, single_subscript(i), as.vector(value)))
+    return(assign_cells(x, single_subscript(i, x), as.vector(value)))
   }
   rows <- if (missing(i)) seq_len(nrow(x)) else pick(x, i, 1)
   cols <- if (missing(j)) seq_len(ncol(x)) else pick(x, j, 2)
   assign_block(x, rows, cols, value)
 }
+
+is_mask_for <- function(index, x) holds_logical(index) && identical(dim(index), dim(x))
 
 check_replacement <- function(value, count, has_missing) {
   if (count > 0 && (length(value) == 0 || count %% length(value) != 0)) {
@@ -167,7 +171,7 @@ assign_cells <- function(x, index, value) {
   }
   cells <- pick_cells(x, index)
   check_replacement(value, nrow(cells), anyNA(cells))
-  linear <- cells[, 1] + (cells[, 2] - 1) * nrow(x)
+  linear <- linear_positions(cells, x)
   wanted <- !is.na(linear) & !duplicated(linear, fromLast = TRUE)
   if (!any(wanted)) {
     return(unchanged(x, value))
@@ -188,10 +192,11 @@ setMethod("diag", "gpu_matrix", function(x = 1, nrow, ncol, names = TRUE) {
   if (!missing(nrow) || !missing(ncol)) {
     bad_argument("`nrow` and `ncol` cannot be given with a matrix.")
   }
-  cells <- download(diagonal_column(x))
-  labels <- lapply(dimnames(x), `[`, seq_along(cells))
-  if (check_flag(names, "names") && length(labels) == 2 && identical(labels[[1]], labels[[2]])) {
-    cells <- stats::setNames(cells, labels[[1]])
+  cells <- native_diagonal(x)
+  if (x@is_logical) cells <- as.logical(cells)
+  if (check_flag(names, "names") && length(x@labels) > 0) {
+    labels <- lapply(x@labels, `[`, seq_along(cells))
+    if (identical(labels[[1]], labels[[2]])) cells <- stats::setNames(cells, labels[[1]])
   }
   cells
 })

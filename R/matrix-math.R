@@ -23,7 +23,7 @@
 #' @name gpu_matrix-math
 #' @aliases Ops,gpu_matrix,ANY-method Ops,ANY,gpu_matrix-method Ops,gpu_matrix,gpu_matrix-method
 #'   Ops,gpu_matrix,missing-method !,gpu_matrix-method Math,gpu_matrix-method
-#'   Math2,gpu_matrix-method log,gpu_matrix-method sweep sweep,gpu_matrix-method
+#'   Math2,gpu_matrix-method log,gpu_matrix-method sweep
 #' @include matrix-class.R
 NULL
 
@@ -33,7 +33,8 @@ recycle_to <- function(x, dims) {
 
 # Gives a number, or a gpu_matrix of the same shape as `like`.
 conform <- function(x, name, like) {
-  if (!is_gpu_matrix(x)) x <- if (is.data.frame(x)) as_host_matrix(x, name) else check_cells(x, name)
+  if (is.data.frame(x)) x <- as_host_matrix(x, name)
+  if (!is_gpu_matrix(x)) x <- check_cells(x, name)
   if (length(dim(x)) == 2) {
     if (!identical(dim(x), dim(like))) {
       shapes <- c(describe_shape(dim(like)), describe_shape(dim(x)))
@@ -60,14 +61,18 @@ conform <- function(x, name, like) {
 
 # Applies a function from inst/kernels/cell_functions.h. The operands' names are for messages.
 map_cells <- function(name, operands, is_logical = FALSE) {
-  like <- NULL
-  labels <- NULL
-  for (operand in rev(operands)) {
-    if (is_gpu_matrix(operand)) like <- operand
-    if (length(dim(operand)) == 2) labels <- dimnames(operand) %||% labels
+  handle <- native_apply(name, operands)
+  if (is.null(handle)) {
+    like <- Find(is_gpu_matrix, operands)
+    operands <- Map(conform, operands, names(operands), list(like))
+    handle <- native_apply(name, operands)
   }
-  for (k in seq_along(operands)) operands[[k]] <- conform(operands[[k]], names(operands)[[k]], like)
-  new_matrix(native_apply(name, operands), labels, is_logical)
+  for (operand in operands) {
+    if (isS4(operand) && length(operand@labels) > 0) {
+      return(new_matrix(handle, operand@labels, is_logical))
+    }
+  }
+  new_matrix(handle, NULL, is_logical)
 }
 
 operate <- function(name, e1, e2) {
@@ -115,7 +120,7 @@ logarithm <- function(x, base = NULL, ...) {
   if (is.null(base)) {
     return(map_cells("log", list(x = x)))
   }
-  if (!is_gpu_matrix(base)) base <- check_cells(base, "base")
+  if (!is_value(base)) base <- check_cells(base, "base")
   if (is.numeric(base) && length(base) == 1 && base %in% c(2, 10)) {
     return(map_cells(paste0("log", base), list(x = x)))
   }
@@ -138,6 +143,9 @@ is.infinite.gpu_matrix <- function(x) map_cells("is.infinite", list(x = x), TRUE
 #' @export
 gpu_ifelse <- function(test, yes, no) {
   operands <- list(test = test, yes = yes, no = no)
+  if (any_of(is_tracked, operands)) {
+    return(chosen(value_of(test), yes, no, gpu_ifelse))
+  }
   if (!any(vapply(operands, is_gpu_matrix, NA))) operands$test <- as_operand(test, "test")
   result <- map_cells("ifelse", operands, holds_logical(yes) && holds_logical(no))
   if (length(dim(test)) == 2) dimnames(result) <- dimnames(test)
@@ -145,13 +153,17 @@ gpu_ifelse <- function(test, yes, no) {
 }
 
 # nolint start: object_name_linter. The argument names are base R's.
-#' @export
-setMethod("sweep", "gpu_matrix", function(x, MARGIN, STATS, FUN = "-", check.margin = TRUE, ...) {
-  match.fun(FUN)(x, spread_along(x, MARGIN, STATS, check.margin), ...)
+#' @exportMethod sweep
+set_methods("sweep", c("x", "STATS"), function(x, MARGIN, STATS, FUN = "-", check.margin = TRUE,
+                                               ...) {
+  combine <- match.fun(FUN)
+  if (is.data.frame(x)) x <- as_host_matrix(x, "x")
+  combine(x, spread_along(x, MARGIN, STATS, check.margin), ...)
 })
 # nolint end
 
 spread_along <- function(x, margin, values, check) {
+  if (length(dim(x)) != 2) bad_argument("`x` must be a matrix.")
   if (is.character(margin)) margin <- match(margin, names(dimnames(x)))
   if (length(margin) == 0 || !all(margin %in% 1:2) || anyDuplicated(margin)) {
     bad_argument("`MARGIN` must be 1, 2 or both.")
@@ -159,10 +171,11 @@ spread_along <- function(x, margin, values, check) {
   if (length(x) == 0) {
     return(0)
   }
-  values <- as_operand(values, "STATS", place_of(x))
+  if (!is_value(values)) values <- as_host_matrix(values, "STATS")
   if (length(values) == 0) bad_argument("`STATS` is empty.")
   if (isTRUE(check) && prod(dim(x)[margin]) %% length(values) != 0) {
     warn("recycling", "`STATS` does not recycle exactly across `MARGIN`.")
   }
-  if (margin[[1]] == 1) recycle_to(values, dim(x)) else t(recycle_to(values, rev(dim(x))))
+  fill <- if (margin[[1]] == 1) recycled else recycled_by_row
+  fill(values, "STATS", dim(x), device_place(x))
 }

@@ -14,7 +14,10 @@ save_matrix <- function(handle) {
 }
 
 restore_matrix <- function(saved) {
-  check_saved_matrix(saved)
+  unscoped(upload_saved(check_saved_matrix(saved)))
+}
+
+upload_saved <- function(saved) {
   place <- place_at(saved$precision)
   if (saved$view == "diagonal") {
     return(with_view(recycle_to(upload(saved$cells, place), saved$dim), "diagonal"))
@@ -39,4 +42,5 @@ check_saved_matrix <- function(saved) {
   require_field("precision", is_one_of(saved[["precision"]], c("double", "single")))
   count <- if (view == "diagonal") dims[[1]] else prod(dims)
   require_field("cells", is.double(saved[["cells"]]) && length(saved[["cells"]]) == count)
+  saved
 }

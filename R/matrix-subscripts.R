@@ -68,9 +68,10 @@ pick <- function(x, index, axis) {
 }
 
 # A single subscript on the host, with its shape: two columns of numbers are rows and columns.
-single_subscript <- function(index) {
+single_subscript <- function(index, x = NULL) {
   if (is_gpu_matrix(index)) {
-    return(as.matrix(index))
+    is_plain_mask <- length(index) > few_cells && is_mask_for(index, x) && !anyNA(index)
+    return(if (is_plain_mask) true_cells(index) else as.matrix(index))
   }
   if (is.numeric(index)) plain_numbers(index, "i") else index
 }
@@ -92,3 +93,5 @@ pick_cells <- function(x, index) {
   linear <- seq_len(count)[index] - 1
   cbind(linear %% nrow(x) + 1, linear %/% nrow(x) + 1)
 }
+
+linear_positions <- function(cells, x) cells[, 1] + (cells[, 2] - 1) * nrow(x)

@@ -26,9 +26,10 @@ fold <- function(x, how, drop_missing = FALSE, by_row = FALSE) {
 }
 
 # With NA ranked between FALSE and TRUE, any() is a maximum and all() a minimum.
-fold_logical <- function(x, how) {
-  rank <- fold(gpu_ifelse(is.na(x), 0.5, x != 0), how)
-  if (rank == 0.5) NA else rank > 0
+fold_logical <- function(x, generic, drop_missing, by_row = FALSE) {
+  ranks <- gpu_ifelse(is.na(x), if (drop_missing) generic == "all" else 0.5, x != 0)
+  rank <- fold(ranks, if (generic == "any") "max" else "min", by_row = by_row)
+  replace(rank > 0, rank == 0.5, NA)
 }
 
 # Gives a short vector that has the same summary as x, for base R to finish. It has no missing
@@ -38,8 +39,7 @@ condense <- function(x, generic, drop_missing) {
     return(download(x))
   }
   if (generic %in% c("any", "all")) {
-    if (drop_missing) x <- gpu_ifelse(is.na(x), generic == "all", x)
-    return(fold_logical(x, if (generic == "any") "max" else "min"))
+    return(fold_logical(x, generic, drop_missing))
   }
   folds <- if (generic == "range") c("min", "max") else generic
   result <- vapply(folds, function(how) fold(x, how, drop_missing), 0, USE.NAMES = FALSE)
@@ -54,6 +54,9 @@ setMethod("Summary", "gpu_matrix", function(x, ..., na.rm = FALSE) {
   generic <- .Generic
   drop_missing <- check_flag(na.rm, "na.rm")
   arguments <- list(x, ...)
+  if (any_of(is_tracked, arguments)) {
+    return(tracked_summary(generic, arguments, drop_missing))
+  }
   finite_only <- generic == "range" && isTRUE(arguments[["finite"]])
   if (generic == "range") arguments$finite <- NULL
   drop_missing <- drop_missing || finite_only

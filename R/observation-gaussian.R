@@ -100,14 +100,32 @@ profile_trend <- function(model, summary) {
 }
 
 #' @export
-problem_gradient.gp_gaussian <- function(problem, evaluation, information = FALSE) {
+problem_gradient.gp_gaussian <- function(problem, evaluation, information = FALSE,
+                                         wanted = character()) {
   theta <- evaluation$theta
   last <- length(theta)
   # The sums may spoil the factor, so they come second.
   information <- if (information) average_information(problem, evaluation)
-  sums <- solver_sums(problem$solver, evaluation$system, evaluation$mix)$sums
+  by_data <- if (any(c("y", "trend") %in% wanted)) slopes_by_mean(problem, evaluation) else list()
+  known_sd <- problem$model$known_sd
+  by_row <- "known_sd" %in% wanted && length(known_sd) > 1
+  found <- solver_sums(
+    problem$solver, evaluation$system, evaluation$mix, c("diagonal", "points")[c(by_row, "x" %in% wanted)]
+  )
+  sums <- found$sums
+  by_data$x <- found$points
+  by_variance <- if (length(known_sd) > 1) found$diagonal else sums[[1]]
+  if (!is.null(by_variance)) by_data$known_sd <- 2 * known_sd * by_variance
   slopes <- c(gradient_from_sums(problem$plan, theta[-last], sums), 2 * theta[[last]] * sums[[1]])
-  list(slopes = slopes, information = information)
+  list(slopes = slopes, information = information, by_data = by_data)
+}
+
+# The trend's estimate is at an optimum, so that its own change adds nothing.
+slopes_by_mean <- function(problem, evaluation) {
+  solution <- problem_solution(problem, evaluation)
+  by_trend <- outer(solution$weights, as.double(evaluation$beta))
+  if (problem$model$reml) by_trend <- by_trend - solution$trend_weights %*% t(solution$beta_root)
+  list(y = -solution$weights, trend = by_trend)
 }
 
 # With a = inverse(K) r, the mean of the observed and expected information is about

@@ -46,7 +46,7 @@ A number. The attribute \code{"gradient"} is on the natural scale, ordered as
 The log density of \code{y}, with all its constants, under a Gaussian process plus independent noise.
 It never adds jitter: a matrix that cannot be factored, or only by an accident of rounding,
 raises \code{gpugp_not_positive_definite}. To evaluate it many times on the same data, use
-\code{\link[=gp_objective]{gp_objective()}}.
+\code{\link[=gp_objective]{gp_objective()}}. To make it part of a larger model, use it inside \code{\link[=gpu_gradient]{gpu_gradient()}}.
 }
 \examples{
 x <- seq(0, 1, length.out = 50)

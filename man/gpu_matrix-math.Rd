@@ -11,7 +11,6 @@
 \alias{Math2,gpu_matrix-method}
 \alias{log,gpu_matrix-method}
 \alias{sweep}
-\alias{sweep,gpu_matrix-method}
 \alias{gpu_ifelse}
 \title{Arithmetic on a gpu_matrix}
 \usage{

@@ -39,13 +39,13 @@ expressions keep the cells that they need.
 \description{
 \code{gpu_matrix()} copies a matrix to the device chosen by \code{\link[=gpu_use]{gpu_use()}}. Ordinary R then works on it,
 and gives base R's answers: see \link{gpu_matrix-math}, \link{gpu_matrix-index}, \link{gpu_matrix-summary},
-\link{gpu_matrix-products}, \code{\link[=gpu_chol]{gpu_chol()}} and \link{gpu_matrix-solve}. Where base R gives a matrix you get
-a \code{gpu_matrix}; where it gives a plain vector or a number, so do we. \code{as.matrix()} and
-\code{as.vector()} copy the cells back. Anything else is an error, never a silent copy.
+\link{gpu_matrix-products}, \code{\link[=gpu_chol]{gpu_chol()}}, \link{gpu_matrix-solve} and \link{gpu_matrix-base}. Where base R
+gives a matrix you get a \code{gpu_matrix}; where it gives a plain vector or a number, so do we.
+\code{as.matrix()} and \code{as.vector()} copy the cells back. \code{\link[=gpu_gradient]{gpu_gradient()}} differentiates all of it.
 }
 \details{
 A \code{gpu_matrix} has value semantics: changing a copy leaves the original alone. Its cells are
-numeric or logical; integers become doubles.
+numeric or logical; integers, 64-bit ones too, become doubles. Numbers with units are refused.
 }
 \section{Views}{
 

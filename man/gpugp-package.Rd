@@ -15,6 +15,8 @@ everything runs on the CPU.
 Every error inherits \code{gpugp_error} and one of these classes:
 \itemize{
 \item \code{gpugp_bad_argument}: a wrong type, shape, view or value.
+A value outside its range is also a \code{gpugp_out_of_range}.
+If a \link[=gpu_tracked]{derivative} would be lost, it is also a \code{gpugp_not_differentiable}.
 \item \code{gpugp_check_failed}: a cell on the device failed a check; see \code{\link[=gpu_check]{gpu_check()}}.
 \item \code{gpugp_not_positive_definite}: a Cholesky factorisation failed.
 \item \code{gpugp_out_of_memory}: the message gives the bytes needed and available.

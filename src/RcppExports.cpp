@@ -310,6 +310,16 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_diagonal
+SEXP native_diagonal(SEXP x);
+RcppExport SEXP _gpugp_native_diagonal(SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_diagonal(x));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_describe
 SEXP native_describe(SEXP x);
 RcppExport SEXP _gpugp_native_describe(SEXP xSEXP) {
@@ -344,12 +354,12 @@ BEGIN_RCPP
 END_RCPP
 }
 // native_apply
-SEXP native_apply(const std::string& name, Rcpp::List operands);
+SEXP native_apply(const std::string& name, SEXP operands);
 RcppExport SEXP _gpugp_native_apply(SEXP nameSEXP, SEXP operandsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const std::string& >::type name(nameSEXP);
-    Rcpp::traits::input_parameter< Rcpp::List >::type operands(operandsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type operands(operandsSEXP);
     rcpp_result_gen = Rcpp::wrap(native_apply(name, operands));
     return rcpp_result_gen;
 END_RCPP
@@ -457,6 +467,16 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_labels
+SEXP native_labels(SEXP x);
+RcppExport SEXP _gpugp_native_labels(SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_labels(x));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_free
 SEXP native_free(SEXP x);
 RcppExport SEXP _gpugp_native_free(SEXP xSEXP) {
@@ -485,6 +505,17 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< SEXP >::type a(aSEXP);
     Rcpp::traits::input_parameter< SEXP >::type b(bSEXP);
     rcpp_result_gen = Rcpp::wrap(native_multiply(a, b));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_lower_product
+SEXP native_lower_product(SEXP a, SEXP b);
+RcppExport SEXP _gpugp_native_lower_product(SEXP aSEXP, SEXP bSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type a(aSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type b(bSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_lower_product(a, b));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -760,6 +791,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_precision_diagonal", (DL_FUNC) &_gpugp_native_precision_diagonal, 1},
     {"_gpugp_native_upload", (DL_FUNC) &_gpugp_native_upload, 5},
     {"_gpugp_native_download", (DL_FUNC) &_gpugp_native_download, 1},
+    {"_gpugp_native_diagonal", (DL_FUNC) &_gpugp_native_diagonal, 1},
     {"_gpugp_native_describe", (DL_FUNC) &_gpugp_native_describe, 1},
     {"_gpugp_native_device_of", (DL_FUNC) &_gpugp_native_device_of, 1},
     {"_gpugp_native_constant", (DL_FUNC) &_gpugp_native_constant, 4},
@@ -773,9 +805,11 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_materialise", (DL_FUNC) &_gpugp_native_materialise, 1},
     {"_gpugp_native_check", (DL_FUNC) &_gpugp_native_check, 2},
     {"_gpugp_native_known_finite", (DL_FUNC) &_gpugp_native_known_finite, 1},
+    {"_gpugp_native_labels", (DL_FUNC) &_gpugp_native_labels, 1},
     {"_gpugp_native_free", (DL_FUNC) &_gpugp_native_free, 1},
     {"_gpugp_native_is_freed", (DL_FUNC) &_gpugp_native_is_freed, 1},
     {"_gpugp_native_multiply", (DL_FUNC) &_gpugp_native_multiply, 2},
+    {"_gpugp_native_lower_product", (DL_FUNC) &_gpugp_native_lower_product, 2},
     {"_gpugp_native_gram", (DL_FUNC) &_gpugp_native_gram, 1},
     {"_gpugp_native_cholesky", (DL_FUNC) &_gpugp_native_cholesky, 1},
     {"_gpugp_native_cholesky_adjoint", (DL_FUNC) &_gpugp_native_cholesky_adjoint, 2},

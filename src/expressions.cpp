@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <climits>
 
 #include "core/evaluate.h"
@@ -68,6 +69,11 @@ SEXP to_r(const Expr& x) {
   return result;
 }
 
+bool is_plain_number(SEXP x) {
+  return Rf_isNumeric(x) != FALSE && XLENGTH(x) == 1 && Rf_isObject(x) == FALSE &&
+         Rf_isArray(x) == FALSE;
+}
+
 SEXP position_of(const std::optional<Cell>& cell) {
   if (!cell) return R_NilValue;
   return Rcpp::IntegerVector{static_cast<int>(cell->row) + 1, static_cast<int>(cell->col) + 1};
@@ -90,15 +96,24 @@ SEXP native_download(SEXP x) {
   return guarded([&] { return to_r(expr_of(x)); });
 }
 
-// Gives rows, columns, view, whether in single precision, and whether pending.
+// [[Rcpp::export(rng = false)]]
+SEXP native_diagonal(SEXP x) {
+  return guarded([&] { return to_r(keep_small(diagonal_of(expr_of(x)))); });
+}
+
+// Gives rows, columns and view, and then the place as backend_at() takes it.
 // [[Rcpp::export(rng = false)]]
 SEXP native_describe(SEXP x) {
   return guarded([&] {
     const Expr node = expr_of(x);
-    return Rcpp::IntegerVector{static_cast<int>(node->rows), static_cast<int>(node->cols),
-                               static_cast<int>(node->view),
-                               static_cast<int>(node->backend->precision() == Precision::Single),
-                               static_cast<int>(node->kind != Node::Kind::Stored)};
+    const std::string id = node->backend->id();
+    const std::array fields{static_cast<int>(node->rows), static_cast<int>(node->cols),
+                            static_cast<int>(node->view),
+                            id == "cpu" ? 0 : std::stoi(id.substr(id.find(':') + 1)),
+                            static_cast<int>(node->backend->precision() == Precision::Single)};
+    SEXP result = Rf_allocVector(INTSXP, fields.size());
+    std::copy(fields.begin(), fields.end(), INTEGER(result));
+    return result;
   });
 }
 
@@ -115,20 +130,25 @@ SEXP native_constant(double value, int rows, int cols, SEXP place) {
   });
 }
 
-// Each operand is a gpu_matrix of the result's shape, or a number.
+// Gives NULL unless each operand is a plain number or a gpu_matrix, and those have one shape.
 // [[Rcpp::export(rng = false)]]
-SEXP native_apply(const std::string& name, Rcpp::List operands) {
+SEXP native_apply(const std::string& name, SEXP operands) {
   return guarded([&] {
-    const auto is_matrix = [](SEXP operand) { return TYPEOF(operand) == S4SXP; };
-    auto first = std::find_if(operands.begin(), operands.end(), is_matrix);
-    require(first != operands.end() && operands.size() <= 3,
-            "a function of cells must have one to three operands, and a matrix among them");
-    const Expr shape = expr_of(*first);
-    std::vector<Expr> inputs;
-    for (SEXP operand : operands) {
-      inputs.push_back(is_matrix(operand) ? expr_of(operand)
-                                          : constant_like(shape, Rf_asReal(operand)));
-      require_shape(inputs.back(), shape->rows, shape->cols, "an operand");
+    require(TYPEOF(operands) == VECSXP && XLENGTH(operands) <= 3,
+            "a function of cells must have at most three operands");
+    std::vector<Expr> inputs(XLENGTH(operands));
+    Expr shape;
+    for (R_xlen_t k = 0; k < XLENGTH(operands); ++k) {
+      SEXP operand = VECTOR_ELT(operands, k);
+      if (is_plain_number(operand)) continue;
+      if (Rf_inherits(operand, "gpu_matrix") == FALSE) return R_NilValue;
+      inputs[k] = expr_of(operand);
+      if (!shape) shape = inputs[k];
+      if (inputs[k]->rows != shape->rows || inputs[k]->cols != shape->cols) return R_NilValue;
+    }
+    require(shape != nullptr, "a function of cells must have a matrix among its operands");
+    for (R_xlen_t k = 0; k < XLENGTH(operands); ++k) {
+      if (!inputs[k]) inputs[k] = constant_like(shape, Rf_asReal(VECTOR_ELT(operands, k)));
     }
     return pending(apply(function_named(name), std::move(inputs)));
   });

@@ -32,12 +32,39 @@ SEXP new_handle(SEXP content) {
 SEXP content_of(SEXP handle) { return VECTOR_ELT(R_altrep_data1(handle), 0); }
 
 SEXP handle_of(SEXP matrix) {
-  SEXP handle = Rf_getAttrib(matrix, Rf_install("handle"));
+  static SEXP slot = Rf_install("handle");
+  SEXP handle = Rf_getAttrib(matrix, slot);
   if (ALTREP(handle) == 0 || R_altrep_inherits(handle, handle_class) == FALSE) {
     throw BadArgument(
-        "this gpu_matrix has no data. Saving with `version = 2` loses them; use version 3.");
+        "this gpu_matrix has no data: it is damaged, or was saved with `version = 2`, which loses "
+        "them. Use version 3.");
   }
   return handle;
+}
+
+SEXP labels_of(SEXP matrix) {
+  static SEXP slot = Rf_install("labels");
+  return Rf_getAttrib(matrix, slot);
+}
+
+// The R code trusts the other slots once the handle has been used.
+void check_slots(SEXP matrix, const Node& x) {
+  static SEXP slot = Rf_install("is_logical");
+  SEXP flag = Rf_getAttrib(matrix, slot), labels = labels_of(matrix);
+  const auto names_fit = [labels](R_xlen_t axis, Index extent) {
+    SEXP names = VECTOR_ELT(labels, axis);
+    return Rf_isNull(names) != FALSE || (TYPEOF(names) == STRSXP && XLENGTH(names) == extent);
+  };
+  const auto require_slot = [](bool holds, const char* name) {
+    if (!holds) throw BadArgument(std::string("this gpu_matrix is damaged: see its ") + name + ".");
+  };
+  require_slot(TYPEOF(matrix) == S4SXP && Rf_isS4(matrix) != FALSE, "type");
+  require_slot(TYPEOF(flag) == LGLSXP && XLENGTH(flag) == 1 && LOGICAL(flag)[0] != NA_LOGICAL,
+               "slot `is_logical`");
+  require_slot(TYPEOF(labels) == VECSXP &&
+                   (XLENGTH(labels) == 0 ||
+                    (XLENGTH(labels) == 2 && names_fit(0, x.rows) && names_fit(1, x.cols))),
+               "slot `labels`");
 }
 
 // R calls this from C, so an R error here must find no C++ object to skip.
@@ -61,6 +88,7 @@ Expr expr_of(SEXP matrix) {
   }
   Expr x = owned_by<Node>(content_of(handle));
   if (!x) throw BadArgument("this gpu_matrix has been freed, by gpu_free() or by unloading gpugp.");
+  check_slots(matrix, *x);
   return x;
 }
 
@@ -79,6 +107,14 @@ void register_handle_class(DllInfo* dll) {
   });
   R_set_altrep_Serialized_state_method(handle_class, saved_state);
   R_set_altrep_Unserialize_method(handle_class, [](SEXP, SEXP state) { return new_handle(state); });
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP native_labels(SEXP x) {
+  return guarded([&] {
+    expr_of(x);
+    return XLENGTH(labels_of(x)) > 0 ? labels_of(x) : R_NilValue;
+  });
 }
 
 // [[Rcpp::export(rng = false)]]

@@ -35,6 +35,15 @@ SEXP native_multiply(SEXP a, SEXP b) {
 }
 
 // [[Rcpp::export(rng = false)]]
+SEXP native_lower_product(SEXP a, SEXP b) {
+  return guarded([&] {
+    const Expr left = expr_of(a), right = expr_of(b);
+    require_shape(right, left->cols, left->rows, "the right operand");
+    return make_handle(lower_product(left, right));
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
 SEXP native_gram(SEXP a) {
   return guarded([&] { return make_handle(gram(expr_of(a))); });
 }

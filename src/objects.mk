@@ -113,5 +113,6 @@ HEADERS = \
   opencl/trials.h \
   ../inst/kernels/cell_functions.h \
   ../inst/kernels/covariance_formulas.h \
+  ../inst/kernels/distributions.h \
   ../inst/kernels/reductions.h \
   ../inst/kernels/special_functions.h

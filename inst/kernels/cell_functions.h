@@ -81,7 +81,12 @@ FUNCTION real r_extreme(real a, real b, bool take_b) {
   X("gamma", gamma, is_gamma_pole(a) ? NAN : tgamma(a))              \
   X("lgamma", lgamma, is_gamma_pole(a) ? INFINITY : lgamma(a))       \
   X("digamma", digamma, digamma_of(a))                               \
-  X("trigamma", trigamma, trigamma_of(a))
+  X("trigamma", trigamma, trigamma_of(a))                            \
+  X("tetragamma", tetragamma, tetragamma_of(a))                      \
+  X("pnorm", pnorm, normal_below(a))                                 \
+  X("log pnorm", log_pnorm, log_normal_below(a))                     \
+  X("plogis", plogis, 1 / (1 + exp(-a)))                             \
+  X("log plogis", log_plogis, log_logistic_below(a))
 
 #define NUMERIC_FUNCTIONS_OF_TWO(X)                                  \
   X("+", add, a + b)                                                 \
@@ -90,7 +95,17 @@ FUNCTION real r_extreme(real a, real b, bool take_b) {
   X("/", divide, a / b)                                              \
   X("%/%", quotient, r_quotient(a, b))                               \
   X("round", round, round_to_places(a, floor(b + 0.5)))              \
-  X("signif", signif, round_to_digits(a, floor(b + 0.5)))
+  X("signif", signif, round_to_digits(a, floor(b + 0.5)))            \
+  X("log dpois", log_dpois, log_poisson(a, b))                       \
+  X("log dt", log_dt, log_student(a, b))
+
+#define NUMERIC_FUNCTIONS_OF_THREE(X)                                \
+  X("standardise", standardise, standardised(a, b, c))               \
+  X("log dnorm", log_dnorm, log_normal(a, b, c))                     \
+  X("log dbinom", log_dbinom, log_binomial(a, b, c))                 \
+  X("log dgamma", log_dgamma, log_gamma_density(a, b, c))            \
+  X("besselK", bessel_k, bessel_k(a, b, c != 0, false))              \
+  X("besselK by nu", bessel_k_by_nu, bessel_k(a, b, c != 0, true))
 
 // These treat missing values in their own way.
 #define OTHER_FUNCTIONS(X)                                                               \
@@ -110,18 +125,24 @@ FUNCTION real r_extreme(real a, real b, bool take_b) {
   X("is.finite", is_finite, isfinite(a) ? 1 : 0)                                         \
   X("is.infinite", is_infinite, isinf(a) ? 1 : 0)                                        \
   X("fails", fails, is_true(a) ? 0 : 1)                                                  \
+  X("chain", chain, a == 0 || b == 0 ? 0 : a * b)                                        \
   X("ifelse", ifelse, isnan(a) ? NOT_AVAILABLE : a != 0 ? b : c)
 
-#define CELL_FUNCTIONS(X) NUMERIC_FUNCTIONS_OF_ONE(X) NUMERIC_FUNCTIONS_OF_TWO(X) OTHER_FUNCTIONS(X)
+#define CELL_FUNCTIONS(X) \
+  NUMERIC_FUNCTIONS_OF_ONE(X) NUMERIC_FUNCTIONS_OF_TWO(X) NUMERIC_FUNCTIONS_OF_THREE(X) \
+  OTHER_FUNCTIONS(X)
 
 #define DEFINE_CELL(name, formula) \
   FUNCTION real name(real a, real b, real c) { (void)b, (void)c; return (formula); }
 #define DEFINE_OF_ONE(r_name, name, formula) DEFINE_CELL(cell_##name, keep_missing(a, formula))
 #define DEFINE_OF_TWO(r_name, name, formula) DEFINE_CELL(cell_##name, keep_either(a, b, formula))
+#define DEFINE_OF_THREE(r_name, name, formula) \
+  DEFINE_CELL(cell_##name, isnan(a) ? a : isnan(b) ? b : isnan(c) ? c : (formula))
 #define DEFINE_OTHER(r_name, name, formula) DEFINE_CELL(cell_##name, formula)
 
 NUMERIC_FUNCTIONS_OF_ONE(DEFINE_OF_ONE)
 NUMERIC_FUNCTIONS_OF_TWO(DEFINE_OF_TWO)
+NUMERIC_FUNCTIONS_OF_THREE(DEFINE_OF_THREE)
 OTHER_FUNCTIONS(DEFINE_OTHER)
 // clang-format on
 

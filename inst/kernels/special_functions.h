@@ -15,7 +15,7 @@ FUNCTION real cos_of_pi_times(real x) { return sin_of_pi_times(0.5 - fabs(x - 2 
 
 FUNCTION bool is_gamma_pole(real x) { return x <= 0 && x == floor(x); }
 
-// Both polygamma functions reflect to x > 0, recur up to x >= 12 and end on the asymptotic series.
+// The polygamma functions reflect to x > 0, recur up to x >= 12 and end on the asymptotic series.
 FUNCTION real digamma_of(real x) {
   if (is_gamma_pole(x)) return NAN;
   real sum = 0;
@@ -46,6 +46,23 @@ FUNCTION real trigamma_of(real x) {
   const real tail = 1.0 / 30 - w * (5.0 / 66 - w * (691.0 / 2730 - w * 7 / 6));
   sum += (1 + 0.5 / x + w * (1.0 / 6 - w * (1.0 / 30 - w * (1.0 / 42 - w * tail)))) / x;
   return reflected ? cosecant * cosecant - sum : sum;
+}
+
+FUNCTION real tetragamma_of(real x) {
+  if (is_gamma_pole(x)) return NAN;
+  real sum = 0;
+  if (x < 0) {
+    const real cosecant = PI_REAL / sin_of_pi_times(x);
+    sum = -2 * cosecant * cosecant * cosecant * cos_of_pi_times(x);
+    x = 1 - x;
+  }
+  while (x < 12) {
+    sum -= 2 / (x * x * x);
+    x += 1;
+  }
+  const real w = 1 / (x * x);
+  const real tail = 3.0 / 10 - w * (5.0 / 6 - w * (691.0 / 210 - w * 35 / 2));
+  return sum - w * (1 + 1 / x + w * (0.5 - w * (1.0 / 6 - w * (1.0 / 6 - w * tail))));
 }
 
 // By squaring, which is exact as far as the powers are representable; pow() need not be.

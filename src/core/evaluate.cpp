@@ -67,7 +67,12 @@ Cell locate(const Expr& failures) {
 }  // namespace
 
 Expr keep_small(Expr x) {
-  if (is_pending(*x) && !x->is_empty()) fit(x, nullptr, kPendingBudget);
+  if (!is_pending(*x)) return x;
+  if (x->is_empty()) {
+    adopt(*x, allocate_for(*x));  // nothing would ever shorten its recipe
+  } else {
+    fit(x, nullptr, kPendingBudget);
+  }
   return x;
 }
 

@@ -30,7 +30,7 @@ bool stays_inside(Function function, const std::vector<Expr>& inputs, View kept)
     all_finite = all_finite && input.known_finite;
   }
   if (!any_zero) return false;
-  if (function == Function::cell_both) return true;
+  if (function == Function::cell_both || function == Function::cell_chain) return true;
   if (function == Function::cell_multiply) return all_finite;
   if (!all_known) return false;
   double result = 0;

@@ -32,6 +32,7 @@ To same_bits(From from) {
 // Each of these builds on those before it.
 // clang-format off
 #include "special_functions.h"
+#include "distributions.h"
 #include "cell_functions.h"
 #include "reductions.h"
 #include "covariance_formulas.h"

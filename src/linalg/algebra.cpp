@@ -39,6 +39,11 @@ Expr multiply(const Expr& a, const Expr& b) {
   return product_in(packing, as_block(left), as_block(right));
 }
 
+Expr lower_product(const Expr& a, const Expr& b) {
+  require_same_backend(*a->backend, *b->backend);
+  return product_in(Packing::Lower, as_block(a), as_block(b));
+}
+
 Expr gram(const Expr& a) {
   const Expr operand = unless_finite_full(a, a);
   if (operand->view == View::Diagonal) return multiply(operand, operand);

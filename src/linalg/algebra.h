@@ -9,6 +9,9 @@ namespace gpugp {
 
 Expr multiply(const Expr& a, const Expr& b);
 
+// The lower half of the square a b.
+Expr lower_product(const Expr& a, const Expr& b);
+
 // a a', of which one half is computed.
 Expr gram(const Expr& a);
 

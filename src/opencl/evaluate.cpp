@@ -69,7 +69,8 @@ Block run_program(OpenClBackend& backend, const Program& program, const Block* t
                ceil_divide(groups, std::max<Index>(1, static_cast<Index>(launches))));
   for (Index first = 0; first < groups; first += at_once) {
     Launch launch(backend, "evaluate",
-                  {"special_functions.h", "cell_functions.h", "reductions.h", "evaluate.cl"},
+                  {"special_functions.h", "distributions.h", "cell_functions.h", "reductions.h",
+                   "evaluate.cl"},
                   expression_source(program, fold));
     launch << Domain{program.rows,
                      program.cols,

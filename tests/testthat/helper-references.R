@@ -57,6 +57,23 @@ expect_same <- function(actual, expected, tolerance = 1e-12, ...) {
   expect_equal(on_host(actual), expected, tolerance = tolerance, ...)
 }
 
+# Each call in `code` gives the same for x = a as for its gpu_matrix.
+expect_as_base <- function(code, a, view = "full") {
+  code <- substitute(code)
+  for (one in if (identical(code[[1]], quote(list))) as.list(code)[-1] else list(code)) {
+    assigns <- identical(one[[1]], quote(`<-`))
+    run <- function(x) {
+      eval(if (assigns) call("{", one, quote(x)) else one, list(x = x), globalenv())
+    }
+    expect_same(run(gpu_matrix(a, view)), run(a), label = deparse1(one))
+  }
+}
+
+# On an OpenCL device that is not a GPU each kernel takes long to build, so tests take a sample.
+is_slow_to_build <- function() {
+  gpu_device() != "cpu" && opencl_devices()$type[[place_at()[[1]]]] != "gpu"
+}
+
 expect_bad_argument <- function(code, pattern) {
   expect_error(code, pattern, fixed = TRUE, class = "gpugp_bad_argument")
 }

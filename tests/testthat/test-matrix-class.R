@@ -53,11 +53,10 @@ test_on_devices("shape, names and printing follow base R", {
   dim(x) <- dim(a) <- c(30, 20)
   expect_same(x, a)
   expect_bad_argument(rownames(x) <- 1:2, "names for a 30 x 20 matrix")
-  expect_bad_argument(c(x, 1), "not supported")
   expect_bad_argument(rep(x, 2), "not supported")
   expect_bad_argument(eigen(x), "eigen: this is not supported")
-  expect_bad_argument(apply(x, 1, sum), "apply: this is not supported")
-  expect_bad_argument(ifelse(x > 1, 1, 0), "use gpu_ifelse()")
+  expect_bad_argument(base::apply(x, 1, sum), "apply: this is not supported")
+  expect_bad_argument(base::ifelse(x > 1, 1, 0), "use gpu_ifelse()")
   expect_identical(lapply(list(x), as.matrix), list(do.call(as.matrix, list(x))))
 })
 
@@ -92,4 +91,29 @@ test_that("Matrix can be attached alongside", {
     c(sum(crossprod(x)), sum(diag(x)), sum(t(x) %*% x), sum(crossprod(Diagonal(2))), rowSums(x))
   })
   expect_identical(seen, c(8, 4, 8, 2, 2, 2))
+})
+
+test_that("a damaged gpu_matrix gives a classed error", {
+  x <- gpu_matrix(matrix(1:6, 2, dimnames = list(c("a", "b"), NULL)))
+  damages <- list(
+    handle = NULL, handle = raw(24), handle = "text", labels = NULL, labels = list(letters, NULL),
+    labels = list("a"), labels = list(1:2, NULL), labels = 1:2, is_logical = NULL,
+    is_logical = NA, is_logical = "no", is_logical = logical()
+  )
+  uses <- alist(
+    as.matrix(x), x + 1, t(x), x[1, ], sum(x), x %*% 1:3, dim(x), dimnames(x), cbind(x, 1),
+    print(x), rowSums(x), diag(x), crossprod(x), `[<-`(x, 1, value = 0), gpu_view(x), pmax(x, 1),
+    gpu_gradient(sum, x), gp_cov(cov_gaussian(1, 1), x), as.vector(x), gpu_matrix(x)
+  )
+  for (k in seq_along(damages)) {
+    damaged <- `attr<-`(x, names(damages)[[k]], damages[[k]])
+    is_refused <- vapply(uses, function(use) {
+      said <- tryCatch(is.null(eval(use, list(x = damaged))), gpugp_bad_argument = conditionMessage)
+      grepl("damaged", said)
+    }, NA)
+    expect_identical(uses[!is_refused], list(), label = deparse1(damages[k]))
+  }
+  expect_bad_argument(dim(new("gpu_matrix")), "damaged")
+  expect_bad_argument(dim(structure(list(), class = "gpu_matrix")), "damaged")
+  expect_identical(sum(x), 21)
 })

@@ -1,16 +1,5 @@
 named_matrix <- function() matrix(rnorm(30), 5, dimnames = list(letters[1:5], LETTERS[1:6]))
 
-expect_as_base <- function(code, a, view = "full") {
-  code <- substitute(code)
-  for (one in if (identical(code[[1]], quote(list))) as.list(code)[-1] else list(code)) {
-    assigns <- identical(one[[1]], quote(`<-`))
-    run <- function(x) {
-      eval(if (assigns) call("{", one, quote(x)) else one, list(x = x), globalenv())
-    }
-    expect_same(run(gpu_matrix(a, view)), run(a), label = deparse1(one))
-  }
-}
-
 test_on_devices("subscripts pick what base R picks", {
   expect_as_base(list(
     x[2:4, 3:5], x[c(5, 1, 1), -2], x["b", ], x[, "C", drop = FALSE], x[2, 3], x[[2, 3]], x[[7]],
@@ -58,4 +47,16 @@ test_on_devices("bad subscripts are named", {
   expect_bad_argument(x[31] <- 0, "at most 30")
   expect_bad_argument(x[1:2, 1] <- 1:3, "`value` has 3 cells")
   expect_bad_argument(diag(x) <- 1:2, "the diagonal has 5 cells")
+})
+
+test_on_devices("a gpu_matrix is a subscript as the same ordinary matrix would be", {
+  a <- matrix(101:120 + 0, 4)
+  x <- gpu_matrix(a)
+  expect_identical(x[gpu_matrix(cbind(c(4, 1), c(2, 5)))], c(108, 117))
+  for (index in list(cbind(c(4, 1), c(2, 5)), cbind(c(4, 1), 2, 5), cbind(3:1), a > 110)) {
+    expect_identical(x[gpu_matrix(index)], a[index])
+    expect_same(`[<-`(x, gpu_matrix(index), value = 0), `[<-`(a, index, value = 0))
+  }
+  expect_same(x[gpu_matrix(c(4, 1)), gpu_matrix(t(2:3))], a[c(4, 1), 2:3])
+  expect_bad_argument(x[gpu_matrix(cbind(5, 1))], "at most 4")
 })

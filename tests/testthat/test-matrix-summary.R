@@ -35,3 +35,12 @@ test_on_devices("sums of long vectors are accurate and repeatable", {
   expect_equal(rowSums(t(x)), sum(values), tolerance = 1e-15)
   expect_identical(sum(x), withr::with_options(list(gpugp.threads = 1), sum(x)))
 })
+
+test_on_devices("na.rm drops missing cells, but not a NaN that arithmetic makes", {
+  expect_identical(sum(gpu_matrix(c(Inf, -Inf, 5)), na.rm = TRUE), NaN)
+  expect_as_base(list(
+    sum(x, NA, na.rm = TRUE), prod(x, 0, na.rm = TRUE), prod(x - 5, na.rm = TRUE),
+    mean(x, na.rm = TRUE), colSums(x, na.rm = TRUE), colMeans(x, na.rm = TRUE),
+    sum(abs(x), -Inf, na.rm = TRUE), range(x, NA, na.rm = TRUE)
+  ), cbind(c(Inf, -Inf, 5, NA)))
+})

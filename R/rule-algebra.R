@@ -1,0 +1,204 @@
+# Reverse rules of products, factors, solves and determinants.
+
+# a b'. With one column that is an expression, which takes no memory.
+times_transposed <- function(a, b, half = "full") {
+  place <- device_place(a, b)
+  if (is.null(place)) {
+    return(keep_half(tcrossprod(a, b), half))
+  }
+  a <- as_operand(a, "x", place)
+  b <- as_operand(b, "y", place)
+  if (ncol(a) == 1) {
+    dims <- c(nrow(a), nrow(b))
+    return(keep_half(recycle_to(a, dims) * t(recycle_to(b, rev(dims))), half))
+  }
+  switch(half,
+    full = tcrossprod(a, b),
+    lower = new_matrix(native_lower_product(a, t(b))),
+    upper = t(new_matrix(native_lower_product(b, t(a))))
+  )
+}
+
+keep_half <- function(x, half) {
+  if (is_gpu_matrix(x) || half == "full") {
+    return(if (half == "full") x else with_view(x, half))
+  }
+  replace(x, if (half == "lower") upper.tri(x) else lower.tri(x), 0)
+}
+
+# A missing cell of the data spoils only cells of a product that are left out later, or else the
+# value itself. It must not spoil the adjoint too.
+finite_cells_of <- function(x) {
+  if ((is_gpu_matrix(x) && native_known_finite(x)) || all(is.finite(x))) {
+    return(x)
+  }
+  ifelse(is.finite(x), x, 0)
+}
+
+# `multiply` gives turn_x(x) %*% turn_y(y), where a vector is a row or a column as it conforms.
+tracked_product <- function(x, y, multiply, turn_x = identity, turn_y = identity) {
+  inputs <- check_constants(list(x = x, y = y))
+  track(inputs, function(x, y) multiply(x, y), function(bar, result, wanted, x, y) {
+    if (!wanted[[1]]) x <- finite_cells_of(x)
+    if (!wanted[[2]]) y <- finite_cells_of(y)
+    left <- if (is_plain_vector(x)) matrix(x, nrow = nrow(bar)) else turn_x(x)
+    right <- if (is_plain_vector(y)) matrix(y, ncol = ncol(bar)) else turn_y(y)
+    list(
+      if (wanted[[1]]) turn_x(times_transposed(bar, right)),
+      if (wanted[[2]]) turn_y(times_transposed(t(left), t(bar)))
+    )
+  })
+}
+
+# Of turn(x) %*% t(turn(x)).
+tracked_gram <- function(x, multiply, turn) {
+  track(list(x), function(x) multiply(x), function(bar, result, wanted, x) {
+    both <- bar + t(bar)
+    if (is_gpu_matrix(both)) both <- with_view(both, "symmetric")
+    list(turn(both %*% turn(if (is_plain_vector(x)) as.matrix(x) else x)))
+  })
+}
+
+#' @include tape.R matrix-products.R matrix-solve.R matrix-chol.R
+set_methods("%*%", c("x", "y"), class = "gpu_tracked", function(x, y) tracked_product(x, y, `%*%`))
+
+set_methods("crossprod", c("x", "y"), class = "gpu_tracked", function(x, y = NULL, ...) {
+  check_no_dots(...)
+  if (is.null(y)) tracked_gram(x, crossprod, t) else tracked_product(x, y, crossprod, turn_x = t)
+})
+
+set_methods("tcrossprod", c("x", "y"), class = "gpu_tracked", function(x, y = NULL, ...) {
+  check_no_dots(...)
+  if (is.null(y)) {
+    return(tracked_gram(x, tcrossprod, identity))
+  }
+  tracked_product(x, y, tcrossprod, turn_y = t)
+})
+
+# Base R's errors for a matrix on the host have no class, and gpu_objective() needs one.
+failing_as <- function(kind, code) {
+  withCallingHandlers(code, simpleError = function(error) abort(kind, conditionMessage(error), "."))
+}
+
+square_of <- function(x, name) check_square(if (is_on_device(x)) x else matrix_at(x, name, NULL), name)
+
+# The adjoint of the lower half of L L'.
+factor_adjoint <- function(lower, bar) {
+  place <- device_place(lower) %||% place_at("double", "cpu")
+  halves <- lapply(list(lower, bar), function(x) with_view(as_operand(x, "x", place), "lower"))
+  new_matrix(native_cholesky_adjoint(halves[[1]], halves[[2]]))
+}
+
+tracked_lower_factor <- function(x) {
+  track(list(x), function(x) gpu_chol(x), function(bar, result, ...) list(factor_adjoint(result, bar)))
+}
+
+#' @export
+chol.gpu_tracked <- function(x, pivot = FALSE, ...) {
+  check_no_dots(...)
+  if (!isFALSE(pivot)) bad_argument("`pivot` is not supported for a tracked value.")
+  track(
+    list(square_of(x, "x")), function(x) failing_as("not_positive_definite", chol(x)),
+    function(bar, result, ...) list(t(factor_adjoint(t(result), t(bar))))
+  )
+}
+
+leading_block <- function(x, rows, cols) {
+  if (all(dim(x) == c(rows, cols))) x else x[seq_len(rows), seq_len(cols), drop = FALSE]
+}
+
+tracked_triangular_solve <- function(triangle, name, x, size, is_upper, transpose) {
+  half <- if (check_flag(is_upper, "upper.tri")) "upper" else "lower"
+  check_flag(transpose, "transpose")
+  triangle <- matrix_at(triangle, name, NULL)
+  size <- check_count(size %||% ncol(triangle), "k", min(dim(triangle)))
+  right <- matrix_at(x, "x", NULL)
+  if (nrow(right) < size) {
+    bad_argument("`x` has ", nrow(right), " rows, but `", name, "` needs ", size, ".")
+  }
+  solved <- function(triangle, x, transpose) {
+    failing_as("check_failed", backsolve(triangle, x, upper.tri = is_upper, transpose = transpose))
+  }
+  result <- track(
+    list(leading_block(triangle, size, size), leading_block(right, size, ncol(right))),
+    function(triangle, x) solved(triangle, x, transpose),
+    function(bar, result, wanted, triangle, x) {
+      by_x <- solved(triangle, bar, !transpose)
+      sides <- if (transpose) list(result, by_x) else list(by_x, result)
+      list(if (wanted[[1]]) -times_transposed(sides[[1]], sides[[2]], half), by_x)
+    }
+  )
+  if (is_plain_vector(x)) as.vector(result) else result
+}
+
+# nolint start: object_name_linter. The argument names are base R's.
+set_methods("forwardsolve", c("l", "x"), class = "gpu_tracked", function(l, x, k = ncol(l),
+                                                                         upper.tri = FALSE,
+                                                                         transpose = FALSE) {
+  tracked_triangular_solve(l, "l", x, k, upper.tri, transpose)
+})
+
+set_methods("backsolve", c("r", "x"), class = "gpu_tracked", function(r, x, k = ncol(r),
+                                                                      upper.tri = TRUE,
+                                                                      transpose = FALSE, ...) {
+  check_no_dots(...)
+  tracked_triangular_solve(r, "r", x, k, upper.tri, transpose)
+})
+
+setMethod("chol2inv", "gpu_tracked", function(x, size = NCOL(x), LINPACK = FALSE, ...) {
+  check_no_dots(...)
+  x <- matrix_at(x, "x", NULL)
+  size <- check_count(size, "size", min(dim(x)))
+  track(
+    list(leading_block(x, size, size)), function(x) failing_as("check_failed", chol2inv(x)),
+    function(bar, result, wanted, x) {
+      list(-times_transposed(backsolve(x, bar + t(bar), transpose = TRUE), result, "upper"))
+    }
+  )
+})
+# nolint end
+
+tracked_inverse <- function(x, invert) {
+  track(list(x), function(x) invert(x), function(bar, result, ...) {
+    list(-times_transposed(crossprod(result, bar), result))
+  })
+}
+
+#' @method solve gpu_tracked
+#' @export
+solve.gpu_tracked <- function(a, b, ...) {
+  a <- square_of(a, "a")
+  solved <- function(...) failing_as("check_failed", solve(...))
+  if (missing(b)) {
+    return(tracked_inverse(a, function(a) solved(a, ...)))
+  }
+  if (NROW(b) != nrow(a)) bad_argument("`b` has ", NROW(b), " rows, but `a` has ", nrow(a), ".")
+  inputs <- check_constants(list(a = a, b = b))
+  track(inputs, function(a, b) solved(a, b, ...), function(bar, result, wanted, a, b) {
+    by_b <- solved(t(a), bar, tol = 0)
+    list(if (wanted[[1]]) -times_transposed(by_b, result), by_b)
+  })
+}
+
+set_methods("solve", c("a", "b"), class = "gpu_tracked", function(a, b, ...) {
+  if (missing(b)) solve.gpu_tracked(a, ...) else solve.gpu_tracked(a, b, ...)
+})
+
+#' @export
+determinant.gpu_tracked <- function(x, logarithm = TRUE, ...) {
+  check_no_dots(...)
+  result <- determinant(value_of(square_of(x, "x")), logarithm)
+  modulus <- as.vector(result$modulus)
+  result$modulus <- track(list(x), function(x) modulus, function(bar, result, wanted, x) {
+    inverse <- failing_as("check_failed", solve(x, tol = 0))
+    list(t(inverse) * (if (logarithm) bar else bar * modulus))
+  })
+  result
+}
+
+tracked_normal_density <- function(y, mean, factor) {
+  inputs <- list(y = y, mean = mean, factor = factor)
+  track(inputs, function(...) gpu_dmvnorm(...), function(bar, result, wanted, ...) {
+    lapply(attr(gpu_dmvnorm(..., gradient = TRUE), "gradient"), `*`, bar)
+  })
+}

@@ -1,0 +1,166 @@
+# Reverse rules of the functions that work cell by cell.
+
+# A product in which zero wins, so that an infinite or missing slope does no harm where nothing
+# flows, as in the branch of ifelse() that is not taken.
+chain <- function(a, b) {
+  if (isS4(a) || isS4(b)) {
+    return(map_cells("chain", list(bar = a, slope = b)))
+  }
+  product <- a * b
+  if (anyNA(product)) product[which(a == 0 | b == 0)] <- 0
+  product
+}
+
+# `slopes(result, ...)` gives, for each input, a function for the derivative by it.
+cell_rule <- function(inputs, forward, slopes) {
+  track(inputs, forward, function(bar, result, wanted, ...) {
+    # R warns of NaN and of recycling, which the forward pass has done already.
+    suppressWarnings(Map(
+      function(slope, is_wanted) if (is_wanted) chain(bar, slope()), slopes(result, ...), wanted
+    ))
+  })
+}
+
+# Ordinary operands as plain numbers. Of their classes only "dist" matters, to as.matrix().
+check_constants <- function(inputs) {
+  for (k in seq_along(inputs)) {
+    x <- inputs[[k]]
+    if (is_value(x) || is.null(x)) next
+    name <- c(names(inputs)[k][nzchar(names(inputs)[k])], "...")[[1]]
+    x <- if (is.data.frame(x)) as_host_matrix(x, name) else check_cells(x, name)
+    if (is.object(x) && !inherits(x, "dist")) {
+      attributes(x) <- attributes(x)[intersect(names(attributes(x)), c("dim", "dimnames", "names"))]
+    }
+    inputs[[k]] <- x
+  }
+  inputs
+}
+
+# A function of inst/kernels/cell_functions.h that base R lacks. The CPU back end serves the host.
+map_anywhere <- function(name, operands) {
+  if (any_of(is_gpu_matrix, operands)) {
+    return(map_cells(name, operands))
+  }
+  count <- max(lengths(operands))
+  place <- place_at("double", "cpu")
+  download(map_cells(name, lapply(operands, function(x) upload(rep_len(x, count), place))))
+}
+
+# At zero, where a root has no finite slope, it is taken as flat: that is right for a distance,
+# whose square has no slope there either.
+power_by_base <- function(base, power) {
+  if (identical(power, 2)) 2 * base else flat_at_zero(base + 0 * power, power, power * base^(power - 1))
+}
+
+flat_at_zero <- function(x, power, slope) ifelse(x == 0 & power < 1, 0, slope)
+
+operator_slopes <- list(
+  `*` = function(result, e1, e2) list(function() e2, function() e1),
+  `/` = function(result, e1, e2) list(function() 1 / e2, function() -result / e2),
+  `^` = function(result, e1, e2) {
+    list(function() power_by_base(e1, e2), function() chain(result, log(e1)))
+  },
+  `%%` = function(result, e1, e2) list(function() 1, function() -(e1 %/% e2))
+)
+
+tracked_operator <- function(name, e1, e2) {
+  operator <- get(name, baseenv())
+  forward <- function(e1, e2) operator(e1, e2)
+  inputs <- check_constants(list(e1 = e1, e2 = e2))
+  if (name %in% c("+", "-")) {
+    return(track(inputs, forward, function(bar, result, wanted, ...) {
+      list(bar, if (name == "+") bar else if (wanted[[2]]) -bar)
+    }))
+  }
+  if (name %in% names(operator_slopes)) {
+    return(cell_rule(inputs, forward, operator_slopes[[name]]))
+  }
+  result <- forward(value_of(inputs$e1), value_of(inputs$e2))
+  # R's `if` cannot read a gpu_matrix.
+  if (isS4(result) && length(result) == 1) result <- as.matrix(result)
+  # The user's `if` may be about to fail on this, which gpu_objective() takes for an overflow.
+  if (!is.null(session$tape) && !isS4(result)) session$tape$compared_missing <- anyNA(result)
+  result
+}
+
+#' @include tape.R matrix-math.R
+set_methods("Ops", c("e1", "e2"), class = "gpu_tracked", function(e1, e2) {
+  tracked_operator(.Generic, e1, e2)
+})
+
+setMethod("Ops", c("gpu_tracked", "missing"), function(e1, e2) {
+  if (!.Generic %in% c("+", "-")) bad_argument("this operator needs two operands.")
+  if (.Generic == "+") e1 else track(list(e1), function(x) -x, function(bar, ...) list(-bar))
+})
+
+setMethod("!", "gpu_tracked", function(x) !x@value)
+
+# The derivative of each function at x, where its value is y.
+math_slopes <- list(
+  abs = function(x, y) sign(x),
+  sqrt = function(x, y) flat_at_zero(x, 0.5, 0.5 / y),
+  exp = function(x, y) y,
+  expm1 = function(x, y) exp(x),
+  log = function(x, y) 1 / x,
+  log2 = function(x, y) 1 / (x * log(2)),
+  log10 = function(x, y) 1 / (x * log(10)),
+  log1p = function(x, y) 1 / (1 + x),
+  cos = function(x, y) -sin(x),
+  sin = function(x, y) cos(x),
+  tan = function(x, y) 1 + y^2,
+  cospi = function(x, y) -pi * sinpi(x),
+  sinpi = function(x, y) pi * cospi(x),
+  tanpi = function(x, y) pi * (1 + y^2),
+  acos = function(x, y) -1 / sqrt((1 - x) * (1 + x)),
+  asin = function(x, y) 1 / sqrt((1 - x) * (1 + x)),
+  atan = function(x, y) 1 / (1 + x^2),
+  cosh = function(x, y) sinh(x),
+  sinh = function(x, y) cosh(x),
+  tanh = function(x, y) 1 / cosh(x)^2,
+  acosh = function(x, y) 1 / (sqrt(x - 1) * sqrt(x + 1)),
+  asinh = function(x, y) 1 / cosh(y),
+  atanh = function(x, y) 1 / ((1 - x) * (1 + x)),
+  gamma = function(x, y) y * digamma(x),
+  lgamma = function(x, y) digamma(x),
+  digamma = function(x, y) trigamma(x),
+  trigamma = function(x, y) map_anywhere("tetragamma", list(x = x))
+)
+
+tracked_math <- function(name, x) {
+  if (startsWith(name, "cum")) {
+    return(tracked_cumulation(name, off_device(x)))
+  }
+  f <- get(name, baseenv())
+  if (name %in% c("sign", "floor", "ceiling", "trunc")) {
+    return(f(x@value))
+  }
+  slope <- math_slopes[[name]] %||% unsupported(x)
+  cell_rule(list(x = x), function(x) f(x), function(result, x) list(function() slope(x, result)))
+}
+
+setMethod("Math", "gpu_tracked", function(x) tracked_math(.Generic, x))
+
+setMethod("Math2", "gpu_tracked", function(x, digits) {
+  f <- get(.Generic, baseenv())
+  if (missing(digits)) f(x@value) else f(x@value, value_of(digits))
+})
+
+setMethod("log", "gpu_tracked", function(x, ...) tracked_logarithm(x, ...))
+
+tracked_logarithm <- function(x, base = NULL, ...) {
+  check_no_dots(...)
+  if (is.null(base)) tracked_math("log", x) else log(x) / log(check_constants(list(base = base))$base)
+}
+
+# `choose` is ifelse() or gpu_ifelse(), and `test` is as long as either branch.
+chosen <- function(test, yes, no, choose) {
+  inputs <- check_constants(list(test = test, yes = yes, no = no))
+  forward <- function(test, yes, no) {
+    result <- choose(test, yes, no)
+    if (holds_logical(result) && any_of(is_tracked, inputs)) result + 0 else result
+  }
+  track(inputs, forward, function(bar, result, wanted, test, yes, no) {
+    where <- function(taken) chain(bar, taken & !is.na(taken))
+    list(NULL, if (wanted[[2]]) where(test), if (wanted[[3]]) where(!test))
+  })
+}

@@ -1,0 +1,126 @@
+# Reverse rules of sums, extremes and running totals.
+
+# One number, or one for each row, in every cell of something like x.
+spread_over <- function(values, x) {
+  if (is_gpu_matrix(x)) as_top(values, dim(x), place_of(x)) else rep_len(values, length(x))
+}
+
+total_of <- function(x, by_row, drop_missing = TRUE) {
+  if (by_row) unname(rowSums(x, drop_missing)) else sum(x, na.rm = drop_missing)
+}
+
+tracked_sum <- function(x, drop_missing, by_row) {
+  check_flag(drop_missing, "na.rm")
+  forward <- function(x) if (by_row) rowSums(x, drop_missing) else sum(x, na.rm = drop_missing)
+  track(list(x), forward, function(bar, result, wanted, x) {
+    bar <- spread_over(bar, x)
+    list(if (drop_missing) chain(bar, !is.na(x)) else bar)
+  })
+}
+
+# Ties a number, or one for each row, to the cells of x that it was taken from. Equal cells share
+# its adjoint.
+selected <- function(x, values, by_row) {
+  force(values)
+  track(list(x), function(x) values, function(bar, result, wanted, x) {
+    is_source <- x == result
+    share <- bar / total_of(is_source, by_row)
+    list(chain(spread_over(share, x), if (anyNA(result)) is_source else is_source & !is.na(x)))
+  })
+}
+
+product_of <- function(x, drop_missing, by_row) {
+  multiply_out <- function(x) {
+    if (is_gpu_matrix(x)) fold(x, "prod", drop_missing, by_row) else prod(x, na.rm = drop_missing)
+  }
+  track(list(x), multiply_out, function(bar, result, wanted, x) {
+    # The product of the other cells, which for a lone zero is not a quotient.
+    is_zero <- x == 0
+    zeros <- total_of(is_zero, by_row)
+    by_zero <- bar * (zeros == 1) * multiply_out(x + is_zero)
+    slopes <- ifelse(is_zero, spread_over(by_zero, x), (bar * result) / x)
+    list(if (drop_missing) chain(slopes, !is.na(x)) else slopes)
+  })
+}
+
+tracked_summary <- function(generic, arguments, drop_missing) {
+  check_flag(drop_missing, "na.rm")
+  if (generic %in% c("any", "all")) {
+    return(do.call(generic, c(lapply(arguments, value_of), na.rm = drop_missing)))
+  }
+  if (generic == "range") {
+    if (isTRUE(arguments$finite)) bad_argument("`finite` is not supported for a tracked value.")
+    arguments$finite <- NULL
+    ends <- lapply(c("min", "max"), tracked_summary, arguments, drop_missing)
+    return(rearranged(ends, c))
+  }
+  summarise <- get(generic, baseenv())
+  of_one <- function(x, drop_missing) {
+    if (!is_tracked(x)) {
+      return(summarise(x, na.rm = drop_missing))
+    }
+    switch(generic,
+      sum = tracked_sum(x, drop_missing, FALSE),
+      prod = product_of(x, drop_missing, FALSE),
+      selected(x, summarise(x@value, na.rm = drop_missing), FALSE)
+    )
+  }
+  parts <- lapply(unname(check_constants(arguments)), of_one, drop_missing)
+  if (length(parts) == 1) parts[[1]] else of_one(rearranged(parts, c), FALSE)
+}
+
+tracked_rows <- function(x, drop_missing, dims, average, ...) {
+  check_no_dots(...)
+  check_count(dims, "dims", 1)
+  sums <- tracked_sum(x, drop_missing, TRUE)
+  if (average) sums / if (drop_missing) count_present(x, TRUE) else ncol(x) else sums
+}
+
+as_columns_of <- function(x) {
+  if (is_plain_vector(x)) bad_argument("`x` must be a matrix, but it is a vector.")
+  t(x)
+}
+
+# nolint start: object_name_linter. The argument names are base R's.
+#' @include tape.R matrix-summary.R
+setMethod("Summary", "gpu_tracked", function(x, ..., na.rm = FALSE) {
+  tracked_summary(.Generic, list(x, ...), na.rm)
+})
+
+#' @export
+mean.gpu_tracked <- function(x, na.rm = FALSE, ...) {
+  check_no_dots(...)
+  tracked_sum(x, na.rm, FALSE) / if (na.rm) count_present(x, FALSE) else length(x)
+}
+
+setMethod("rowSums", "gpu_tracked", function(x, na.rm = FALSE, dims = 1, ...) {
+  tracked_rows(x, na.rm, dims, FALSE, ...)
+})
+
+setMethod("colSums", "gpu_tracked", function(x, na.rm = FALSE, dims = 1, ...) {
+  tracked_rows(as_columns_of(x), na.rm, dims, FALSE, ...)
+})
+
+setMethod("rowMeans", "gpu_tracked", function(x, na.rm = FALSE, dims = 1, ...) {
+  tracked_rows(x, na.rm, dims, TRUE, ...)
+})
+
+setMethod("colMeans", "gpu_tracked", function(x, na.rm = FALSE, dims = 1, ...) {
+  tracked_rows(as_columns_of(x), na.rm, dims, TRUE, ...)
+})
+# nolint end
+
+tracked_cumulation <- function(name, x) {
+  cumulate <- get(name, baseenv())
+  track(list(x), function(x) cumulate(x), function(bar, result, wanted, x) {
+    if (name == "cumsum") {
+      return(list(rev(cumsum(rev(bar)))))
+    }
+    if (name != "cumprod") {
+      return(list(scattered(cummax(ifelse(x == result, seq_along(x), 0L)), bar)))
+    }
+    # Dividing by a cell would fail at a zero.
+    for (k in rev(seq_along(x)[-1])) bar[[k - 1]] <- bar[[k - 1]] + chain(bar[[k]], x[[k]])
+    list(chain(bar, c(1, result[-length(x)])))
+  })
+}

@@ -1,0 +1,116 @@
+#' What can be differentiated
+#'
+#' Inside [gpu_gradient()] the parameters are *tracked*, and so is whatever is computed from them.
+#' A tracked value stands for a vector or matrix on the host, or for a `gpu_matrix`, and gives the
+#' same answers. The function is recorded afresh on every call, so `if`, `for` and `while` work.
+#'
+#' | Kind | Differentiable |
+#' |---|---|
+#' | Arithmetic | The operators, with recycling; the `Math` group; `ifelse`, `gpu_ifelse`, `pmax`, `pmin`, `sweep`, `diff` |
+#' | Reductions | `sum`, `prod`, `min`, `max`, `range`, `mean`, `rowSums`, `colSums`, `rowMeans`, `colMeans` |
+#' | Cells | `[`, `[[` and `diag`, and assigning to them; `t`, `c`, `cbind`, `rbind`, `rep`, `rev`, `sort`, `lapply`; setting `dim` or names |
+#' | Conversions | `gpu_matrix`, `as.matrix`, `as.vector`, `as.numeric`, `gpu_check`, `gpu_compute` |
+#' | Products | `%*%`, `crossprod`, `tcrossprod` |
+#' | Factors | `chol`, `gpu_chol`, `chol2inv`, `gpu_tri_inverse`, `forwardsolve`, `backsolve`, `solve`, `determinant`, `det` |
+#' | Decompositions | `eigen`, `svd`, `qr`, and `qr.Q` and the others that take its result |
+#' | Processes | The covariance constructors and `coef<-`; [gp_cov()] and [gpu_dist()], by their points too; [gpu_dmvnorm()]; [gp_loglik()], by the parameters, `x`, `y` and `known_sd` |
+#' | Others | Those of [gpu_matrix-base] but `summary`, and whatever [gpu_primitive()] makes |
+#'
+#' Comparisons, `is.na()`, `round()`, `floor()`, `sign()`, `which.max()`, `order()` and the like
+#' have no slope, and give plain values.
+#'
+#' @section Conventions:
+#' * The derivative is that of the program as written. `chol()` reads the upper half, so the lower
+#'   half of its argument has none.
+#' * Nothing flows through a cell that the result does not use, such as the branch of `ifelse()`
+#'   that is not taken, even if that cell is `NaN`.
+#' * At zero, `abs()`, `sqrt()` and powers below 1 have slope zero, so that a zero distance is safe.
+#' * Equal extremes share their derivative. In `pmax()` and `pmin()` the first takes it.
+#' * Eigenvectors and singular vectors have a derivative only where their values are distinct.
+#'
+#' @section What R cannot dispatch:
+#' A derivative is never dropped silently. Each of these is an error of class
+#' `gpugp_not_differentiable`, at once or when its result is used. Here `x` is tracked.
+#'
+#' | Instead of | Write |
+#' |---|---|
+#' | `c(1, x)`, `sum(1, x)`, `max(0, x)` | The tracked value first, as in `max(x, 0)`, or `append(1, x)` |
+#' | `sapply(v, f)`, `vapply()`, `unlist()` | `do.call(c, lapply(v, f))` |
+#' | `z[1] <- x`, for an ordinary `z` | `z <- z + 0 * x[1]` first, which makes `z` tracked |
+#' | `for (value in x)` | `for (value in as.list(x))` |
+#' | `stats::dnorm(x)`, `base::ifelse()` | `dnorm(x)`, `ifelse()`, with gpugp attached |
+#' | Any other function | [gpu_primitive()], or [gpu_constant()] if no derivative should flow |
+#'
+#' A tracked value is valid only during its own evaluation. Its device memory is given back when
+#' that ends, so [gpu_free()] does nothing to it.
+#'
+#' @examples
+#' gpu_gradient(function(p) sum(ifelse(p > 0, log(abs(p)), 0)), c(-1, 0, 2))
+#' try(gpu_gradient(function(p) max(0, p), 1))
+#' @name gpu_tracked
+#' @aliases gpu_tracked-class gpu_tracked_covariance-class
+#' @evalRd c(method_aliases("gpu_tracked"), method_aliases("gpu_tracked_covariance"))
+NULL
+
+tracked_advice <- paste(
+  "Put the tracked value first in c(), sum() and max(); use do.call(c, lapply()) for sapply();",
+  "make a vector tracked before assigning to it; leave out `base::` and `stats::`; or use",
+  "gpu_primitive() or gpu_constant(). See ?gpu_tracked."
+)
+
+holds_tracked <- function(x) {
+  is_tracked(x) || is_tracked_covariance(x) || (is.list(x) && any_of(is_tracked, x))
+}
+
+# Every check of a type describes a wrong one, so this is where it learns that one is tracked.
+refuse_tracked <- function(x) {
+  if (!is.null(session$tape) && holds_tracked(x)) {
+    stop_untrackable(if (is.list(x)) "a list of tracked values" else "a tracked value", "here")
+  }
+}
+
+stop_untrackable <- function(what, where, fn = NULL, advise = TRUE) {
+  abort(
+    c("not_differentiable", "bad_argument"), "no derivative can pass through ", what, " ", where,
+    ".", if (advise) paste0(" ", tracked_advice),
+    fn = fn
+  )
+}
+
+# What R says when one of its own functions meets a tracked value, or a list of them.
+untrackable_signs <- paste(
+  "S4|list|[Nn]umeric|atomic|for\\(\\) loop|invalid '.*' (arg|value)|as logical|\\.Data",
+  "replacement (has )?length|long vectors",
+  sep = "|"
+)
+
+# R's own message does not say that tracking is the cause.
+explaining_failures <- function(code) {
+  explain <- function(condition) {
+    call <- deparse(conditionCall(condition), 80L, nlines = 1L)
+    stop_untrackable(
+      paste0("`", call, "`, it seems,"), paste0("where R said: ", conditionMessage(condition)),
+      fn = "gpu_gradient"
+    )
+  }
+  withCallingHandlers(
+    code,
+    simpleError = function(error) {
+      if (grepl(untrackable_signs, conditionMessage(error)) && !raised_by_user()) explain(error)
+    },
+    # The mean of a list is only NA, with a warning.
+    simpleWarning = function(warning) {
+      frame <- Position(function(k) identical(sys.function(k), mean.default), seq_len(sys.nframe()))
+      if (!is.na(frame) && holds_tracked(sys.frame(frame)$x)) explain(warning)
+    }
+  )
+}
+
+raised_by_user <- function() {
+  stops <- Filter(function(k) identical(sys.function(k), stop), seq_len(sys.nframe()))
+  if (length(stops) == 0) {
+    return(FALSE)
+  }
+  caller <- sys.frame(sys.parents()[[max(stops)]])
+  !environmentName(topenv(caller)) %in% c("base", "stats")
+}

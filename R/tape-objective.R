@@ -1,0 +1,135 @@
+#' @rdname gpu_gradient
+#' @export
+gpu_objective <- function(fn, par, ...) {
+  par <- check_parameters(par)
+  start <- flatten(par)
+  names(start) <- flat_names(par)
+  state <- list2env(parent = emptyenv(), list(
+    format = 1L, fn = check_function(fn, "fn"), arguments = list(...), start = start,
+    shape = map_parameters(par, function(x, k) own_handle(x))
+  ))
+  first <- evaluate_program(state, check_finite(start, "par"))
+  if (!is.null(first$error)) stop(first$error)
+  state$failure_value <- first$value + 100 * (abs(first$value) + 1)
+  program_objective(state)
+}
+
+# Saved objectives hold these closures as they are, so what they call must keep its name.
+program_objective <- function(state) {
+  force(state)
+  list(
+    par = state$start,
+    fn = function(par) program_value(state, par),
+    gr = function(par) program_gradient(state, par),
+    unpack = function(par) program_parameters(state, par)
+  )
+}
+
+flatten <- function(par) unlist(lapply(parameter_list(par), as.double), use.names = FALSE)
+
+# As unlist() names them.
+flat_names <- function(par) {
+  blanks <- map_parameters(par, function(x, k) stats::setNames(logical(length(x)), names(x)))
+  make.unique(names(unlist(if (is.list(par) || !is.null(names(par))) blanks else list(par = blanks))) %||% character())
+}
+
+check_flat <- function(state, par) {
+  check_format(state$format, "objective")
+  par <- check_numeric(par, "par", length(state$start))
+  unname(if (setequal(names(par), names(state$start))) par[names(state$start)] else par)
+}
+
+program_parameters <- function(state, par) {
+  par <- check_flat(state, par)
+  counts <- vapply(parameter_list(state$shape), length, 0)
+  map_parameters(state$shape, function(x, k) {
+    cells <- par[sum(counts[seq_len(k - 1)]) + seq_len(counts[[k]])]
+    if (!is_gpu_matrix(x)) {
+      return(replace(x, seq_along(x), cells))
+    }
+    upload(matrix(cells, nrow(x), ncol(x), dimnames = dimnames(x)), place_of(x), gpu_view(x))
+  })
+}
+
+# Whether an error comes from the parameters' values, and not from a mistake in the function.
+is_bad_point <- function(error, tape) {
+  inherits(error, c("gpugp_not_positive_definite", "gpugp_check_failed", "gpugp_out_of_range")) ||
+    (inherits(error, "simpleError") && isTRUE(tape$compared_missing))
+}
+
+# Gives the error if the point is bad, and otherwise NULL.
+attempt <- function(tape, code) {
+  callCC(function(leave) {
+    withCallingHandlers(code, error = function(error) if (is_bad_point(error, tape)) leave(error))
+    NULL
+  })
+}
+
+# The latest evaluation keeps its tape until its gradient is taken or the point moves.
+evaluate_program <- function(state, par) {
+  check_not_nested()
+  flat <- check_flat(state, par)
+  if (identical(state$latest$flat, flat)) {
+    return(state$latest)
+  }
+  forget_latest(state)
+  tape <- new_tape()
+  on.exit(if (is.null(state$latest$tape)) release_tape(tape))
+  parameters <- map_parameters(program_parameters(state, flat), function(x, k) {
+    if (is_gpu_matrix(x)) on.exit(native_free(x))
+    keep_on(tape, x)
+  })
+  run <- function(par) call_on(state$fn, c(list(par), state$arguments))
+  error <- attempt(tape, {
+    record_on(tape, run, parameters)
+    if (!is.finite(tape$value)) {
+      abort("check_failed", must_be_message("the value of `fn`", tape$value, "finite"))
+    }
+  })
+  state$latest <- list(flat = flat, error = error, value = tape$value, tape = if (is.null(error)) tape)
+  state$latest
+}
+
+forget_latest <- function(state) {
+  tape <- state$latest$tape
+  state$latest <- NULL
+  if (!is.null(tape)) release_tape(tape)
+}
+
+program_value <- function(state, par) {
+  evaluation <- evaluate_program(state, par)
+  if (is.null(evaluation$error)) evaluation$value else state$failure_value
+}
+
+program_gradient <- function(state, par) {
+  evaluation <- evaluate_program(state, par)
+  if (!is.null(evaluation$tape)) {
+    # The sweep uses up the tape, even if it is interrupted.
+    state$latest <- NULL
+    tape <- evaluation$tape
+    on.exit(release_tape(tape))
+    evaluation$tape <- NULL
+    evaluation$error <- attempt(tape, {
+      gradient <- gradient_from(tape, state$shape)
+      evaluation$slopes <- flatten(gradient)
+      lapply(parameter_list(gradient), free_any)
+      slopes <- evaluation$slopes
+      gpu_check(slopes, is.finite(slopes), "finite", "the gradient", "gpu_objective")
+    })
+    state$latest <- evaluation
+    if (is.null(evaluation$error)) {
+      state$last_good <- evaluation$flat
+    } else {
+      warn("no_gradient", "this point counts as failed. ", conditionMessage(evaluation$error))
+    }
+  }
+  slopes <- if (is.null(evaluation$error)) evaluation$slopes else way_out(state, evaluation)
+  stats::setNames(slopes, names(state$start))
+}
+
+# At a failed point the slope rises away from the last good one. Zero would pass for an optimum.
+way_out <- function(state, evaluation) {
+  away <- evaluation$flat - (state$last_good %||% unname(state$start))
+  if (identical(sum(away^2), 0)) stop(evaluation$error)
+  replace(away, !is.finite(away), 0)
+}

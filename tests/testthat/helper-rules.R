@@ -1,0 +1,126 @@
+# Every reverse rule, as an expression in these variables:
+#
+#   x, y  m x n, with cells from 0.2 to 0.8      v  a vector of m such numbers, on the host
+#   a     m x m, well conditioned, of any view   u  one of n
+#   k     m x m, symmetric positive definite     s  one number
+#
+# `m` and `n` are at least 3, or at least 1 in the first table. Those marked by sampled() also run
+# on an OpenCL device that is not a GPU, where each kernel takes long to build.
+sampled <- identity
+
+rules_of_any_shape <- alist(
+  x + y, x - y, x * y, x / y, x^y, x^2, -x, +x, (10 * x) %% y, s - x, v * x, x / v, s^x, x^s,
+  sampled((x * v + s) / y^s), a * t(a), a + s, a * s, exp(a), a^2 - a * v, v + s, v * v[1],
+  abs(x - 0.5), sqrt(x), exp(x), expm1(x), log(x), log(x, s), log(x, 3), log2(x), log10(x),
+  log1p(x), cos(x), sin(x), tan(x), cospi(x), sinpi(x), tanpi(x / 2), acos(x), asin(x), atan(x),
+  cosh(x), sinh(x), tanh(x), acosh(1 + x), asinh(x), atanh(x), gamma(x), lgamma(x), digamma(x),
+  trigamma(x), trigamma(-x), cumsum(x), cumprod(x), cummax(x), cummin(x),
+  x * floor(5 * y) + ceiling(5 * x) * sign(y - 0.5) + trunc(5 * x) + round(y, 1) + signif(x, 1),
+  x * (x > y) + y * (x <= 0.5 | y >= 0.6) + x * (!(x < 0.4 & y != 0)) + (x == y) + x %/% y,
+  ifelse(x > y, x^2, y), ifelse(x > 0.5, s, v), ifelse(v > 0.5, x, s), gpu_ifelse(x > y, x, s),
+  pmax(x, y, s), pmin(x, 0.5), pmax(0.5, x), pmin(v, s), sweep(x, 2, u, "/"), sweep(x, 1, v),
+  sum(x), sum(a, v, 1), prod(x + 0.5), min(x), max(x, s), range(x), mean(x), mean(a),
+  rowSums(x), colSums(a), rowMeans(a), colMeans(x), median(x), quantile(x, c(0.1, 0.7)),
+  t(x), t(v), diag(a), diag(x), diag(v, m), `diag<-`(a, v), `diag<-`(x, s), drop(x), c(x, s, v),
+  append(1:2, x, 1), rep(v, 2), rev(v), sort(v), as.vector(x), as.numeric(a), as.matrix(a),
+  do.call(c, lapply(v, exp)), `dim<-`(x, c(n, m)), `names<-`(v, seq_len(m)),
+  `dimnames<-`(x, list(seq_len(m), NULL)), matrix(x, n), matrix(v, n, m, byrow = TRUE),
+  cbind(x, v, a, s), rbind(u, x, y), cbind(v, 1, s), tail(x, 1), x[], x[1, ], x[[1]], x[[m, n]],
+  outer(v, u), outer(x[, 1, drop = FALSE], u, "^"), v %o% u, kronecker(x, t(v)), t(u) %x% x,
+  a %*% x, a %*% a, v %*% x, x %*% u, v %*% v, crossprod(x), crossprod(a), crossprod(x, y),
+  crossprod(a, v), crossprod(v), tcrossprod(x), tcrossprod(x, y), tcrossprod(v), tcrossprod(v, u),
+  chol(k), chol(k + a / 9), gpu_chol(gpu_matrix(k, "symmetric")), chol2inv(a), chol2inv(chol(k)),
+  gpu_tri_inverse(gpu_matrix(a, "lower")), gpu_tri_inverse(gpu_matrix(a, "upper")),
+  gpu_tri_inverse(gpu_matrix(a, "diagonal")), gpu_matrix(x), gpu_matrix(a, "symmetric"),
+  forwardsolve(a, x), forwardsolve(a, v, transpose = TRUE), backsolve(a, v),
+  backsolve(a, x, transpose = TRUE), backsolve(a, a, upper.tri = FALSE), solve(a), solve(a, x),
+  solve(a, v), sampled(backsolve(chol(k), x, transpose = TRUE)), determinant(a)$modulus, det(a),
+  determinant(a, FALSE)$modulus, gpu_dmvnorm(v, s, gpu_chol(gpu_matrix(k, "symmetric"))),
+  gpu_check(x, x > 0, "positive"), gpu_compute(gpu_matrix(x) * s),
+  gpu_primitive(function(p, q) p * q, function(bar, result, p, q) list(bar * q, bar * p))(x, y),
+  dnorm(x, v, s), dnorm(v, x, y, log = TRUE), pnorm(x, s, y), plogis(x, v, s),
+  pnorm(30 * x, lower.tail = FALSE, log.p = TRUE), plogis(-90 * x, log.p = TRUE),
+  dpois(seq_len(m) - 1, x), dbinom(seq_len(m) - 1, m, x, log = TRUE), dgamma(x, 3 * y, s),
+  dgamma(x, v, scale = y, log = TRUE), dt(x, 5 * y), besselK(x, y), besselK(9 * x, 2 * s, TRUE),
+  norm(x), norm(x, "F"), norm(x, "I"), norm(x, "M"), mahalanobis(t(x), v, k), cov2cor(k),
+  apply(x, 1, sum), apply(x, 2, max), apply(x, 1, prod), apply(x, 2, range), apply(x, 1, mean),
+  gp_cov(cov_matern52(s, u), x), gp_cov(cov_matern32(s, 1), x, y), gp_cov(cov_gaussian(1, s), v),
+  gp_cov(cov_exponential(s, u, fixed = "sigma") + cov_linear(1, u), x[, , drop = FALSE], y),
+  gp_cov(cov_matern(1, u, 3 * s) * cov_periodic(s, 2, v[1]) + cov_rational(2, 1, v[m]), x, y),
+  gp_cov(`coef<-`(cov_matern52(s, u), value = c(sigma = v[[1]])), x),
+  gpu_dist(x), gpu_dist(x, y), coef(cov_gaussian(s, u) * cov_matern32(v[1], s))
+)
+
+rules_of_wide_shapes <- alist(
+  sampled(x[c(2, 1, 2, 2), c(3, 3, 1)]), x[-1, -2], a[2:3, ], x[c(1, 1, 5)], x[x > 0.5],
+  x[cbind(c(1, 1, 3), c(2, 2, 1))], v[c(3, 3, 1)], head(x, 2), a[upper.tri(a)], a[lower.tri(a)],
+  sampled(`[<-`(x, c(1, 3, 1), 2:3, value = y[1:3, 1:2])), `[<-`(a, 2, , value = v),
+  `[<-`(x, c(2, 5, 2), value = v[1:3]), `[<-`(x, x > 0.5, value = s), `[[<-`(x, 2, 3, value = s),
+  `[<-`(v, c(1, 1), value = u[1:2]), replace(a, cbind(1:2, 2:3), s), diff(x), diff(v, 2),
+  x * v[1:3][seq_len(if (m %% 3 == 0) 3 else 1)], backsolve(a, x, k = 2), chol2inv(a, 2),
+  sd(x), var(v), var(x), cov(x, y), cor(x), cor(x, v), scale(x), scale(x, u, FALSE),
+  apply(x, 2, sd), apply(x, 1, var), apply(x, 2, median), apply(x, 1, min),
+  sum(replace(x, 2, NA) * y, na.rm = TRUE), colMeans(replace(x, 2, NA), na.rm = TRUE),
+  max(replace(x, 2, NA), na.rm = TRUE), prod(replace(x + 0.5, 2, 0)), x - gpu_constant(1),
+  dist(x), exp(-as.matrix(dist(x)) / s), sum(matrix(c(1, NA, 2:(m * n - 1)), m) %*% u, na.rm = TRUE),
+  gp_loglik(x, v, cov_matern52(s, u), y[[1]], known_sd = y[, 2]),
+  gp_loglik(x, v, cov_exponential(1, s) * cov_gaussian(u[1], 2), 0.3, known_sd = u[2]),
+  gp_loglik(x, v, cov_matern32(1, 1), s, trend = y[, 1:2]),
+  gp_loglik(x, v, cov_matern32(1, 1), s, trend = y[, 1:2], reml = TRUE),
+  gp_loglik(seq_len(m), v, cov_matern32(s, 2), u[1], known_sd = u[2], method = "vecchia", neighbours = 2),
+  na.omit(x), na.exclude(x), withr::with_seed(1, sample(v))
+)
+
+rule_variables <- function(m, n, view) {
+  cells <- function(count) stats::runif(count, 0.2, 0.8)
+  square <- function() matrix(stats::runif(m * m, -1, 1), m) / (2 * m)
+  k <- square()
+  list(
+    x = matrix(cells(m * n), m), y = matrix(cells(m * n), m), a = square() + diag(1, m),
+    k = k + t(k) + diag(2, m), v = cells(m), u = cells(n), s = cells(1)
+  )
+}
+
+# Holds a weighted sum of the rule's result, and its derivative by each variable along a random
+# direction, to those of the same expression on plain values on the host. Variables `on_device` go
+# there, and one that is `constant` is not tracked.
+expect_rule <- function(rule, m, n, view = "full", on_device = c("x", "y", "a", "k"),
+                        constant = NULL) {
+  values <- rule_variables(m, n, view)
+  values <- values[intersect(names(values), all.vars(rule))]
+  result_at <- function(values) eval(rule, c(values, m = m, n = n), environment())
+  viewed <- function(values) {
+    if (!is.null(values$a)) values$a <- seen_as(values$a, if ("a" %in% on_device) view else "full")
+    values
+  }
+  plain_at <- function(values) {
+    local_device("cpu")
+    as.double(result_at(viewed(values)))
+  }
+  expected <- plain_at(values)
+  weights <- stats::rnorm(length(expected))
+  placed <- Map(function(value, name) {
+    if (name %in% on_device) gpu_matrix(value, if (name == "a") view else "full") else value
+  }, values, names(values))
+  tracked <- if (length(values) > 1) setdiff(names(values), constant) else names(values)
+  found <- gpu_gradient(
+    function(p) sum(result_at(c(p, placed[!names(placed) %in% tracked])) * weights), placed[tracked]
+  )
+  errors <- c(value = abs(found$value - sum(expected * weights)) / sum(abs(expected * weights), 1e-9))
+  for (name in tracked) {
+    direction <- stats::rnorm(length(values[[name]]))
+    moved <- function(step) plain_at(`[[<-`(values, name, values[[name]] + step * direction))
+    slopes <- (moved(1e-7) - moved(-1e-7)) / 2e-7 * weights
+    gradient <- found$gradient[[name]]
+    has_form <- identical(dim(gradient), dim(placed[[name]])) &&
+      is_gpu_matrix(gradient) == is_gpu_matrix(placed[[name]])
+    # The differences are no better than the rounding of the values allows.
+    scale <- sum(abs(slopes)) + sum(abs(expected * weights)) / 100 + 1e-9
+    errors[[name]] <- if (has_form) abs(sum(as.double(gradient) * direction) - sum(slopes)) / scale else Inf
+  }
+  wrong <- !(errors <= ifelse(names(errors) == "value", 1e-11, 2e-6)) | is.na(errors)
+  expect(!any(wrong), sprintf(
+    "%s, %d x %d, view %s, with %s on the device: %s", deparse1(rule), m, n, view,
+    toString(on_device), toString(paste(names(errors), "is off by", signif(errors, 2))[wrong])
+  ))
+}

@@ -1,0 +1,72 @@
+all_rules <- c(rules_of_any_shape, rules_of_wide_shapes)
+
+is_sampled <- function(rule) identical(rule[[1]], quote(sampled))
+
+test_that("every rule agrees with finite differences on the host, and with mixed operands", {
+  withr::local_seed(1)
+  for (rule in all_rules) {
+    used <- intersect(c("x", "y", "a", "k", "v", "u", "s"), all.vars(rule))
+    expect_rule(rule, 4, 3, on_device = NULL)
+    for (name in if (length(used) > 1) used) {
+      on_device <- sample(c("x", "y", "a", "k"), 2)
+      # R cannot dispatch these on anything but their first argument.
+      if (any(c("c", "sum", "max", "log", "[<-", "[[<-", "replace") %in% all.names(rule))) {
+        if (name == "v") next
+        on_device <- c(on_device, intersect(name, c("x", "a")))
+      }
+      expect_rule(rule, 3, 4, on_device = on_device, constant = name)
+    }
+  }
+})
+
+test_on_devices("every rule agrees with finite differences, over views and shapes", {
+  tile <- usage()$block_size
+  if (is_slow_to_build()) {
+    for (rule in Filter(is_sampled, all_rules)) expect_rule(rule, tile + 1, 3, "lower")
+  } else {
+    for (rule in all_rules) {
+      for (view in if ("a" %in% all.vars(rule)) all_views else "full") expect_rule(rule, 6, 4, view)
+      if ("a" %in% all.vars(rule) || "k" %in% all.vars(rule) || is_sampled(rule)) {
+        expect_rule(rule, tile + 1, 3, sample(all_views, 1))
+      }
+    }
+    for (rule in rules_of_any_shape) {
+      shape <- list(c(1, 1), c(1, 3), c(3, 1))[[sample.int(3, 1)]]
+      expect_rule(rule, shape[[1]], shape[[2]], sample(all_views, 1))
+    }
+  }
+})
+
+test_that("the check of a rule notices a wrong one", {
+  withr::local_seed(1)
+  wrong <- quote(gpu_primitive(exp, function(bar, result, x) list(bar * result * 1.001))(x))
+  expect_failure(expect_rule(wrong, 4, 3), "x is off by")
+})
+
+test_that("every operation has an entry, or is known to need none", {
+  package <- asNamespace("gpugp")
+  classes <- c("gpu_matrix", "gpugp_value", "gpu_tracked")
+  registered <- getNamespaceInfo(package, "S3methods")
+  generics <- c(registered[registered[, 2] %in% classes, 1], getGenerics(package)@.Data)
+  groups <- intersect(generics, c("Ops", "Math", "Math2", "Summary"))
+  operations <- c(
+    setdiff(unlist(generics), groups), unlist(lapply(groups, getGroupMembers, recursive = TRUE)),
+    grep("^(gpu_|cov_|gp_cov$|gp_loglik$)", getNamespaceExports(package), value = TRUE)
+  )
+  without_slope <- c(
+    "all", "any", "all.equal", "anyNA", "as.logical", "dim", "dimnames", "format", "is.finite",
+    "is.infinite", "is.na", "is.nan", "isSymmetric", "length", "names", "print", "show", "str",
+    "which", "which.max", "which.min", "xtfrm", "gpu_view", "gpu_precision", "gpu_free"
+  )
+  refused <- c(
+    "$", "Complex", "as.data.frame", "as.integer", "as.ts", "chisq.test", "lag", "lengths", "seq",
+    "summary", "time", "ts", "type.convert", "unique", "window", "gpu_chol_adjoint"
+  )
+  not_operations <- c(
+    "coerce", "gpu_device", "gpu_devices", "gpu_gradient", "gpu_memory", "gpu_objective",
+    "gpu_profile", "gpu_selftest", "gpu_use", "gpu_wait"
+  )
+  entered <- c(unlist(lapply(all_rules, all.names)), "as.double", "as.list")
+  missing <- setdiff(operations, c(entered, without_slope, refused, not_operations))
+  expect_identical(missing, character())
+})
