@@ -5,8 +5,36 @@ native_covariance <- function(covariance, x, x2) {
     .Call(`_gpugp_native_covariance`, covariance, x, x2)
 }
 
-native_covariance_adjoint <- function(covariance, x, x2, bar) {
-    .Call(`_gpugp_native_covariance_adjoint`, covariance, x, x2, bar)
+native_covariance_adjoint <- function(covariance, x, x2, bar, by_points) {
+    .Call(`_gpugp_native_covariance_adjoint`, covariance, x, x2, bar, by_points)
+}
+
+native_covariance_tangents <- function(covariance, points, vector, place) {
+    .Call(`_gpugp_native_covariance_tangents`, covariance, points, vector, place)
+}
+
+native_point_variance <- function(covariance, points, slopes) {
+    .Call(`_gpugp_native_point_variance`, covariance, points, slopes)
+}
+
+native_eigen <- function(x, with_vectors) {
+    .Call(`_gpugp_native_eigen`, x, with_vectors)
+}
+
+native_svd <- function(x, left_columns, right_columns) {
+    .Call(`_gpugp_native_svd`, x, left_columns, right_columns)
+}
+
+native_qr <- function(x, tolerance) {
+    .Call(`_gpugp_native_qr`, x, tolerance)
+}
+
+native_qr_times <- function(compact, leads, y, transposed) {
+    .Call(`_gpugp_native_qr_times`, compact, leads, y, transposed)
+}
+
+native_qr_columns <- function(compact, leads, count) {
+    .Call(`_gpugp_native_qr_columns`, compact, leads, count)
 }
 
 native_host <- function() {
@@ -73,8 +101,8 @@ native_extend <- function(model, earlier) {
     .Call(`_gpugp_native_extend`, model, earlier)
 }
 
-native_gradient_sums <- function(model, mix, with_diagonal) {
-    .Call(`_gpugp_native_gradient_sums`, model, mix, with_diagonal)
+native_gradient_sums <- function(model, mix, with_diagonal, with_points) {
+    .Call(`_gpugp_native_gradient_sums`, model, mix, with_diagonal, with_points)
 }
 
 native_solve <- function(model, columns) {

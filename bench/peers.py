@@ -2,6 +2,7 @@
 
     peers.py jax|gpytorch FILE N COLUMNS   milliseconds, log likelihood, gradient by log parameters
     peers.py parts N                       milliseconds for PyTorch's versions of the parts
+    peers.py algebra JOB:N ...             the same for the jobs of algebra.R
 
 FILE holds x and then y, as column-major doubles. Everything is in double precision, with the data
 on the device already and the result back on the host.
@@ -136,8 +137,48 @@ def parts(n: int) -> None:
         report("cholesky_adjoint", lambda: torch.autograd.grad(torch.linalg.cholesky(k), k, bar))
 
 
+def algebra(names: list[str]) -> None:
+    import torch
+
+    torch.set_default_dtype(torch.float64)
+
+    def random(*shape: int) -> torch.Tensor:
+        return torch.randn(*shape, device="cuda")
+
+    def job_for(kind: str, n: int) -> Callable[[], object]:
+        a, one, few = random(n, n), random(n, 1), random(n, 16)
+        if kind in ("symmetric_times_vector", "eigen"):
+            a = a + a.T
+        if "_solve" in kind:
+            a.diagonal().add_(n)
+        on_host = a.cpu() if kind == "upload" else None
+        return {
+            "times_vector": lambda: a @ one,
+            "transposed_times_vector": lambda: a.T @ one,
+            "symmetric_times_vector": lambda: a @ one,
+            "times_16": lambda: a @ few,
+            "forward_solve": lambda: torch.linalg.solve_triangular(a, one, upper=False),
+            "back_solve": lambda: torch.linalg.solve_triangular(a.T, one, upper=True),
+            "forward_solve_16": lambda: torch.linalg.solve_triangular(a, few, upper=False),
+            "solve": lambda: torch.linalg.solve(a, one),
+            "upload": lambda: on_host.cuda(),
+            "download": lambda: a.cpu(),
+            "eigen": lambda: torch.linalg.eigh(a),
+            "qr": lambda: torch.geqrf(a),
+            "qr_with_q": lambda: torch.linalg.qr(a),
+            "svd": lambda: torch.linalg.svd(a),
+        }[kind]
+
+    for name in names:
+        kind, n = name.split(":")
+        job = job_for(kind, int(n))
+        print(name, time_ms(lambda _: job(), torch.cuda.synchronize))
+
+
 if __name__ == "__main__":
     if sys.argv[1] == "parts":
         parts(int(sys.argv[2]))
+    elif sys.argv[1] == "algebra":
+        algebra(sys.argv[2:])
     else:
         headline(sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4]))

@@ -25,15 +25,100 @@ BEGIN_RCPP
 END_RCPP
 }
 // native_covariance_adjoint
-SEXP native_covariance_adjoint(SEXP covariance, SEXP x, SEXP x2, SEXP bar);
-RcppExport SEXP _gpugp_native_covariance_adjoint(SEXP covarianceSEXP, SEXP xSEXP, SEXP x2SEXP, SEXP barSEXP) {
+SEXP native_covariance_adjoint(SEXP covariance, SEXP x, SEXP x2, SEXP bar, bool by_points);
+RcppExport SEXP _gpugp_native_covariance_adjoint(SEXP covarianceSEXP, SEXP xSEXP, SEXP x2SEXP, SEXP barSEXP, SEXP by_pointsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
     Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
     Rcpp::traits::input_parameter< SEXP >::type x2(x2SEXP);
     Rcpp::traits::input_parameter< SEXP >::type bar(barSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_covariance_adjoint(covariance, x, x2, bar));
+    Rcpp::traits::input_parameter< bool >::type by_points(by_pointsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_covariance_adjoint(covariance, x, x2, bar, by_points));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_covariance_tangents
+SEXP native_covariance_tangents(SEXP covariance, Rcpp::NumericMatrix points, Rcpp::NumericMatrix vector, SEXP place);
+RcppExport SEXP _gpugp_native_covariance_tangents(SEXP covarianceSEXP, SEXP pointsSEXP, SEXP vectorSEXP, SEXP placeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type points(pointsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type vector(vectorSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type place(placeSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_covariance_tangents(covariance, points, vector, place));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_point_variance
+SEXP native_point_variance(SEXP covariance, Rcpp::NumericMatrix points, bool slopes);
+RcppExport SEXP _gpugp_native_point_variance(SEXP covarianceSEXP, SEXP pointsSEXP, SEXP slopesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type points(pointsSEXP);
+    Rcpp::traits::input_parameter< bool >::type slopes(slopesSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_point_variance(covariance, points, slopes));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_eigen
+SEXP native_eigen(SEXP x, bool with_vectors);
+RcppExport SEXP _gpugp_native_eigen(SEXP xSEXP, SEXP with_vectorsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< bool >::type with_vectors(with_vectorsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_eigen(x, with_vectors));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_svd
+SEXP native_svd(SEXP x, int left_columns, int right_columns);
+RcppExport SEXP _gpugp_native_svd(SEXP xSEXP, SEXP left_columnsSEXP, SEXP right_columnsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< int >::type left_columns(left_columnsSEXP);
+    Rcpp::traits::input_parameter< int >::type right_columns(right_columnsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_svd(x, left_columns, right_columns));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_qr
+SEXP native_qr(SEXP x, double tolerance);
+RcppExport SEXP _gpugp_native_qr(SEXP xSEXP, SEXP toleranceSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< double >::type tolerance(toleranceSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_qr(x, tolerance));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_qr_times
+SEXP native_qr_times(SEXP compact, Rcpp::NumericVector leads, SEXP y, bool transposed);
+RcppExport SEXP _gpugp_native_qr_times(SEXP compactSEXP, SEXP leadsSEXP, SEXP ySEXP, SEXP transposedSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type compact(compactSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type leads(leadsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type y(ySEXP);
+    Rcpp::traits::input_parameter< bool >::type transposed(transposedSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_qr_times(compact, leads, y, transposed));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_qr_columns
+SEXP native_qr_columns(SEXP compact, Rcpp::NumericVector leads, int count);
+RcppExport SEXP _gpugp_native_qr_columns(SEXP compactSEXP, SEXP leadsSEXP, SEXP countSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type compact(compactSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type leads(leadsSEXP);
+    Rcpp::traits::input_parameter< int >::type count(countSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_qr_columns(compact, leads, count));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -203,14 +288,15 @@ BEGIN_RCPP
 END_RCPP
 }
 // native_gradient_sums
-SEXP native_gradient_sums(SEXP model, Rcpp::NumericMatrix mix, bool with_diagonal);
-RcppExport SEXP _gpugp_native_gradient_sums(SEXP modelSEXP, SEXP mixSEXP, SEXP with_diagonalSEXP) {
+SEXP native_gradient_sums(SEXP model, Rcpp::NumericMatrix mix, bool with_diagonal, bool with_points);
+RcppExport SEXP _gpugp_native_gradient_sums(SEXP modelSEXP, SEXP mixSEXP, SEXP with_diagonalSEXP, SEXP with_pointsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
     Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type mix(mixSEXP);
     Rcpp::traits::input_parameter< bool >::type with_diagonal(with_diagonalSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_gradient_sums(model, mix, with_diagonal));
+    Rcpp::traits::input_parameter< bool >::type with_points(with_pointsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_gradient_sums(model, mix, with_diagonal, with_points));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -765,7 +851,14 @@ END_RCPP
 
 static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_covariance", (DL_FUNC) &_gpugp_native_covariance, 3},
-    {"_gpugp_native_covariance_adjoint", (DL_FUNC) &_gpugp_native_covariance_adjoint, 4},
+    {"_gpugp_native_covariance_adjoint", (DL_FUNC) &_gpugp_native_covariance_adjoint, 5},
+    {"_gpugp_native_covariance_tangents", (DL_FUNC) &_gpugp_native_covariance_tangents, 4},
+    {"_gpugp_native_point_variance", (DL_FUNC) &_gpugp_native_point_variance, 3},
+    {"_gpugp_native_eigen", (DL_FUNC) &_gpugp_native_eigen, 2},
+    {"_gpugp_native_svd", (DL_FUNC) &_gpugp_native_svd, 3},
+    {"_gpugp_native_qr", (DL_FUNC) &_gpugp_native_qr, 2},
+    {"_gpugp_native_qr_times", (DL_FUNC) &_gpugp_native_qr_times, 4},
+    {"_gpugp_native_qr_columns", (DL_FUNC) &_gpugp_native_qr_columns, 3},
     {"_gpugp_native_host", (DL_FUNC) &_gpugp_native_host, 0},
     {"_gpugp_native_cgroup_memory", (DL_FUNC) &_gpugp_native_cgroup_memory, 1},
     {"_gpugp_native_has_library", (DL_FUNC) &_gpugp_native_has_library, 0},
@@ -782,7 +875,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_observe", (DL_FUNC) &_gpugp_native_observe, 3},
     {"_gpugp_native_factor", (DL_FUNC) &_gpugp_native_factor, 3},
     {"_gpugp_native_extend", (DL_FUNC) &_gpugp_native_extend, 2},
-    {"_gpugp_native_gradient_sums", (DL_FUNC) &_gpugp_native_gradient_sums, 3},
+    {"_gpugp_native_gradient_sums", (DL_FUNC) &_gpugp_native_gradient_sums, 4},
     {"_gpugp_native_solve", (DL_FUNC) &_gpugp_native_solve, 2},
     {"_gpugp_native_set_weights", (DL_FUNC) &_gpugp_native_set_weights, 2},
     {"_gpugp_native_predict", (DL_FUNC) &_gpugp_native_predict, 5},

@@ -4,6 +4,7 @@
 
 #include "core/evaluate.h"
 #include "core/host.h"
+#include "core/recycling.h"
 #include "glue.h"
 
 using namespace gpugp;
@@ -11,7 +12,13 @@ using namespace gpugp::glue;
 
 namespace {
 
-SEXP pending(const Expr& x) { return make_handle(keep_small(x)); }
+SEXP pending(const Expr& x) {
+  {
+    const Recycling recycling;
+    keep_small(x);
+  }
+  return make_handle(x);
+}
 
 void require_size(int rows, int cols) {
   require(rows >= 0 && cols >= 0, "dimensions must not be negative");
@@ -210,7 +217,11 @@ SEXP native_reduce(SEXP x, int reduction, bool by_row) {
 
 // [[Rcpp::export(rng = false)]]
 SEXP native_materialise(SEXP x) {
-  return guarded([&] { materialise(expr_of(x)); });
+  return guarded([&] {
+    const Expr node = expr_of(x);
+    const Recycling recycling;
+    materialise(node);
+  });
 }
 
 // Gives the first failing row and column, or NULL. A pending x is computed by the same kernel.

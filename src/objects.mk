@@ -2,6 +2,8 @@
 COMMON_OBJECTS = \
   RcppExports.o \
   covariance.o \
+  covariance_description.o \
+  decompositions.o \
   devices.o \
   exact.o \
   expressions.o \
@@ -22,10 +24,12 @@ COMMON_OBJECTS = \
   core/lowering.o \
   core/pool.o \
   core/program.o \
+  core/recycling.o \
   core/speed.o \
   core/system.o \
   cpu/covariance.o \
   cpu/covariance_chunk.o \
+  cpu/decompositions.o \
   cpu/interpreter.o \
   cpu/lapack.o \
   cpu/local_kriging.o \
@@ -35,6 +39,7 @@ COMMON_OBJECTS = \
   cpu/ordering.o \
   cpu/parallel.o \
   cpu/point_tree.o \
+  cpu/point_variance.o \
   cpu/vecchia.o \
   gp/covariance.o \
   gp/exact.o \
@@ -42,7 +47,13 @@ COMMON_OBJECTS = \
   gp/vecchia.o \
   linalg/algebra.o \
   linalg/cholesky_adjoint.o \
-  linalg/lu.o
+  linalg/eigen.o \
+  linalg/lu.o \
+  linalg/qr.o \
+  linalg/reflections.o \
+  linalg/scaling.o \
+  linalg/svd.o \
+  linalg/tridiagonal.o
 WITH_OPENCL = \
   opencl/api.o \
   opencl/covariance.o \
@@ -60,8 +71,13 @@ WITH_OPENCL = \
   opencl/memory.o \
   opencl/pivot.o \
   opencl/product.o \
+  opencl/reflections.o \
+  opencl/relay.o \
+  opencl/spectral_steps.o \
   opencl/thin_product.o \
+  opencl/thin_solve.o \
   opencl/tiled_storage.o \
+  opencl/transfer.o \
   opencl/trials.o \
   opencl/vecchia.o
 WITHOUT_OPENCL = \
@@ -81,24 +97,36 @@ HEADERS = \
   core/pool.h \
   core/program.h \
   core/real.h \
+  core/recycling.h \
+  core/spectral_steps.h \
   core/speed.h \
   core/types.h \
   core/vecchia.h \
+  cpu/blas.h \
   cpu/covariance_chunk.h \
   cpu/cpu_backend.h \
+  cpu/decompositions.h \
+  cpu/in_order.h \
   cpu/local_kriging.h \
   cpu/neighbour_list.h \
   cpu/neighbourhood.h \
   cpu/neighbours.h \
   cpu/parallel.h \
   cpu/point_tree.h \
+  cpu/point_variance.h \
   gp/covariance.h \
   gp/exact.h \
   gp/exact_posterior.h \
   gp/vecchia.h \
   linalg/algebra.h \
   linalg/cholesky_adjoint.h \
+  linalg/eigen.h \
   linalg/lu.h \
+  linalg/qr.h \
+  linalg/reflections.h \
+  linalg/scaling.h \
+  linalg/svd.h \
+  linalg/tridiagonal.h \
   opencl/api.h \
   opencl/covariance_source.h \
   opencl/device.h \
@@ -109,10 +137,13 @@ HEADERS = \
   opencl/launch.h \
   opencl/loader.h \
   opencl/opencl_backend.h \
+  opencl/relay.h \
+  opencl/thin.h \
   opencl/tiled_storage.h \
   opencl/trials.h \
   ../inst/kernels/cell_functions.h \
   ../inst/kernels/covariance_formulas.h \
+  ../inst/kernels/covariance_terms.h \
   ../inst/kernels/distributions.h \
   ../inst/kernels/reductions.h \
   ../inst/kernels/special_functions.h

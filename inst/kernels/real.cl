@@ -7,6 +7,9 @@ typedef float2 real2;
 #define REAL_EPSILON FLT_EPSILON
 #define REAL_DIGITS FLT_DIG
 #define REAL_MAX_10_EXP FLT_MAX_10_EXP
+#define BITS uint
+#define TO_BITS as_uint
+#define FROM_BITS as_float
 #define NOT_AVAILABLE as_float(0x7FC007A2U)
 #define LOW_BITS(x) (as_uint(x) & 0xFFFFU)
 #else
@@ -16,11 +19,15 @@ typedef double2 real2;
 #define REAL_EPSILON DBL_EPSILON
 #define REAL_DIGITS DBL_DIG
 #define REAL_MAX_10_EXP DBL_MAX_10_EXP
+#define BITS ulong
+#define TO_BITS as_ulong
+#define FROM_BITS as_double
 #define NOT_AVAILABLE as_double(0x7FF80000000007A2UL)
 #define LOW_BITS(x) ((uint)as_ulong(x))
 #endif
 
 #define FUNCTION static inline
+#define WITH_BARRIERS __attribute__((always_inline)) FUNCTION
 #define UNROLL _Pragma("unroll")
 // A loop from `first` to a constant. Its own bounds are constant, so that it unrolls inside another
 // unrolled loop and its arrays stay in registers.

@@ -9,6 +9,7 @@
 #include "core/covariance.h"
 #include "core/pool.h"
 #include "core/program.h"
+#include "core/spectral_steps.h"
 
 namespace gpugp {
 
@@ -79,8 +80,9 @@ class Backend {
   // The cells are undefined until written.
   virtual Block allocate(Index rows, Index cols, Packing packing) = 0;
 
-  // Copy a whole storage from and to column-major memory.
-  virtual void upload(const Block& target, const double* from) = 0;
+  // Copy a whole storage from and to column-major memory. upload() returns whether every stored
+  // cell is finite.
+  virtual bool upload(const Block& target, const double* from) = 0;
   virtual void download(const Block& source, double* to) = 0;
 
   // Writes the program's stored value to the target, if there is one, and returns its folded
@@ -105,6 +107,13 @@ class Backend {
 
   // LU with partial pivoting. The vector `order` has its rows swapped as those of `a` are.
   virtual void lu(const Block& a, const Block& order) = 0;
+
+  // QR of a full, upright panel at most one block wide, in the form of Householder in
+  // linalg/reflections.h. `leads` is zero on entry.
+  virtual void reflect_columns(const Block& panel, const Block& leads) = 0;
+
+  // Null where eigenvalues are left to the host's LAPACK.
+  virtual std::unique_ptr<SpectralSteps> spectral_steps() { return nullptr; }
 
   // Writes the covariances, plus `diagonal` on the diagonal unless that is empty. With `by_input`,
   // writes their derivatives by that column of x.

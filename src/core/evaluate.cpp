@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/lowering.h"
+#include "core/recycling.h"
 
 namespace gpugp {
 namespace {
@@ -98,9 +99,11 @@ void materialise(const Expr& x) {
     // Evaluating its parts may have grown x, and then taking its diagonal would come back here.
     return adopt(*x, copy_of(diagonal_of(keep_small(x)), Packing::Full));
   }
-  const Block value = allocate_for(*x);
-  assign(value, x);
-  adopt(*x, value);
+  Recycling::around(x, [&] {
+    const Block value = allocate_for(*x);
+    assign(value, x);
+    adopt(*x, value);
+  });
 }
 
 Block as_block(const Expr& x) {
@@ -162,15 +165,14 @@ Expr upload(Backend& backend, const double* from, Index rows, Index cols, View v
   if (view == View::Diagonal) {
     std::vector<double> diagonal(static_cast<size_t>(rows));
     for (Index i = 0; i < rows; ++i) diagonal[i] = from[i * (rows + 1)];
-    adopt(*x, upload_vector(backend, diagonal));
+    const Expr column = upload(backend, diagonal.data(), rows, 1);
+    x->known_finite = column->known_finite;
+    adopt(*x, column->block);
   } else {
     const Block value = allocate_for(*x);
-    if (!value.is_empty()) backend.upload(value, from);
+    x->known_finite = value.is_empty() || backend.upload(value, from);
     adopt(*x, value);
   }
-  const double largest = backend.precision() == Precision::Single ? FLT_MAX : DBL_MAX;
-  x->known_finite = std::all_of(from, from + rows * cols,
-                                [largest](double cell) { return std::abs(cell) <= largest; });
   return x;
 }
 

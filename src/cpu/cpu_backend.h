@@ -58,10 +58,11 @@ class CpuBackend final : public BlockedBackend {
   void wait() override {}
 
   Block allocate(Index rows, Index cols, Packing packing) override;
-  void upload(const Block& target, const double* from) override;
+  bool upload(const Block& target, const double* from) override;
   void download(const Block& source, double* to) override;
   Block evaluate(const Program& program, const Block* target, const Fold* fold) override;
   void scatter(const Block& target, const Block& cells) override;
+  void reflect_columns(const Block& panel, const Block& leads) override;
   void covariance(const Block& target, const CovarianceBlock& block, const Block& diagonal,
                   std::optional<Index> by_input) override;
   void covariance_adjoint(const CovarianceTotals& totals, const CovarianceBlock& block,

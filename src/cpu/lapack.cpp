@@ -1,37 +1,15 @@
 // The cubic steps, through the BLAS and LAPACK that R itself uses.
-#include <climits>
 #include <vector>
 
-#include "core/error.h"
 #include "core/evaluate.h"
 #include "core/host.h"
-#include "cpu/cpu_backend.h"
-
-#define USE_FC_LEN_T
-#include <R_ext/BLAS.h>
-#include <R_ext/Lapack.h>
+#include "cpu/blas.h"
 
 namespace gpugp::cpu {
 namespace {
 
 // About a second for the reference BLAS, which cannot be interrupted within a call.
 constexpr double kFlopsPerCall = 2.2e9;
-
-int narrow(Index size) {
-  if (size > INT_MAX) throw BadArgument("a dimension is too large for BLAS.");
-  return static_cast<int>(size);
-}
-
-struct Operand {
-  explicit Operand(const Block& block)
-      : data(Cells(block).data()),
-        stride(narrow(Cells(block).stride())),
-        transposed(block.is_transposed() ? "T" : "N") {}
-
-  double* data;
-  int stride;
-  const char* transposed;
-};
 
 void general_product(const Product& product) {
   const Operand a(product.a), b(product.b), c(product.c);

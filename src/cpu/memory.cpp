@@ -1,3 +1,5 @@
+#include <atomic>
+#include <cmath>
 #include <cstdlib>
 
 #include "core/host.h"
@@ -55,12 +57,18 @@ Block CpuBackend::allocate(Index rows, Index cols, Packing packing) {
   return block;
 }
 
-void CpuBackend::upload(const Block& target, const double* from) {
+bool CpuBackend::upload(const Block& target, const double* from) {
   const Cells to(target);
+  std::atomic<bool> is_finite{true};
   for_each_column(target, [&](Index col) {
     const Range rows = rows_inside(target.band(), col, {0, target.rows()});
-    std::copy_n(from + rows.first + col * target.rows(), rows.size(), &to(rows.first, col));
+    const double* first = from + rows.first + col * target.rows();
+    std::copy_n(first, rows.size(), &to(rows.first, col));
+    if (!std::all_of(first, first + rows.size(), [](double cell) { return std::isfinite(cell); })) {
+      is_finite = false;
+    }
   });
+  return is_finite;
 }
 
 void CpuBackend::download(const Block& source, double* to) {

@@ -23,6 +23,7 @@ struct Limits {
   int side;           // a work-group is side x side items
   int tile_shift;     // a tile is 8 times as wide
   int product_block;  // the widest piece of a portable product in doubles that fits in registers
+  bool can_wait;      // for a work-group that has started: the device never starves one
   Index buffer_bytes;
   Index compute_units;
   bool is_gpu;

@@ -55,6 +55,8 @@ Limits::Limits(const cl::Device& device, bool small_kernels)
   // With 8 x 8 sums an item, AMD's compiler runs out of registers and spills. 4 x 4 fit.
   product_block = (device.getInfo<CL_DEVICE_VENDOR_ID>() == kAmd ? 4 : 8) * side;
 
+  can_wait = capped(compute_capability(device), "GPUGP_MAX_COMPUTE_CAPABILITY") >= 70;
+
   // Only the x.0 chips, up to 10.0, have double-precision matrix units that are worth using.
   const int actual = compute_capability(device);
   const Index capability = capped(actual, "GPUGP_MAX_COMPUTE_CAPABILITY");

@@ -49,13 +49,23 @@ class OpenClBackend final : public BlockedBackend {
 
   // memory.cpp
   Block allocate(Index rows, Index cols, Packing packing) override;
-  void upload(const Block& target, const double* from) override;
+  Pool::Buffer take_reals(Index count) { return pool().take(count * real_bytes()); }
+
+  // transfer.cpp
+  bool upload(const Block& target, const double* from) override;
   void download(const Block& source, double* to) override;
+  std::shared_ptr<void> staging(Index bytes);
   Pool::Buffer upload_reals(const std::vector<double>& numbers);
 
   // evaluate.cpp
   Block evaluate(const Program& program, const Block* target, const Fold* fold) override;
   void scatter(const Block& target, const Block& cells) override;
+
+  // reflections.cpp
+  void reflect_columns(const Block& panel, const Block& leads) override;
+
+  // spectral_steps.cpp
+  std::unique_ptr<SpectralSteps> spectral_steps() override;
 
   // covariance.cpp
   void covariance(const Block& target, const CovarianceBlock& block, const Block& diagonal,
@@ -86,6 +96,9 @@ class OpenClBackend final : public BlockedBackend {
   // thin_product.cpp
   bool multiply_thin(const Product& product) override;
 
+  // thin_solve.cpp
+  bool solve_thin(const Block& x, const Block& t, Triangle part) override;
+
   // pivot.cpp
   void pivot_block(const Block& a, const Block& order, Index first, Index count) override;
 
@@ -105,6 +118,7 @@ class OpenClBackend final : public BlockedBackend {
   std::optional<int> matrix_rows_;
   std::vector<double> table_numbers_;
   Pool::Buffer table_;
+  std::shared_ptr<void> pinned_;
 };
 
 }  // namespace gpugp::opencl

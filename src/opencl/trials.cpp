@@ -126,6 +126,46 @@ Trial inverse(Index tile) {
   };
 }
 
+Trial thin_solve(Index tile, Index columns) {
+  return [tile, columns](Backend& backend) {
+    const Block t = lower(backend, tile + 9),
+                x = matrix(backend, columns, tile + 9, 2, Packing::Full, 16);
+    backend.solve_right(x, t.t(), Triangle::Upper);
+    backend.solve_right(x, t, Triangle::Lower);
+    return cells_of(x);
+  };
+}
+
+Trial thin_product(Index tile, Index columns, bool is_symmetric) {
+  return [=](Backend& backend) {
+    const Block a = lower(backend, tile + 9).mirrored(is_symmetric);
+    const Block b = matrix(backend, tile + 9, columns, 2), c = matrix(backend, tile + 9, columns, 3);
+    for (const Block& left : {a, a.t()}) {
+      backend.multiply({c, left, b, 1 / static_cast<double>(tile), true});
+    }
+    return cells_of(c);
+  };
+}
+
+// Its pivots lie on the other diagonal, and have no near rivals.
+Trial lu(Index tile) {
+  return [size = tile - 1](Backend& backend) {
+    std::vector<double> values = numbers(size * size, 1);
+    for (Index col = 1; col <= size; ++col) values[col * (size - 1)] += 16;
+    const Block a = upload(backend, values.data(), size, size)->block;
+    backend.lu(a, matrix(backend, size, 1, 2));
+    return cells_of(a);
+  };
+}
+
+Trial reflections(Index tile) {
+  return [tile](Backend& backend) {
+    const Block panel = matrix(backend, tile + 9, 19, 1);
+    backend.reflect_columns(panel, matrix(backend, 19, 1, 2, Packing::Full, 0));
+    return cells_of(panel);
+  };
+}
+
 Trial covariance(const CovarianceBlock& like, std::optional<Index> by_input) {
   return [&like, by_input](Backend& backend) {
     const TallCase own(backend, like.covariance, like.x.cols());

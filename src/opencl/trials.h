@@ -14,6 +14,10 @@ Trial factor(Index tile);
 Trial solve(Index tile);
 Trial product(Index tile);
 Trial inverse(Index tile);
+Trial thin_solve(Index tile, Index columns);
+Trial thin_product(Index tile, Index columns, bool is_symmetric);
+Trial lu(Index tile);
+Trial reflections(Index tile);
 
 // These keep the form of their arguments, which must outlive them.
 Trial covariance(const CovarianceBlock& like, std::optional<Index> by_input);

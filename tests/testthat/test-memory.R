@@ -11,6 +11,48 @@ test_on_devices("a loop that makes 100 times the limit in garbage runs within it
   expect_lte(gpu_memory()$in_use, gpu_memory()$limit)
 })
 
+# Leaves room for a few more matrices like x.
+local_room_for <- function(count, x, frame = parent.frame()) {
+  gc()
+  before <- gpu_memory()$in_use
+  one <- gpu_compute(x + 1)
+  room <- (count + 0.5) * (gpu_memory()$in_use - before)
+  gpu_free(one)
+  withr::local_options(gpugp.memory_limit = before + room, .local_envir = frame)
+}
+
+test_on_devices("values that have given up their memory to later ones still hold their cells", {
+  a <- random_matrix(256)
+  x <- gpu_matrix(a)
+  local_room_for(4, x)
+  # All are kept, so the collector cannot be what makes room.
+  apart <- lapply(1:30, function(step) gpu_compute(x + step))
+  chain <- Reduce(function(y, step) gpu_compute(y + step), 1:30 / 7, x, accumulate = TRUE)
+  gpu_free(x)
+  options(gpugp.memory_limit = NULL)
+  expected <- Reduce(`+`, 1:30 / 7, a, accumulate = TRUE)
+  for (step in c(30, 1, 17)) expect_identical(as.matrix(apart[[step]]), a + step)
+  for (step in c(31, 2, 4)) expect_identical(as.matrix(chain[[step]]), expected[[step]])
+  expect_same(chain[[25]] %*% a, expected[[25]] %*% a)
+})
+
+test_that("a chain of such values is cut before it is too deep to walk", {
+  x <- gpu_matrix(matrix(0, 100, 100))
+  local_room_for(12, x)
+  for (step in 1:5000) {
+    x <- x + 1
+    if (step == 1900) kept <- x
+  }
+  expect_identical(c(range(x), range(kept)), c(5000, 5000, 1900, 1900))
+})
+
+test_that("a value from two large matrices does not hold on to them", {
+  x <- gpu_matrix(random_matrix(256))
+  y <- gpu_matrix(random_matrix(256))
+  local_room_for(4, x)
+  expect_error(lapply(1:9, function(step) gpu_compute(x + step * y)), class = "gpugp_out_of_memory")
+})
+
 test_on_devices("after running out of memory, everything still works", {
   x <- gpu_matrix(diag(3))
   gc()
