@@ -65,6 +65,10 @@ native_matrix_units <- function(device) {
     .Call(`_gpugp_native_matrix_units`, device)
 }
 
+native_product_name <- function(device) {
+    .Call(`_gpugp_native_product_name`, device)
+}
+
 native_usage <- function(place, reset_peak) {
     .Call(`_gpugp_native_usage`, place, reset_peak)
 }
@@ -103,6 +107,10 @@ native_extend <- function(model, earlier) {
 
 native_gradient_sums <- function(model, mix, with_diagonal, with_points) {
     .Call(`_gpugp_native_gradient_sums`, model, mix, with_diagonal, with_points)
+}
+
+native_paired_sums <- function(model, left, right, with_points) {
+    .Call(`_gpugp_native_paired_sums`, model, left, right, with_points)
 }
 
 native_solve <- function(model, columns) {

@@ -11,6 +11,10 @@
 #' optimisation. If it fails again, that call is an error, the device is refused, and `"auto"` moves
 #' on to the next. [gpu_selftest()] checks every kind of kernel.
 #'
+#' A desktop card is slow in double precision, but NVIDIA's (compute capability 7.5 and up) can
+#' build an equally accurate product from 8-bit integer ones. A short measurement decides whether to.
+#' The environment variable `GPUGP_PRODUCT`, `"8-bit"` or `"ordinary"`, overrides it at any time.
+#'
 #' Kernels fit themselves to a device's limits. To work round a driver or to test, these
 #' environment variables lower the limits, if set before the device is first used:
 #' `GPUGP_MAX_BUFFER` and `GPUGP_MAX_LOCAL_MEMORY` (bytes), `GPUGP_MAX_WORK_GROUP` (items) and
@@ -23,7 +27,8 @@
 #' * `"opencl"`: the first OpenCL device of any type that is not refused;
 #' * an `id` from `gpu_devices()`, such as `"opencl:2"` or `"cpu"`.
 #' @return `gpu_devices()`: a data frame of `id`, `name`, `type`, `memory` in bytes, `double`
-#'   (whether it has double precision), `matrix_units` (whether gpugp uses them), `gflops` (the
+#'   (whether it has double precision), `matrix_units` (whether gpugp uses its
+#'   double-precision ones), `product` (what multiplies large matrices), `gflops` (the
 #'   speed that `"auto"` measured, or `NA`) and `note` (why `"auto"` passes it over, or `""`).
 #'   Printing it says what to install if there is no GPU.
 #'
@@ -41,7 +46,12 @@ gpu_devices <- function() {
     row > 1 && devices$works[[row]] && native_matrix_units(row - 1)
   }
   devices$matrix_units <- vapply(seq_along(devices$id), has_units, NA)
-  shown <- c("id", "name", "type", "memory", "double", "matrix_units", "gflops", "note")
+  product <- function(row) {
+    usable <- devices$works[[row]] && devices$double[[row]]
+    if (row == 1) "BLAS" else if (usable) native_product_name(row - 1) else NA_character_
+  }
+  devices$product <- vapply(seq_along(devices$id), product, "")
+  shown <- c("id", "name", "type", "memory", "double", "matrix_units", "product", "gflops", "note")
   structure(devices[shown], class = c("gpu_devices", "data.frame"))
 }
 

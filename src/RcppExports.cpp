@@ -189,6 +189,16 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_product_name
+SEXP native_product_name(int device);
+RcppExport SEXP _gpugp_native_product_name(SEXP deviceSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type device(deviceSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_product_name(device));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_usage
 SEXP native_usage(SEXP place, bool reset_peak);
 RcppExport SEXP _gpugp_native_usage(SEXP placeSEXP, SEXP reset_peakSEXP) {
@@ -297,6 +307,19 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< bool >::type with_diagonal(with_diagonalSEXP);
     Rcpp::traits::input_parameter< bool >::type with_points(with_pointsSEXP);
     rcpp_result_gen = Rcpp::wrap(native_gradient_sums(model, mix, with_diagonal, with_points));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_paired_sums
+SEXP native_paired_sums(SEXP model, Rcpp::NumericMatrix left, Rcpp::NumericMatrix right, bool with_points);
+RcppExport SEXP _gpugp_native_paired_sums(SEXP modelSEXP, SEXP leftSEXP, SEXP rightSEXP, SEXP with_pointsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type left(leftSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type right(rightSEXP);
+    Rcpp::traits::input_parameter< bool >::type with_points(with_pointsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_paired_sums(model, left, right, with_points));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -866,6 +889,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_is_refused", (DL_FUNC) &_gpugp_native_is_refused, 1},
     {"_gpugp_native_product_speed", (DL_FUNC) &_gpugp_native_product_speed, 1},
     {"_gpugp_native_matrix_units", (DL_FUNC) &_gpugp_native_matrix_units, 1},
+    {"_gpugp_native_product_name", (DL_FUNC) &_gpugp_native_product_name, 1},
     {"_gpugp_native_usage", (DL_FUNC) &_gpugp_native_usage, 2},
     {"_gpugp_native_wait", (DL_FUNC) &_gpugp_native_wait, 1},
     {"_gpugp_native_start_profile", (DL_FUNC) &_gpugp_native_start_profile, 1},
@@ -876,6 +900,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_factor", (DL_FUNC) &_gpugp_native_factor, 3},
     {"_gpugp_native_extend", (DL_FUNC) &_gpugp_native_extend, 2},
     {"_gpugp_native_gradient_sums", (DL_FUNC) &_gpugp_native_gradient_sums, 4},
+    {"_gpugp_native_paired_sums", (DL_FUNC) &_gpugp_native_paired_sums, 4},
     {"_gpugp_native_solve", (DL_FUNC) &_gpugp_native_solve, 2},
     {"_gpugp_native_set_weights", (DL_FUNC) &_gpugp_native_set_weights, 2},
     {"_gpugp_native_predict", (DL_FUNC) &_gpugp_native_predict, 5},

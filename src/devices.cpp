@@ -70,6 +70,11 @@ SEXP native_matrix_units(int device) {
 }
 
 // [[Rcpp::export(rng = false)]]
+SEXP native_product_name(int device) {
+  return guarded([&] { return opencl::product_name(static_cast<size_t>(device - 1)); });
+}
+
+// [[Rcpp::export(rng = false)]]
 SEXP native_usage(SEXP place, bool reset_peak) {
   return guarded([&] {
     Backend& backend = backend_at(place);

@@ -17,6 +17,12 @@ std::shared_ptr<Likelihood> likelihood_of(SEXP owner, bool factored = true) {
   return likelihood;
 }
 
+// Either the factor or its inverse will do.
+std::shared_ptr<Likelihood> solvable(SEXP owner) {
+  const auto likelihood = likelihood_of(owner, false);
+  return likelihood_of(owner, !likelihood->is_inverted());
+}
+
 Expr beside(const Likelihood& model, const Rcpp::NumericMatrix& x) {
   return from_r(model.points().backend(), x);
 }
@@ -35,6 +41,13 @@ Expr by_point(const Likelihood& model, const Rcpp::NumericMatrix& columns) {
 Rcpp::List to_r(const Likelihood::Summary& summary) {
   return Rcpp::List::create(Named("log_determinant") = summary.log_determinant,
                             Named("cross_products") = summary.cross_products);
+}
+
+Rcpp::List to_r(const Likelihood::Gradient& found) {
+  Rcpp::List result = Rcpp::List::create(Named("sums") = found.sums);
+  if (!found.diagonal.empty()) result["diagonal"] = found.diagonal;
+  if (!found.by_points.empty()) result["points"] = found.by_points;
+  return result;
 }
 
 }  // namespace
@@ -83,18 +96,26 @@ SEXP native_gradient_sums(SEXP model, Rcpp::NumericMatrix mix, bool with_diagona
   return guarded([&] {
     const auto likelihood = likelihood_of(model);
     require(mix.nrow() == likelihood->data_columns(), "`mix` must have a row for each data column");
-    const auto found = likelihood->gradient(beside(*likelihood, mix), with_diagonal, with_points);
-    Rcpp::List result = Rcpp::List::create(Named("sums") = found.sums);
-    if (with_diagonal) result["diagonal"] = found.diagonal;
-    if (with_points) result["points"] = found.by_points;
-    return result;
+    return to_r(likelihood->gradient(beside(*likelihood, mix), with_diagonal, with_points));
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP native_paired_sums(SEXP model, Rcpp::NumericMatrix left, Rcpp::NumericMatrix right,
+                        bool with_points) {
+  return guarded([&] {
+    const auto likelihood = solvable(model);
+    require(left.ncol() == right.ncol(), "paired columns must agree in number");
+    return to_r(likelihood->paired_gradient(as_points(by_point(*likelihood, left)),
+                                            as_points(by_point(*likelihood, right)), false,
+                                            with_points));
   });
 }
 
 // [[Rcpp::export(rng = false)]]
 SEXP native_solve(SEXP model, SEXP columns) {
   return guarded([&] {
-    const auto likelihood = likelihood_of(model);
+    const auto likelihood = solvable(model);
     const Expr own = Rf_isNull(columns) != FALSE ? nullptr : by_point(*likelihood, columns);
     return download(solve(*likelihood, own));
   });
@@ -146,12 +167,9 @@ SEXP native_draw(SEXP model, SEXP covariance, Rcpp::NumericMatrix points,
   });
 }
 
-// Releases the model.
 // [[Rcpp::export(rng = false)]]
 SEXP native_precision_diagonal(SEXP model) {
   return guarded([&] {
-    const auto likelihood = likelihood_of(model);
-    release(model);
-    return precision_diagonal(*likelihood);
+    return precision_diagonal(*solvable(model));
   });
 }

@@ -65,17 +65,22 @@ WITH_OPENCL = \
   opencl/factor.o \
   opencl/fitting.o \
   opencl/guard.o \
+  opencl/inner_product.o \
   opencl/launch.o \
   opencl/limits.o \
   opencl/loader.o \
   opencl/memory.o \
+  opencl/panel.o \
   opencl/pivot.o \
   opencl/product.o \
   opencl/reflections.o \
   opencl/relay.o \
+  opencl/residue_constants.o \
+  opencl/residues.o \
   opencl/spectral_steps.o \
   opencl/thin_product.o \
   opencl/thin_solve.o \
+  opencl/tile_product.o \
   opencl/tiled_storage.o \
   opencl/transfer.o \
   opencl/trials.o \
@@ -137,8 +142,11 @@ HEADERS = \
   opencl/launch.h \
   opencl/loader.h \
   opencl/opencl_backend.h \
+  opencl/passes.h \
   opencl/relay.h \
+  opencl/residue_constants.h \
   opencl/thin.h \
+  opencl/tile_product.h \
   opencl/tiled_storage.h \
   opencl/trials.h \
   ../inst/kernels/cell_functions.h \

@@ -8,9 +8,12 @@
 // product_portable.cl or product_matrix_units.cl.
 
 #define PIECES (TILE / BLOCK)
-#define BAND (8 * PIECES)
+#ifndef BAND_TILES
+#define BAND_TILES 8
+#endif
+#define BAND (BAND_TILES * PIECES)
 
-// Mirrors ProductArguments in src/opencl/product.cpp.
+// Mirrors ProductArguments in src/opencl/tile_product.h.
 typedef struct {
   long rows, cols, depth;
   int a_first, a_last;  // tile (i, k) of A is zero unless a_first <= k - i <= a_last
@@ -25,17 +28,11 @@ typedef struct {
   int k;           // the first tile along the depth
   long depth;      // in cells
   int rows, cols;  // of the tile, inside C
+  bool is_stored;
 } Piece;
 
-// Work-groups walk C in bands of 8 tile rows, so that neighbours share their panels in cache.
-FUNCTION Piece plan_piece(const Product product, const Tiles c) {
-  const int down = count_tiles(product.rows) * PIECES, across = count_tiles(product.cols) * PIECES;
-  const uint group = get_group_id(0), band = group / (BAND * across);
-  const uint within = group % (BAND * across), height = min(BAND, down - BAND * (int)band);
-  int row = BAND * band + within % height, col = within / height;
-  if (product.last_row_first) row = down - 1 - row;
-  if (product.last_column_first) col = across - 1 - col;
-
+// The piece at (row, col), which count pieces.
+FUNCTION Piece piece_at(const Product product, const Tiles c, int row, int col) {
   Piece piece;
   piece.i = row / PIECES, piece.r = row % PIECES * BLOCK;
   piece.j = col / PIECES, piece.c = col % PIECES * BLOCK;
@@ -44,9 +41,28 @@ FUNCTION Piece plan_piece(const Product product, const Tiles c) {
   piece.k = max(0, max(piece.i + product.a_first, piece.j + product.b_first));
   const long end = min(piece.i + product.a_last, piece.j + product.b_last) + 1;
   piece.depth = max(0L, min(end * TILE, product.depth) - (long)piece.k * TILE);
-  if (piece.r >= piece.rows || piece.c >= piece.cols || !has_tile(c, piece.i, piece.j) ||
+  piece.is_stored = has_tile(c, piece.i, piece.j);
+  if (piece.r >= piece.rows || piece.c >= piece.cols || !piece.is_stored ||
       !has_cell(c, piece.i, piece.r, piece.j, piece.c)) {
     piece.depth = 0;
+  }
+  if (piece.depth == 0 && product.accumulate) piece.is_stored = false;
+  return piece;
+}
+
+// Work-groups walk C in bands of 8 tile rows, so that neighbours share their panels in cache.
+// `chosen` has a flag for each tile of C, or is null for all of them.
+FUNCTION Piece plan_piece(const Product product, const Tiles c, const __global int* chosen) {
+  const int down = count_tiles(product.rows) * PIECES, across = count_tiles(product.cols) * PIECES;
+  const uint group = get_group_id(0), band = group / (BAND * across);
+  const uint within = group % (BAND * across), height = min(BAND, down - BAND * (int)band);
+  int row = BAND * band + within % height, col = within / height;
+  if (product.last_row_first) row = down - 1 - row;
+  if (product.last_column_first) col = across - 1 - col;
+
+  Piece piece = piece_at(product, c, row, col);
+  if (chosen && !chosen[piece.i + piece.j * (down / PIECES)]) {
+    piece.depth = 0, piece.is_stored = false;
   }
   return piece;
 }

@@ -17,12 +17,14 @@ FUNCTION void fetch_slab(real2* share, const __global real* slab) {
   }
 }
 
-KERNEL(GROUP) product(const Product product, const real alpha, MATRIX(c), MATRIX(a), MATRIX(b)) {
+KERNEL(GROUP)
+product(const Product product, const real alpha, const __global int* chosen, MATRIX(c), MATRIX(a),
+        MATRIX(b)) {
   __local real2 a_slab[SLAB * PAIRS], b_slab[SLAB * PAIRS];
   OPEN(a);
   OPEN(b);
   OPEN(c);
-  const Piece piece = plan_piece(product, c);
+  const Piece piece = plan_piece(product, c, chosen);
   const int item = get_local_id(0), down = item % SIDE, across = item / SIDE;
 
   real2 sums[DOWN][ACROSS], a_share[SHARE], b_share[SHARE];
@@ -61,7 +63,7 @@ KERNEL(GROUP) product(const Product product, const real alpha, MATRIX(c), MATRIX
     }
     barrier(CLK_LOCAL_MEM_FENCE);
   }
-  if (has_tile(c, piece.i, piece.j)) {
+  if (piece.is_stored) {
     STORE_SUMS(piece.r + 2 * down, piece.c + 2 * across);
   }
 }

@@ -26,11 +26,16 @@ constexpr bool is_unit(Triangle part) {
   return part == Triangle::UnitLower || part == Triangle::UnitUpper;
 }
 
+// What the rounding error of a cell of a b must be small beside: the sum of the sizes of that
+// cell's terms, or only the norm of its row of a times that of its column of b.
+enum class Accuracy { ByCell, ByRow };
+
 // c = alpha a b, or c += alpha a b.
 struct Product {
   Block c, a, b;
   double alpha = 1;
   bool accumulate = false;
+  Accuracy accuracy = Accuracy::ByCell;
 
   Index depth() const { return a.cols(); }
   double flops() const { return 2 * cells(c.rows(), c.cols()) * static_cast<double>(depth()); }

@@ -20,6 +20,8 @@ struct Storage {
   Backend& backend;
   Index rows, cols;
   Packing packing;
+  // A computed factor's rows are only good beside their norms, so solves with it need be no better.
+  bool is_cholesky_factor = false;
 };
 
 // Cell (i, j) can differ from zero only if first <= j - i <= last.

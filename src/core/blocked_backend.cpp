@@ -10,7 +10,19 @@ namespace {
 // The inverse stages this many blocks of rows at a time, by half the columns.
 constexpr Index kPanelBlocks = 16;
 
-Product subtract(const Block& c, const Block& a, const Block& b) { return {c, a, b, -1, true}; }
+Product subtract(const Block& c, const Block& a, const Block& b, Accuracy accuracy) {
+  return {c, a, b, -1, true, accuracy};
+}
+
+// For x inverse(t). Only a forward solve with a factor runs along the factor's rows.
+Accuracy accuracy_for(const Block& t, Triangle part) {
+  const bool is_forward = t.is_transposed() && part == Triangle::Upper;
+  return is_forward && t.storage()->is_cholesky_factor ? Accuracy::ByRow : Accuracy::ByCell;
+}
+
+Expr identity(Backend& backend, Index size) {
+  return with_view(constant(backend, size, size, 1), View::Diagonal);
+}
 
 }  // namespace
 
@@ -26,8 +38,8 @@ BlockedBackend::Cut BlockedBackend::longest_side(const Product& product, bool ro
 }
 
 void BlockedBackend::multiply(const Product& product) {
-  const auto& [c, a, b, alpha, accumulate] = product;
-  if (c.is_transposed()) return multiply({c.t(), b.t(), a.t(), alpha, accumulate});
+  const auto& [c, a, b, alpha, accumulate, accuracy] = product;
+  if (c.is_transposed()) return multiply({c.t(), b.t(), a.t(), alpha, accumulate, accuracy});
   if (c.is_zero()) return;
   if (a.is_zero() || b.is_zero()) {
     if (!accumulate) fill(c, 0);
@@ -41,39 +53,46 @@ void BlockedBackend::multiply(const Product& product) {
   const Index middle = halve(size, block_size());
   for (const auto& [from, count] : {std::pair{Index{0}, middle}, {middle, size - middle}}) {
     if (cut == Cut::Rows) {
-      multiply({c.rows_from(from, count), a.rows_from(from, count), b, alpha, accumulate});
+      multiply({c.rows_from(from, count), a.rows_from(from, count), b, alpha, accumulate, accuracy});
     } else if (cut == Cut::Columns) {
-      multiply({c.cols_from(from, count), a, b.cols_from(from, count), alpha, accumulate});
+      multiply({c.cols_from(from, count), a, b.cols_from(from, count), alpha, accumulate, accuracy});
     } else {
       multiply(
-          {c, a.cols_from(from, count), b.rows_from(from, count), alpha, accumulate || from > 0});
+          {c, a.cols_from(from, count), b.rows_from(from, count), alpha, accumulate || from > 0, accuracy});
     }
   }
 }
 
 void BlockedBackend::solve_right(const Block& x, const Block& t, Triangle part) {
+  solve(x, t, part, accuracy_for(t, part));
+}
+
+void BlockedBackend::solve(const Block& x, const Block& t, Triangle part, Accuracy accuracy) {
   if (x.is_zero() || solve_thin(x, t, part)) return;
-  if (t.rows() <= block_size()) {
-    const Index first = std::max<Index>(0, -x.band().last);
-    const Index end = std::min(x.rows(), x.cols() - x.band().first);
-    return solve_block(x.rows_from(first, end - first), t, part);
-  }
+  const Index first = std::max<Index>(0, -x.band().last);
+  const Index end = std::min(x.rows(), x.cols() - x.band().first);
+  if (end - first < x.rows()) return solve(x.rows_from(first, end - first), t, part, accuracy);
+  if (solve_panel(x, t, part)) return;
+  if (t.rows() <= block_size()) return solve_block(x, t, part);
+
   const auto [t11, t21, t12, t22] = Quarters(t);
   const Block x1 = x.cols_from(0, t11.cols()), x2 = x.cols_from(t11.cols(), t22.cols());
   if (is_lower(part)) {
-    solve_right(x2, t22, part);
-    multiply(subtract(x1, x2, t21));
-    solve_right(x1, t11, part);
+    solve(x2, t22, part, accuracy);
+    multiply(subtract(x1, x2, t21, accuracy));
+    solve(x1, t11, part, accuracy);
   } else {
-    solve_right(x1, t11, part);
-    multiply(subtract(x2, x1, t12));
-    solve_right(x2, t22, part);
+    solve(x1, t11, part, accuracy);
+    multiply(subtract(x2, x1, t12, accuracy));
+    solve(x2, t22, part, accuracy);
   }
 }
 
 // Halves the columns, and keeps each half as tall as the matrix: three steps a block in all.
 void BlockedBackend::cholesky(const Block& a) {
   if (a.is_empty()) return;
+  a.storage()->is_cholesky_factor = true;
+  if (factor_panel(a)) return;
   const Index size = a.cols();
   if (size <= block_size()) {
     const Block top = a.rows_from(0, size);
@@ -86,50 +105,48 @@ void BlockedBackend::cholesky(const Block& a) {
   const Block below = a.sub(middle, 0, a.rows() - middle, middle);
   const Block right = a.sub(middle, middle, a.rows() - middle, size - middle);
   cholesky(a.cols_from(0, middle));
-  multiply(subtract(right, below, below.rows_from(0, size - middle).t()));
+  multiply(subtract(right, below, below.rows_from(0, size - middle).t(), Accuracy::ByRow));
   cholesky(right);
 }
 
-// Solves U L' = I by columns. In place, U(i, j) may need the memory of L(j, i), so each part of L
-// is moved aside for its one use. At middling sizes those moves cost more than a second half does.
+// Solves U L' = I. In place, U(i, j) may need the memory of L(j, i), so each part of L is moved
+// aside for its one use. At small sizes those moves cost more than a second half does.
 Block BlockedBackend::invert_transposed(const Block& lower) {
   const Index size = lower.rows(), unit = block_size(), blocks = ceil_divide(size, unit);
   if (size == 0) return upper_twin(lower);
-  Inversion inversion{lower, {}, {}, {}};
-  const MemoryUse memory = pool().use();
-  const bool has_room = memory.limit - memory.in_use > 8 * cells(size, size) * sizeof(double);
-  if (blocks >= 8 && blocks <= 32 && has_room) {
-    const Expr identity = with_view(constant(*this, size, size, 1), View::Diagonal);
-    inversion.upper = copy_of(identity, Packing::Upper);
-  } else {
-    const Index half = ceil_divide(blocks, 2) * unit;
-    inversion.upper = upper_twin(lower);
-    inversion.diagonal = allocate(blocks * unit, unit, Packing::Full);
-    inversion.panel = allocate(std::min(half, kPanelBlocks * unit), half, Packing::Full);
-    move_diagonal(inversion.diagonal, lower);
+  // Free memory has no say, since the two ways round differently.
+  if (blocks <= 32 && pool().use().limit > 32 * cells(size, size) * sizeof(double)) {
+    Block upper = copy_of(identity(*this, size), Packing::Upper);
+    solve_right(upper, lower.t(), Triangle::Upper);
+    return upper;
   }
+  const Index half = ceil_divide(blocks, 2) * unit;
+  const Inversion inversion{lower, upper_twin(lower),
+                            allocate(std::min(half, kPanelBlocks * unit), half, Packing::Full)};
   invert_columns(inversion, 0, size);
   return inversion.upper;
 }
 
 void BlockedBackend::invert_columns(const Inversion& inversion, Index first, Index count) {
-  const auto& [lower, upper, diagonal, panel] = inversion;
-  const bool in_place = !panel.is_empty();
+  const auto& [lower, upper, panel] = inversion;
+  const Accuracy accuracy = accuracy_for(lower.t(), Triangle::Upper);
+  const auto stage = [&, &panel = panel](const Block& part) {
+    Block staged = panel.sub(0, 0, part.rows(), part.cols());
+    move(staged, part);
+    return staged;
+  };
   const Index end = first + count;
-  if (count <= block_size()) {
-    const Block own =
-        in_place ? diagonal.sub(first, 0, count, count) : lower.sub(first, first, count, count);
-    return solve_block(upper.sub(0, first, end, count), own.t(), Triangle::Upper);
+  if (count <= panel.rows()) {
+    const Block own = stage(lower.sub(first, first, count, count));
+    assign(upper.sub(first, first, count, count), identity(*this, count));
+    return solve(upper.sub(0, first, end, count), own.t(), Triangle::Upper, accuracy);
   }
   const Index width = halve(count, block_size()), middle = first + width;
-  const Index height = in_place ? panel.rows() : count;
   invert_columns(inversion, first, width);
-  for (Index from = middle; from < end; from += height) {
-    const Block part = lower.sub(from, first, std::min(height, end - from), width);
-    const Block staged = in_place ? panel.sub(0, 0, part.rows(), width) : part;
-    if (in_place) move(staged, part);
-    multiply(subtract(upper.sub(0, from, middle, part.rows()), upper.sub(0, first, middle, width),
-                      staged.t()));
+  for (Index from = middle; from < end; from += panel.rows()) {
+    const Block staged = stage(lower.sub(from, first, std::min(panel.rows(), end - from), width));
+    multiply(subtract(upper.sub(0, from, middle, staged.rows()), upper.sub(0, first, middle, width),
+                      staged.t(), accuracy));
   }
   invert_columns(inversion, middle, end - middle);
 }

@@ -29,6 +29,12 @@ class BlockedBackend : public Backend {
     return false;
   }
 
+  // Likewise, it may do the steps of many blocks at once.
+  virtual bool factor_panel(const Block& /*a*/) { return false; }
+  virtual bool solve_panel(const Block& /*x*/, const Block& /*t*/, Triangle /*part*/) {
+    return false;
+  }
+
   // How to halve a product that is too much for multiply_block().
   virtual Cut choose_cut(const Product& product) = 0;
   virtual void multiply_block(const Product& product) = 0;
@@ -40,14 +46,13 @@ class BlockedBackend : public Backend {
   virtual Block upper_twin(const Block& lower) = 0;
   // Copies, and leaves zero behind.
   virtual void move(const Block& to, const Block& from) = 0;
-  // Stacks the diagonal blocks of `from` in `to`, and leaves the identity behind.
-  virtual void move_diagonal(const Block& to, const Block& from) = 0;
 
  private:
   struct Inversion {
-    Block lower, upper, diagonal, panel;
+    Block lower, upper, panel;
   };
 
+  void solve(const Block& x, const Block& t, Triangle part, Accuracy accuracy);
   void invert_columns(const Inversion& inversion, Index first, Index count);
   void lu_columns(const Block& a, const Block& order, Index first, Index count);
 };

@@ -81,7 +81,6 @@ class CpuBackend final : public BlockedBackend {
   void pivot_block(const Block& a, const Block& order, Index first, Index count) override;
   Block upper_twin(const Block& lower) override;
   void move(const Block& to, const Block& from) override;
-  void move_diagonal(const Block& to, const Block& from) override;
 
   Precision precision_;
 };

@@ -94,13 +94,4 @@ Block CpuBackend::upper_twin(const Block& lower) {
 
 void CpuBackend::move(const Block& to, const Block& from) { move_cells(to, from); }
 
-void CpuBackend::move_diagonal(const Block& to, const Block& from) {
-  for (Index first = 0; first < from.rows(); first += block_size()) {
-    const Index size = std::min(block_size(), from.rows() - first);
-    move_cells(to.sub(first, 0, size, size), from.sub(first, first, size, size));
-  }
-  const Cells left(from);
-  for (Index i = 0; i < from.rows(); ++i) left(i, i) = 1;
-}
-
 }  // namespace gpugp::cpu

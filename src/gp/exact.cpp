@@ -23,6 +23,7 @@ Likelihood::Likelihood(const Expr& points, double epsilon)
 
 void Likelihood::observe(const Expr& data, const Expr& known_variance) {
   factored_ = false;
+  inverse_ = {};
   if (data->cols != data_.cols()) work_ = {};
   data_ = as_block(data);
   known_variance_ = as_block(known_variance);
@@ -30,6 +31,7 @@ void Likelihood::observe(const Expr& data, const Expr& known_variance) {
 
 void Likelihood::begin(const Covariance& covariance, double noise_variance) {
   factored_ = false;
+  inverse_ = {};
   covariance_ = covariance;
   noise_variance_ = noise_variance;
   if (!work_.is_empty()) return;
@@ -77,7 +79,7 @@ Likelihood::Summary Likelihood::factor_from(Index first) {
               right = work_.sub(first, first, below, rest);
   if (first > 0) {
     backend.solve_right(left, work_.sub(0, 0, first, first).t(), Triangle::Upper);
-    backend.multiply({right, left, left.rows_from(0, rest).t(), -1, true});
+    backend.multiply({right, left, left.rows_from(0, rest).t(), -1, true, Accuracy::ByRow});
   }
   backend.cholesky(right);
 
@@ -99,28 +101,45 @@ double Likelihood::log_determinant(const Block& least_squares) const {
   throw NotPositiveDefinite(failure ? failure->row + 1 : size());
 }
 
-Likelihood::Gradient Likelihood::gradient(const Expr& mix, bool with_diagonal, bool with_points) {
-  Backend& backend = points_.backend();
-  const Block mixed = as_block(multiply(read(whitened().t()), mix));
+void Likelihood::invert() {
+  if (is_inverted()) return;
   const Block factor = lower();
   factored_ = false;
   work_ = {};  // the inverse spoils it, and hands its memory back to the pool
-  const Block u = backend.invert_transposed(factor);
-  const Block v = backend.allocate(size(), mixed.cols(), Packing::Full);
-  backend.multiply({v, u, mixed});
+  inverse_ = points_.backend().invert_transposed(factor);
+}
 
-  // inverse(K) = U U' is formed a panel at a time, and used at once.
+Likelihood::Gradient Likelihood::gradient(const Expr& mix, bool with_diagonal, bool with_points) {
+  Backend& backend = points_.backend();
+  const Block mixed = as_block(multiply(read(whitened().t()), mix));
+  invert();
+  const Block v = backend.allocate(size(), mixed.cols(), Packing::Full);
+  backend.multiply({v, inverse_, mixed});
+  Gradient result = paired_gradient(v, v, with_diagonal, with_points);
+  inverse_ = {};
+  return result;
+}
+
+// inverse(K) = U U' is formed a panel at a time, and used at once.
+Likelihood::Gradient Likelihood::paired_gradient(const Block& left, const Block& right,
+                                                 bool with_diagonal, bool with_points) {
+  Backend& backend = points_.backend();
+  invert();
+  const Block& u = inverse_;
   CovarianceAdjoint adjoint(covariance_, points_, with_points);
   const Index width = panel_width(backend, size(), size());
   const Block panel = backend.allocate(size(), width, Packing::Lower);
   for (Index first = 0; first < size(); first += width) {
     const Index rows = size() - first, cols = std::min(width, rows);
     const Block part = panel.sub(0, 0, rows, cols), corner = u.sub(first, first, rows, rows);
-    backend.multiply({part, corner, corner.rows_from(0, cols).t(), -1});
-    adjoint.add(first, first, {part, v.rows_from(first, rows), v.rows_from(first, cols)});
+    backend.multiply({part, corner, corner.rows_from(0, cols).t(), -1, false, Accuracy::ByRow});
+    adjoint.add(first, first, {part, left.rows_from(first, rows), right.rows_from(first, cols)});
   }
   Gradient result{adjoint.sums(), {}, {}};
-  if (with_diagonal) result.diagonal = download(0.5 * (row_squares(v) - row_squares(u)));
+  if (with_diagonal) {
+    const Expr paired = read(reduce(read(left) * read(right), {formulas::kSum, true}));
+    result.diagonal = download(0.5 * (paired - row_squares(u)));
+  }
   if (with_points) result.by_points = download(adjoint.by_x());
   return result;
 }

@@ -31,6 +31,10 @@ class Likelihood {
   Index size() const { return points_.rows(); }
   Index data_columns() const { return data_.cols(); }
   bool is_factored() const { return factored_; }
+  bool is_inverted() const { return !inverse_.is_empty(); }
+
+  // Replaces the factor by U = inverse(L)', unless that is done.
+  void invert();
 
   struct Gradient {
     std::vector<double> sums, diagonal, by_points;
@@ -41,8 +45,15 @@ class Likelihood {
   // factor.
   Gradient gradient(const Expr& mix, bool with_diagonal, bool with_points);
 
+  // The same for (left right' - inverse(K)) / 2, which must be symmetric. It keeps the inverse.
+  Gradient paired_gradient(const Block& left, const Block& right, bool with_diagonal,
+                           bool with_points);
+
   // What predictions smooth, which stays on the device from one batch to the next.
   Expr weights;
+
+  const Block& data() const { return data_; }
+  const Block& inverse() const { return inverse_; }  // U, while it is inverted
 
   // These are valid while it is factored.
   const Covariance& covariance() const { return covariance_; }
@@ -57,6 +68,7 @@ class Likelihood {
 
   Block points_, data_, known_variance_;
   Block work_;  // K, with D' under it: factoring the one whitens the other
+  Block inverse_;
   Covariance covariance_;
   double epsilon_, noise_variance_ = 0;
   bool factored_ = false;

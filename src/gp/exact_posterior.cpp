@@ -22,6 +22,10 @@ void whiten(const Likelihood& model, const Block& rows) {
 }  // namespace
 
 Expr solve(const Likelihood& model, const Expr& columns) {
+  if (model.is_inverted()) {
+    const Expr u = read(model.inverse());
+    return multiply(u, multiply(transpose(u), columns ? columns : read(model.data())));
+  }
   const Block turned =
       copy_of(columns ? transpose(columns) : read(model.whitened()), Packing::Full);
   if (columns) whiten(model, turned);
@@ -72,8 +76,9 @@ Expr correlate(const Block& joint, const Expr& normals) {
   return multiply(read(joint), normals);
 }
 
-std::vector<double> precision_diagonal(const Likelihood& model) {
-  return download(row_squares(model.points().backend().invert_transposed(model.lower())));
+std::vector<double> precision_diagonal(Likelihood& model) {
+  model.invert();
+  return download(row_squares(model.inverse()));
 }
 
 }  // namespace gpugp

@@ -23,8 +23,8 @@ Block joint_covariance(const Likelihood* model, const Covariance& covariance, co
 // L normals, where L is the factor of `joint` and replaces it. Throws NotPositiveDefinite.
 Expr correlate(const Block& joint, const Expr& normals);
 
-// The diagonal of inverse(K). This overwrites the factor, so the model is of no more use.
-std::vector<double> precision_diagonal(const Likelihood& model);
+// The diagonal of inverse(K). This inverts the model.
+std::vector<double> precision_diagonal(Likelihood& model);
 
 }  // namespace gpugp
 

@@ -15,6 +15,8 @@ const std::vector<DeviceInfo>& list_devices() {
 
 bool uses_matrix_units(size_t /*device*/) { return false; }
 
+std::string product_name(size_t /*device*/) { return ""; }
+
 Backend& backend(size_t /*device*/, Precision /*precision*/) {
   throw DeviceError("gpugp was built without OpenCL.");
 }

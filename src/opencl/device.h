@@ -27,6 +27,7 @@ struct Limits {
   Index buffer_bytes;
   Index compute_units;
   bool is_gpu;
+  int capability;   // NVIDIA's, where inline PTX is worth trying, or 0
   int matrix_rows;  // of the matrix instruction worth trying, or 0
 };
 

@@ -100,6 +100,15 @@ bool uses_matrix_units(size_t device) {
   return open_backend(device, Precision::Double).matrix_rows() > 0;
 }
 
+std::string product_name(size_t device) {
+  require_own_process();
+  // Only NVIDIA's devices have a choice to measure.
+  if (compute_capability(registry().handles.at(device)) == 0 && !residues_are_forced()) {
+    return "portable";
+  }
+  return open_backend(device, Precision::Double).product_name();
+}
+
 Backend& backend(size_t device, Precision precision) { return open_backend(device, precision); }
 
 double product_speed(size_t device) {

@@ -23,6 +23,7 @@ const std::vector<DeviceInfo>& list_devices();
 
 // `device` counts from 0 in list_devices().
 bool uses_matrix_units(size_t device);
+std::string product_name(size_t device);  // of the inner product for large double matrices
 Backend& backend(size_t device, Precision precision);
 double product_speed(size_t device);  // as core/speed.h measures it
 

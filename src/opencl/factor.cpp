@@ -10,16 +10,6 @@ struct Solve {
   cl_int size, x_transposed, t_transposed, reversed, unit_diagonal, unused;
 };
 
-void move_tiles(OpenClBackend& backend, const Block& to, const Block& from, bool diagonal) {
-  const Index tile = backend.block_size();
-  const Index tiles = ceil_divide(from.rows(), tile) * ceil_divide(to.cols(), tile);
-  Launch launch(backend, "move_tiles", {"move_tiles.cl"});
-  launch.checked_by(trials::inverse(tile));
-  launch << cl_long{from.rows()} << cl_int{diagonal} << to << from;
-  launch.run(tiles * tile / backend.limits().side,
-             {"move tiles", 0, 3 * cells(tiles * tile, tile * backend.real_bytes())});
-}
-
 }  // namespace
 
 void OpenClBackend::solve_block(const Block& x, const Block& t, Triangle part) {
@@ -52,10 +42,14 @@ Block OpenClBackend::upper_twin(const Block& lower) {
   return Block(twin);
 }
 
-void OpenClBackend::move(const Block& to, const Block& from) { move_tiles(*this, to, from, false); }
-
-void OpenClBackend::move_diagonal(const Block& to, const Block& from) {
-  move_tiles(*this, to, from, true);
+void OpenClBackend::move(const Block& to, const Block& from) {
+  const Index tile = block_size();
+  const Index tiles = ceil_divide(from.rows(), tile) * ceil_divide(from.cols(), tile);
+  Launch launch(*this, "move_tiles", {"move_tiles.cl"});
+  launch.checked_by(trials::inverse(tile));
+  launch << cl_long{from.rows()} << to << from;
+  launch.run(tiles * tile / limits().side,
+             {"move tiles", 0, 3 * cells(tiles * tile, tile * real_bytes())});
 }
 
 }  // namespace gpugp::opencl

@@ -55,12 +55,13 @@ Limits::Limits(const cl::Device& device, bool small_kernels)
   // With 8 x 8 sums an item, AMD's compiler runs out of registers and spills. 4 x 4 fit.
   product_block = (device.getInfo<CL_DEVICE_VENDOR_ID>() == kAmd ? 4 : 8) * side;
 
-  can_wait = capped(compute_capability(device), "GPUGP_MAX_COMPUTE_CAPABILITY") >= 70;
+  const int actual = compute_capability(device);
+  const Index allowed = capped(actual, "GPUGP_MAX_COMPUTE_CAPABILITY");
+  capability = roomy && kibibytes >= 48 ? static_cast<int>(allowed) : 0;
+  can_wait = allowed >= 70;
 
   // Only the x.0 chips, up to 10.0, have double-precision matrix units that are worth using.
-  const int actual = compute_capability(device);
-  const Index capability = capped(actual, "GPUGP_MAX_COMPUTE_CAPABILITY");
-  const bool has_units = actual % 10 == 0 && actual <= 100 && roomy && kibibytes >= 48;
+  const bool has_units = actual % 10 == 0 && actual <= 100;
   matrix_rows = !has_units || capability < 80 ? 0 : capability < 90 ? 8 : 16;
 }
 

@@ -79,19 +79,29 @@ class OpenClBackend final : public BlockedBackend {
   // vecchia.cpp
   std::unique_ptr<VecchiaSums> vecchia(const Neighbourhoods& sets) override;
 
-  // product.cpp. The rows of the matrix instruction in use, or 0 for the portable kernel.
-  int matrix_rows();
+  // inner_product.cpp
+  int matrix_rows();           // of the matrix instruction in use, or 0 for the portable kernel
+  std::string product_name();  // of the inner product that large products use
 
  private:
   // fitting.cpp
   void build_heaviest_kernels();
   void measure_arithmetic();
 
-  bool product_is_right();
+  // inner_product.cpp
+  bool uses_residues(const Product& product);
+  bool prefers_residues();
+  bool residues_are_faster();
+  int residue_capability();
+
+  // product.cpp
   Cut choose_cut(const Product& product) override;
   void multiply_block(const Product& product) override;
-  void multiply_tiles(const Product& product, const Block& c, const Block& a,
-                      const Block& b_turned);
+
+  // panel.cpp
+  bool uses_panels();
+  bool factor_panel(const Block& a) override;
+  bool solve_panel(const Block& x, const Block& t, Triangle part) override;
 
   // thin_product.cpp
   bool multiply_thin(const Product& product) override;
@@ -107,7 +117,6 @@ class OpenClBackend final : public BlockedBackend {
   void factor_block(const Block& a) override;
   Block upper_twin(const Block& lower) override;
   void move(const Block& to, const Block& from) override;
-  void move_diagonal(const Block& to, const Block& from) override;
 
   Device& device_;
   Precision precision_;
@@ -115,11 +124,15 @@ class OpenClBackend final : public BlockedBackend {
   Guard guard_;
   bool only_builds_ = false;           // kernels, and does not run them
   double flops_per_second_ = 1 << 30;  // the least that is believed
-  std::optional<int> matrix_rows_;
+  std::optional<int> matrix_rows_, residue_capability_;
+  std::optional<bool> residues_are_faster_, panels_are_right_;
   std::vector<double> table_numbers_;
   Pool::Buffer table_;
   std::shared_ptr<void> pinned_;
 };
+
+// Whether GPUGP_PRODUCT asks for the 8-bit product.
+bool residues_are_forced();
 
 }  // namespace gpugp::opencl
 

@@ -1,8 +1,8 @@
+// Brings a product's operands into whole tiles, and launches the ordinary kernel.
 #include <algorithm>
 
-#include "core/error.h"
 #include "core/evaluate.h"
-#include "opencl/launch.h"
+#include "opencl/tile_product.h"
 #include "opencl/trials.h"
 
 namespace gpugp::opencl {
@@ -10,84 +10,57 @@ namespace {
 
 constexpr double kMostRepackedBytes = 1 << 28;
 
-struct ProductArguments {
-  cl_long rows, cols, depth;
-  cl_int a_first, a_last, b_first, b_last;
-  cl_int last_row_first, last_column_first, accumulate, unused;
-};
+// One tile of this depth is short enough for a launch. Time alone never cuts the depth, since that
+// would let a measured speed change the rounding.
+constexpr Index kMostDepth = Index{1} << 15;
 
-// The kernel reads whole tiles, with the depth along their columns.
-bool is_ready(const Block& block) {
-  return !block.is_transposed() && !block.is_mirrored() && tiled(block).has_whole_tiles();
-}
-
-// A band's limits are whole tiles, or lie outside the block; rounding outwards suits both.
-struct TileBand {
-  TileBand(const Block& block, Index tile)
-      : first(outwards(block.band().first, tile)), last(outwards(block.band().last, tile)) {}
-  static Index outwards(Index limit, Index tile) {
-    return limit < 0 ? -ceil_divide(-limit, tile) : ceil_divide(limit, tile);
+void launch_product(OpenClBackend& backend, const TileProduct& product, int matrix_rows,
+                    bool in_quarters, const cl::Buffer& chosen, const Work& work) {
+  const Index tile = backend.block_size();
+  const bool spills =
+      matrix_rows == 0 && !backend.is_single() && tile > backend.limits().product_block;
+  const Index block = in_quarters || spills ? tile / 2 : tile;
+  std::vector<const char*> files{"product.cl", "product_portable.cl"};
+  std::string defines = define("BLOCK", block) + define("MATRIX_ROWS", matrix_rows);
+  if (matrix_rows > 0) {
+    files = {"product.cl", "matrix_units.cl", "product_matrix_units.cl"};
+    defines += define("WARP_ROWS", block / 2) + define("WARP_COLS", 32);
+    if (!in_quarters) defines += tuning("TUNE_PRODUCT");  // TUNE
   }
-  Index first, last;
-};
-
-// The tiles of C that have work, and the products of two tiles that they take.
-struct Load {
-  Index tiles = 0, tile_products = 0;
-};
-
-Load count_work(const Product& product, Index tile) {
-  const TileBand a(product.a, tile), b(product.b.t(), tile), c(product.c, tile);
-  const Index across = ceil_divide(product.c.cols(), tile),
-              deep = ceil_divide(product.depth(), tile);
-  Load load;
-  for (Index i = 0; i < ceil_divide(product.c.rows(), tile); ++i) {
-    for (Index j = std::max<Index>(0, i + c.first); j <= std::min(across - 1, i + c.last); ++j) {
-      const Index first = std::max({Index{0}, i + a.first, j + b.first});
-      const Index last = std::min({deep - 1, i + a.last, j + b.last});
-      load.tiles += last >= first ? 1 : 0;
-      load.tile_products += std::max<Index>(0, last - first + 1);
-    }
-  }
-  return load;
-}
-
-double flops_of(const Load& load, Index tile) {
-  return 2 * cells(load.tile_products, tile) * cells(tile, tile);
+  Launch launch(backend, "product", files, defines);
+  if (matrix_rows == 0) launch.checked_by(trials::product(tile));
+  launch << product.arguments() << Real{product.shape.alpha} << chosen << product.c << product.a
+         << product.b_turned;
+  launch.run(product.tile_count() * (tile / block) * (tile / block), work);
 }
 
 }  // namespace
 
-// The matrix-unit kernel rests on inline PTX, which a driver may refuse or get wrong.
-int OpenClBackend::matrix_rows() {
-  if (!matrix_rows_) {
-    matrix_rows_ = is_single() ? 0 : limits().matrix_rows;
-    try {
-      if (*matrix_rows_ > 0 && !product_is_right()) matrix_rows_ = 0;
-    } catch (const DeviceError&) {
-      matrix_rows_ = 0;
-    } catch (...) {
-      matrix_rows_.reset();
-      throw;
-    }
-  }
-  return *matrix_rows_;
+double most_flops(OpenClBackend& backend) {
+  return OpenClBackend::kSecondsPerLaunch * backend.flops_per_second() *
+         (backend.limits().matrix_rows > 0 ? 3 : 1);
 }
 
-// Small whole numbers, so that the right answer is exact.
-bool OpenClBackend::product_is_right() {
-  const Index size = block_size(), depth = 12;
-  std::vector<double> a(static_cast<size_t>(size * size));
-  for (Index cell = 0; cell < size * depth; ++cell) a[cell] = static_cast<double>(cell * cell % 23);
-  const Block operand = gpugp::upload(*this, a.data(), size, size)->block;
-  const Block product = allocate(size, size, Packing::Full);
-  multiply_block({product, operand, operand.t()});
-  std::vector<double> rest = gpugp::download(read(product));
-  for (Index cell = 0; cell < size * size; ++cell) {
-    for (Index k = 0; k < depth; ++k)
-      rest[cell] -= a[cell % size + k * size] * a[cell / size + k * size];
+void multiply_ordinary(OpenClBackend& backend, const TileProduct& product, int matrix_rows) {
+  if (product.c.is_zero()) return;
+  const Load load = product.load();
+  const Index rows = product.c.rows(), cols = product.c.cols();
+  if (load.flops > most_flops(backend) && load.tiles > backend.limits().compute_units) {
+    const Index size = std::max(rows, cols), middle = halve(size, backend.block_size());
+    const auto part = rows > cols ? &TileProduct::rows_from : &TileProduct::cols_from;
+    multiply_ordinary(backend, (product.*part)(0, middle), matrix_rows);
+    return multiply_ordinary(backend, (product.*part)(middle, size - middle), matrix_rows);
   }
-  return std::all_of(rest.begin(), rest.end(), [](double cell) { return cell == 0; });
+  // Whole tiles run fastest, but only quarters can keep the device busy when there are few.
+  const bool few = backend.limits().is_gpu && load.tiles < tuned("TUNE_FEW", backend.limits().compute_units);
+  launch_product(backend, product, matrix_rows, few, {},
+                 {traced(few ? "product, small" : "product", rows, cols, product.shape.depth()), load.flops});
+}
+
+// Quarters share out a few flagged tiles. Only the device knows whether there are any flops.
+void multiply_flagged(OpenClBackend& backend, const TileProduct& product, const cl::Buffer& flags) {
+  launch_product(backend, product, backend.matrix_rows(), backend.limits().is_gpu, flags,
+                 {"product, tiles declined by 8-bit"});
 }
 
 OpenClBackend::Cut OpenClBackend::choose_cut(const Product& product) {
@@ -100,16 +73,11 @@ OpenClBackend::Cut OpenClBackend::choose_cut(const Product& product) {
   };
   const bool a = too_large(product.a), b = too_large(product.b.t()), c = too_large(product.c);
   if (a || b || c) return longest_side(product, a || c, b || c, a || b);
-
-  const double most_flops = kSecondsPerLaunch * flops_per_second() * (matrix_rows() > 0 ? 3 : 1);
-  const bool too_long = product.flops() > 6 * most_flops ||
-                        (product.flops() > most_flops &&
-                         flops_of(count_work(product, block_size()), block_size()) > most_flops);
-  return too_long ? longest_side(product, true, true, true) : Cut::None;
+  return product.depth() > kMostDepth ? Cut::Depth : Cut::None;
 }
 
 void OpenClBackend::multiply_block(const Product& product) {
-  const Block& c = product.c;
+  const bool by_residues = uses_residues(product);
   const auto whole_tiles = [&](const Block& like) {
     const Index rows = std::max(like.rows(), block_size()),
                 cols = std::max(like.cols(), block_size());
@@ -123,42 +91,13 @@ void OpenClBackend::multiply_block(const Product& product) {
   };
   const Block a = repacked(product.a);
   const Block b_turned = product.a.is_same(product.b.t()) ? a : repacked(product.b.t());
-  if (is_ready(c)) return multiply_tiles(product, c, a, b_turned);
-  const Block result = product.accumulate ? repacked(c) : whole_tiles(c);
-  multiply_tiles(product, result, a, b_turned);
-  assign(c, read(result));
-}
-
-// The product's own operands say where the zeros are, which repacked copies have forgotten.
-void OpenClBackend::multiply_tiles(const Product& product, const Block& c, const Block& a,
-                                   const Block& b_turned) {
-  const Index tile = block_size();
-  const TileBand a_band(product.a, tile), b_band(product.b.t(), tile);
-  const Load load = count_work(product, tile);
-  const auto narrow = [](Index count) { return static_cast<cl_int>(count); };
-  const ProductArguments arguments{c.rows(),
-                                   c.cols(),
-                                   product.depth(),
-                                   narrow(a_band.first),
-                                   narrow(a_band.last),
-                                   narrow(b_band.first),
-                                   narrow(b_band.last),
-                                   narrow(product.a.band().last < product.depth()),
-                                   narrow(product.b.t().band().last < product.depth()),
-                                   narrow(product.accumulate),
-                                   0};
-
-  // Whole tiles run fastest, but only quarters can keep the device busy when there are few.
-  const int units = matrix_rows();
-  const bool spills = units == 0 && !is_single() && tile > limits().product_block;
-  const Index pieces = spills || (limits().is_gpu && load.tiles < limits().compute_units) ? 2 : 1;
-  Launch launch(*this, "product",
-                {"product.cl", units > 0 ? "product_matrix_units.cl" : "product_portable.cl"},
-                define("BLOCK", tile / pieces) + define("MATRIX_ROWS", units));
-  if (units == 0) launch.checked_by(trials::product(tile));
-  launch << arguments << Real{product.alpha} << c << a << b_turned;
-  launch.run(ceil_divide(c.rows(), tile) * ceil_divide(c.cols(), tile) * pieces * pieces,
-             {pieces == 1 ? "product" : "product, small", flops_of(load, tile)});
+  const bool is_direct = is_ready(product.c);
+  const Block c = is_direct || product.accumulate ? repacked(product.c) : whole_tiles(product.c);
+  const TileProduct tiles{product, c, a, b_turned};
+  if (!by_residues || !multiply_by_residues(*this, tiles, residue_capability())) {
+    multiply_ordinary(*this, tiles, matrix_rows());
+  }
+  if (!is_direct) assign(product.c, read(c));
 }
 
 }  // namespace gpugp::opencl

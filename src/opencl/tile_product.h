@@ -1,0 +1,72 @@
+// A product in the form that the kernels take, and the two ways to run it.
+#ifndef GPUGP_OPENCL_TILE_PRODUCT_H
+#define GPUGP_OPENCL_TILE_PRODUCT_H
+
+#include "opencl/launch.h"
+
+namespace gpugp::opencl {
+
+// TUNE
+inline std::string tuning(const char* name) {
+  const char* text = std::getenv(name);
+  return text == nullptr ? "" : text;
+}
+inline Index tuned(const char* name, Index otherwise) {
+  return tuning(name).empty() ? otherwise : std::stol(tuning(name));
+}
+inline const char* traced(const char* label, Index a, Index b, Index c) {
+  if (tuning("TRACE").empty()) return label;
+  return (new std::string(label + (" " + std::to_string(a / 128)) + " " + std::to_string(b / 128) + " " + std::to_string(c / 128)))->c_str();
+}
+// END TUNE
+
+// The kernels read whole tiles, with the depth along their columns.
+bool is_ready(const Block& block);
+
+// A band in tiles. Its limits are whole tiles or lie outside the block, so they round outwards.
+struct TileBand {
+  explicit TileBand(const Block& block);
+  cl_int first, last;
+};
+
+// The tiles of C that have work, and that work.
+struct Load {
+  Index tiles = 0;
+  double flops = 0;
+};
+
+struct ProductArguments {
+  cl_long rows, cols, depth;
+  cl_int a_first, a_last, b_first, b_last;
+  cl_int last_row_first, last_column_first, accumulate, unused;
+};
+
+struct TileProduct {
+  Product shape;  // says where the zeros are, which repacked copies have forgotten
+  Block c, a, b_turned;
+
+  TileProduct rows_from(Index row, Index rows) const;
+  TileProduct cols_from(Index col, Index cols) const;
+  TileProduct depth_from(Index first, Index depth) const;
+
+  Index tile_count() const;
+  Load load() const;
+  ProductArguments arguments() const;
+};
+
+// The most flops for one launch of the ordinary kernel.
+double most_flops(OpenClBackend& backend);
+
+// In floating point, on the matrix units if `matrix_rows` is not 0.
+void multiply_ordinary(OpenClBackend& backend, const TileProduct& product, int matrix_rows);
+
+// The same for the tiles that are flagged, in one launch.
+void multiply_flagged(OpenClBackend& backend, const TileProduct& product, const cl::Buffer& flags);
+
+// From 8-bit residues, with the instructions of a compute capability or, for 0, portably. Returns
+// false, and does nothing, if there is no memory to work in.
+bool multiply_by_residues(OpenClBackend& backend, const TileProduct& product, int capability);
+
+}  // namespace gpugp::opencl
+
+#endif
