@@ -43,6 +43,11 @@
 #' as.matrix(gp_parameters(fit)$covariance)
 #' @export
 cov_group <- function(sigma = NULL, columns = NULL, ..., fixed = NULL, name = NULL) {
+  if (length(tracked_arguments(environment())) > 0) {
+    return(tracked_constructor(environment(), function() {
+      cov_group(sigma, columns, ..., fixed = fixed, name = name)
+    }))
+  }
   check_no_dots(...)
   leaf <- factor_leaf("group", columns, fixed, name)
   if (!is.null(sigma)) leaf$sigma <- unname(check_positive(sigma, "sigma"))

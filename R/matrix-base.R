@@ -64,7 +64,7 @@ stop_unsupported <- function(x, fn = NULL) {
 
 # Raises if one of the functions made the call, directly or through an internal generic.
 refuse_inside <- function(functions, x) {
-  for (frame in utils::tail(seq_len(sys.nframe() - 2), 3)) {
+  for (frame in utils::tail(seq_len(sys.nframe() - 2), 4)) {
     for (name in names(functions)) {
       if (identical(sys.function(frame), functions[[name]])) stop_unsupported(x, name)
     }

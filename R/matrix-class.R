@@ -96,7 +96,7 @@ new_matrix <- function(handle, labels = NULL, is_logical = FALSE) {
 
 is_gpu_matrix <- function(x) isS4(x) && inherits(x, "gpu_matrix")
 
-holds_logical <- function(x) if (is_gpu_matrix(x)) x@is_logical else is.logical(x)
+holds_logical <- function(x) if (is_gpu_matrix(x)) isTRUE(attr(x, "is_logical")) else is.logical(x)
 
 place_of <- function(x) native_describe(x)[4:5]
 

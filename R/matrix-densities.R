@@ -74,14 +74,14 @@ as_count <- function(x, name) {
 }
 
 # For a distribution that is symmetric about its centre.
-probability_at <- function(name, on_host, arguments, is_lower, is_log, log_density) {
+probability_at <- function(name, on_host, arguments, is_lower, is_log, log_density, standardise) {
   side <- if (check_flag(is_lower, "lower.tail")) 1 else -1
   check_flag(is_log, "log.p")
   cell_by_cell(
     arguments,
     function(...) on_host(..., lower.tail = is_lower, log.p = is_log),
     function(...) {
-      map_cells(paste0(if (is_log) "log ", name), list(q = side * map_cells("standardise", list(...))))
+      map_cells(paste0(if (is_log) "log ", name), list(q = side * standardise(...)))
     },
     function(result, ...) probability_slopes(side, log_density, if (is_log) result else 0, ..1, ..2, ..3)
   )
@@ -92,14 +92,16 @@ set_methods("pnorm", c("q", "mean", "sd"), function(q, mean = 0, sd = 1, lower.t
                                                     log.p = FALSE) {
   arguments <- list(q = q, mean = mean, sd = sd)
   log_density <- function(z) dnorm(z, log = TRUE)
-  probability_at("pnorm", stats::pnorm, arguments, lower.tail, log.p, log_density)
+  standardise <- function(...) map_cells("standardise", list(...))
+  probability_at("pnorm", stats::pnorm, arguments, lower.tail, log.p, log_density, standardise)
 })
 
 set_methods("plogis", c("q", "location", "scale"), function(q, location = 0, scale = 1,
                                                             lower.tail = TRUE, log.p = FALSE) {
-  arguments <- list(q = q, location = location, scale = scale * ifelse(scale == 0, NaN, 1))
+  arguments <- list(q = q, location = location, scale = scale)
   log_density <- function(z) -abs(z) - 2 * log1p(exp(-abs(z)))
-  probability_at("plogis", stats::plogis, arguments, lower.tail, log.p, log_density)
+  standardise <- function(q, location, scale) (q - location) / ifelse(scale > 0, scale, NaN)
+  probability_at("plogis", stats::plogis, arguments, lower.tail, log.p, log_density, standardise)
 })
 
 set_methods("besselK", c("x", "nu"), function(x, nu, expon.scaled = FALSE) {

@@ -25,11 +25,11 @@ set_methods <- function(generic, arguments, definition, class = "gpugp_value") {
   }
 }
 
-# For the help pages: an alias for each method whose signature has the class.
-method_aliases <- function(class) {
+# For the help pages: an alias for each method whose signature has one of the classes.
+method_aliases <- function(classes) {
   aliases <- lapply(methods::getGenerics(topenv())@.Data, function(generic) {
     signatures <- strsplit(names(methods::findMethods(generic, where = topenv())), "#")
-    own <- Filter(function(signature) class %in% signature, signatures)
+    own <- Filter(function(signature) any(classes %in% signature), signatures)
     vapply(own, function(signature) paste(c(generic, signature), collapse = ","), "")
   })
   paste0("\\alias{", gsub("%", "\\\\%", sort(unlist(aliases), method = "radix")), "-method}")

@@ -82,7 +82,7 @@ complete_rows <- function(sides, use) {
   lapply(sides, function(side) side[complete, , drop = FALSE])
 }
 
-#' @export
+#' @exportS3Method base::scale
 scale.gpugp_value <- function(x, center = TRUE, scale = TRUE) {
   x <- matrix_at(x, "x", NULL)
   per_column <- function(values, name) {
@@ -101,6 +101,9 @@ scale.gpugp_value <- function(x, center = TRUE, scale = TRUE) {
   if (!isFALSE(scale)) attr(x, "scaled:scale") <- scale
   x
 }
+
+#' @exportMethod scale
+set_methods("scale", c("x", "center", "scale"), scale.gpugp_value)
 
 set_methods("mahalanobis", c("x", "center", "cov"), function(x, center, cov, inverted = FALSE, ...) {
   place <- device_place(x, cov)

@@ -167,6 +167,9 @@ tracked_inverse <- function(x, invert) {
 #' @method solve gpu_tracked
 #' @export
 solve.gpu_tracked <- function(a, b, ...) {
+  if (is.qr(a)) {
+    return(solve.gpu_tracked_qr(a, b, ...))
+  }
   a <- square_of(a, "a")
   solved <- function(...) failing_as("check_failed", solve(...))
   if (missing(b)) {

@@ -50,9 +50,9 @@ rearrangement_reverse <- function(forward, forms) {
 
 #' @export
 as.vector.gpu_tracked <- function(x, mode = "any") {
-  # R's own assignment calls this again and again, until it is given something plain.
-  caller <- sys.function(sys.nframe() - 1)
-  if (identical(caller, `[<-`) || identical(caller, `[[<-`)) {
+  # R's own assignment calls this again and again, until it is given something plain. The call is
+  # then the assignment's, which has more arguments.
+  if (length(sys.call()) > 3) {
     stop_untrackable("an assignment to an ordinary vector or matrix", "here", "[<-")
   }
   if (mode %in% c("any", "numeric", "double")) {

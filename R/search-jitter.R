@@ -2,7 +2,7 @@
 
 # As shares of the largest prior variance at the points.
 jitter_levels <- function(problem, theta, points = problem$model$points) {
-  is_single <- solver_precision(problem$solver) == "single"
+  is_single <- problem$model$settings$precision == "single"
   shares <- if (is_single) 10^(-6:-2) else 10^c(-12, -10, -8, -6, -4)
   shares * max(point_variance(problem$plan, theta, points)$value)
 }

@@ -49,7 +49,7 @@
 #' try(gpu_gradient(function(p) max(0, p), 1))
 #' @name gpu_tracked
 #' @aliases gpu_tracked-class gpu_tracked_covariance-class
-#' @evalRd c(method_aliases("gpu_tracked"), method_aliases("gpu_tracked_covariance"))
+#' @evalRd method_aliases(c("gpu_tracked", "gpu_tracked_covariance", "gpu_tracked_qr"))
 NULL
 
 tracked_advice <- paste(
@@ -79,8 +79,8 @@ stop_untrackable <- function(what, where, fn = NULL, advise = TRUE) {
 
 # What R says when one of its own functions meets a tracked value, or a list of them.
 untrackable_signs <- paste(
-  "S4|list|[Nn]umeric|atomic|for\\(\\) loop|invalid '.*' (arg|value)|as logical|\\.Data",
-  "replacement (has )?length|long vectors",
+  "S4|list|[Nn]umeric|atomic|for\\(\\) loop|invalid ('.*' )?(arg|value)|as logical|\\.Data",
+  "replacement (has )?length|long vectors|must be an array",
   sep = "|"
 )
 

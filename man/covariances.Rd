@@ -180,7 +180,7 @@ With \code{r} the Euclidean distance after dividing each input by its length sca
    \code{cov_matern32} \tab \verb{(1 + sqrt(3) r) exp(-sqrt(3) r)} \cr
    \code{cov_exponential} \tab \code{exp(-r)} \cr
    \code{cov_gaussian} \tab \code{exp(-r^2 / 2)} \cr
-   \code{cov_spherical} \tab \verb{1 - 1.5 r + 0.5 r^3} for \code{r < 1}, and then 0; on at most three columns \cr
+   \code{cov_spherical} \tab \verb{1 - 1.5 r + 0.5 r^3} until \code{r} is 1, and then 0; on at most three columns \cr
    \code{cov_matern} \tab \verb{2^(1 - nu) / gamma(nu) s^nu K_nu(s)}, where \verb{s = sqrt(2 nu) r} \cr
    \code{cov_rational} \tab \verb{(1 + r^2 / (2 alpha))^-alpha} \cr
    \code{cov_periodic} \tab the product over inputs of \verb{exp(-2 sin^2(pi d / period) / lengthscale^2)} \cr

@@ -23,7 +23,8 @@ gpu_device()
 }
 \value{
 \code{gpu_devices()}: a data frame of \code{id}, \code{name}, \code{type}, \code{memory} in bytes, \code{double}
-(whether it has double precision), \code{matrix_units} (whether gpugp uses them), \code{gflops} (the
+(whether it has double precision), \code{matrix_units} (whether gpugp uses its
+double-precision ones), \code{product} (what multiplies large matrices), \code{gflops} (the
 speed that \code{"auto"} measured, or \code{NA}) and \code{note} (why \code{"auto"} passes it over, or \code{""}).
 Printing it says what to install if there is no GPU.
 
@@ -42,6 +43,10 @@ session, and takes the fastest that works. Drivers can miscompile, so each kerne
 or likelihood is checked against the CPU before its first use. One that fails is rebuilt without
 optimisation. If it fails again, that call is an error, the device is refused, and \code{"auto"} moves
 on to the next. \code{\link[=gpu_selftest]{gpu_selftest()}} checks every kind of kernel.
+
+A desktop card is slow in double precision, but NVIDIA's (compute capability 7.5 and up) can
+build an equally accurate product from 8-bit integer ones. A short measurement decides whether to.
+The environment variable \code{GPUGP_PRODUCT}, \code{"8-bit"} or \code{"ordinary"}, overrides it at any time.
 
 Kernels fit themselves to a device's limits. To work round a driver or to test, these
 environment variables lower the limits, if set before the device is first used:

@@ -70,8 +70,6 @@ typedef struct LeafSums LeafSums;
 typedef struct EntryAdjoint EntryAdjoint;
 #endif
 
-#define ROOT_HALF 0.70710678118654752440
-
 FUNCTION enum Metric metric_of(enum Family family) {
   if (family == kLinear || family == kLevels) return kDotProduct;
   return family == kPeriodic ? kWave : kDifference;

@@ -4,7 +4,6 @@
 #define GPUGP_DISTRIBUTIONS_H
 
 #define LOG_ROOT_TWO_PI 0.918938533204672741780
-#define ROOT_HALF 0.707106781186547524401
 
 // Large counts take the saddle-point form of the densities (Loader 2000), in which nothing cancels.
 #define LARGE_COUNT 15
@@ -55,7 +54,7 @@ FUNCTION real log_binomial(real x, real size, real p) {
 
 FUNCTION real log_gamma_density(real x, real shape, real scale) {
   if (shape < 0 || scale <= 0) return NAN;
-  if (x < 0) return -INFINITY;
+  if (x < 0 || (isinf(x) && isinf(scale))) return -INFINITY;
   if (x == 0 && shape != 1) return shape < 1 ? INFINITY : -INFINITY;
   if (shape >= 1) return log_poisson_term(shape - 1, x / scale) - log(scale);
   if (shape == 0 || isinf(x) || isinf(scale)) return -INFINITY;

@@ -3,6 +3,7 @@
 #define GPUGP_SPECIAL_FUNCTIONS_H
 
 #define PI_REAL 3.141592653589793238463
+#define ROOT_HALF 0.70710678118654752440
 
 // The argument is reduced before it meets pi, so whole and half turns are exact.
 FUNCTION real sin_of_pi_times(real x) {

@@ -99,9 +99,12 @@ void materialise(const Expr& x) {
     // Evaluating its parts may have grown x, and then taking its diagonal would come back here.
     return adopt(*x, copy_of(diagonal_of(keep_small(x)), Packing::Full));
   }
+  if (x->is_empty()) return adopt(*x, allocate_for(*x));
   Recycling::around(x, [&] {
+    // The inputs come first, or a long chain would hold a matrix for each of its links.
+    const Program program = fit(x, nullptr, kKernelBudget);
     const Block value = allocate_for(*x);
-    assign(value, x);
+    x->backend->evaluate(program, &value, nullptr);
     adopt(*x, value);
   });
 }

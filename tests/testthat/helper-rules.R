@@ -22,7 +22,7 @@ rules_of_any_shape <- alist(
   sum(x), sum(a, v, 1), prod(x + 0.5), min(x), max(x, s), range(x), mean(x), mean(a),
   rowSums(x), colSums(a), rowMeans(a), colMeans(x), median(x), quantile(x, c(0.1, 0.7)),
   t(x), t(v), diag(a), diag(x), diag(v, m), `diag<-`(a, v), `diag<-`(x, s), drop(x), c(x, s, v),
-  append(1:2, x, 1), rep(v, 2), rev(v), sort(v), as.vector(x), as.numeric(a), as.matrix(a),
+  append(1:2, x, 1), array(v, c(m, 2)), rep(v, 2), rev(v), sort(v), as.vector(x), as.numeric(a), as.matrix(a),
   do.call(c, lapply(v, exp)), `dim<-`(x, c(n, m)), `names<-`(v, seq_len(m)),
   `dimnames<-`(x, list(seq_len(m), NULL)), matrix(x, n), matrix(v, n, m, byrow = TRUE),
   cbind(x, v, a, s), rbind(u, x, y), cbind(v, 1, s), tail(x, 1), x[], x[1, ], x[[1]], x[[m, n]],
@@ -48,8 +48,17 @@ rules_of_any_shape <- alist(
   gp_cov(cov_exponential(s, u, fixed = "sigma") + cov_linear(1, u), x[, , drop = FALSE], y),
   gp_cov(cov_matern(1, u, 3 * s) * cov_periodic(s, 2, v[1]) + cov_rational(2, 1, v[m]), x, y),
   gp_cov(`coef<-`(cov_matern52(s, u), value = c(sigma = v[[1]])), x),
+  eigen(k, TRUE)$values, eigen(k + a / 9, TRUE, TRUE)$values, 
+  eigen(k + diag(seq_len(m), m), TRUE)$vectors^2,
+  sampled(with(eigen(k, TRUE), vectors %*% (log(values) * t(vectors)))), svd(x)$d, norm(x, "2"),
+  with(svd(x), u %*% (sqrt(d) * t(v))), svd(x, 1, 0)$u^2, svd(t(x))$v^2, qr.Q(qr(x)), qr.R(qr(x)),
+  qr.solve(a, x), solve(qr(a), v), solve(qr(a)), qr.X(qr(a)), diag(qr(a)$qr),
+  gp_cov(cov_spherical(s, 2) + cov_gaussian(1, v[1]), v),
   gpu_dist(x), gpu_dist(x, y), coef(cov_gaussian(s, u) * cov_matern32(v[1], s))
 )
+
+by_level <- matrix(c(2, 1, 1, 2), 2, dimnames = list(c("p", "q"), NULL))
+three_rows <- data.frame(f = c("p", "q", "p"))
 
 rules_of_wide_shapes <- alist(
   sampled(x[c(2, 1, 2, 2), c(3, 3, 1)]), x[-1, -2], a[2:3, ], x[c(1, 1, 5)], x[x > 0.5],
@@ -68,6 +77,11 @@ rules_of_wide_shapes <- alist(
   gp_loglik(x, v, cov_matern32(1, 1), s, trend = y[, 1:2]),
   gp_loglik(x, v, cov_matern32(1, 1), s, trend = y[, 1:2], reml = TRUE),
   gp_loglik(seq_len(m), v, cov_matern32(s, 2), u[1], known_sd = u[2], method = "vecchia", neighbours = 2),
+  qr.coef(qr(x[, 1:2]), y), qr.fitted(qr(x[, 1:2]), v), qr.resid(qr(x[, c(1, 1, 2)]), y),
+  qr.coef(qr(x[, c(1, 1, 2)]), v)[-2], qr.qy(qr(diag(m) + 1), v), qr.qty(qr(diag(m) + 1), x),
+  gp_cov(cov_matern32(s, u[1:2], rotate = TRUE, angle = v[1]), x[, 1:2]),
+  gp_cov(cov_group(s), c(1, 2, 1)), 
+  gp_cov(`coef<-`(cov_levels("f", value = by_level), value = v[1:3]), three_rows),
   na.omit(x), na.exclude(x), withr::with_seed(1, sample(v))
 )
 

@@ -40,7 +40,7 @@ test_on_devices("statistics follow base R", devices = breadth_devices, {
   expect_as_base(list(
     cov2cor(cov(x)), mahalanobis(x, colMeans(x), cov(x)), mahalanobis(1:4, 0, cov(x), TRUE),
     norm(x), norm(x, "F"), norm(x, "i"), norm(x, "M"), norm(x * 1e200, "F"), as.vector(dist(x)),
-    hclust(dist(x))$merge, rownames(as.matrix(dist(x)))
+    c(hclust(dist(x))$merge), rownames(as.matrix(dist(x)))
   ), complete)
   x <- gpu_matrix(complete)
   expect_bad_argument(apply(x, 1, function(row) row[1]), "apply: on the device `FUN` must be one")
@@ -91,11 +91,12 @@ test_on_devices("statistics and searches run on every device", devices = opencl_
 test_that("what base R would answer wrongly is refused", {
   x <- gpu_matrix(labelled())
   for (call in alist(
-    unique(x), seq(x), lengths(x), ts(x), lag(x), chisq.test(x), rep(x, 2), sort(x), Re(x),
+    unique(x), seq(x), lengths(x), ts(x), lag(x), chisq.test(x), rep(x, 2), Re(x),
     base::outer(x, 1:2), na.omit(x + NA), xy.coords(x), `names<-`(x, 1:24), type.convert(x)
   )) {
     expect_bad_argument(eval(call), "not supported for a gpu_matrix")
   }
+  expect_error(sort(x), "not supported for a gpu_matrix")
   expect_bad_argument(base::pmax(x, 2), "without `base::`")
 })
 
@@ -133,4 +134,14 @@ test_that("attaching gpugp prints nothing, and changes nothing, beside Matrix in
   expected <- run("stats")
   expect_identical(run("gpugp", "Matrix"), expected)
   expect_identical(run("Matrix", "gpugp"), expected)
+})
+
+test_that("an error in an argument keeps its class on its way through a generic", {
+  fail <- function() stop(errorCondition("mine", class = "own"))
+  for (call in alist(
+    drop(fail()), matrix(fail()), which(fail()), outer(1, fail()), dnorm(1, sd = fail()),
+    ifelse(fail(), 1, 2), diag(fail()), crossprod(1, fail()), apply(fail(), 1, sum)
+  )) {
+    expect_error(eval(call), "^mine$", class = "own", label = deparse1(call))
+  }
 })

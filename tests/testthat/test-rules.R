@@ -48,9 +48,9 @@ test_that("every operation has an entry, or is known to need none", {
   classes <- c("gpu_matrix", "gpugp_value", "gpu_tracked")
   registered <- getNamespaceInfo(package, "S3methods")
   generics <- c(registered[registered[, 2] %in% classes, 1], getGenerics(package)@.Data)
-  groups <- intersect(generics, c("Ops", "Math", "Math2", "Summary"))
+  groups <- c("Ops", "Arith", "Compare", "Logic", "Math", "Math2", "Summary")
   operations <- c(
-    setdiff(unlist(generics), groups), unlist(lapply(groups, getGroupMembers, recursive = TRUE)),
+    unlist(generics), unlist(lapply(groups, getGroupMembers, recursive = TRUE)),
     grep("^(gpu_|cov_|gp_cov$|gp_loglik$)", getNamespaceExports(package), value = TRUE)
   )
   without_slope <- c(
@@ -67,6 +67,6 @@ test_that("every operation has an entry, or is known to need none", {
     "gpu_profile", "gpu_selftest", "gpu_use", "gpu_wait"
   )
   entered <- c(unlist(lapply(all_rules, all.names)), "as.double", "as.list")
-  missing <- setdiff(operations, c(entered, without_slope, refused, not_operations))
+  missing <- setdiff(operations, c(groups, entered, without_slope, refused, not_operations))
   expect_identical(missing, character())
 })

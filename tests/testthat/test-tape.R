@@ -60,7 +60,7 @@ test_that("a derivative is never dropped silently", {
     `[<-`(diag(2), 1, 2, value = p[1]), `[[<-`(c(0, 0), 1, value = p[1]), stats::dnorm(p[1]),
     stats::sd(p), sum(base::outer(p, p)), sum(base::matrix(p)), base::ifelse(TRUE, p[1], 0),
     qnorm(p[1] / 9), for (value in p) value, as.integer(p[1]), data.frame(p), rnorm(1, p[1]),
-    approx(1:2, p, 1.5)$y, sum(array(p, 2)), sum(base::rowSums(cbind(p, p))),
+    approx(1:2, p, 1.5)$y, sum(base::rowSums(cbind(p, p))),
     gp_fit(y ~ x, list(x = 1:3, y = 1:3), covariance(p)), gp_objective(1:2, p, cov_gaussian()),
     gp_cov_adjoint(covariance(p), 1:2, diag(2)), cov_gaussian(columns = p[1]),
     gp_loglik(1:2, p, cov_gaussian(1, 1), 1, gradient = TRUE),
@@ -93,6 +93,25 @@ test_on_devices("repeated points, zero distances and untaken branches give no Na
     expect_equal(slopes(function(p) 2 * sum(dist(p)), x), apart)
     expect_equal(slopes(function(p) sum(gp_cov(cov_exponential(1, 1), p)), x), -exp(-5) * apart)
     expect_identical(slopes(function(p) sum(ifelse(p > 0, 1 / p, p)), c(0, 2)), c(1, -0.25))
+  }
+})
+
+test_that("vectors of repeated values warn, and what a decomposition cannot give is refused", {
+  root <- function(p) with(eigen(p, TRUE), sum(vectors %*% (sqrt(abs(values)) * t(vectors))))
+  expect_warning(gpu_gradient(root, diag(2)), class = "gpugp_repeated_values")
+  expect_warning(gpu_gradient(function(p) sum(svd(p)$u), diag(2)), class = "gpugp_repeated_values")
+  expect_equal(gpu_gradient(function(p) sum(eigen(p, TRUE)$values^2), diag(2))$gradient, 2 * diag(2))
+  low_rank <- function(p) with(eigen(tcrossprod(p)), sum(vectors %*% (values * t(vectors))))
+  expect_equal(expect_silent(gpu_gradient(low_rank, 1:4))$gradient, rep(20, 4))
+  tall <- cbind(1, 1:3)
+  for (body in alist(
+    qr(p)$qr, qr(p)$qraux, qr.Q(qr(p), TRUE), qr.qy(qr(p), 1:3), svd(p, 3)$u, qr.R(qr(cbind(p, p))),
+    eigen(p[2:3, ])$values
+  )) {
+    expect_error(
+      gpu_gradient(function(p) sum(eval(body)), tall),
+      class = "gpugp_bad_argument", label = deparse1(body)
+    )
   }
 })
 

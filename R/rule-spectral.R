@@ -1,0 +1,105 @@
+# Reverse rules of eigen() and svd(). Each part of a result is a step of its own.
+
+# The parts of a decomposition, whose matrices last as long as the tape.
+decomposed <- function(x, decompose) {
+  locate_inputs(list(x))
+  scoped(session$tape, failing_as("check_failed", decompose(x@value)))
+}
+
+tracked_part <- function(x, value, reverse) {
+  track(list(x), function(x) value, function(bar, result, wanted, x) list(reverse(bar, x)))
+}
+
+rounding_of <- function(x) if (is_gpu_matrix(x)) epsilon_at(place_of(x)) else .Machine$double.eps
+
+# combine(values[i], values[j]) in each cell, where `like` is.
+between_values <- function(values, like, combine) {
+  outer(if (is_gpu_matrix(like)) upload(values, place_of(like)) else values, values, combine)
+}
+
+# Divides cell (i, j) by values[j] - values[i]. Where values repeat, their vectors are not unique.
+# That is harmless at zero, since a matrix that keeps its rank does not move there.
+over_gaps <- function(cells, values, bar) {
+  largest <- max(abs(values))
+  tie <- rounding_of(cells)^(2 / 3) * largest
+  gaps <- abs(diff(values))
+  repeated <- pmin(c(Inf, gaps), c(gaps, Inf)) <= tie & values^2 > tie * largest
+  if (any(repeated) && any(colSums(abs(bar))[repeated] > 0)) {
+    warn(
+      "repeated_values", "the vectors of repeated eigenvalues or singular values have no ",
+      "derivative, so the gradient is right only along changes that keep those equal. Use chol() ",
+      "or solve() instead, or start from unequal values."
+    )
+  }
+  chain(cells, between_values(values, cells, function(a, b) {
+    ifelse(abs(b - a) > tie, 1 / (b - a), 0)
+  }))
+}
+
+# From the adjoint of a symmetric matrix, `left` times `right` transposed, to that of its lower half.
+lower_half_adjoint <- function(left, right) {
+  lower <- times_transposed(left, right, "lower")
+  `diag<-`(2 * lower, diag(lower))
+}
+
+times_columns <- function(x, factors) t(t(x) * factors)
+
+# nolint start: object_name_linter. The argument names are base R's.
+#' @include tape.R matrix-eigen.R
+setMethod("eigen", "gpu_tracked", function(x, symmetric, only.values = FALSE, EISPACK = FALSE) {
+  x <- square_of(x, "x")
+  if (missing(symmetric) && is_on_device(x)) check_eigen_symmetry(x@value)
+  if (missing(symmetric)) symmetric <- is_on_device(x) || isSymmetric(unname(x@value))
+  if (!check_flag(symmetric, "symmetric")) {
+    stop_untrackable("eigen() of a matrix that is not symmetric", "here", advise = FALSE)
+  }
+  parts <- decomposed(x, function(x) eigen(x, TRUE, only.values))
+  values <- tracked_part(x, parts$values, function(bar, x) {
+    vectors <- parts$vectors %||% eigen(x, TRUE)$vectors
+    lower_half_adjoint(times_columns(vectors, bar), vectors)
+  })
+  if (is.null(parts$vectors)) {
+    return(list(values = values, vectors = NULL))
+  }
+  vectors <- tracked_part(x, parts$vectors, function(bar, x) {
+    turn <- crossprod(parts$vectors, bar)
+    inner <- over_gaps((turn - t(turn)) / 2, parts$values, bar)
+    lower_half_adjoint(parts$vectors %*% inner, parts$vectors)
+  })
+  structure(list(values = values, vectors = vectors), class = "eigen")
+})
+# nolint end
+
+setMethod("svd", "gpu_tracked", function(x, nu = min(dim(x)), nv = min(dim(x)), ...) {
+  check_no_dots(...)
+  x <- matrix_at(x, "x", NULL)
+  counts <- c(
+    u = check_count_or_zero(nu, "nu", nrow(x)), v = check_count_or_zero(nv, "nv", ncol(x))
+  )
+  if (any(counts > min(dim(x)))) {
+    stop_untrackable("more singular vectors than singular values", "here", advise = FALSE)
+  }
+  parts <- decomposed(x, svd)
+  first <- function(name, reverse) {
+    if (counts[[name]] > 0) {
+      whole <- tracked_part(x, parts[[name]], reverse)
+      stats::setNames(list(leading_block(whole, nrow(whole), counts[[name]])), name)
+    }
+  }
+  d <- tracked_part(x, parts$d, function(bar, x) tcrossprod(times_columns(parts$u, bar), parts$v))
+  c(
+    list(d = d), first("u", function(bar, x) left_vectors_adjoint(parts$u, parts$d, parts$v, bar)),
+    first("v", function(bar, x) t(left_vectors_adjoint(parts$v, parts$d, parts$u, bar)))
+  )
+})
+
+left_vectors_adjoint <- function(u, d, v, bar) {
+  turn <- crossprod(u, bar)
+  shares <- between_values(d, u, function(a, b) b / (a + b))
+  left <- u %*% chain(over_gaps(turn - t(turn), d, bar), shares)
+  if (nrow(u) > ncol(u)) {
+    is_zero <- d <= nrow(u) * rounding_of(u) * d[[1]]
+    left <- left + times_columns(bar - u %*% turn, ifelse(is_zero, 0, 1 / d))
+  }
+  tcrossprod(left, v)
+}
