@@ -52,6 +52,9 @@ covariance_parameters <- function(covariance, own = length(covariance$leaves)) {
     for (field in c("name", "alias", "family_name")) {
       parameters[[field]] <- paste0(prefix[parameters$leaf], parameters[[field]])
     }
+    is_effect <- vapply(covariance$leaves, function(leaf) isTRUE(leaf$is_effect), NA)
+    is_effect <- is_effect[parameters$leaf]
+    parameters$name[is_effect] <- leaf_names(covariance)[parameters$leaf[is_effect]]
   }
   parameters
 }

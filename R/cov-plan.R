@@ -91,7 +91,7 @@ check_dimensions <- function(leaf, levels) {
 # the user's, and `whole` has any parts that the model adds to it.
 plan_covariance <- function(covariance, inputs) {
   own <- seq_along(check_covariance(covariance)$leaves)
-  whole <- covariance
+  whole <- with_added_parts(covariance, inputs)
   bound <- lapply(whole$leaves, bind_leaf, inputs, factors_taken(covariance, inputs))
   whole$leaves <- lapply(bound, `[[`, "leaf")
   covariance$leaves <- whole$leaves[own]

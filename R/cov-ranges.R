@@ -3,7 +3,7 @@
 
 # For each of the plan's parameters, the columns of `parameter_kinds` in the units of the data;
 # `is_magnitude`, for a sigma that scales the whole covariance; and `is_distance`, for a length
-# scale that is a distance between points. `spread` is the response's.
+# scale that is a distance between points. `spread` is that of the response, or of each.
 covariance_ranges <- function(plan, points, spread) {
   parameters <- plan$parameters
   kind <- parameters$kind
@@ -15,7 +15,11 @@ covariance_ranges <- function(plan, points, spread) {
   measures <- entry_trait(plan, "scale") == "distance" & !entry_levels(plan)
   ranges$is_distance <- seq_along(kind) %in% plan$scale_at[measures]
 
-  unit <- ifelse(ranges$is_magnitude, spread, 1)
+  unit <- ifelse(ranges$is_magnitude, spread[[1]], 1)
+  for (k in seq_along(plan$whole$leaves)) {
+    own <- ranges$is_magnitude & parameters$leaf == k
+    unit[own] <- added_unit(plan, k, points, spread) %||% unit[own]
+  }
   unit[is_scale] <- typical_scales(plan, points)
   unit[kind == "period"] <- parameters$value[kind == "period"]
   for (field in c("start", "lower", "upper")) ranges[[field]] <- ranges[[field]] * unit

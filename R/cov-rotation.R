@@ -44,3 +44,29 @@ turned_apart <- function(a, b) {
   stretch <- diff(range(log(a$weight[!is.na(a$angle)])))
   stretch * max(abs(sin(a$angle - b$angle)), na.rm = TRUE) > log(1.5) / 2
 }
+
+axis_scales <- function(plan, leaf) plan$scale_at[leaf_of_entry(plan) == leaf]
+
+# With equal length scales the angle has no slope, so a search starts from stretched ones.
+turned_starts <- function(plan, space, theta, leaf) {
+  scales <- axis_scales(plan, leaf)
+  theta[scales] <- theta[scales] * c(1.6, 1 / 1.6)^space$automatic[scales]
+  lapply(0:5 * pi / 6, function(angle) replace(theta, plan$angle_at[[leaf]], angle))
+}
+
+# The same covariance, with its angle from 0 to pi and, where the user has not told the two axes
+# apart, the longer one first.
+with_usual_axes <- function(plan, space, theta) {
+  for (leaf in which(space$free[plan$angle_at])) {
+    angle <- plan$angle_at[[leaf]]
+    scales <- axis_scales(plan, leaf)
+    usual <- theta
+    is_open <- all(space$free[scales]) && anyNA(plan$parameters$value[scales])
+    if (is_open && theta[[scales[[1]]]] < theta[[scales[[2]]]]) {
+      usual[c(scales, angle)] <- c(theta[rev(scales)], theta[[angle]] + pi / 2)
+    }
+    usual[[angle]] <- usual[[angle]] %% pi
+    if (all((usual == within_bounds(space, usual))[c(scales, angle)])) theta <- usual
+  }
+  theta
+}

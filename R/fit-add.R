@@ -2,7 +2,8 @@
 #'
 #' `gp_add()` conditions on more rows, with the same covariance and noise, and estimates the trend
 #' again. It extends the fit's Cholesky factor, which costs `n^2` operations for each new row and
-#' not `n^3`. If that factor has been dropped, or two do not fit in memory, it factors afresh.
+#' not `n^3`. It factors afresh if that factor has been dropped, if two do not fit in memory, for a
+#' [family][gp_families], and where [groups or responses][gp_models] gain levels or rows.
 #'
 #' `update()` runs the fit's call again, with any changes, and so estimates the parameters again. It
 #' keeps added rows unless it is given new `data`. An added row that has since joined the fit's own
@@ -23,43 +24,58 @@
 #' nobs(more)
 #' update(more, covariance = cov_gaussian())
 #' @export
-gp_add <- function(fit, newdata, known_sd = NULL) {
+gp_add <- function(fit, newdata, known_sd = NULL, weights = NULL) {
   given <- fit
   fit <- open_fit(fit)
   newdata <- as_data(newdata, "newdata")
   if (!is.list(newdata)) bad_argument("`newdata` must be a data frame.")
   newdata <- as.data.frame(newdata, optional = TRUE)
-  known_sd <- evaluate_in(substitute(known_sd), newdata, parent.frame(), "newdata")
-  larger <- with_more_rows(fit, newdata, known_sd)
+  by_row <- list(known_sd = substitute(known_sd), weights = substitute(weights))
+  by_row <- lapply(by_row, evaluate_in, newdata, parent.frame(), "newdata")
+  larger <- with_more_rows(fit, c(list(data = newdata), by_row))
   if (nrow(larger$data) == nrow(fit$data)) {
     return(given)
   }
-  problem <- new_problem(larger$model, fit$plan, new_solver(larger$model, gives_way = TRUE))
+  problem <- new_problem(larger$model, larger$plan, new_solver(larger$model, gives_way = TRUE))
+  check_solver_suits(problem)
   on.exit(solver_release(problem$solver))
   system <- problem_system(problem, fit$theta)
   if (!is.null(system)) solver_extend(problem$solver, system, solver_of(fit))
   larger <- finished_fit(with_solution(larger, problem, fit$theta), problem$solver)
-  # What the formulas do to rows has not changed.
-  inherited <- intersect(c("reader", "row_dependent", "movable"), names(workspace_of(fit)))
+  # What the formulas do to rows has not changed, unless a group has new levels.
+  inherited <- c(if (identical(larger$recipe, fit$recipe)) "reader", "row_dependent", "movable")
+  inherited <- intersect(inherited, names(workspace_of(fit)))
   list2env(mget(inherited, workspace_of(fit)), workspace_of(larger))
   if (larger$model$jitter > fit$model$jitter) warn_of_jitter(larger$model$jitter)
   on.exit()
   larger
 }
 
-# The fit with a new, unsolved model that has the complete rows of `newdata` too.
-with_more_rows <- function(fit, newdata, known_sd) {
+# The fit with a new, unsolved model that has the complete rows of an addition too. That is a list of
+# `data`, and any `known_sd` and `weights`.
+with_more_rows <- function(fit, addition) {
+  newdata <- addition$data
   design <- read_new_data(fit, newdata, response = TRUE)
-  design$known_sd <- new_known_sd(fit$recipe, newdata, known_sd, nrow(newdata))
-  response <- deparse1(fit$recipe$formula[[2]])
-  check_rows_finite(cbind(design$y), response, design$rows, "newdata", allow_missing = TRUE)
-  kept <- is_complete(design) & !is.na(design$y + design$known_sd)
-  design <- design_rows(design, kept)
+  design$known_sd <- new_known_sd(fit$recipe, newdata, addition$known_sd, nrow(newdata))
+  design$weights <- new_weights(fit$recipe, newdata, addition$weights, nrow(newdata))
+  if (!is.null(fit$recipe$weights) && is.null(design$weights)) stop_no_weights(fit$recipe, "weights")
+  kept <- is_complete(design) & rowSums(!is.na(as.matrix(design$y))) > 0 &
+    !is.na(design$known_sd + (design$weights %||% 1))
   more <- comparable_rows(fit, newdata)[kept, , drop = FALSE]
-  fit$model <- model_with_rows(fit$model, design)
-  fit$offset <- c(fit$offset, design$offset)
+  responses <- responses_of(fit$model)
+  cells <- observed_cells(design_rows(design, kept), responses, nrow(fit$data))
   fit$data <- append_rows(fit$data, more, fit$na.action)
-  fit$additions <- c(fit$additions, list(list(data = newdata, known_sd = known_sd)))
+  inputs <- fit$model$inputs
+  if (length(design$groups) > 0 || !is.null(responses)) {
+    fit$recipe$groups <- if (length(design$groups) > 0) lapply(design$groups, levels)
+    inputs <- design_inputs(fit$recipe, list(term = own_terms(inputs)))
+    inputs <- with_stacking(inputs, responses, nrow(fit$data))
+    fit$plan <- plan_covariance(fit$plan$covariance, inputs)
+    fit$workspace <- new_workspace()
+  }
+  fit$model <- model_with_rows(fit$model, cells, inputs)
+  fit$offset <- c(fit$offset, cells$offset)
+  fit$additions <- c(fit$additions, list(addition))
   fit
 }
 

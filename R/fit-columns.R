@@ -4,6 +4,7 @@ as_data <- function(data, name) {
   if (is.null(data) || is.environment(data)) {
     return(data)
   }
+  if (is_geometry(data)) data <- list2DF(list(geometry = as_variable(data, name)))
   if (!is.list(data) && !is.matrix(data) && !isS4(data)) {
     bad_argument("`", name, "` must be a data frame, but it is ", describe_type(data), ".")
   }
@@ -20,6 +21,9 @@ as_data <- function(data, name) {
 as_variable <- function(value, name) {
   if (inherits(value, "units") && !requireNamespace("units", quietly = TRUE)) {
     bad_argument("`", name, "` has units, which need the package units.")
+  }
+  if (is_geometry(value) && !requireNamespace("sf", quietly = TRUE)) {
+    bad_argument("`", name, "` is a geometry, which needs the package sf.")
   }
   if (inherits(value, "integer64")) {
     return(plain_numbers(value, name))
@@ -38,7 +42,10 @@ kind_of <- function(x) {
   if (is_categorical(x)) {
     return("a factor")
   }
-  kinds <- c(Date = "a date", POSIXt = "a time", difftime = "a duration", logical = "logical")
+  kinds <- c(
+    Date = "a date", POSIXt = "a time", difftime = "a duration", logical = "logical",
+    sfc = "a geometry"
+  )
   c(kinds[intersect(names(kinds), class(x))], "numeric")[[1]]
 }
 
@@ -55,6 +62,7 @@ like_fitted <- function(value, fitted, name) {
   check_same_kind(value, fitted, name)
   switch(kind_of(value),
     "a factor" = with_fitted_levels(value, fitted),
+    "a geometry" = like_fitted_geometry(value, fitted, name),
     "a duration" = `units<-`(value, units(fitted)),
     "a time" = structure(value, tzone = attr(fitted, "tzone")),
     in_units_of(value, fitted, name)

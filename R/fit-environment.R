@@ -84,7 +84,7 @@ with_trend_variables <- function(env, trend, taken) {
 # do.call() puts values in a call, and with them their environments.
 small_call <- function(call) {
   if (is.function(call[[1]])) call[[1]] <- quote(gpugp::gp_fit)
-  for (name in intersect(c("formula", "trend"), names(call))) {
+  for (name in intersect(c("formula", "trend", "random", "dispersion"), names(call))) {
     if (inherits(call[[name]], "formula")) attributes(call[[name]]) <- NULL
   }
   call

@@ -2,10 +2,15 @@
 #'
 #' Predicts each observation from all the others, in closed form and at the cost of about one
 #' factorisation. The trend is estimated anew each time, and the covariance's parameters are not.
+#' For a [family][gp_families] it is approximate: the row's term is taken out of Laplace's
+#' approximation, whose curvature stays as it is.
 #'
 #' @param fit A fit from [gp_fit()].
 #' @return A data frame of `mean` and `sd`, which includes the noise and any known error. Both are
-#'   `NA` for a row without which the trend cannot be estimated.
+#'   `NA` for a row without which the trend cannot be estimated. A family adds `link` and `link_sd`,
+#'   those of the linear predictor. With several responses they are matrices, and the row's other
+#'   responses stay in.
+#' @seealso [gp_cv()], which leaves out many rows at a time.
 #' @examples
 #' fit <- gp_fit(dist ~ speed, cars)
 #' loo <- gp_loo(fit)
@@ -13,23 +18,29 @@
 #' @export
 gp_loo <- function(fit) {
   fit <- open_fit(fit)
-  loo <- loo_moments(fit)
-  as.data.frame(stats::napredict(fit$na.action, cbind(mean = loo$mean, sd = loo$sd)))
+  law <- response_law(fit)
+  table_by_row(fit, law$predictive(law$left_out()))
 }
 
-loo_moments <- function(fit) {
-  precision <- loo_precision(fit)
-  list(mean = observed(fit) - fit$weights / precision, sd = 1 / sqrt(precision))
+# A data frame over the data's rows, from columns over the model's.
+table_by_row <- function(fit, columns) {
+  columns <- lapply(columns, function(values) stats::napredict(fit$na.action, by_data_row(fit, values)))
+  names <- rownames(as.matrix(columns[[1]]))
+  bare <- lapply(columns, without_row_names)
+  `row.names<-`(with_rows_of(bare, length(names)), names)
 }
 
-# The diagonal of inverse(K), less what estimating the trend takes from it.
-loo_precision <- function(fit) {
-  cached(fit, "loo_precision", function() {
-    whole <- fit$precision_diagonal %||% ask_solver(fit, function(solver, posterior) {
-      solver_precision_diagonal(solver, posterior$system)
-    })
-    left <- whole - rowSums(fit$trend_weights^2)
-    leverage <- rowSums(fit$model$basis$data[, seq_along(fit$beta), drop = FALSE]^2)
-    replace(left, leverage > 1 - 1e-10 | left <= 0, NA)
-  })
+without_row_names <- function(x) if (is.matrix(x)) `rownames<-`(x, NULL) else unname(x)
+
+left_out_residuals <- function(fit, type) {
+  law <- response_law(fit)
+  y <- observed(fit)
+  if (type != "quantile") {
+    predicted <- law$predictive(law$left_out())
+    return((y - predicted$mean) / if (type == "loo") 1 else predicted$sd)
+  }
+  chances <- law$chances(y, law$left_out())
+  shares <- (seq_along(y) * (sqrt(5) - 1) / 2) %% 1
+  places <- chances$below + shares * (chances$up_to - chances$below)
+  chances$normal %||% stats::qnorm(pmin.int(pmax.int(places, 1e-15), 1 - 1e-15))
 }

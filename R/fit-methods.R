@@ -6,24 +6,29 @@
 #' information, from differences of the analytic gradient. That takes one evaluation for each
 #' parameter, or three where the matrix is nearly singular, the first time in a session that it is
 #' needed. It is `NA` for a parameter that is on a bound or that the data do not determine. The
-#' trend's is that of generalised least squares, and the two are uncorrelated. `confint()` gives
+#' trend's is that of generalised least squares, and the two are uncorrelated, except for a
+#' [family][gp_families] without `reml`, where they are as in 'glmmTMB'. `confint()` gives
 #' Wald intervals, on the log scale for positive parameters.
 #'
 #' `logLik()` counts `df` and `nobs` as `nlme::gls()` does. `fitted()` is the trend plus the
-#' process, so `residuals()` estimate the noise; for checking a model, those of [gp_loo()] are
-#' better.
+#' process, on the scale of [predict()][predict.gp_fit], so `residuals()` estimate the noise. For
+#' checking a model, the quantile residuals are better. With several responses both are matrices.
 #'
-#' @param object,fit,x,formula A fit from [gp_fit()].
-#' @param which `"all"`, `"covariance"`, `"noise"` or `"trend"`.
+#' @param object,fit,x,formula,model A fit from [gp_fit()].
+#' @param which `"all"`, `"covariance"`, `"noise"` (which has a family's parameter) or `"trend"`.
 #' @param parm Names or numbers of coefficients; by default, all.
 #' @param level The intervals' coverage.
-#' @param type `"response"`; `"loo"` for the errors of leave-one-out predictions; or
-#'   `"standardized"` for those divided by their standard deviations.
+#' @param type `"response"`, `"pearson"` or `"deviance"`, as for [stats::glm()]; `"loo"` for the
+#'   errors of leave-one-out predictions; `"standardized"` for those divided by their standard
+#'   deviations, which `rstandard()` also gives; or `"quantile"` for each observation's place in its
+#'   leave-one-out distribution, as a normal quantile. A count's place is spread over its step by
+#'   a fixed sequence, not at random.
 #' @param use.fallback Ignored; for R's generic.
 #' @param ... Must be empty.
 #' @return `coef()`: the covariance's free parameters, `noise_sd` if it is free, and then the
-#'   trend's, as `trend.<name>`. `gp_parameters()`: a list of `covariance`, `noise_sd` and `beta`.
-#'   `sigma()`: `noise_sd`. `deviance()`: minus twice the log likelihood. The others: what they give
+#'   trend's, as `trend.<name>`. `gp_parameters()`: a list of `covariance`, `noise_sd` and `beta`,
+#'   and the parameters of a [family][gp_families] or a [richer model][gp_models].
+#'   `sigma()`: `noise_sd`, or the square root of a family's dispersion. `deviance()`: minus twice the log likelihood. The others: what they give
 #'   for [stats::lm()], where `terms()` and `model.frame()` cover the variables of both formulas,
 #'   and `model.matrix()`, `variable.names()` and `df.residual()` are the trend's.
 #' @examples
@@ -47,7 +52,8 @@ trend_names <- function(model) paste0("trend.", colnames(model$trend), recycle0 
 # Whether each coefficient belongs to `which`.
 is_among <- function(fit, which) {
   which <- check_choice(which, "which", c("all", "covariance", "noise", "trend"))
-  own <- ifelse(which(fit$space$free) > length(fit$plan$parameters$name), "noise", "covariance")
+  is_noise <- leaf_flag(fit$plan, "is_noise")[fit$plan$parameters$leaf][which(fit$space$free)]
+  own <- ifelse(is_noise %in% FALSE, "covariance", "noise")
   which == "all" | which == c(own, rep("trend", length(fit$beta)))
 }
 
@@ -66,8 +72,7 @@ coef.gp_fit <- function(object, which = "all", ...) {
 #' @importFrom stats sigma
 #' @export
 sigma.gp_fit <- function(object, ...) {
-  fit <- open_fit(object)
-  observation_values(fit$model, observation_part(fit$plan, fit$theta))$noise_sd
+  response_law(open_fit(object))$scale
 }
 
 #' @rdname gp_fit-methods
@@ -88,34 +93,41 @@ logLik.gp_fit <- function(object, ...) {
 #' @export
 nobs.gp_fit <- function(object, use.fallback = FALSE, ...) { # nolint: object_name.
   check_no_dots(...)
-  nrow(open_fit(object)$model$points)
+  counted_rows(open_fit(object)$model)
 }
 
-observed <- function(fit) stats::setNames(fit$model$y + fit$offset, row.names(fit$data))
-
-# The posterior mean of each row's noise.
-noise_estimates <- function(fit) (fit$nugget + fit$model$known_sd^2) * fit$weights
+# The response in each of the model's rows.
+observed <- function(fit) {
+  if (is.null(fit$model$by_row$offset)) fit$model$y + fit$offset else fit$model$y
+}
 
 #' @rdname gp_fit-methods
 #' @export
 fitted.gp_fit <- function(object, ...) {
   check_no_dots(...)
   fit <- open_fit(object)
-  stats::napredict(fit$na.action, observed(fit) - noise_estimates(fit))
+  stats::napredict(fit$na.action, response_law(fit)$fitted())
 }
 
 #' @rdname gp_fit-methods
 #' @export
 residuals.gp_fit <- function(object, type = "response", ...) {
   check_no_dots(...)
-  object <- open_fit(object)
-  values <- switch(check_choice(type, "type", c("response", "loo", "standardized")),
-    response = noise_estimates(object),
-    loo = object$weights / loo_precision(object),
-    standardized = object$weights / sqrt(loo_precision(object))
-  )
-  stats::naresid(object$na.action, stats::setNames(values, row.names(object$data)))
+  fit <- open_fit(object)
+  in_sample <- c("response", "pearson", "deviance")
+  type <- check_choice(type, "type", c(in_sample, "loo", "standardized", "quantile"))
+  values <- if (type %in% in_sample) {
+    response_law(fit)$residuals(type)
+  } else {
+    by_data_row(fit, left_out_residuals(fit, type))
+  }
+  stats::naresid(fit$na.action, values)
 }
+
+#' @rdname gp_fit-methods
+#' @importFrom stats rstandard
+#' @export
+rstandard.gp_fit <- function(model, ...) residuals.gp_fit(model, "standardized", ...)
 
 #' @rdname gp_fit-methods
 #' @export
@@ -132,7 +144,8 @@ model.frame.gp_fit <- function(formula, ...) {
   fit <- open_fit(formula)
   terms <- fit$recipe$terms
   environment(terms) <- with_sphere(environment(terms))
-  stats::model.frame(terms, fit$data, na.action = stats::na.pass)
+  make <- function(terms) stats::model.frame(terms, fit$data, na.action = stats::na.pass)
+  frame_with_geometry(terms, fit$data, make)
 }
 
 #' @rdname gp_fit-methods
@@ -145,7 +158,7 @@ model.matrix.gp_fit <- function(object, ...) {
   # The slower way gives lm()'s attributes.
   reader$summands <- NULL
   trend <- design_of(reader, as.list(frame), attr(fit$data, "row.names"), "data")$trend
-  trend[] <- fit$model$trend
+  trend[] <- training_design(fit)$trend
   rownames(trend) <- row.names(fit$data)
   trend
 }
@@ -156,8 +169,8 @@ model.matrix.gp_fit <- function(object, ...) {
 #' @importFrom stats weights
 #' @export
 weights.gp_fit <- function(object, ...) {
-  open_fit(object)
-  NULL
+  fit <- open_fit(object)
+  stats::naresid(fit$na.action, fit$model$by_row$weights)
 }
 
 #' @rdname gp_fit-methods

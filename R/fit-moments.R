@@ -25,6 +25,7 @@ trend_mean <- function(fit, design) drop(design$trend %*% as.double(fit$beta)) +
 # At a complete design: the `mean`, on request the `variance`, and `trend_root`, whose outer product
 # is the covariance that comes of estimating the trend.
 latent_moments <- function(fit, design, variance, kriged = NULL) {
+  if (!is.null(design$blocks)) kriged <- krige_blocks(fit, design, variance)
   kriged <- kriged %||% ask_solver(fit, function(solver, posterior) {
     solver_kriging(solver, posterior, design$points, variance)(fit$theta)
   })
@@ -41,21 +42,28 @@ additive_parts <- function(covariance) {
     if (is_product) list(unlist(c(left, right))) else c(left, right)
   })
   names <- leaf_names(covariance)
-  stats::setNames(parts, vapply(parts, function(leaves) paste(names[leaves], collapse = ":"), ""))
+  is_named <- !vapply(covariance$leaves, function(leaf) isTRUE(leaf$is_helper), NA)
+  label <- function(leaves) paste(names[leaves[is_named[leaves]]], collapse = ":")
+  stats::setNames(parts, vapply(parts, label, ""))
+}
+
+# The `mean` and `variance` of each of some additive parts.
+part_moments <- function(fit, points, parts, variance) {
+  parts <- ask_solver(fit, function(solver, posterior) {
+    krige <- solver_kriging(solver, posterior, points, variance)
+    lapply(parts, function(leaves) krige(replace(fit$theta, fit$plan$sigma_at[-leaves], 0)))
+  })
+  lapply(parts, function(kriged) {
+    smoothed <- kriged$smoothed
+    list(mean = smoothed[, 1], variance = kriged$left + rowSums(smoothed[, -1, drop = FALSE]^2))
+  })
 }
 
 # As latent_moments(), with a column for the trend and for each additive part.
 term_moments <- function(fit, design, variance) {
-  parts <- ask_solver(fit, function(solver, posterior) {
-    krige <- solver_kriging(solver, posterior, design$points, variance)
-    lapply(additive_parts(fit$plan$covariance), function(leaves) {
-      krige(replace(fit$theta, fit$plan$sigma_at[-leaves], 0))
-    })
-  })
-  parts <- lapply(parts, function(kriged) {
-    smoothed <- kriged$smoothed
-    list(mean = smoothed[, 1], variance = kriged$left + rowSums(smoothed[, -1, drop = FALSE]^2))
-  })
+  is_noise <- leaf_flag(fit$plan, "is_noise")
+  parts <- Filter(function(leaves) !any(is_noise[leaves]), additive_parts(fit$plan$whole))
+  parts <- part_moments(fit, design$points, parts, variance)
   trend <- list(
     mean = trend_mean(fit, design), variance = rowSums((design$trend %*% fit$beta_root)^2)
   )

@@ -1,6 +1,12 @@
 # The design of new rows, any of which may have missing values.
 
-reader_of <- function(fit) cached(fit, "reader", function() new_reader(fit$recipe))
+reader_of <- function(fit) {
+  cached(fit, "reader", function() {
+    # A fit that was read from a file needs the methods of its columns' classes.
+    for (name in names(fit$data)) as_variable(.subset2(fit$data, name), name)
+    new_reader(fit$recipe)
+  })
+}
 
 read_new_data <- function(fit, newdata, response = FALSE) {
   reader <- reader_of(fit)
@@ -8,14 +14,38 @@ read_new_data <- function(fit, newdata, response = FALSE) {
   needed <- if (response) union(reader$response_needs, reader$needed) else reader$needed
   newdata <- new_columns(fit, as_data(newdata, "newdata"), needed)
   if (length(needed) > 0 && NROW(newdata[[1]]) == 0) {
-    return(c(design_rows(training_design(fit), integer()), list(y = double())))
+    empty <- design_rows(training_design(fit), integer())
+    responses <- length(responses_of(fit$model))
+    return(c(empty, list(y = if (responses > 0) matrix(0, 0, responses) else double())))
   }
   design <- read_rows(reader, newdata, response, "newdata")
-  same_inputs <- identical(design$term, fit$model$inputs$term)
-  if (!same_inputs || ncol(design$trend) != ncol(fit$model$trend)) {
+  model <- fit$model
+  is_alike <- identical(design$term, own_terms(model$inputs)) &&
+    ncol(design$trend) * max(length(responses_of(model)), 1) == ncol(model$trend) &&
+    identical(ncol(design$dispersion), ncol(model$by_row$dispersion))
+  if (!is_alike) {
     bad_argument("a matrix in `newdata` does not have the columns that it had in the fit.")
   }
-  design
+  if (response) with_response(design, model$observation, reader, "newdata") else design
+}
+
+# New rows need not have the variables that will have no effect. The fit's first row stands in.
+with_stand_ins <- function(fit, newdata, random = TRUE, noise = FALSE) {
+  reader <- reader_of(fit)
+  unused <- c(
+    if (!check_flag(random, "random")) setdiff(reader$for_random, if (noise) reader$in_noise),
+    if (!noise) reader$for_noise
+  )
+  if (is.null(newdata) || length(unused) == 0) newdata else with_first_row(fit, newdata, unused)
+}
+
+with_first_row <- function(fit, newdata, names) {
+  newdata <- as_data(newdata, "newdata")
+  if (is.environment(newdata)) newdata <- as.list(newdata)
+  present <- c(newdata[intersect(setdiff(reader_of(fit)$needed, names), names(newdata))], 1)
+  size <- if (is.data.frame(newdata)) nrow(newdata) else NROW(present[[1]])
+  for (name in names) newdata[[name]] <- take_rows(fit$data[[name]], rep(1L, size))
+  newdata
 }
 
 refuse_row_dependence <- function(fit, response) {
@@ -32,6 +62,7 @@ refuse_row_dependence <- function(fit, response) {
 
 # Only the columns that are needed, since one must not stand in for a constant of the formula.
 new_columns <- function(fit, newdata, needed) {
+  newdata <- with_geometry_column(fit, newdata, needed[!needed %in% names(newdata)])
   if (!all(needed %in% names(newdata))) {
     bad_argument("`newdata` has no column ", backquote(setdiff(needed, names(newdata))), ".")
   }
@@ -63,9 +94,10 @@ read_rows <- function(reader, columns, response, name) {
 
 # One row from a plain vector, such as optim() supplies. It has a cell for each numeric variable, or
 # for each column of one that is a matrix: by name if the names are those, and otherwise in order.
-row_from_vector <- function(fit, cells) {
+row_from_vector <- function(fit, cells, random) {
+  unused <- unlist(reader_of(fit)[c("for_noise", if (isFALSE(random)) "for_random")])
   movable <- movable_variables(fit)
-  others <- setdiff(reader_of(fit)$needed, movable$name)
+  others <- setdiff(reader_of(fit)$needed, c(movable$name, unused))
   if (length(others) > 0) {
     bad_argument("`newdata` must be a data frame, since ", backquote(others), " is not numeric.")
   }
@@ -81,7 +113,9 @@ row_from_vector <- function(fit, cells) {
     value <- unname(cells[movable$name == name])
     fitted <- .subset2(fit$data, name)
     if (is.matrix(fitted)) value <- matrix(value, 1, dimnames = list(NULL, colnames(fitted)))
-    if (is.object(fitted)) {
+    if (is_geometry(fitted)) {
+      value <- points_at(rbind(value), fitted)
+    } else if (is.object(fitted)) {
       kept <- attributes(fitted)[intersect(names(attributes(fitted)), c("class", "units", "tzone"))]
       attributes(value) <- c(attributes(value), kept)
     }

@@ -3,14 +3,15 @@
 #' With one numeric input, draws the data and the posterior mean, with a dark band for the function
 #' and a light one for new observations. With two, maps the posterior mean and standard deviation.
 #' Then, for any fit, plots the observations against their [leave-one-out][gp_loo] predictions, and
-#' the standardised errors of those against normal quantiles.
+#' the [quantile residuals][gp_fit-methods] against normal quantiles. All is on the response's scale.
 #'
 #' Other variables, such as those only in the trend, are held at their median or commonest value,
 #' unless `newdata` gives them.
 #'
 #' @param x A fit from [gp_fit()].
 #' @param which `"fit"` for the band or the maps, `"loo"` for the diagnostics, or `"all"`.
-#' @param newdata Where to draw the band or maps; by default, a grid over the data.
+#' @param newdata Where to draw the band or maps; by default, a grid over the data. It may be
+#'   [sf points or polygons][gp_spatial]. Random effects are left out unless it has their groups.
 #' @param level The bands' coverage.
 #' @param ... Graphical parameters for the band or the maps, such as `xlab` or `asp`.
 #' @return `x`, invisibly.
@@ -28,29 +29,63 @@ plot.gp_fit <- function(x, which = "all", newdata = NULL, level = 0.95, ...) {
   if (which == "fit" && surfaces == 0) {
     bad_argument("a band or map takes one or two numeric inputs, but there are ", length(axes), ".")
   }
-  panels <- c(seq_len(surfaces), if (which != "fit") surfaces + 1:2)
-  if (length(panels) > 1) {
+  responses <- responses_of(x$model)
+  panels <- max(length(responses), 1) * surfaces + 2 * (which != "fit")
+  if (panels > 1) {
     old <- graphics::par(c("mfrow", "mar", "cex", "mgp"))
     on.exit(graphics::par(old))
-    graphics::layout(matrix(c(if (length(panels) == 3) 1, panels), ncol = 2, byrow = TRUE))
+    rows <- min(ceiling(panels / 2), 4)
+    graphics::layout(matrix(c(if (panels %% 2 == 1) 1, seq_len(panels))[seq_len(2 * rows)], rows, 2, TRUE))
     graphics::par(mar = c(3.5, 3.5, 3, if (surfaces == 2) 4 else 1), mgp = c(2.2, 0.7, 0))
   }
-  if (surfaces > 0) {
-    grid <- as.data.frame(as_data(newdata, "newdata") %||% plot_grid(x, axes), optional = TRUE)
-    for (name in intersect(names(grid), names(x$data))) {
-      grid[[name]] <- like_fitted(grid[[name]], x$data[[name]], paste0("newdata$", name))
-    }
-    note <- if (is.null(newdata)) held_note(x, axes, grid)
-    if (surfaces == 1) draw_band(x, axes[[1]], grid, level, note, list(...))
-    if (surfaces == 2) draw_maps(x, axes, grid, note, list(...))
-  }
+  if (surfaces > 0) draw_surfaces(x, axes, newdata, level, list(...))
   if (which != "fit") draw_diagnostics(x)
   invisible(given)
 }
 
+# A `view` is the `axes`, the `grid` to draw on, a `note` on the variables that it holds, and the
+# `label` of one response. Random effects are left out, unless `newdata` has their groups.
+draw_surfaces <- function(fit, axes, newdata, level, given) {
+  grid <- as.data.frame(as_data(newdata, "newdata") %||% plot_grid(fit, axes), optional = TRUE)
+  grid <- with_geometry_column(fit, grid, setdiff(reader_of(fit)$needed, names(grid)))
+  for (name in intersect(names(grid), names(fit$data))) {
+    grid[[name]] <- like_fitted(grid[[name]], fit$data[[name]], paste0("newdata$", name))
+  }
+  view <- list(axes = axes, grid = grid, note = if (is.null(newdata)) held_note(fit, axes, grid))
+  random <- !is.null(newdata) && all(reader_of(fit)$for_random %in% names(grid))
+  found <- if (length(axes) == 1) {
+    band_limits(fit, grid, level, random)
+  } else {
+    has_errors <- !has_polygons(fit, grid) || identical(response_law(fit)$link, links$identity)
+    predicted <- predict.gp_fit(fit, grid, has_errors, random = random)
+    if (has_errors) predicted[c("fit", "se.fit")] else list(fit = predicted)
+  }
+  labels <- responses_of(fit$model) %||% response_label(fit)
+  y <- as.matrix(by_data_row(fit, observed(fit)))
+  for (k in seq_along(labels)) {
+    view$label <- labels[[k]]
+    own <- lapply(found, function(values) as.matrix(values)[, k])
+    if (length(axes) == 1) draw_band(fit, view, own, y[, k], given) else draw_maps(fit, view, own, given)
+  }
+}
+
+# The `fit`, and the limits for the function and for a new observation of typical weight.
+band_limits <- function(fit, grid, level, random) {
+  limits <- function(...) {
+    found <- predict.gp_fit(fit, grid, level = level, random = random, ...)
+    predicted_columns(fit, found, FALSE)
+  }
+  weights <- model_design(fit)$weights
+  typical <- if (any(weights != 1)) stats::quantile(weights[weights > 0], 0.5, type = 1, names = FALSE)
+  is_binary <- all(observed(fit) %in% 0:1)
+  has_noise <- !is_binary && all(reader_of(fit)$in_noise %in% names(grid))
+  outer <- if (has_noise) do.call(limits, list(interval = "prediction", known_sd = 0, weights = typical))
+  c(limits(interval = "confidence"), list(low = outer$.lower, high = outer$.upper)[rep(has_noise, 2)])
+}
+
 # One for each numeric variable of the inputs that varies, or each column of one that is a matrix.
 plot_axes <- function(fit) {
-  inputs <- variables_of(fit$recipe$terms)[fit$recipe$inputs]
+  inputs <- variables_of(fit$recipe$terms)[visible_inputs(fit$recipe)]
   names <- intersect(unlist(lapply(inputs, variable_names)), numeric_variables(fit))
   axes <- unlist(recursive = FALSE, lapply(names, function(name) {
     labels <- column_labels(fit$data[[name]], name)
@@ -60,17 +95,21 @@ plot_axes <- function(fit) {
 }
 
 axis_values <- function(data, axis) {
-  value <- without_units(data[[axis$name]])
+  value <- without_units(as_cells(data[[axis$name]]))
   if (is.matrix(value)) value[, axis$column] else value
 }
 
 plot_grid <- function(fit, axes) {
-  count <- if (length(axes) == 1) min(max(400, nobs.gp_fit(fit) * 3), 4000) else 80
+  count <- if (length(axes) == 1) min(max(400, nrow(fit$data) * 3), 4000) else 80
   shares <- expand.grid(rep(list(seq(0, 1, length.out = count)), length(axes)))
   grid <- fit$data[rep(1, nrow(shares)), , drop = FALSE]
   for (name in names(grid)) {
     value <- fit$data[[name]]
-    if (is.null(dim(value))) grid[[name]] <- value[rep(typical_row(value), nrow(grid))]
+    if (is_geometry(value)) {
+      grid[[name]] <- take_rows(coordinates_of(value), rep(1, nrow(grid)))
+    } else if (is.null(dim(value))) {
+      grid[[name]] <- value[rep(typical_row(value), nrow(grid))]
+    }
   }
   for (k in seq_along(axes)) {
     axis <- axes[[k]]
@@ -83,6 +122,7 @@ plot_grid <- function(fit, axes) {
       grid[[axis$name]] <- values
     }
   }
+  for (name in geometry_names(fit, names(grid))) grid[[name]] <- points_at(grid[[name]], fit$data[[name]])
   grid
 }
 
@@ -95,7 +135,7 @@ typical_row <- function(value) {
 
 held_note <- function(fit, axes, grid) {
   right <- variable_names(attr(stats::delete.response(fit$recipe$terms), "variables"))
-  held <- setdiff(intersect(right, names(grid)), vapply(axes, `[[`, "", "name"))
+  held <- setdiff(intersect(right, names(grid)), c(reader_of(fit)$for_random, vapply(axes, `[[`, "", "name")))
   values <- vapply(grid[1, held, drop = FALSE], function(x) toString(format(x, digits = 3)), "")
   if (length(held) > 0) paste("at", toString(paste(held, "=", values), 60))
 }
@@ -115,93 +155,43 @@ draw_points <- function(x, y, size = 0.6) {
   graphics::points(x, y, pch = 16, cex = size * crowding, col = grDevices::gray(0, 0.7 * crowding))
 }
 
-draw_band <- function(fit, axis, grid, level, note, given) {
-  predicted <- predict.gp_fit(fit, grid, se.fit = TRUE)
-  rows <- intersect(order(axis_values(grid, axis)), which(!is.na(predicted$fit)))
-  at <- axis_values(grid, axis)[rows]
-  mean <- predicted$fit[rows]
-  spreads <- sqrt(outer(predicted$se.fit[rows]^2, c(sigma.gp_fit(fit)^2, 0), `+`))
-  reach <- stats::qnorm((1 + level) / 2) * spreads
-  settings <- list(xlab = axis$label, ylab = response_label(fit))
-  heights <- range(mean - reach, mean + reach, observed(fit))
-  open_panel(range(at, axis_values(fit$data, axis)), heights, settings, given, note)
-  for (band in 1:2) {
-    graphics::polygon(
-      c(at, rev(at)), c(mean - reach[, band], rev(mean + reach[, band])),
-      col = c("#DCE9F5", "#9EC3E4")[[band]], border = NA
-    )
+draw_band <- function(fit, view, limits, y, given) {
+  axis <- view$axes[[1]]
+  rows <- intersect(order(axis_values(view$grid, axis)), which(!is.na(limits$.fitted)))
+  at <- axis_values(view$grid, axis)[rows]
+  limits <- lapply(limits, `[`, rows)
+  settings <- list(xlab = axis$label, ylab = view$label)
+  heights <- range(limits, y, finite = TRUE)
+  open_panel(range(at, axis_values(fit$data, axis)), heights, settings, given, view$note)
+  band <- function(low, high, colour) {
+    if (!is.null(low)) graphics::polygon(c(at, rev(at)), c(low, rev(high)), col = colour, border = NA)
   }
-  draw_points(axis_values(fit$data, axis), observed(fit))
-  graphics::lines(at, mean, col = "#14508C", lwd = 1.5)
-}
-
-draw_maps <- function(fit, axes, grid, note, given) {
-  predicted <- predict.gp_fit(fit, grid, se.fit = TRUE)
-  x <- axis_values(grid, axes[[1]])
-  y <- axis_values(grid, axes[[2]])
-  title <- paste("Mean of", response_label(fit))
-  maps <- list(
-    list(values = predicted$fit, title = title, palette = "viridis"),
-    list(values = predicted$se.fit, title = "Standard deviation", palette = "YlOrRd")
-  )
-  for (map in maps) {
-    settings <- list(
-      xlab = axes[[1]]$label, ylab = axes[[2]]$label, main = map$title, xaxs = "i", yaxs = "i"
-    )
-    open_panel(range(x, na.rm = TRUE), range(y, na.rm = TRUE), settings, given, note)
-    colours <- grDevices::hcl.colors(64, map$palette, rev = map$palette != "viridis")
-    limits <- range(map$values, na.rm = TRUE)
-    if (diff(limits) <= 1e-10 * max(abs(limits))) {
-      limits <- limits + c(-1, 1) * max(abs(limits), 1) / 100
-    }
-    draw_surface(as.double(x), as.double(y), map$values, limits, colours)
-    draw_points(axis_values(fit$data, axes[[1]]), axis_values(fit$data, axes[[2]]), 0.4)
-    graphics::box()
-    draw_key(limits, colours)
-  }
-}
-
-# As an image if the points are most of a grid, and otherwise as dots.
-draw_surface <- function(x, y, values, limits, colours) {
-  columns <- sort(unique(x))
-  rows <- sort(unique(y))
-  if (min(length(columns), length(rows)) < 2 || length(x) / length(columns) < length(rows) / 5) {
-    shade <- 1 + floor((length(colours) - 1) * (values - limits[[1]]) / diff(limits))
-    return(graphics::points(x, y, pch = 15, col = colours[shade]))
-  }
-  cells <- matrix(NA_real_, length(columns), length(rows))
-  cells[cbind(match(x, columns), match(y, rows))[!is.na(x + y), ]] <- values[!is.na(x + y)]
-  graphics::image(columns, rows, cells, zlim = limits, col = colours, add = TRUE)
-}
-
-# A bar of colours in the right margin.
-draw_key <- function(limits, colours) {
-  box <- graphics::par("usr")
-  sides <- box[[2]] + c(0.6, 1.5) * graphics::par("cxy")[[1]] * graphics::par("cex")
-  heights <- seq(box[[3]], box[[4]], length.out = length(colours) + 1)
-  graphics::rect(
-    sides[[1]], heights[-length(heights)], sides[[2]], heights[-1],
-    col = colours, border = colours, xpd = NA
-  )
-  ticks <- pretty(limits)
-  ticks <- ticks[ticks >= limits[[1]] & ticks <= limits[[2]]]
-  at <- box[[3]] + (ticks - limits[[1]]) / diff(limits) * (box[[4]] - box[[3]])
-  labels <- format(ticks, trim = TRUE)
-  graphics::text(sides[[2]], at, labels, pos = 4, offset = 0.2, cex = 0.8, xpd = NA)
+  band(limits$low, limits$high, "#DCE9F5")
+  band(limits$.lower, limits$.upper, "#9EC3E4")
+  draw_points(axis_values(fit$data, axis), y)
+  graphics::lines(at, limits$.fitted, col = "#14508C", lwd = 1.5)
 }
 
 draw_diagnostics <- function(fit) {
-  loo <- loo_moments(fit)
+  law <- response_law(fit)
   y <- observed(fit)
-  limits <- range(y, loo$mean, finite = TRUE)
-  settings <- list(xlab = "Predicted from the others", ylab = response_label(fit))
+  predicted <- law$predictive(law$left_out())$mean
+  label <- response_label(fit)
+  if (!is.null(responses_of(fit$model))) {
+    within <- function(values, f) stats::ave(values, response_codes(fit$model$points), FUN = f)
+    predicted <- (predicted - within(y, mean)) / within(y, stats::sd)
+    y <- (y - within(y, mean)) / within(y, stats::sd)
+    label <- "Standardised responses"
+  }
+  limits <- range(y, predicted, finite = TRUE)
+  settings <- list(xlab = "Predicted from the others", ylab = label)
   open_panel(limits, limits, settings, list(main = "Leave-one-out"))
   graphics::abline(0, 1, col = "#14508C")
-  draw_points(loo$mean, y)
+  draw_points(predicted, y)
 
-  errors <- sort((y - loo$mean) / loo$sd)
+  errors <- sort(left_out_residuals(fit, "quantile"))
   quantiles <- stats::qnorm(stats::ppoints(length(errors)))
-  settings <- list(xlab = "Normal quantile", ylab = "Standardised error")
+  settings <- list(xlab = "Normal quantile", ylab = "Quantile residual")
   open_panel(c(quantiles, -1, 1), c(errors, -1, 1), settings, list(main = "Leave-one-out errors"))
   graphics::abline(0, 1, col = "#14508C")
   draw_points(quantiles, errors)

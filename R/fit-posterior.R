@@ -2,7 +2,8 @@
 #'
 #' Gives the latent function's joint distribution as ordinary R objects, for acquisition functions,
 #' sensitivity analysis and the like. As in [predict()][predict.gp_fit], it includes the uncertainty
-#' of the trend and not the noise.
+#' of the trend and not the noise. For a [family][gp_families] it is that of the linear predictor.
+#' Several responses come one after another, each with all the rows.
 #'
 #' The process is differentiated exactly. Transformations in the formulas, such as `log(x)` or
 #' `poly(x, 3)`, are differentiated numerically, to about eight digits.
@@ -11,6 +12,7 @@
 #' @param newdata A data frame; by default, the training rows. One point may also be a plain vector,
 #'   such as [optim()] supplies, with an element for each column of the gradients.
 #' @param gradient Whether to add derivatives by the variables of `newdata`.
+#' @param random With `FALSE`, the [random effects][gp_models] are left out.
 #' @param cov Whether to add the covariance matrix, which has a row and column for each new row.
 #' @return A list of `mean`, `var` and, unless `cov` is `FALSE`, `cov`. With `gradient`, also
 #'   `mean_gradient` and `var_gradient`: matrices with a row for each row of `newdata` and a column
@@ -19,15 +21,19 @@
 #' fit <- gp_fit(log(Ozone) ~ Temp + log(Wind), airquality)
 #' gp_posterior(fit, data.frame(Temp = c(70, 75), Wind = 10), gradient = TRUE)
 #' @export
-gp_posterior <- function(fit, newdata = NULL, gradient = FALSE, cov = TRUE) {
+gp_posterior <- function(fit, newdata = NULL, gradient = FALSE, cov = TRUE, random = TRUE) {
   fit <- open_fit(fit)
   gradient <- check_flag(gradient, "gradient")
   cov <- check_flag(cov, "cov")
-  if (is.numeric(newdata) && is.null(dim(newdata))) newdata <- row_from_vector(fit, newdata)
-  whole <- design_for(fit, newdata)
+  if (is.numeric(newdata) && is.null(dim(newdata))) newdata <- row_from_vector(fit, newdata, random)
+  newdata <- with_stand_ins(fit, newdata, random)
+  whole <- design_for(fit, newdata, random = random)
   complete <- is_complete(whole)
-  design <- design_rows(whole, complete)
-  every_row <- function(values) with_gaps(values, complete, whole$rows)
+  cells_of <- function(design) every_cell(fit, design_rows(design, complete))
+  design <- cells_of(whole)
+  responses <- responses_of(fit$model)
+  names <- if (is.null(responses)) whole$rows else t(outer(responses, whole$rows, paste, sep = ":"))
+  every_row <- function(values) with_gaps(values, rep_len(complete, length(names)), c(names))
 
   found <- ask_solver(fit, function(solver, posterior) {
     joint <- if (cov) list(joint = solver_joint(solver, posterior$system, design$points))
@@ -45,7 +51,7 @@ gp_posterior <- function(fit, newdata = NULL, gradient = FALSE, cov = TRUE) {
     result$cov <- every_row(t(every_row(joint)))
   }
   if (gradient) {
-    slopes <- lapply(design_slopes(fit, newdata %||% fit$data, whole), design_rows, complete)
+    slopes <- lapply(design_slopes(fit, newdata %||% fit$data, whole), cells_of)
     result <- c(result, lapply(chain_gradients(fit, slopes, found, moments$trend_root), every_row))
   }
   result

@@ -4,6 +4,10 @@
 #' [stats::predict.lm()]. Standard errors are those of the latent function. They include the
 #' uncertainty of the trend, and take the covariance's parameters as known.
 #'
+#' For a family, `"response"` is the response's mean with the latent uncertainty integrated out.
+#' Confidence limits are those of the linear predictor, transformed, and prediction limits are
+#' quantiles of a new observation.
+#'
 #' Work goes in batches, so device memory does not grow with `newdata`. Means need no Cholesky
 #' factor. Standard errors reuse the fit's, or rebuild it if it has been dropped.
 #'
@@ -13,14 +17,18 @@
 #' @param interval `"none"`, `"confidence"` for the latent function, or `"prediction"` for a new
 #'   observation, which adds the noise and any known error.
 #' @param level The intervals' coverage.
-#' @param type `"response"`, or `"terms"` for a column each for the trend and every additive part of
-#'   the covariance. The columns add up to the response.
-#' @param known_sd The new rows' known errors, looked up in `newdata` first. By default the fit's
-#'   own `known_sd` is evaluated there.
+#' @param type `"response"`; `"link"` for the linear predictor of a [family][gp_families]; or
+#'   `"terms"` for a column each for the trend and every additive part of the covariance, which add
+#'   up to the linear predictor.
+#' @param known_sd,weights The new rows' known errors and weights, looked up in `newdata` first. By
+#'   default the fit's own are evaluated there. For a binomial response the weights are the trials.
+#' @param random With `FALSE`, the [random effects][gp_models] are left out.
+#' @param block_points How many points stand for each polygon of `newdata`; see [gp_spatial].
 #' @param ... Must be empty.
 #' @return A vector, or with an `interval` a matrix of `fit`, `lwr` and `upr`. With `se.fit`, a list
 #'   of that `fit`, `se.fit`, `df` (infinite) and `residual.scale` (the noise's standard deviation).
-#'   For terms these are matrices, and intervals come as `lwr` and `upr` in the list.
+#'   For terms or several responses these are matrices, and intervals come as `lwr` and `upr` in the
+#'   list. For both they are arrays, with a layer for each response.
 #' @examples
 #' fit <- gp_fit(log(Ozone) ~ Temp + Wind, airquality)
 #' days <- data.frame(Temp = c(65, 90), Wind = 10)
@@ -30,54 +38,78 @@
 #' @export
 predict.gp_fit <- function(object, newdata = NULL, se.fit = FALSE, # nolint: object_name.
                            interval = "none", level = 0.95, type = "response", ...,
-                           known_sd = NULL) {
+                           known_sd = NULL, weights = NULL, random = TRUE, block_points = 400) {
   check_no_dots(...)
   fit <- open_fit(object)
+  law <- response_law(fit)
   interval <- check_choice(interval, "interval", c("none", "confidence", "prediction"))
-  by_term <- check_choice(type, "type", c("response", "terms")) == "terms"
-  quantile <- stats::qnorm((1 + check_level(level)) / 2)
-  wants_variance <- check_flag(se.fit, "se.fit") || interval != "none"
-  design <- design_for(fit, newdata)
-  complete <- is_complete(design)
-  noise <- 0
-  if (interval == "prediction") {
-    known <- known_sd_for(fit, newdata, substitute(known_sd), parent.frame(), length(complete))
-    noise <- sigma.gp_fit(fit)^2 + known^2
+  type <- check_choice(type, "type", c("response", "terms", "link"))
+  tails <- (1 + c(lwr = -1, upr = 1) * check_level(level)) / 2
+  wants_spread <- check_flag(se.fit, "se.fit") || interval != "none"
+  has_noise <- interval == "prediction"
+  newdata <- with_stand_ins(fit, newdata, random, has_noise)
+  design <- design_for(fit, newdata, block_points, random)
+  link <- if (type == "response") law$link else links$identity
+  check_prediction(design, law, link, type, has_noise, wants_spread)
+  if (has_noise) {
+    by_row <- list(known_sd = substitute(known_sd), weights = substitute(weights))
+    design <- with_new_noise(fit, design, newdata, by_row, parent.frame())
   }
 
-  find_moments <- if (by_term) term_moments else latent_moments
-  moments <- find_moments(fit, design_rows(design, complete), wants_variance)
-  every_row <- function(values) with_gaps(values, complete, design$rows)
-  padded <- function(values) stats::napredict(if (is.null(newdata)) fit$na.action, values)
-  mean <- every_row(moments$mean)
-  result <- list(fit = padded(mean))
-  if (wants_variance) {
-    variance <- every_row(moments$variance)
-    result$se.fit <- padded(sqrt(variance))
+  complete <- is_complete(design)
+  cells <- every_cell(fit, design_rows(design, complete))
+  found <- predicted_moments(fit, cells, link, type == "terms", wants_spread)
+  result <- c(list(fit = found$mean), if (wants_spread) list(se.fit = sqrt(found$variance)))
+  if (interval != "none") result <- c(result, lapply(tails, function(p) {
+    latent <- found$latent
+    if (has_noise) {
+      return(law$quantile(p, c(latent, list(sizes = law$sizes(cells)))))
+    }
+    link$from(latent$mean + stats::qnorm(p) * sqrt(latent$variance))
+  }))
+  result <- lapply(result, function(values) {
+    every_row <- by_response(fit, values, complete, design$rows)
+    stats::napredict(if (is.null(newdata)) fit$na.action, every_row)
+  })
+  in_shapes_of_lm(result, se.fit, type == "terms", law$scale)
+}
+
+check_prediction <- function(design, law, link, type, has_noise, wants_spread) {
+  if (has_noise && type != "response" && !isTRUE(law$is_normal)) {
+    bad_argument("for this family, interval = \"prediction\" needs type = \"response\".")
   }
-  if (interval != "none") {
-    reach <- quantile * sqrt(variance + noise)
-    limits <- list(lwr = padded(mean - reach), upr = padded(mean + reach))
-    if (by_term) result <- c(result, limits) else result$fit <- do.call(cbind, c(result[1], limits))
+  refuse_for_blocks(design, has_noise, "noise. Use interval = \"confidence\"")
+  refuse_for_blocks(design, type == "terms", "terms")
+  refuse_for_blocks(
+    design, wants_spread && !identical(link, links$identity),
+    "closed form for its error on this scale. Use simulate(), or type = \"link\""
+  )
+}
+
+# The `mean` and `variance` on the scale that the link leads to, and the `latent` ones.
+predicted_moments <- function(fit, cells, link, by_term, variance) {
+  if (identical(link, links$identity)) {
+    latent <- if (by_term) term_moments(fit, cells, variance) else latent_moments(fit, cells, variance)
+    return(c(latent, list(latent = latent)))
   }
+  if (!is.null(cells$blocks)) {
+    fine <- points_of_blocks(cells)
+    return(list(mean = drop(fine$means(predicted_moments(fit, fine, link, FALSE, FALSE)$mean))))
+  }
+  latent <- latent_moments(fit, cells, TRUE)
+  c(link_moments(link, latent$mean, latent$variance), list(latent = latent))
+}
+
+# Limits stand beside the fit if that is a vector, and otherwise in the list.
+in_shapes_of_lm <- function(result, with_errors, by_term, scale) {
   if (by_term) attr(result$fit, "constant") <- 0
-  if (!se.fit && !(by_term && wants_variance)) {
-    return(result$fit)
+  if (is.null(dim(result$fit)) && !is.null(result$lwr)) {
+    result <- list(fit = do.call(cbind, result[c("fit", "lwr", "upr")]), se.fit = result$se.fit)
   }
-  c(result, list(df = Inf, residual.scale = sigma.gp_fit(fit)))
+  if (!with_errors && is.null(result$lwr)) result$fit else c(result, list(df = Inf, residual.scale = scale))
 }
 
 check_level <- function(level, name = "level") {
   level <- unname(check_numeric(level, name, 1))
   check_each(level, level > 0 & level < 1, name, "between 0 and 1")
-}
-
-# The known errors of `newdata`, or of the training rows. `expression` is the user's own, or NULL.
-known_sd_for <- function(fit, newdata, expression, env, size) {
-  columns <- if (is.null(newdata)) fit$data else as_data(newdata, "newdata")
-  given <- evaluate_in(expression, columns, env, "newdata")
-  if (is.null(newdata) && is.null(given)) {
-    return(rep_len(fit$model$known_sd, size))
-  }
-  new_known_sd(fit$recipe, columns, given, size)
 }

@@ -6,7 +6,8 @@
 #' @param digits Significant digits.
 #' @param ... Must be empty for `summary()`; ignored by `print()`.
 #' @return `summary()`: a list that has the `coefficients`, as a matrix of estimates, standard
-#'   errors and 95% limits, and the `fit`. `print()`: its argument, invisibly.
+#'   errors, 95% limits and Wald tests of the trend, and the `fit`.
+#'   `print()`: its argument, invisibly.
 #' @examples
 #' fit <- gp_fit(log(Ozone) ~ Temp + Wind, airquality, trend = ~Solar.R)
 #' fit
@@ -20,7 +21,8 @@ summary.gp_fit <- function(object, se = TRUE, ...) {
   shown <- which(check_flag(se, "se") | is_trend)
   table <- cbind(estimate, standard_errors(object, se), matrix(NA_real_, length(estimate), 2))
   table[shown, 3:4] <- confint.gp_fit(object, shown)
-  colnames(table) <- c("Estimate", "Std. Error", "2.5 %", "97.5 %")
+  table <- cbind(table, trend_tests(table[, 1], replace(table[, 2], !is_trend, NA)))
+  colnames(table) <- c("Estimate", "Std. Error", "2.5 %", "97.5 %", "z value", "Pr(>|z|)")
   structure(list(coefficients = table, fit = object), class = "summary.gp_fit")
 }
 
@@ -46,6 +48,8 @@ print.summary.gp_fit <- function(x, digits = 4, ...) {
     # Rows have different units, so each is formatted apart.
     writeLines("\nEstimates:")
     cells <- t(apply(x$coefficients, 1, vapply, format, "", digits = digits))
+    cells[, 6] <- format.pval(x$coefficients[, 6], max(digits - 2, 1))
+    cells[is.na(x$coefficients[, 5]), 5:6] <- ""
     print(cells, quote = FALSE, right = TRUE)
   }
   print_ending(fit)
@@ -56,6 +60,10 @@ print.summary.gp_fit <- function(x, digits = 4, ...) {
   invisible(x)
 }
 
+trend_tests <- function(estimates, errors) {
+  unname(cbind(estimates / errors, 2 * stats::pnorm(-abs(estimates / errors))))
+}
+
 two_decimals <- function(value) format(round(value, 2), nsmall = 2)
 
 print_heading <- function(fit, digits) {
@@ -63,9 +71,12 @@ print_heading <- function(fit, digits) {
   if (length(call) == 6) call[[6]] <- "    ..."
   writeLines(c("Gaussian-process regression", "", "Call:", call, "", "Covariance:"))
   print(gp_parameters(fit)$covariance, digits = digits)
-  known <- if (any(fit$model$known_sd > 0)) ", besides the known errors"
-  noise <- format(sigma.gp_fit(fit), digits = digits)
-  writeLines(paste0("\nNoise standard deviation: ", noise, known))
+  random <- gp_parameters(fit)$random
+  if (length(random) > 0) {
+    writeLines("\nStandard deviations of the random effects:")
+    print(random, digits = digits)
+  }
+  writeLines(c("", response_law(fit)$lines(digits)))
 }
 
 print_ending <- function(fit) {
@@ -75,7 +86,8 @@ print_ending <- function(fit) {
     "",
     paste0(
       if (fit$model$reml) "Restricted log" else "Log", " likelihood ", two_decimals(fit$loglik),
-      " on ", nobs.gp_fit(fit), " rows", omitted
+      " on ", nobs.gp_fit(fit), if (!is.null(responses_of(fit$model))) paste(" values in", nrow(fit$data)),
+      " rows", omitted
     ),
     solver_describe(solver_of(fit)),
     if (identical(fit$search$precision, "single")) {
@@ -87,7 +99,7 @@ print_ending <- function(fit) {
     if (length(on_bound) > 0) paste("On a bound:", toString(on_bound)),
     if (is.na(fit$search$converged)) "The covariance and noise were given, not estimated",
     if (isFALSE(fit$search$converged)) paste("Not converged:", fit$search$message),
-    if (!is.na(fit$search$converged) && fit$search$rows < nobs.gp_fit(fit)) {
+    if (!is.na(fit$search$converged) && fit$search$rows < nrow(fit$model$points)) {
       paste("The covariance and noise date from the first", fit$search$rows, "rows")
     }
   ))

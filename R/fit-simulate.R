@@ -5,13 +5,23 @@
 #' added to its diagonal, or more if need be, with a warning above 1e-8. In single precision those
 #' shares are 1e-6 and 1e-4.
 #'
+#' @section Many points:
+#' An exact draw needs memory for the square of the number of points. Past half of the device's, or
+#' 15,000 points on the CPU back end, it is approximate instead, with the warning
+#' `gpugp_approximate`. The prior is then drawn from coarse to fine, each point given its 60 nearest
+#' earlier ones, as in [Vecchia's approximation][gp_vecchia], and conditioned on the data exactly.
+#' Time and memory grow in step with the points. The mean stays exact.
+#'
 #' @inheritParams predict.gp_fit
+#' @param type `"response"` for the response's mean, or `"link"` for the linear predictor.
+#' @param approximate Whether to approximate; by default, only if there are too many points.
 #' @param nsim The number of draws.
 #' @param seed As in [stats::simulate()]. Given one, the random-number stream is left as it was.
 #' @param noise Whether to add the noise and any known errors, and so draw new observations.
 #' @param conditional With `TRUE`, draws come from the posterior, the trend's uncertainty included.
 #'   With `FALSE` they come from the fitted covariance about the fitted trend.
-#' @return A data frame with a column for each draw, and the attribute `"seed"`.
+#' @return A data frame with a column for each draw, and the attribute `"seed"`. With several
+#'   responses each column is a matrix.
 #' @examples
 #' fit <- gp_fit(dist ~ speed, cars)
 #' speeds <- data.frame(speed = seq(0, 30, by = 0.5))
@@ -19,34 +29,55 @@
 #' @importFrom stats simulate
 #' @export
 simulate.gp_fit <- function(object, nsim = 1, seed = NULL, newdata = NULL, noise = FALSE,
-                            conditional = TRUE, ..., known_sd = NULL) {
+                            conditional = TRUE, ..., known_sd = NULL, weights = NULL,
+                            type = "response", random = TRUE, block_points = 400,
+                            approximate = NULL) {
   check_no_dots(...)
   fit <- open_fit(object)
+  law <- response_law(fit)
   nsim <- check_count(nsim, "nsim")
-  conditional <- check_flag(conditional, "conditional")
-  whole <- design_for(fit, newdata)
-  complete <- is_complete(whole)
-  design <- design_rows(whole, complete)
-  if (check_flag(noise, "noise")) {
-    known <- known_sd_for(fit, newdata, substitute(known_sd), parent.frame(), length(complete))
+  on_link <- check_choice(type, "type", c("response", "link")) == "link"
+  if (check_flag(noise, "noise") && on_link && !isTRUE(law$is_normal)) {
+    bad_argument("for this family, `noise = TRUE` needs type = \"response\".")
   }
+  newdata <- with_stand_ins(fit, newdata, random, noise)
+  whole <- design_for(fit, newdata, block_points, random)
+  refuse_for_blocks(whole, noise, "noise")
+  if (noise) {
+    by_row <- list(known_sd = substitute(known_sd), weights = substitute(weights))
+    whole <- with_new_noise(fit, whole, newdata, by_row, parent.frame())
+  }
+  complete <- is_complete(whole)
+  design <- every_cell(fit, design_rows(whole, complete))
+  if (!is.null(design$blocks)) design <- points_of_blocks(design)
 
   stream <- start_stream(seed)
   on.exit(stream$restore())
-  normals <- function(rows) matrix(stats::rnorm(rows * nsim), rows, nsim)
-  draws <- draw_process(fit, design$points, normals(sum(complete)), conditional)
-  if (conditional) {
-    moments <- latent_moments(fit, design, FALSE)
-    draws <- draws + moments$mean + moments$trend_root %*% normals(length(fit$beta))
-  } else {
-    draws <- draws + trend_mean(fit, design)
-  }
-  if (noise) draws <- draws + sqrt(sigma.gp_fit(fit)^2 + known[complete]^2) * normals(sum(complete))
-
-  draws <- with_gaps(draws, complete, whole$rows)
+  draws <- latent_draws(fit, design, nsim, check_flag(conditional, "conditional"), approximate)
+  if (noise) draws <- law$draws(law$sizes(design), draws) else if (!on_link) draws[] <- law$link$from(draws)
+  if (!is.null(design$means)) draws <- design$means(draws)
   colnames(draws) <- paste0("sim_", seq_len(nsim))
-  if (is.null(newdata)) draws <- stats::napredict(fit$na.action, draws)
-  structure(as.data.frame(draws), seed = stream$seed)
+  draws <- by_response(fit, draws, complete, whole$rows)
+  structure(draws_table(stats::napredict(if (is.null(newdata)) fit$na.action, draws)), seed = stream$seed)
+}
+
+# With several responses, each draw is a matrix.
+draws_table <- function(draws) {
+  if (is.matrix(draws)) {
+    return(as.data.frame(draws))
+  }
+  table <- with_rows_of(lapply(asplit(draws, 2), `rownames<-`, NULL), nrow(draws))
+  `row.names<-`(table, rownames(draws))
+}
+
+latent_draws <- function(fit, design, nsim, conditional, approximate) {
+  normals <- function(rows) matrix(stats::rnorm(rows * nsim), rows, nsim)
+  draws <- draw_process(fit, design$points, normals, conditional, approximate)
+  if (!conditional) {
+    return(draws + trend_mean(fit, design))
+  }
+  moments <- latent_moments(fit, design, FALSE)
+  draws + moments$mean + moments$trend_root %*% normals(length(fit$beta))
 }
 
 # Gives the `seed` attribute that stats::simulate() documents, and a way to `restore()` the stream.
@@ -64,16 +95,52 @@ start_stream <- function(seed) {
   )
 }
 
-# Draws of the process alone, about zero.
-draw_process <- function(fit, points, normals, conditional) {
+# Draws of the process alone, about zero. `normals(rows)` has a column for each.
+draw_process <- function(fit, points, normals, conditional, approximate) {
   levels <- if (nrow(points) > 0) jitter_levels(problem_of(fit), fit$theta, points) else 0
+  if (is.null(approximate)) {
+    approximate <- nrow(points) > solver_draw_limit(solver_of(fit))
+    if (approximate) warn_of_approximate_draws(nrow(points))
+  }
+  is_corrected <- check_flag(approximate, "approximate") && conditional
+  observed <- if (is_corrected) nrow(solver_of(fit)$points) else 0
+  standard <- normals(observed + nrow(points))
+  noise <- normals(observed)
   if (levels[[1]] == 0) {
-    return(0 * normals)
+    return(matrix(0, nrow(points), ncol(standard)))
   }
   found <- ask_solver(fit, function(solver, posterior) {
-    draw <- solver_sampler(solver, posterior$system, points, normals, conditional)
+    draw <- if (approximate) {
+      approximate_sampler(solver, posterior$system, points, standard, noise)
+    } else {
+      solver_sampler(solver, posterior$system, points, standard, conditional)
+    }
     with_jitter(levels[[1]], levels, draw)
   })
   warn_of_much_jitter(found$jitter, levels)
   found$result
+}
+
+# Matheron's rule: a draw from the prior, less its prediction from a noisy copy of itself at the
+# data. Only that first draw is approximate. Without `noise` it is all that is wanted.
+approximate_sampler <- function(solver, system, points, normals, noise) {
+  observed <- seq_len(nrow(noise))
+  draw <- prior_sampler(system, rbind(take_rows(solver$points, observed), points), normals)
+  function(jitter) {
+    prior <- draw(jitter)
+    if (length(observed) == 0) {
+      return(prior)
+    }
+    columns <- take_rows(prior, observed) + sqrt(system$nugget + system$variance) * noise
+    weights <- solver_solve(solver, system, columns)$solved
+    posterior <- list(system = system, columns = columns, weights = weights)
+    take_rows(prior, -observed) - solver_kriging(solver, posterior, points, FALSE)(system$theta)$smoothed
+  }
+}
+
+warn_of_approximate_draws <- function(count) {
+  warn(
+    "approximate", "an exact draw at ", count, " points is too large for this device, so it is ",
+    "approximate: see ?simulate.gp_fit. `approximate = TRUE` or `FALSE` makes the choice yours."
+  )
 }

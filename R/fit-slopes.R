@@ -2,12 +2,12 @@
 
 # The variables on the right of the formulas that can be moved continuously.
 numeric_variables <- function(fit) {
-  variables <- variables_of(fit$recipe$terms)[-1]
-  frame_names <- names(attr(fit$recipe$terms, "dataClasses"))[seq_along(variables) + 1]
-  continuous <- variables[!frame_names %in% names(fit$recipe$levels)]
+  reader <- reader_of(fit)
+  at <- sort(union(fit$recipe$inputs[lengths(input_levels(fit$recipe)) == 0], reader$in_trend))
+  continuous <- variables_of(fit$recipe$terms)[at[!reader$names[at] %in% names(fit$recipe$levels)]]
   kinds <- fit$recipe$kinds
   candidates <- names(kinds)[!kinds %in% c("a factor", "logical")]
-  candidates <- Filter(function(name) !is.list(fit$data[[name]]), candidates)
+  candidates <- Filter(function(name) !is.list(as_cells(fit$data[[name]])), candidates)
   intersect(unlist(lapply(continuous, variable_names)), candidates)
 }
 
@@ -36,9 +36,10 @@ constant_slope <- function(fit, name) {
     return(NULL)
   }
   in_trend <- reader$summands %in% at
+  is_moved <- fit$recipe$inputs %in% at & lengths(input_levels(fit$recipe)) == 0
   list(
-    points = fit$recipe$inputs[fit$model$inputs$term] %in% at,
-    trend = c(logical(ncol(fit$model$trend) - length(in_trend)), in_trend)
+    points = is_moved[own_terms(fit$model$inputs)],
+    trend = c(logical(ncol(training_design(fit)$trend) - length(in_trend)), in_trend)
   )
 }
 
@@ -60,23 +61,33 @@ design_slopes <- function(fit, newdata, design) {
   slopes
 }
 
+# Points move by their coordinates.
+as_cells <- function(value) if (has_points(value)) coordinates_of(value) else value
+
 column_labels <- function(value, name) {
+  value <- as_cells(value)
   if (NCOL(value) > 1) paste0(name, colnames(value) %||% seq_len(ncol(value))) else name
 }
 
 design_slope <- function(fit, newdata, name, column) {
-  value <- newdata[[name]]
+  newdata <- with_geometry_column(fit, newdata, setdiff(name, names(newdata)))
+  given <- newdata[[name]]
+  value <- as_cells(given)
+  if (column > NCOL(value)) bad_argument("`newdata$", name, "` lacks a coordinate of the fit's.")
   # A date or a quantity with units cannot be added to a plain number.
   shifted <- function(by) `attributes<-`(as.double(value) + by, attributes(value))
   cells <- function(x) matrix(as.double(x), NROW(x), NCOL(x))[, column]
   here <- cells(value)
-  spread <- root_mean_square(cells(fit$data[[name]]) - mean(cells(fit$data[[name]])))
+  fitted <- fit$data[[name]]
+  if (is_geometry(fitted)) fitted <- like_fitted_geometry(fitted, given, name)
+  fitted <- cells(as_cells(fitted))
+  spread <- root_mean_square(fitted - mean(fitted))
   if (!isTRUE(spread > 0)) spread <- 1
   # Smaller near zero, where logarithms and roots bend, but never lost in the rounding of `here`.
   step <- pmax(1e-5 * pmin(spread, pmax(abs(here), 1e-3 * spread)), 1e-13 * abs(here))
   design_at <- function(at) {
     value <- shifted(c(outer(at - here, seq_len(NCOL(value)) == column)))
-    newdata[[name]] <- value
+    newdata[[name]] <- if (is_geometry(given)) points_at(value, given) else value
     design <- suppressWarnings(read_new_data(fit, newdata))
     list(at = cells(value), cells = cbind(design$points, design$trend, design$offset))
   }
@@ -90,9 +101,10 @@ design_slope <- function(fit, newdata, name, column) {
     side
   })
   slope <- unname(sides[[2]]$cells - sides[[1]]$cells) / (sides[[2]]$at - sides[[1]]$at)
-  inputs <- ncol(fit$model$points)
+  is_code <- fit$model$inputs$levels[seq_along(own_terms(fit$model$inputs))] > 0
+  slope[, which(is_code)] <- 0
   list(
-    points = slope[, seq_len(inputs), drop = FALSE],
-    trend = slope[, inputs + seq_along(fit$beta), drop = FALSE], offset = slope[, ncol(slope)]
+    points = slope[, seq_along(is_code), drop = FALSE],
+    trend = slope[, -c(seq_along(is_code), ncol(slope)), drop = FALSE], offset = slope[, ncol(slope)]
   )
 }

@@ -9,21 +9,53 @@ vcov.gp_fit <- function(object, which = "all", ...) {
   wanted <- is_among(fit, which)
   is_trend <- is_among(fit, "trend")
   result <- matrix(0, length(names), length(names), dimnames = list(names, names))
-  result[is_trend, is_trend] <- tcrossprod(fit$beta_root)
+  law <- response_law(fit)
   if (any(wanted & !is_trend)) result[!is_trend, !is_trend] <- parameter_covariance(fit)
+  if (any(wanted & is_trend)) result[is_trend, is_trend] <- law$trend_covariance()
+  if (any(wanted & is_trend) && law$moves_trend && !is.na(fit$search$converged)) {
+    others <- parameter_covariance(fit)
+    others[is.na(others)] <- 0
+    shared <- trend_slopes(fit) %*% others
+    result[is_trend, !is_trend] <- shared
+    result[!is_trend, is_trend] <- t(shared)
+    result[is_trend, is_trend] <- result[is_trend, is_trend] + tcrossprod(shared, trend_slopes(fit))
+  }
   result[wanted, wanted, drop = FALSE]
+}
+
+# A search at the estimates, over those that are not on a bound.
+search_at_estimates <- function(fit) {
+  space <- fit$space
+  space$value <- fit$theta
+  space$free <- space$free & is.na(estimates_on_bound(fit))
+  new_search(problem_of(fit), space)
+}
+
+# The derivative of the trend's estimate by each free parameter.
+trend_slopes <- function(fit) {
+  cached(fit, "trend_slopes", function() {
+    search <- search_at_estimates(fit)
+    on.exit(solver_rest(search$problem$solver))
+    slopes <- matrix(0, length(fit$beta), length(fit$theta))
+    for (k in seq_along(search$chart$at)) {
+      at <- search$chart$at[[k]]
+      sides <- lapply(c(-10, 10) * usual_step(search), function(step) {
+        try_evaluation(search$problem, stepped_start(search, k, step))
+      })
+      change <- (sides[[2]]$beta %||% NA) - (sides[[1]]$beta %||% NA)
+      slopes[, at] <- change / (sides[[2]]$theta[[at]] - sides[[1]]$theta[[at]])
+    }
+    slopes[, fit$space$free, drop = FALSE]
+  })
 }
 
 # The covariance of the free parameters, from the observed information on their unbounded scales.
 parameter_covariance <- function(fit) {
   cached(fit, "parameter_covariance", function() {
-    space <- fit$space
-    free <- space$free
-    space$value <- fit$theta
-    space$free <- free & is.na(estimates_on_bound(fit))
+    free <- fit$space$free
+    search <- search_at_estimates(fit)
     result <- matrix(NA_real_, length(free), length(free))
-    if (any(space$free)) {
-      search <- new_search(problem_of(fit), space)
+    if (length(search$chart$at) > 0) {
       on.exit(solver_rest(search$problem$solver))
       at <- search$chart$at
       result[at, at] <- tcrossprod(chart_slopes(search$chart, fit$theta)) * tryCatch(
@@ -57,7 +89,7 @@ confint.gp_fit <- function(object, parm, level = 0.95, ...) {
   limits
 }
 
-# Without `all`, only the trend's, which cost nothing.
+# Without `all`, only the trend's, which for a Gaussian fit cost nothing.
 standard_errors <- function(fit, all = TRUE) {
   which <- if (all) "all" else "trend"
   errors <- NA_real_ * coef(fit)

@@ -31,6 +31,11 @@ update.gp_fit <- function(object, formula., ..., evaluate = TRUE) { # nolint: ob
   environment(formula) <- env
   complete$formula <- formula
   complete$trend <- trend
+  # The other formulas find their variables where the main one does.
+  for (name in intersect(c("random", "dispersion"), setdiff(names(call), names(changes)))) {
+    given <- eval(call[[name]], caller)
+    complete[[name]] <- if (!is.null(given)) `environment<-`(given, env)
+  }
   if (length(object$additions) > 0 && !"data" %in% names(changes)) {
     data <- list(original = eval(call$data, caller), earlier = object)
     complete$data <- structure(data, class = "gp_extended_data")
@@ -47,6 +52,7 @@ additions_to_keep <- function(earlier, rows_of) {
   keys <- function(rows) {
     exact <- function(x) if (is_categorical(x)) as.character(x) else sprintf("%a", as.double(x))
     columns <- lapply(comparable_rows(earlier, rows, names(now)), function(column) {
+      column <- as_cells(column)
       cells <- if (is.atomic(column)) exact(column) else character(nrow(rows))
       do.call(paste, asplit(matrix(cells, nrow(rows)), 2))
     })

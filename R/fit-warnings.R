@@ -6,6 +6,7 @@ estimates_on_bound <- function(fit) {
 
 warn_of_outcome <- function(fit) {
   if (fit$model$jitter > 0) warn_of_jitter(fit$model$jitter)
+  response_law(fit)$warn()
   if (isFALSE(fit$search$converged)) {
     warn(
       "not_converged", "the search did not converge (", fit$search$message, "). Continue it with ",
@@ -31,6 +32,7 @@ bound_advice <- c(
   "sigma upper" = "A richer `trend` may suit the data better.",
   "lengthscale upper" = "An input with so long a length scale has little effect: try without it.",
   "lengthscale lower" = "So short a length scale acts as noise: try other `starts`.",
+  "size upper" = "So large a size is the same as poisson().",
   "nu upper" = "So smooth a Matern is close to cov_gaussian().",
   "alpha upper" = "With so large an alpha, cov_gaussian() is the same."
 )

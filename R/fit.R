@@ -1,7 +1,9 @@
 #' Gaussian-process regression
 #'
 #' Fits `response = trend + process + noise` by maximum likelihood, on the device in use. The
-#' likelihood is exact unless you ask for [`method = "vecchia"`][gp_vecchia].
+#' likelihood is exact unless you ask for [`method = "vecchia"`][gp_vecchia]. Other pages cover
+#' [counts, proportions and outliers][gp_families], [groups, several responses and uneven
+#' noise][gp_models], and [sf objects][gp_spatial].
 #'
 #' @section Inputs:
 #' Each term on the right of `formula` is an input of the covariance, with one length scale. So
@@ -39,6 +41,7 @@
 #' * `gpugp_jitter`: the covariance matrix was numerically singular, so a small variance,
 #'   `fit$model$jitter`, was added to its diagonal.
 #' * `gpugp_constant_input`: an input has only one value.
+#' * `gpugp_separation`, `gpugp_unused_geometry`: see [gp_families] and [gp_spatial].
 #' * `gpugp_not_estimated`: with `optimize = FALSE`, a parameter had no value and keeps its start.
 #'
 #' @param formula The response and the covariance's inputs.
@@ -46,12 +49,15 @@
 #' @param trend A one-sided formula for the linear mean, as in [stats::lm()]. `~0` is none.
 #' @param known_sd Each row's known error, which adds to the noise in variance. Like `subset`, it
 #'   is looked up in `data` first.
+#' @param weights As in [stats::lm()] and [stats::glm()], and also looked up in `data` first.
+#' @param random,dispersion One-sided formulas for random effects, and for the logarithm of the
+#'   noise's standard deviation: see [gp_models].
 #' @param reml Whether to maximise the restricted likelihood, as `nlme::gls()` defines it.
 #' @param optimize With `FALSE`, the given parameters are kept, and only the trend is estimated.
 #' @param subset,na.action As in [stats::lm()].
 #' @param starts The number of starts to try, or the starts themselves: what [gp_parameters()]
 #'   gives, a named vector of some or all parameters, a list of those, or a data frame with one in
-#'   each row. The best result is kept.
+#'   each row. The best result is kept. The first may also give values to `fixed` parameters.
 #' @param control See "The search".
 #' @inheritParams gp_objective
 #' @return An object of class `gp_fit`, for [predict()][predict.gp_fit], [plot()][plot.gp_fit],
@@ -70,7 +76,8 @@
 gp_fit <- function(formula, data, covariance = cov_matern52(), trend = ~1, noise_sd = NULL,
                    known_sd = NULL, reml = FALSE, fixed = NULL, lower = NULL, upper = NULL,
                    optimize = TRUE, ..., subset = NULL, na.action = NULL, # nolint: object_name.
-                   starts = 1, control = list()) {
+                   starts = 1, control = list(), family = "gaussian", weights = NULL, shape = NULL,
+                   random = NULL, dispersion = NULL) {
   settings <- model_settings(...)
   optimize <- check_flag(optimize, "optimize")
   if (missing(formula)) bad_argument("`formula` is required.")
@@ -78,19 +85,25 @@ gp_fit <- function(formula, data, covariance = cov_matern52(), trend = ~1, noise
   earlier <- if (inherits(data, "gp_extended_data")) data$earlier
   if (!is.null(earlier)) data <- data$original
   read <- read_training_data(
-    formula, trend, as_data(data, "data"), substitute(subset), substitute(known_sd), na.action
+    list(formula = formula, trend = trend, random = random, dispersion = dispersion),
+    as_data(data, "data"),
+    list(subset = substitute(subset), known_sd = substitute(known_sd), weights = substitute(weights)),
+    na.action, as_observation(family)
   )
-  fit <- unsolved_fit(read, reml, settings)
+  fit <- unsolved_fit(read, covariance, reml, settings)
   for (addition in if (!is.null(earlier)) additions_to_keep(earlier, read$rows_of)) {
-    if (nrow(addition$data) > 0) fit <- with_more_rows(fit, addition$data, addition$known_sd)
+    if (nrow(addition$data) > 0) fit <- with_more_rows(fit, addition)
   }
   fit$call <- small_call(match.call())
 
   model <- fit$model
-  fit$plan <- plan_covariance(covariance, model$inputs)
   problem <- new_problem(model, fit$plan, new_solver(model, settings$cluster, gives_way = TRUE))
   on.exit(solver_release(problem$solver))
-  space <- search_space(problem, list(noise_sd = noise_sd), fixed, lower, upper)
+  starts <- read_starts(starts)
+  space <- search_space(
+    check_solver_suits(problem), list(noise_sd = noise_sd, shape = shape), fixed, lower, upper,
+    if (is.list(starts)) starts[[1]]
+  )
   fit$space <- space[space_fields]
   spaces <- starting_spaces(space, starts, model)
   if (length(spaces) == 1) refuse_idle_cluster(problem$solver, settings$cluster)
@@ -107,16 +120,18 @@ gp_fit <- function(formula, data, covariance = cov_matern52(), trend = ~1, noise
 }
 
 # The first fields of a fit, from what read_training_data() gives.
-unsolved_fit <- function(read, reml, settings) {
-  design <- read$design
-  check_rows_finite(cbind(design$y), deparse1(read$recipe$formula[[2]]), design$rows, "data")
-  model <- new_model(
-    design$points, design$y - design$offset, design$trend, design$known_sd, reml, settings,
-    design_inputs(read$recipe, design)
-  )
+unsolved_fit <- function(read, covariance, reml, settings) {
+  responses <- read$observation$responses
+  inputs <- with_stacking(design_inputs(read$recipe, read$design), responses, nrow(read$data))
+  for (name in responses[colSums(!is.na(as.matrix(read$design$y))) == 0]) {
+    bad_argument("the response ", backquote(name), " has no value in any complete row.")
+  }
+  cells <- observed_cells(read$design, responses)
+  model <- model_of_design(cells, reml, settings, inputs, read$observation)
+  plan <- plan_covariance(covariance, inputs)
   fit <- list(
-    format = saved_format, recipe = read$recipe, data = read$data, offset = design$offset,
-    model = model, workspace = new_workspace()
+    format = saved_format, recipe = with_open_groups(read$recipe, plan, inputs), data = read$data,
+    offset = cells$offset, model = model, plan = plan, workspace = new_workspace()
   )
   fit$na.action <- read$na_action
   structure(fit, class = "gp_fit")
@@ -135,9 +150,9 @@ estimated <- function(fit, problem, spaces, run, optimize, cluster) {
 
 check_enough_rows <- function(model) {
   needed <- max(ncol(model$trend) + 1, 2)
-  if (nrow(model$points) < needed) {
+  if (counted_rows(model) < needed) {
     bad_argument(
-      "too few rows: there are ", nrow(model$points), ", but estimating a covariance beside this ",
+      "too few rows: there are ", counted_rows(model), ", but estimating a covariance beside this ",
       "trend takes at least ", needed, "."
     )
   }

@@ -1,14 +1,20 @@
 #' Log marginal likelihood of a Gaussian process
 #'
-#' The log density of `y`, with all its constants, under a Gaussian process plus independent noise.
+#' The log density of `y`, with all its constants, under a Gaussian process plus independent noise,
+#' or by Laplace's approximation for another [family][gp_families].
 #' It never adds jitter: a matrix that cannot be factored, or only by an accident of rounding,
 #' raises `gpugp_not_positive_definite`. To evaluate it many times on the same data, use
 #' [gp_objective()]. To make it part of a larger model, use it inside [gpu_gradient()].
 #'
 #' @inheritParams gp_cov
 #' @param x Points, one in each row: a vector, matrix, numeric data frame or `gpu_matrix`.
-#' @param y An observation for each point.
-#' @param noise_sd The noise's standard deviation, which may be 0.
+#' @param y An observation for each point, in any form that the `family` takes.
+#' @param noise_sd The noise's standard deviation, which may be 0. Only for a `family` that has one.
+#' @param family How the response depends on the process: see [gp_families].
+#' @param weights As in [stats::lm()] and [stats::glm()]: a Gaussian row's noise is
+#'   `noise_sd / sqrt(weights)`, and a binomial proportion's weight is its number of trials.
+#' @param offset A known part of each row's mean, or of its linear predictor.
+#' @param shape The `Gamma` family's shape; in a search, a start for it.
 #' @param trend A design matrix. The mean is `trend %*% beta`, with `beta` at its generalised
 #'   least-squares estimate. Without one the mean is zero.
 #' @param reml Whether to use the restricted likelihood, as `nlme::gls()` defines it.
@@ -18,19 +24,22 @@
 #'   double precision, and needs a well-conditioned matrix: a `noise_sd` above about a hundredth of
 #'   `sigma`. Also `method`, `neighbours`, `ordering` and `cluster`, for [large data][gp_vecchia].
 #' @return A number. The attribute `"gradient"` is on the natural scale, ordered as
-#'   `coef(covariance)` and then `noise_sd`. With a trend, the attribute `"beta"` is its estimate.
+#'   `coef(covariance)` and then `noise_sd` or the family's own parameter. With a trend, the attribute `"beta"` is its estimate.
 #' @examples
 #' x <- seq(0, 1, length.out = 50)
 #' y <- sin(6 * x) + rnorm(50, sd = 0.1)
 #' gp_loglik(x, y, cov_matern52(1, 0.3), noise_sd = 0.1, gradient = TRUE)
 #' @export
 gp_loglik <- function(x, y, covariance, noise_sd, trend = NULL, reml = FALSE, gradient = FALSE,
-                      known_sd = NULL, ...) {
+                      known_sd = NULL, ..., family = "gaussian", weights = NULL, offset = NULL,
+                      shape = NULL) {
   check_flag(gradient, "gradient")
+  if (missing(noise_sd)) noise_sd <- NULL
   tracked <- untrack_likelihood(environment())
-  problem <- problem_from_arguments(x, y, covariance, trend, known_sd, reml, ...)
+  by_row <- list(known_sd = known_sd, weights = weights, offset = offset)
+  problem <- problem_from_arguments(x, y, covariance, trend, by_row, reml, family, ...)
   on.exit(solver_release(problem$solver))
-  parameters <- given_parameters(problem, list(noise_sd = check_non_negative(noise_sd, "noise_sd")))
+  parameters <- given_parameters(problem, list(noise_sd = noise_sd, shape = shape))
   if (length(tracked) > 0) {
     on.exit()
     return(tracked_likelihood(tracked, problem, parameters))
@@ -56,6 +65,7 @@ value_and_slopes <- function(problem, theta, gradient) {
 given_parameters <- function(problem, given) {
   parameters <- check_complete(problem$plan$parameters)
   own <- observation_parameters(problem$model, given)
+  for (name in own$name[is.na(own$value)]) bad_argument("`", name, "` needs a value.")
   all <- Map(c, parameters[c("name", "kind", "value")], own[c("name", "kind", "value")])
   check_representable(all, place_at(problem$model$settings$precision, "cpu"))
   c(all, list(shown = c(parameters$free, rep(TRUE, length(own$name)))))

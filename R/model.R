@@ -1,8 +1,9 @@
 # A model is the data and settings of a likelihood: a plain list, which is never changed in place.
-# What a device holds for it belongs to a solver.
+# What a device holds for it belongs to a solver. `by_row` has the observation's own vectors and
+# matrices, with an element or a row for each of the model's rows.
 
 new_model <- function(points, y, trend, known_sd, reml, settings, inputs = inputs_of(points),
-                      observation = gaussian_observation()) {
+                      observation = gaussian_observation(), by_row = NULL) {
   size <- nrow(points)
   y <- check_finite(as_observations(y, "y", size), "y")
   known_sd <- as_observations(known_sd %||% 0, "known_sd", c(1, size))
@@ -11,8 +12,10 @@ new_model <- function(points, y, trend, known_sd, reml, settings, inputs = input
     known_sd = check_non_negative(known_sd, "known_sd", NULL), reml = check_flag(reml, "reml"),
     observation = observation, settings = settings[names(settings) != "cluster"],
     centre = centre_for(points, place_at(settings$precision, "cpu")) * !is_factor_column(inputs),
-    basis = trend_basis(trend, y), jitter = 0
+    basis = trend_basis(trend, counted_values(y, by_row$weights)), jitter = 0
   )
+  model$by_row <- by_row
+  model$sites <- if (shares_sites(observation)) find_sites(points)
   if (model$reml && size <= ncol(trend)) {
     bad_argument(
       "REML needs more rows than the trend's ", ncol(trend), " columns, but there are ", size, "."
@@ -20,6 +23,22 @@ new_model <- function(points, y, trend, known_sd, reml, settings, inputs = input
   }
   model
 }
+
+# The model of a design whose response has been read.
+model_of_design <- function(design, reml, settings, inputs, observation) {
+  observed <- observed_rows(observation, design)
+  new_model(
+    design$points, observed$y, design$trend, design$known_sd, reml, settings, inputs, observation,
+    observed$by_row
+  )
+}
+
+# A row of no weight may hold anything, which must not disturb the others even by rounding.
+counted_values <- function(y, weights) {
+  if (any(weights == 0) && any(weights > 0)) replace(y, weights == 0, mean(y[weights > 0])) else y
+}
+
+counted_rows <- function(model) nrow(model$points) - sum(model$by_row$weights == 0)
 
 is_factor_column <- function(inputs) (inputs$levels %||% 0L) > 0
 
@@ -35,8 +54,9 @@ model_settings <- function(..., precision = "double", method = "exact", neighbou
   settings
 }
 
-# For the functions that take x, y and a design matrix.
-problem_from_arguments <- function(x, y, covariance, trend, known_sd, reml, ...) {
+# For the functions that take x, y and a design matrix. `by_row` has their `known_sd`, `weights` and
+# `offset`.
+problem_from_arguments <- function(x, y, covariance, trend, by_row, reml, family, ...) {
   settings <- model_settings(...)
   if (is_gpu_matrix(x) && !"precision" %in% ...names()) settings$precision <- gpu_precision(x)
   sets <- read_point_sets(covariance, if (is_gpu_matrix(x)) as.matrix(x) else x)
@@ -50,10 +70,34 @@ problem_from_arguments <- function(x, y, covariance, trend, known_sd, reml, ...)
   if (nrow(trend) != nrow(points)) {
     bad_argument("`trend` has ", nrow(trend), " rows, but `x` has ", nrow(points), ".")
   }
-  model <- new_model(points, y, trend, known_sd, reml, settings, attr(sets, "inputs"))
+  observation <- as_observation(family)
+  if (is_categorical(y)) observation$levels <- response_levels(y)
+  design <- c(list(points = points, trend = trend), given_rows(by_row, nrow(points)))
+  design <- c(design, read_response(observation, off_device_rows(y), "y", design$rows, NULL))
+  check_finite(design$y, "y")
+  model <- model_of_design(design, reml, settings, attr(sets, "inputs"), observation)
   solver <- new_solver(model, settings$cluster)
   refuse_idle_cluster(solver, settings$cluster)
-  new_problem(model, plan_covariance(covariance, model$inputs), solver)
+  check_solver_suits(new_problem(model, plan_covariance(covariance, model$inputs), solver))
+}
+
+off_device_rows <- function(x) if (is_gpu_matrix(x)) as.matrix(x) else x
+
+given_rows <- function(by_row, size) {
+  read <- function(name) as_observations(by_row[[name]] %||% 0, name, c(1, size))
+  list(
+    rows = seq_len(size), known_sd = check_non_negative(read("known_sd"), "known_sd", NULL),
+    offset = rep_len(check_finite(read("offset"), "offset"), size),
+    weights = if (!is.null(by_row$weights)) {
+      rep_len(check_non_negative(read("weights"), "weights", NULL), size)
+    }
+  )
+}
+
+check_solver_suits <- function(problem) {
+  needs <- observation_needs(problem$model)
+  for (ability in names(needs)) solver_require(problem$solver, ability, needs[[ability]])
+  problem
 }
 
 # A model, the plan of its covariance, and a solver for the two. The parameters, `theta`, are those
@@ -86,26 +130,48 @@ trend_basis <- function(trend, y) {
   )
 }
 
+# The trend's orthonormal basis, and the way from its coefficients to the user's.
+trend_columns <- function(model) model$basis$data[, seq_len(ncol(model$trend)), drop = FALSE]
+
+trend_root <- function(model, root) if (ncol(model$trend) > 0) backsolve(model$basis$r, root) else root
+
+trend_coefficients <- function(model, beta) {
+  if (length(beta) > 0) stats::setNames(trend_root(model, beta), colnames(model$trend))
+}
+
 known_sd_by_row <- function(model) rep_len(model$known_sd, nrow(model$points))
 
-# The model of some of its rows.
-model_rows <- function(model, rows) {
-  trend <- model$trend[rows, , drop = FALSE]
-  # A rare level may be missing from these rows.
-  pivoted <- qr(trend, tol = 1e-9)
+take_rows <- function(x, rows) if (is.null(dim(x))) x[rows] else x[rows, , drop = FALSE]
+
+# The model of some of its rows and of its trend's columns. A rare level may be missing from these
+# rows, so by default the columns are those that they can tell apart.
+model_rows <- function(model, rows, columns = independent_columns(model, rows)) {
   new_model(
-    model$points[rows, , drop = FALSE], model$y[rows],
-    trend[, pivoted$pivot[seq_len(pivoted$rank)], drop = FALSE], known_sd_by_row(model)[rows],
-    model$reml, model$settings, model$inputs, model$observation
+    take_rows(model$points, rows), model$y[rows], model$trend[rows, columns, drop = FALSE],
+    known_sd_by_row(model)[rows], model$reml, model$settings, model$inputs, model$observation,
+    if (!is.null(model$by_row)) lapply(model$by_row, take_rows, rows)
   )
 }
 
+independent_columns <- function(model, rows) {
+  pivoted <- qr(take_rows(model$trend, rows), tol = 1e-9)
+  pivoted$pivot[seq_len(pivoted$rank)]
+}
+
 # The model with the rows of a design after its own.
-model_with_rows <- function(model, design) {
+model_with_rows <- function(model, design, inputs) {
+  observed <- observed_rows(model$observation, design)
+  # Only weights can be absent from one side.
+  join <- function(name) {
+    first <- model$by_row[[name]] %||% rep(1, nrow(model$points))
+    more <- observed$by_row[[name]] %||% rep(1, nrow(design$points))
+    if (is.matrix(first)) rbind(first, more) else c(first, more)
+  }
+  fields <- union(names(model$by_row), names(observed$by_row))
   larger <- new_model(
-    rbind(model$points, design$points), c(model$y, design$y - design$offset),
-    rbind(model$trend, design$trend), c(known_sd_by_row(model), design$known_sd), model$reml,
-    model$settings, model$inputs, model$observation
+    rbind(model$points, design$points), c(model$y, observed$y), rbind(model$trend, design$trend),
+    c(known_sd_by_row(model), design$known_sd), model$reml, model$settings, inputs,
+    model$observation, if (length(fields) > 0) sapply(fields, join, simplify = FALSE)
   )
   # A factor can be extended only about the centre, and at the jitter, that it was made with.
   larger[c("centre", "jitter")] <- model[c("centre", "jitter")]

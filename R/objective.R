@@ -25,8 +25,8 @@
 #' * `par`: the start, as named logarithms;
 #' * `fn(par)` and `gr(par)`;
 #' * `lower` and `upper`, also logarithms;
-#' * `unpack(par)`, which gives a list of `covariance`, `noise_sd` and `beta` at the nearest point
-#'   inside the bounds.
+#' * `unpack(par)`, which gives a list of `covariance`, `noise_sd` (or the family's own parameter)
+#'   and `beta` at the nearest point inside the bounds.
 #' @examples
 #' x <- matrix(runif(200), ncol = 2)
 #' y <- sin(5 * x[, 1]) + x[, 2] + rnorm(100, sd = 0.1)
@@ -35,11 +35,13 @@
 #' objective$unpack(best$par)
 #' @export
 gp_objective <- function(x, y, covariance, noise_sd = NULL, trend = NULL, reml = FALSE,
-                         known_sd = NULL, fixed = NULL, lower = NULL, upper = NULL, ...) {
-  problem <- problem_from_arguments(x, y, covariance, trend, known_sd, reml, ...)
+                         known_sd = NULL, fixed = NULL, lower = NULL, upper = NULL, ...,
+                         family = "gaussian", weights = NULL, offset = NULL, shape = NULL) {
+  by_row <- list(known_sd = known_sd, weights = weights, offset = offset)
+  problem <- problem_from_arguments(x, y, covariance, trend, by_row, reml, family, ...)
   if (nrow(problem$model$points) == 0) bad_argument("`x` has no rows.")
   on.exit(solver_release(problem$solver))
-  space <- search_space(problem, list(noise_sd = noise_sd), fixed, lower, upper)
+  space <- search_space(problem, list(noise_sd = noise_sd, shape = shape), fixed, lower, upper)
   search <- reporting_best(
     start_search(problem, settle_start(problem, space, coarse_starts(problem, space)[[1]])),
     function() best_parameters(new_search(problem, space))

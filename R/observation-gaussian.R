@@ -1,38 +1,77 @@
-# The response is the trend plus the process plus Gaussian noise, whose one parameter is noise_sd.
+# The response is the trend plus the process plus Gaussian noise. R/observation-noise.R says how
+# that varies from row to row.
 
 # nolint start: object_name, object_length.
 
 gaussian_observation <- function() structure(list(), class = "gp_gaussian")
 
 #' @export
+observation_family.gp_gaussian <- function(observation) stats::gaussian()
+
+#' @export
+read_response.gp_gaussian <- function(observation, response, label, rows, source) {
+  list(y = as_observations(response, label, length(rows)))
+}
+
+#' @export
+observed_rows.gp_gaussian <- function(observation, design) {
+  by_row <- Filter(Negate(is.null), list(weights = design$weights, dispersion = design$dispersion))
+  list(y = design$y - design$offset, by_row = if (length(by_row) > 0) by_row)
+}
+
+#' @export
+shares_sites.gp_gaussian <- function(observation) FALSE
+
+#' @export
+observation_needs.gp_gaussian <- function(model) {
+  if (has_varying_noise(model$by_row)) {
+    c(diagonal = if (is.null(model$by_row$dispersion)) "`weights`" else "`dispersion`")
+  }
+}
+
+#' @export
+rows_are_sound.gp_gaussian <- function(model) {
+  all(names(model$by_row) %in% c("weights", "dispersion"), model$by_row$weights >= 0)
+}
+
+#' @export
 process_spread.gp_gaussian <- function(model) {
-  left <- root_mean_square(model$basis$data[, ncol(model$basis$data)])
-  whole <- root_mean_square(model$y)
-  if (left > 1e-13 * whole) left else if (whole > 0) whole else 1
+  whole <- counted_values(model$y, model$by_row$weights)
+  spread_about(whole, model$basis$data[, ncol(model$basis$data)])
 }
 
 #' @export
 observation_parameters.gp_gaussian <- function(model, given) {
-  noise_sd <- given$noise_sd
-  value <- if (is.null(noise_sd)) NA_real_ else unname(check_non_negative(noise_sd, "noise_sd"))
+  refuse_other_parameters(given, "noise_sd", "gaussian")
+  value <- if (!is.null(given$noise_sd)) unname(check_non_negative(given$noise_sd, "noise_sd"))
   spread <- process_spread(model)
   least <- if (model$settings$precision == "single") 1e-3 else 1e-5
-  list(
-    name = "noise_sd", alias = "noise_sd", family_name = "noise_sd", kind = "noise_sd",
-    value = value, free = !identical(value, 0), leaf = 0L, start = 0.3 * spread,
-    lower = least * spread, upper = 100 * spread, limit = Inf, reach = 10, step = 1,
-    is_magnitude = TRUE, is_distance = FALSE, scale = "log"
-  )
+  noise <- own_parameter("noise_sd", value, 0.3 * spread, least * spread, 100 * spread)
+  with_varying_noise(noise, model$by_row)
 }
 
 #' @export
-observation_values.gp_gaussian <- function(model, values) list(noise_sd = values[[1]])
+observation_values.gp_gaussian <- function(model, values) {
+  c(list(noise_sd = values[[1]]), dispersion_values(model, values))
+}
+
+# A row of no weight gets so much noise that it tells nothing, and its share of the likelihood is
+# then a known constant.
+ignored_variance <- function(model) (1e8 * process_spread(model))^2
 
 gaussian_system <- function(model, plan, theta) {
-  list(
-    plan = plan, theta = theta, nugget = theta[[length(theta)]]^2 + model$jitter,
-    variance = model$known_sd^2, data = model$basis$data
+  own <- observation_part(plan, theta)
+  system <- list(
+    plan = plan, theta = theta, nugget = model$jitter, variance = model$known_sd^2,
+    data = model$basis$data
   )
+  if (!has_varying_noise(model$by_row)) {
+    return(replace(system, "nugget", own[[1]]^2 + model$jitter))
+  }
+  system$variance <- system$variance + noise_variances(own, model$by_row)
+  ignored <- which(model$by_row$weights == 0)
+  if (length(ignored) > 0) system$variance[ignored] <- ignored_variance(model)
+  system
 }
 
 #' @export
@@ -55,7 +94,11 @@ evaluate_problem.gp_gaussian <- function(problem, theta) {
       )
     }
   )
-  count <- nrow(model$points) - model$reml * ncol(model$trend)
+  ignored <- nrow(model$points) - counted_rows(model)
+  if (ignored > 0) {
+    evaluation$value <- evaluation$value + ignored * log(2 * pi * ignored_variance(model)) / 2
+  }
+  count <- counted_rows(model) - model$reml * ncol(model$trend)
   ratio <- evaluation$squares / count
   if (ratio > 0 && all(model$known_sd == 0)) {
     gain <- count * (ratio - 1 - log(ratio)) / 2
@@ -91,9 +134,7 @@ profile_trend <- function(model, summary) {
     deviance <- deviance + 2 * sum(log(diag(root)) + log(abs(diag(model$basis$r))))
     mix <- cbind(mix, rbind(root_inverse, 0))
   }
-  beta <- if (count > 0) {
-    stats::setNames(backsolve(model$basis$r, model$basis$projection + shift), colnames(model$trend))
-  }
+  beta <- trend_coefficients(model, model$basis$projection + shift)
   list(
     value = -deviance / 2, beta = beta, squares = squares, mix = mix, root_inverse = root_inverse
   )
@@ -102,21 +143,28 @@ profile_trend <- function(model, summary) {
 #' @export
 problem_gradient.gp_gaussian <- function(problem, evaluation, information = FALSE,
                                          wanted = character()) {
-  theta <- evaluation$theta
-  last <- length(theta)
+  model <- problem$model
+  own <- observation_part(problem$plan, evaluation$theta)
   # The sums may spoil the factor, so they come second.
-  information <- if (information) average_information(problem, evaluation)
-  by_data <- if (any(c("y", "trend") %in% wanted)) slopes_by_mean(problem, evaluation) else list()
-  known_sd <- problem$model$known_sd
-  by_row <- "known_sd" %in% wanted && length(known_sd) > 1
+  information <- if (information) average_information(problem, evaluation, own)
+  by_mean <- any(c("y", "trend", "offset") %in% wanted)
+  by_data <- if (by_mean) slopes_by_mean(problem, evaluation) else list()
+  varies <- has_varying_noise(model$by_row)
+  by_row <- varies || ("known_sd" %in% wanted && length(model$known_sd) > 1)
   found <- solver_sums(
-    problem$solver, evaluation$system, evaluation$mix, c("diagonal", "points")[c(by_row, "x" %in% wanted)]
+    problem$solver, evaluation$system, evaluation$mix,
+    c("diagonal", "points")[c(by_row, "x" %in% wanted)]
   )
-  sums <- found$sums
   by_data$x <- found$points
-  by_variance <- if (length(known_sd) > 1) found$diagonal else sums[[1]]
-  if (!is.null(by_variance)) by_data$known_sd <- 2 * known_sd * by_variance
-  slopes <- c(gradient_from_sums(problem$plan, theta[-last], sums), 2 * theta[[last]] * sums[[1]])
+  by_variance <- if (length(model$known_sd) > 1) found$diagonal else found$sums[[1]]
+  if (!is.null(by_variance)) by_data$known_sd <- 2 * model$known_sd * by_variance
+  by_own <- if (varies) {
+    drop(found$diagonal %*% noise_slopes(own, model$by_row))
+  } else {
+    2 * own[[1]] * found$sums[[1]]
+  }
+  theta <- covariance_part(problem$plan, evaluation$theta)
+  slopes <- c(gradient_from_sums(problem$plan, theta, found$sums), by_own)
   list(slopes = slopes, information = information, by_data = by_data)
 }
 
@@ -125,19 +173,15 @@ slopes_by_mean <- function(problem, evaluation) {
   solution <- problem_solution(problem, evaluation)
   by_trend <- outer(solution$weights, as.double(evaluation$beta))
   if (problem$model$reml) by_trend <- by_trend - solution$trend_weights %*% t(solution$beta_root)
-  list(y = -solution$weights, trend = by_trend)
+  list(y = -solution$weights, offset = solution$weights, trend = by_trend)
 }
 
-# With a = inverse(K) r, the mean of the observed and expected information is about
-# (dK a)' P (dK a) / 2, where P is inverse(K) less what estimating the trend takes from it.
-average_information <- function(problem, evaluation) {
-  system <- evaluation$system
-  found <- solver_tangents(problem$solver, system, evaluation$mix[, 1])
+average_information <- function(problem, evaluation, own) {
+  found <- solver_tangents(problem$solver, evaluation$system, evaluation$mix[, 1])
   if (!is.null(found)) {
-    tangents <- cbind(found$tangents, 2 * system$theta[[length(system$theta)]] * found$solved)
-    solved <- solver_solve(problem$solver, system, tangents)$solved
-    basis <- system$data[, -ncol(system$data), drop = FALSE] %*% evaluation$root_inverse
-    (crossprod(tangents, solved) - tcrossprod(crossprod(solved, basis))) / 2
+    tangents <- cbind(found$tangents, noise_slopes(own, problem$model$by_row) * found$solved)
+    basis <- trend_columns(problem$model) %*% evaluation$root_inverse
+    tangent_information(problem$solver, evaluation$system, tangents, basis)
   }
 }
 
@@ -145,10 +189,9 @@ average_information <- function(problem, evaluation) {
 problem_solution.gp_gaussian <- function(problem, evaluation) {
   found <- solver_solve(problem$solver, evaluation$system)
   root_inverse <- evaluation$root_inverse
-  has_trend <- nrow(root_inverse) > 0
   list(
     weights = drop(found$solved %*% evaluation$mix[, 1]),
-    beta_root = if (has_trend) backsolve(problem$model$basis$r, root_inverse) else root_inverse,
+    beta_root = trend_root(problem$model, root_inverse),
     trend_weights = found$solved[, -ncol(found$solved), drop = FALSE] %*% root_inverse,
     nugget = evaluation$system$nugget, precision_diagonal = found$precision_diagonal
   )
@@ -166,7 +209,7 @@ fit_posterior.gp_gaussian <- function(fit) {
 
 #' @export
 observation_is_sound.gp_gaussian <- function(fit) {
-  is_numbers(fit$nugget, 1) && fit$nugget >= 0 && length(observation_part(fit$plan, fit$theta)) == 1
+  is_numbers(fit$nugget, 1) && fit$nugget >= 0
 }
 
 # nolint end

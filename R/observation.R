@@ -1,6 +1,25 @@
 # An observation says how the response depends on the process. A model holds one as plain data, and
 # its class chooses the methods here. They ask a solver for everything large.
 
+# Its `family`, as glm() would give it.
+observation_family <- function(observation) UseMethod("observation_family")
+
+# `y`, and any `trials`, from a response as the user holds it. It may have NA. `rows` and `source`
+# say where a wrong value is.
+read_response <- function(observation, response, label, rows, source) UseMethod("read_response")
+
+# A model's `y` and `by_row`, from a design.
+observed_rows <- function(observation, design) UseMethod("observed_rows")
+
+# Whether rows at one point are to share one latent value, so that the solver sees that point once.
+shares_sites <- function(observation) UseMethod("shares_sites")
+
+# What solver_require() must grant: the user's argument, named by the ability.
+observation_needs <- function(model) UseMethod("observation_needs", model$observation)
+
+# Whether a model's `observation` and `by_row`, which may have come from a file, are fit to use.
+rows_are_sound <- function(model) UseMethod("rows_are_sound", model$observation)
+
 # Its own parameters, in the form of covariance_parameters() and covariance_ranges() together.
 # `given` is a list of the user's values.
 observation_parameters <- function(model, given) {
@@ -37,7 +56,8 @@ problem_solution <- function(problem, evaluation) {
   UseMethod("problem_solution", problem$model$observation)
 }
 
-# The solver's `posterior` for a fit. Its columns are r and F beta_root.
+# The solver's `posterior` for a fit. Its columns are r and F beta_root, or only r if the solver has
+# no need of them. Under Laplace's approximation, r and K are those of the last Newton step.
 fit_posterior <- function(fit) UseMethod("fit_posterior", fit$model$observation)
 
 # A list of the values of its own parameters, as gp_parameters() gives them.
@@ -46,12 +66,69 @@ observation_values <- function(model, values) UseMethod("observation_values", mo
 # Whether a fit's fields of its own, which may have come from a file, are fit to use.
 observation_is_sound <- function(fit) UseMethod("observation_is_sound", fit$model$observation)
 
+# What a fit says of the response, as a list. `moments` are the `mean` and `variance` of the linear
+# predictor in some rows, and their `sizes`: whatever else a new observation there depends on.
+#
+#   link, scale           one of `links`; and what sigma() gives
+#   lines(digits)         for a printed fit
+#   warn()                of anything that is amiss
+#   is_normal             whether a new observation is the linear predictor plus normal noise
+#   sizes(design)         with `is_sized` and `has_trials`, as in R/family-definitions.R
+#   draws(sizes, eta)     new observations, a column for each of those of eta
+#   quantile(p, moments)  of a new observation, as are the next three
+#   predictive(moments)   its `mean` and `sd`, and any further columns for gp_loo()
+#   chances(y, moments)   that it is `below` y, and `up_to` y; and that as a `normal` quantile
+#   crps(y, moments)
+#   fitted()              for each row of the data
+#   residuals(type)       the same: "response", "pearson" or "deviance"
+#   left_out()            the `moments` of each of the model's rows, given the others
+#   folds(folds)          those of each set of rows, or NULL where there is no cheap closed form
+#   trend_covariance()    given the other parameters
+#   moves_trend           whether that estimate moves with those
+response_law <- function(fit) UseMethod("response_law", fit$model$observation)
+
+# A parameter for observation_parameters(). A `value` of NULL is left to the data.
+own_parameter <- function(name, value, start, lower, upper, kind = name, step = 1, scale = "log") {
+  count <- length(name)
+  lapply(length.out = count, FUN = rep_len, X = list(
+    name = as.character(name), alias = as.character(name), family_name = as.character(kind),
+    kind = as.character(kind), value = unname(value %||% NA_real_), free = !identical(value, 0),
+    leaf = 0L, start = as.double(start), lower = as.double(lower), upper = as.double(upper),
+    limit = Inf, reach = if (scale == "log") 10 else step, step = step,
+    is_magnitude = kind %in% "noise_sd", is_distance = FALSE, scale = scale
+  ))
+}
+
+refuse_other_parameters <- function(given, own, family) {
+  for (name in setdiff(names(Filter(Negate(is.null), given)), own)) {
+    bad_argument(
+      "the ", family, " family has no `", name, "`.",
+      if (name == "noise_sd") " For variation between rows or groups, use `random =` in gp_fit()."
+    )
+  }
+}
+
+# The size of what a trend has `left` of some values, unless that is only rounding error.
+spread_about <- function(whole, left) {
+  left <- root_mean_square(left)
+  whole <- root_mean_square(whole)
+  if (left > 1e-13 * whole) left else if (whole > 0) whole else 1
+}
+
+# With a = inverse(K) r, the mean of the observed and expected information is about
+# (dK a)' P (dK a) / 2. P is inverse(K), less what estimating the trend with this `basis` takes.
+tangent_information <- function(solver, system, tangents, basis) {
+  solved <- solver_solve(solver, system, tangents)$solved
+  (crossprod(tangents, solved) - tcrossprod(crossprod(solved, basis))) / 2
+}
+
 covariance_part <- function(plan, theta) theta[seq_along(plan$parameters$name)]
 observation_part <- function(plan, theta) theta[-seq_along(plan$parameters$name)]
 
 parameters_at <- function(model, plan, theta, beta) {
   c(
     list(covariance = with_values(plan$covariance, plan$parameters, covariance_part(plan, theta))),
-    observation_values(model, observation_part(plan, theta)), list(beta = beta)
+    added_values(plan, theta), observation_values(model, observation_part(plan, theta)),
+    list(beta = beta)
   )
 }

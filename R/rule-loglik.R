@@ -42,7 +42,7 @@ tracked_likelihood <- function(tracked, problem, parameters) {
 
 data_slopes <- function(found, name) {
   found$by_data[[name]] %||% stop_untrackable(
-    backquote(name), "with this method and family. Use gpu_constant() if none should", "gp_loglik",
+    backquote(name), "with this method, family and data. Use gpu_constant() if none should", "gp_loglik",
     advise = FALSE
   )
 }

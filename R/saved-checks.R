@@ -37,7 +37,9 @@ check_saved_model <- function(model, what) {
     jitter = is_numbers(model$jitter, 1) && model$jitter >= 0,
     basis = is_numbers_in(model$basis$data, size, terms + 1) &&
       is_numbers_in(model$basis$r, terms, terms) && is_numbers(model$basis$projection, terms),
-    observation = is_numbers(process_spread(model), 1),
+    by_row = all(vapply(model$by_row, function(x) NROW(x) == size && is_numbers(x, length(x)), NA)),
+    observation = rows_are_sound(model) && is_numbers(process_spread(model), 1),
+    sites = identical(model$sites, if (shares_sites(model$observation)) find_sites(model$points)),
     settings = model$settings$precision %in% c("double", "single") &&
       solver_is_sound(new_solver(model))
   )
@@ -90,7 +92,7 @@ check_saved_fit <- function(fit) {
   model <- fit[["model"]]
   check_saved_model(model, "fit")
   fit$plan <- replanned(fit[["plan"]], model$inputs, "fit")
-  size <- nrow(model$points)
+  size <- nrow(site_points(model))
   terms <- ncol(model$trend)
   require_fields(
     "fit", "",
@@ -101,8 +103,8 @@ check_saved_fit <- function(fit) {
     beta_root = is_numbers_in(fit[["beta_root"]], terms, terms),
     trend_weights = is_numbers_in(fit[["trend_weights"]], size, terms),
     precision_diagonal = is_numbers(fit[["precision_diagonal"]] %||% double(), c(0, size)),
-    nugget = observation_is_sound(fit), offset = is_numbers(fit[["offset"]], size),
-    data = is.data.frame(fit[["data"]]) && nrow(fit$data) == size,
+    nugget = observation_is_sound(fit), offset = is_numbers(fit[["offset"]], length(model$y)),
+    data = is.data.frame(fit[["data"]]) && nrow(fit$data) == max(data_rows(model)),
     recipe = is_sound_recipe(fit[["recipe"]], fit$data, model$inputs),
     call = is.call(fit[["call"]]),
     na.action = is.null(fit[["na.action"]]) || is.numeric(fit$na.action),
@@ -116,9 +118,9 @@ is_sound_recipe <- function(recipe, data, inputs) {
   all(
     inherits(recipe$terms, "terms"), inherits(recipe$trend, "terms"),
     inherits(recipe$formula, "formula"), is.environment(environment(recipe$terms)),
-    length(recipe$inputs) == max(inputs$term),
+    length(recipe$inputs) == max(own_terms(inputs)),
     recipe$inputs %in% seq_along(variables_of(recipe$terms)),
     identical(as.character(names(recipe$kinds)), names(data)),
-    lengths(recipe$levels[inputs$labels[inputs$term]]) == (inputs$levels %||% 0)
+    lengths(input_levels(recipe))[own_terms(inputs)] == inputs$levels[seq_along(own_terms(inputs))]
   )
 }

@@ -87,7 +87,7 @@ with_frozen_terms <- function(fit) {
   design <- read_rows(reader, fit$data, response = TRUE, "data")
   same <- function(a, b) isTRUE(all.equal(a, b, tolerance = 1e-12, check.attributes = FALSE))
   reproduced <- same(design$points, fit$model$points) && same(design$trend, fit$model$trend) &&
-    same(design$offset, fit$offset) && same(design$y - design$offset, fit$model$y)
+    same(design$offset, fit$offset) && same(as.double(design$response) - design$offset, fit$model$y)
   if (reproduced) fit$recipe <- frozen
   fit
 }

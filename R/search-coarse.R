@@ -32,6 +32,11 @@ coarse_starts <- function(problem, space, in_time = function() TRUE) {
     best <- climb(try_at, best, is_scale & !space$is_distance, 1 / 4)
     climb(try_at, climb(try_at, best, is_noise, 1 / 3), is_scale, 2)
   })
+  for (leaf in which(space$automatic[problem$plan$angle_at])) {
+    best <- which.max(vapply(starts, `[[`, 0, "value"))
+    turned <- lapply(turned_starts(problem$plan, space, starts[[best]]$theta, leaf), try_at)
+    starts <- c(starts[-best], utils::head(turned[order(-vapply(turned, `[[`, 0, "value"))], 2))
+  }
   values <- vapply(starts, `[[`, 0, "value")
   # An ascent gains more from a rough start when there are more rows.
   near <- values >= max(values) - 5 - nrow(problem$model$points) / 10

@@ -64,12 +64,9 @@ sound_gradient <- function(search, theta, information = FALSE) {
 # A matrix with a column for each parameter of the chart: the descent after a step along it, over
 # the step's length. `before()` is called ahead of each evaluation.
 stepped_descents <- function(search, step, before) {
-  space <- search$space
-  columns <- vapply(search$chart$at, function(k) {
+  columns <- vapply(seq_along(search$chart$at), function(k) {
     before()
-    by <- step * space$step[[k]]
-    theta <- moved_by(space$value, space$scale, by * (seq_along(space$value) == k))
-    sound_gradient(search, theta)$descent / by
+    sound_gradient(search, stepped_start(search, k, step))$descent / (step * search$chart$step[[k]])
   }, double(length(search$chart$at)))
   matrix(columns, length(search$chart$at))
 }
@@ -77,7 +74,7 @@ stepped_descents <- function(search, step, before) {
 # Not made symmetric, since its asymmetry shows its error.
 forward_curvature <- function(search, step, before = function() NULL) {
   here <- sound_gradient(search, search$space$value)$descent
-  steps <- step * search$space$step[search$chart$at]
+  steps <- step * search$chart$step
   stepped_descents(search, step, before) - outer(here, steps, `/`)
 }
 

@@ -2,6 +2,7 @@
 # `message`. Several starts go to the `cluster`, if there is one that the solver leaves idle.
 
 find_optimum <- function(problem, spaces, run, cluster = NULL) {
+  problem$tolerance <- run_tolerance(run, problem$model)
   learnt <- learn_from_subset(problem, spaces, run, cluster)
   # Where some rows make a singular matrix, so do all.
   problem <- jittered(problem, learnt$jitter %||% 0)
@@ -20,7 +21,7 @@ find_optimum <- function(problem, spaces, run, cluster = NULL) {
     start <- exact_start(first, best$theta)
     best <- ascend_from(jittered(problem, best$jitter), start, learnt$curvature, run)
   }
-  best
+  replace(best, "theta", list(with_usual_axes(problem$plan, spaces[[1]], best$theta)))
 }
 
 ascend_from_each <- function(problem, spaces, curvature, run) {

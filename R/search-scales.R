@@ -37,26 +37,32 @@ moved_by <- function(values, scales, step) {
 }
 
 # A chart says where the free parameters of a space stand in an optimiser's vector: their positions
-# `at` in theta, with the positive ones first, and their `name`, `scale`, `lower` and `upper`.
+# `at` in theta, with the positive ones first, and their `name`, `scale`, `lower` and `upper`. One
+# on the identity scale may have any `unit`, so there it counts in steps.
 new_chart <- function(space, precision, free = space$free) {
   at <- which(free)[order(space$scale[free] != "log")]
   scale <- space$scale[at]
-  unbounded <- function(field) stats::setNames(on_scales(field[at], scale, "to"), space$name[at])
+  step <- space$step[at] %||% rep(1, length(at))
+  chart <- list(at = at, name = space$name[at], scale = scale, unit = step^(scale == "identity"))
+  chart$step <- step / chart$unit
+  chart[c("lower", "upper")] <- lapply(space[c("lower", "upper")], to_chart, chart = chart)
   extent <- scale_field(scale, "extent", precision)
-  chart <- list(
-    at = at, name = space$name[at], scale = scale, lower = unbounded(space$lower),
-    upper = unbounded(space$upper)
-  )
   c(chart, list(least = pmax.int(chart$lower, -extent), most = pmin.int(chart$upper, extent)))
 }
 
 to_chart <- function(chart, theta) {
-  stats::setNames(on_scales(theta[chart$at], chart$scale, "to"), chart$name)
+  stats::setNames(on_scales(theta[chart$at], chart$scale, "to") / chart$unit, chart$name)
 }
 
 from_chart <- function(chart, par, theta) {
-  replace(theta, chart$at, on_scales(par, chart$scale, "from"))
+  replace(theta, chart$at, on_scales(par * chart$unit, chart$scale, "from"))
 }
 
 # The derivative of each free parameter by its place in the chart.
-chart_slopes <- function(chart, theta) on_scales(theta[chart$at], chart$scale, "slope")
+chart_slopes <- function(chart, theta) on_scales(theta[chart$at], chart$scale, "slope") * chart$unit
+
+# The search's start, after `step` of the usual steps along one parameter of its chart.
+stepped_start <- function(search, k, step) {
+  space <- search$space
+  moved_by(space$value, space$scale, step * space$step * (seq_along(space$step) == search$chart$at[[k]]))
+}

@@ -1,14 +1,17 @@
 # A space is every parameter of a problem, each with a `value` to start from, bounds, a `scale`,
 # whether it is `free`, and whether its start is `automatic`, which is to say left to the data.
 
-search_space <- function(problem, given, fixed, lower, upper) {
+# A `start`, as gp_fit() takes it, may give the values of fixed parameters.
+search_space <- function(problem, given, fixed, lower, upper, start = NULL) {
   model <- problem$model
   plan <- problem$plan
   own <- observation_parameters(model, given)
-  ranges <- covariance_ranges(plan, model$points, process_spread(model))
+  ranges <- covariance_ranges(plan, model$points, response_spreads(model))
   space <- Map(c, c(plan$parameters, ranges)[names(own)], own)
   fixed <- check_parameter_names(space, if (!is.null(fixed)) check_labels(fixed, "fixed"), "fixed")
   space$free <- space$free & !answers_to(space, fixed)
+  held <- is.na(space$value) & !space$free
+  if (any(held) && !is.null(start)) space$value[held] <- start_values(start, space, model)[held]
   space$automatic <- is.na(space$value)
   if (any(space$automatic & !space$free)) {
     bad_argument(

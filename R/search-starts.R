@@ -1,9 +1,9 @@
 # Where a search starts: the user's starts, or spread-out ones.
 
-# A search space for each start.
-starting_spaces <- function(space, starts, model) {
+# The number of starts, or a list of them.
+read_starts <- function(starts) {
   if (is.numeric(starts) && length(starts) == 1 && is.null(names(starts))) {
-    return(lapply(seq_len(check_count(starts, "starts", 1e4)) - 1, spread_start, space))
+    return(check_count(starts, "starts", 1e4))
   }
   if (is.data.frame(starts)) starts[] <- lapply(starts, flat_numbers, "starts")
   if (is.matrix(starts) || is.data.frame(starts)) starts <- asplit(as.matrix(starts), 1)
@@ -11,7 +11,15 @@ starting_spaces <- function(space, starts, model) {
     starts <- list(starts)
   }
   if (length(starts) == 0) bad_argument("`starts` is empty.")
-  lapply(unname(starts), given_start, space, model)
+  unname(starts)
+}
+
+# A search space for each start.
+starting_spaces <- function(space, starts, model) {
+  if (!is.list(starts)) {
+    return(lapply(seq_len(starts) - 1, spread_start, space))
+  }
+  lapply(starts, given_start, space, model)
 }
 
 is_named_numbers <- function(x) {
@@ -19,23 +27,34 @@ is_named_numbers <- function(x) {
 }
 
 given_start <- function(start, space, model) {
+  values <- start_values(start, space, model)
+  space$automatic <- space$automatic & is.na(values)
+  with_start(space, ifelse(is.na(values), space$value, values))
+}
+
+# One for each parameter, or NA.
+start_values <- function(start, space, model) {
   if (is.list(start) && inherits(start[["covariance"]], "gp_covariance")) {
     own <- plan_covariance(start$covariance, model$inputs)$parameters
-    others <- lapply(start[setdiff(names(start), c("covariance", "beta"))], drop_lone_name)
-    others <- flat_numbers(others, "starts")
-    start <- c(stats::setNames(own$value, own$name), others)
+    others <- start[setdiff(names(start), c("covariance", "beta"))]
+    others <- flat_numbers(Map(named_values, others, names(others)), "starts")
+    start <- c(stats::setNames(own$value, own$name)[own$leaf <= length(start$covariance$leaves)], others)
     is_positive <- names(start) %in% space$name[space$scale == "log"]
     start <- start[!is.na(start) & !(is_positive & start == 0)]
   }
   # The trend needs no start, so coef(fit) will do as one.
   start <- flat_numbers(start, "starts")
   if (!is.null(names(start))) start <- start[!names(start) %in% trend_names(model)]
-  values <- given_values(space, start, "starts")
-  space$automatic <- space$automatic & is.na(values)
-  with_start(space, ifelse(is.na(values), space$value, values))
+  given_values(space, start, "starts")
 }
 
-drop_lone_name <- function(value) if (length(value) == 1) unname(value) else value
+# An element of gp_parameters(), as its parameters are named after the element's own name.
+named_values <- function(value, name) {
+  if (is.matrix(value)) {
+    return(coef(cov_levels(value = value)))
+  }
+  if (length(value) == 1 && !name %in% c("random", "dispersion")) unname(value) else value
+}
 
 # Point `index` of a sequence that fills the unit cube evenly, with no random numbers.
 even_point <- function(index, dimensions) {

@@ -2,10 +2,12 @@
 
 # NULL if there are too few rows to gain by that.
 subset_problem <- function(problem, space) {
-  size <- nrow(problem$model$points)
+  size <- nrow(problem$solver$points)
   wanted <- max(size %/% 4, 500, 40 * sum(space$free), 4 * ncol(problem$model$trend))
   if (3 * wanted <= size) {
-    model <- model_rows(problem$model, spread_rows(size, wanted))
+    units <- row_units(problem$model)
+    chosen <- spread_rows(max(units), ceiling(wanted / size * max(units)))
+    model <- model_rows(problem$model, which(units %in% chosen))
     solver <- solver_for_subset(problem$solver, model)
     if (!is.null(solver)) new_problem(model, problem$plan, solver)
   }

@@ -1,11 +1,11 @@
 # The exact solver. Its `engine` holds the points on the device, and at times the Cholesky factor
-# of one system, which `factored` then names.
+# of one system, which `factored` then names, or that factor's inverse, which `inverted` names.
 
 # nolint start: object_name, object_length.
 
 exact_engine <- function(solver) {
   if (!native_is_held(solver$engine)) {
-    solver_release(solver)
+    solver$factored <- solver$inverted <- solver$observed <- solver$weights <- NULL
     solver$engine <- with_room(solver, advice = too_many_rows, function() {
       epsilon <- if (solver_precision(solver) == "single") 2^-23 else 2^-52
       native_exact(centred(solver$points, solver$centre), solver_place(solver), epsilon)
@@ -21,7 +21,7 @@ has_factor <- function(solver, system) {
 # Readies the engine for a new factor of the system.
 observing_engine <- function(solver, system) {
   engine <- exact_engine(solver)
-  solver$factored <- NULL
+  solver$factored <- solver$inverted <- NULL
   if (solver$gives_way) claim_room(solver)
   observed <- system[c("data", "variance")]
   if (!identical(solver$observed, observed)) {
@@ -63,6 +63,21 @@ spending_factor <- function(solver, system, work) {
   })
 }
 
+has_inverse <- function(solver, system) {
+  native_is_held(solver$engine) && identical(solver$inverted, system)
+}
+
+# The same for work that leaves the inverse behind, or can use it.
+with_inverse <- function(solver, system, work) {
+  result <- if (has_inverse(solver, system)) {
+    with_room(solver, function() work(solver$engine), too_many_rows)
+  } else {
+    spending_factor(solver, system, work)
+  }
+  solver$inverted <- system
+  result
+}
+
 #' @export
 solver_sums.gp_exact <- function(solver, system, mix, wanted = character()) {
   spending_factor(solver, system, function(engine) {
@@ -72,7 +87,7 @@ solver_sums.gp_exact <- function(solver, system, mix, wanted = character()) {
 
 #' @export
 solver_solve.gp_exact <- function(solver, system, columns = NULL) {
-  engine <- factored_engine(solver, system)
+  engine <- if (has_inverse(solver, system)) solver$engine else factored_engine(solver, system)
   solved <- with_room(solver, function() native_solve(engine, columns))
   list(solved = matrix(solved, nrow(solver$points)))
 }
@@ -94,13 +109,58 @@ solver_tangents.gp_exact <- function(solver, system, mix) {
 
 #' @export
 solver_precision_diagonal.gp_exact <- function(solver, system) {
-  spending_factor(solver, system, native_precision_diagonal)
+  with_inverse(solver, system, native_precision_diagonal)
 }
+
+#' @export
+solver_paired_sums.gp_exact <- function(solver, system, left, right, wanted = character()) {
+  with_inverse(solver, system, function(engine) {
+    native_paired_sums(engine, left, right, "points" %in% wanted)
+  })
+}
+
+#' @export
+solver_holds.gp_exact <- function(solver, system) {
+  has_factor(solver, system) || has_inverse(solver, system)
+}
+
+# The matrix is kept for the next product, which is then bound by memory alone.
+#' @export
+solver_multiply.gp_exact <- function(solver, system, columns) {
+  description <- describe_system(solver, system)
+  on_device <- function(x, work) {
+    x <- upload(x, solver_place(solver))
+    on.exit(native_free(x))
+    with_room(solver, function() work(x), too_many_rows)
+  }
+  if (!identical(solver$prior$description, description)) {
+    release_prior(solver)
+    cells <- on_device(centred(solver$points, solver$centre), function(points) {
+      unscoped(new_matrix(native_covariance(description, points, NULL)))
+    })
+    solver$prior <- list(description = description, cells = cells)
+  }
+  on_device(columns, function(columns) {
+    product <- solver$prior$cells %*% columns
+    on.exit(native_free(product))
+    matrix(download(product), nrow(product))
+  })
+}
+
+release_prior <- function(solver) {
+  if (!is.null(solver$prior)) native_free(solver$prior$cells)
+  solver$prior <- NULL
+}
+
+#' @export
+solver_require.gp_exact <- function(solver, ability, what) invisible()
 
 #' @export
 solver_extend.gp_exact <- function(solver, system, earlier) {
   same <- c("plan", "theta", "nugget")
+  first_variances <- function(system) rep_len(system$variance, nrow(earlier$points))
   usable <- native_is_held(earlier$engine) && identical(earlier$factored[same], system[same]) &&
+    identical(first_variances(earlier$factored), first_variances(system)) &&
     identical(earlier$place, solver_place(solver))
   if (!usable) {
     return(invisible())
@@ -144,13 +204,14 @@ solver_precision.gp_exact <- function(solver) computing_precision(solver_place(s
 
 #' @export
 solver_rest.gp_exact <- function(solver) {
-  if (is.null(solver$factored)) solver_release(solver)
+  if (is.null(solver$factored)) solver_release(solver) else release_prior(solver)
 }
 
 #' @export
 solver_release.gp_exact <- function(solver) {
   if (!is.null(solver$engine)) native_release(solver$engine)
-  solver$engine <- solver$factored <- solver$observed <- solver$weights <- NULL
+  release_prior(solver)
+  solver$engine <- solver$factored <- solver$inverted <- solver$observed <- solver$weights <- NULL
   invisible()
 }
 

@@ -66,3 +66,10 @@ solver_sampler.gp_vecchia <- function(solver, system, points, normals, condition
 }
 
 # nolint end
+
+# As solver_sampler() for the prior alone, at any number of points and for any solver's system.
+prior_sampler <- function(system, points, normals) {
+  settings <- c(list(precision = "double"), vecchia_settings(NULL, NULL))
+  solver <- new_solver(list(points = points, centre = double(ncol(points)), settings = settings))
+  solver_sampler(solver, system, points, normals, FALSE)
+}

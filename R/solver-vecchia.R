@@ -131,6 +131,11 @@ solver_for_subset.gp_vecchia <- function(solver, model) {
 }
 
 #' @export
+solver_require.gp_vecchia <- function(solver, ability, what) {
+  bad_argument(what, " cannot be used with method = \"vecchia\". Use method = \"exact\".")
+}
+
+#' @export
 solver_uses_cluster.gp_vecchia <- function(solver) FALSE
 
 #' @export

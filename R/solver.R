@@ -2,6 +2,9 @@
 # a cache holds for them. It is an environment, is never saved, and can always rebuild what it has
 # released. tests/testthat/test-solver.R holds every solver to the contract in this file.
 #
+# Its `points` are the model's sites, and its `memo` is for whatever an observation wants to keep
+# from one evaluation to the next.
+#
 # A `system` says which matrix K and which columns D are meant:
 #
 #   plan, theta  the covariance
@@ -26,7 +29,8 @@ solver_settings <- function(method, neighbours, ordering) {
 # A solver that `gives_way` may lose its device memory to later ones.
 new_solver <- function(model, cluster = NULL, gives_way = FALSE) {
   solver <- new.env(parent = emptyenv())
-  solver$points <- model$points
+  solver$points <- site_points(model)
+  solver$memo <- new.env(parent = emptyenv())
   solver$centre <- model$centre
   solver$settings <- model$settings
   solver$layout <- model$layout
@@ -76,8 +80,25 @@ solver_tangents <- function(solver, system, mix) UseMethod("solver_tangents")
 # The diagonal of inverse(K).
 solver_precision_diagonal <- function(solver, system) UseMethod("solver_precision_diagonal")
 
+# For each of the `folds`, a set of rows, `use(fold, block)` of its square block of inverse(K). It is
+# NULL instead where solving the other rows afresh would cost less.
+solver_precision_blocks <- function(solver, system, folds, use) UseMethod("solver_precision_blocks")
+
 # Says that `earlier` solves the first rows of this system, in case its work can be reused.
 solver_extend <- function(solver, system, earlier) UseMethod("solver_extend")
+
+# A latent process ---------------------------------------------------------------------------------
+
+# The covariance alone, with nothing on its diagonal, times the columns.
+solver_multiply <- function(solver, system, columns) UseMethod("solver_multiply")
+
+# Whether solver_solve() would need no new factorisation.
+solver_holds <- function(solver, system) UseMethod("solver_holds")
+
+# As solver_sums(), for the weights (left right' - inverse(K)) / 2, which must be symmetric.
+solver_paired_sums <- function(solver, system, left, right, wanted = character()) {
+  UseMethod("solver_paired_sums")
+}
 
 # Prediction --------------------------------------------------------------------------------------
 
@@ -99,6 +120,15 @@ solver_sampler <- function(solver, system, points, normals, conditional) {
   UseMethod("solver_sampler")
 }
 
+# The most new points that solver_sampler() should be given.
+solver_draw_limit <- function(solver) UseMethod("solver_draw_limit")
+
+# For each of the `blocks`, which has `points` and their `shares`, the variance that is left of that
+# weighted sum. A block's own covariance may be given any of the `jitters`.
+solver_block_variance <- function(solver, system, blocks, jitters) {
+  UseMethod("solver_block_variance")
+}
+
 # Housekeeping ------------------------------------------------------------------------------------
 
 # Fits an approximation to these parameters, and says whether that changed it. Its `layout` is
@@ -107,6 +137,10 @@ solver_adapt <- function(solver, plan, theta) UseMethod("solver_adapt")
 
 # A solver like this one for a model of some of its rows, or NULL if there can be none.
 solver_for_subset <- function(solver, model) UseMethod("solver_for_subset")
+
+# Raises an error that names `what`, unless it has the ability: "diagonal" for that part of
+# solver_sums(), or "latent" for the methods of a latent process.
+solver_require <- function(solver, ability, what) UseMethod("solver_require")
 
 # Whether it spreads its work over its cluster.
 solver_uses_cluster <- function(solver) UseMethod("solver_uses_cluster")

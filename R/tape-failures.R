@@ -13,7 +13,7 @@
 #' | Products | `%*%`, `crossprod`, `tcrossprod` |
 #' | Factors | `chol`, `gpu_chol`, `chol2inv`, `gpu_tri_inverse`, `forwardsolve`, `backsolve`, `solve`, `determinant`, `det` |
 #' | Decompositions | `eigen`, `svd`, `qr`, and `qr.Q` and the others that take its result |
-#' | Processes | The covariance constructors and `coef<-`; [gp_cov()] and [gpu_dist()], by their points too; [gpu_dmvnorm()]; [gp_loglik()], by the parameters, `x`, `y` and `known_sd` |
+#' | Processes | The covariance constructors and `coef<-`; [gp_cov()] and [gpu_dist()], by their points too; [gpu_dmvnorm()]; [gp_loglik()], by the parameters, `x`, `offset`, and a Gaussian `y` and `known_sd` |
 #' | Others | Those of [gpu_matrix-base] but `summary`, and whatever [gpu_primitive()] makes |
 #'
 #' Comparisons, `is.na()`, `round()`, `floor()`, `sign()`, `which.max()`, `order()` and the like

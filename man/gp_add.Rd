@@ -5,7 +5,7 @@
 \alias{update.gp_fit}
 \title{Add observations to a fit, or refit it}
 \usage{
-gp_add(fit, newdata, known_sd = NULL)
+gp_add(fit, newdata, known_sd = NULL, weights = NULL)
 
 \method{update}{gp_fit}(object, formula., ..., evaluate = TRUE)
 }
@@ -15,8 +15,8 @@ gp_add(fit, newdata, known_sd = NULL)
 \item{newdata}{A data frame with the response and every variable of the fit. Rows with missing
 values are left out.}
 
-\item{known_sd}{The new rows' known errors, looked up in \code{newdata} first. By default the fit's
-own \code{known_sd} is evaluated there.}
+\item{known_sd, weights}{The new rows' known errors and weights, looked up in \code{newdata} first. By
+default the fit's own are evaluated there. For a binomial response the weights are the trials.}
 
 \item{formula.}{Changes to the formula, as in \code{\link[stats:update.formula]{stats::update.formula()}}.}
 
@@ -31,7 +31,8 @@ A new fit.
 \description{
 \code{gp_add()} conditions on more rows, with the same covariance and noise, and estimates the trend
 again. It extends the fit's Cholesky factor, which costs \code{n^2} operations for each new row and
-not \code{n^3}. If that factor has been dropped, or two do not fit in memory, it factors afresh.
+not \code{n^3}. It factors afresh if that factor has been dropped, if two do not fit in memory, for a
+\link[=gp_families]{family}, and where \link[=gp_models]{groups or responses} gain levels or rows.
 }
 \details{
 \code{update()} runs the fit's call again, with any changes, and so estimates the parameters again. It

@@ -38,10 +38,11 @@ coverage.}
 \value{
 A tibble if that package is installed, and otherwise a data frame.
 \itemize{
-\item \code{tidy()}: a row for each coefficient, with \code{term}, \code{component}, \code{estimate} and \code{std.error}.
+\item \code{tidy()}: a row for each coefficient, with \code{term}, \code{component}, \code{estimate} and \code{std.error},
+and for the trend a Wald test's \code{statistic} and \code{p.value}.
 \item \code{glance()}: one row of \code{sigma}, \code{df}, \code{logLik}, \code{AIC}, \code{BIC}, \code{nobs} and \code{converged}.
 \item \code{augment()}: the rows with \code{.fitted}; \code{.resid} if they have the response; and on request
-\code{.se.fit}, \code{.lower} and \code{.upper}.
+\code{.se.fit}, \code{.lower} and \code{.upper}. An sf object stays one.
 }
 }
 \description{

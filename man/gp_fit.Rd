@@ -20,7 +20,12 @@ gp_fit(
   subset = NULL,
   na.action = NULL,
   starts = 1,
-  control = list()
+  control = list(),
+  family = "gaussian",
+  weights = NULL,
+  shape = NULL,
+  random = NULL,
+  dispersion = NULL
 )
 }
 \arguments{
@@ -55,9 +60,18 @@ double precision, and needs a well-conditioned matrix: a \code{noise_sd} above a
 
 \item{starts}{The number of starts to try, or the starts themselves: what \code{\link[=gp_parameters]{gp_parameters()}}
 gives, a named vector of some or all parameters, a list of those, or a data frame with one in
-each row. The best result is kept.}
+each row. The best result is kept. The first may also give values to \code{fixed} parameters.}
 
 \item{control}{See "The search".}
+
+\item{family}{How the response depends on the process: see \link{gp_families}.}
+
+\item{weights}{As in \code{\link[stats:lm]{stats::lm()}} and \code{\link[stats:glm]{stats::glm()}}, and also looked up in \code{data} first.}
+
+\item{shape}{The \code{Gamma} family's shape; in a search, a start for it.}
+
+\item{random, dispersion}{One-sided formulas for random effects, and for the logarithm of the
+noise's standard deviation: see \link{gp_models}.}
 }
 \value{
 An object of class \code{gp_fit}, for \link[=predict.gp_fit]{predict()}, \link[=plot.gp_fit]{plot()},
@@ -68,7 +82,8 @@ the \code{seconds} taken, whether it \code{converged}, and the optimiser's \code
 }
 \description{
 Fits \code{response = trend + process + noise} by maximum likelihood, on the device in use. The
-likelihood is exact unless you ask for \code{\link[=gp_vecchia]{method = "vecchia"}}.
+likelihood is exact unless you ask for \code{\link[=gp_vecchia]{method = "vecchia"}}. Other pages cover
+\link[=gp_families]{counts, proportions and outliers}, \link[=gp_models]{groups, several responses and uneven noise}, and \link[=gp_spatial]{sf objects}.
 }
 \section{Inputs}{
 
@@ -114,6 +129,7 @@ Each inherits \code{gpugp_warning} and one of
 \item \code{gpugp_jitter}: the covariance matrix was numerically singular, so a small variance,
 \code{fit$model$jitter}, was added to its diagonal.
 \item \code{gpugp_constant_input}: an input has only one value.
+\item \code{gpugp_separation}, \code{gpugp_unused_geometry}: see \link{gp_families} and \link{gp_spatial}.
 \item \code{gpugp_not_estimated}: with \code{optimize = FALSE}, a parameter had no value and keeps its start.
 }
 }

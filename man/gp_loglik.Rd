@@ -13,17 +13,21 @@ gp_loglik(
   reml = FALSE,
   gradient = FALSE,
   known_sd = NULL,
-  ...
+  ...,
+  family = "gaussian",
+  weights = NULL,
+  offset = NULL,
+  shape = NULL
 )
 }
 \arguments{
 \item{x}{Points, one in each row: a vector, matrix, numeric data frame or \code{gpu_matrix}.}
 
-\item{y}{An observation for each point.}
+\item{y}{An observation for each point, in any form that the \code{family} takes.}
 
 \item{covariance}{A \link[=covariances]{covariance} whose parameters all have values.}
 
-\item{noise_sd}{The noise's standard deviation, which may be 0.}
+\item{noise_sd}{The noise's standard deviation, which may be 0. Only for a \code{family} that has one.}
 
 \item{trend}{A design matrix. The mean is \code{trend \%*\% beta}, with \code{beta} at its generalised
 least-squares estimate. Without one the mean is zero.}
@@ -37,13 +41,23 @@ least-squares estimate. Without one the mean is zero.}
 \item{...}{\code{precision}: \code{"double"} or \code{"single"}. Single precision suits cards with slow or no
 double precision, and needs a well-conditioned matrix: a \code{noise_sd} above about a hundredth of
 \code{sigma}. Also \code{method}, \code{neighbours}, \code{ordering} and \code{cluster}, for \link[=gp_vecchia]{large data}.}
+
+\item{family}{How the response depends on the process: see \link{gp_families}.}
+
+\item{weights}{As in \code{\link[stats:lm]{stats::lm()}} and \code{\link[stats:glm]{stats::glm()}}: a Gaussian row's noise is
+\code{noise_sd / sqrt(weights)}, and a binomial proportion's weight is its number of trials.}
+
+\item{offset}{A known part of each row's mean, or of its linear predictor.}
+
+\item{shape}{The \code{Gamma} family's shape; in a search, a start for it.}
 }
 \value{
 A number. The attribute \code{"gradient"} is on the natural scale, ordered as
-\code{coef(covariance)} and then \code{noise_sd}. With a trend, the attribute \code{"beta"} is its estimate.
+\code{coef(covariance)} and then \code{noise_sd} or the family's own parameter. With a trend, the attribute \code{"beta"} is its estimate.
 }
 \description{
-The log density of \code{y}, with all its constants, under a Gaussian process plus independent noise.
+The log density of \code{y}, with all its constants, under a Gaussian process plus independent noise,
+or by Laplace's approximation for another \link[=gp_families]{family}.
 It never adds jitter: a matrix that cannot be factored, or only by an accident of rounding,
 raises \code{gpugp_not_positive_definite}. To evaluate it many times on the same data, use
 \code{\link[=gp_objective]{gp_objective()}}. To make it part of a larger model, use it inside \code{\link[=gpu_gradient]{gpu_gradient()}}.

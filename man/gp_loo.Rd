@@ -11,14 +11,21 @@ gp_loo(fit)
 }
 \value{
 A data frame of \code{mean} and \code{sd}, which includes the noise and any known error. Both are
-\code{NA} for a row without which the trend cannot be estimated.
+\code{NA} for a row without which the trend cannot be estimated. A family adds \code{link} and \code{link_sd},
+those of the linear predictor. With several responses they are matrices, and the row's other
+responses stay in.
 }
 \description{
 Predicts each observation from all the others, in closed form and at the cost of about one
 factorisation. The trend is estimated anew each time, and the covariance's parameters are not.
+For a \link[=gp_families]{family} it is approximate: the row's term is taken out of Laplace's
+approximation, whose curvature stays as it is.
 }
 \examples{
 fit <- gp_fit(dist ~ speed, cars)
 loo <- gp_loo(fit)
 sqrt(mean((cars$dist - loo$mean)^2))
+}
+\seealso{
+\code{\link[=gp_cv]{gp_cv()}}, which leaves out many rows at a time.
 }

@@ -15,13 +15,17 @@ gp_objective(
   fixed = NULL,
   lower = NULL,
   upper = NULL,
-  ...
+  ...,
+  family = "gaussian",
+  weights = NULL,
+  offset = NULL,
+  shape = NULL
 )
 }
 \arguments{
 \item{x}{Points, one in each row: a vector, matrix, numeric data frame or \code{gpu_matrix}.}
 
-\item{y}{An observation for each point.}
+\item{y}{An observation for each point, in any form that the \code{family} takes.}
 
 \item{covariance}{A \link[=covariances]{covariance}. Its values are starts, and \code{NULL} ones come from
 the data.}
@@ -43,6 +47,15 @@ least-squares estimate. Without one the mean is zero.}
 \item{...}{\code{precision}: \code{"double"} or \code{"single"}. Single precision suits cards with slow or no
 double precision, and needs a well-conditioned matrix: a \code{noise_sd} above about a hundredth of
 \code{sigma}. Also \code{method}, \code{neighbours}, \code{ordering} and \code{cluster}, for \link[=gp_vecchia]{large data}.}
+
+\item{family}{How the response depends on the process: see \link{gp_families}.}
+
+\item{weights}{As in \code{\link[stats:lm]{stats::lm()}} and \code{\link[stats:glm]{stats::glm()}}: a Gaussian row's noise is
+\code{noise_sd / sqrt(weights)}, and a binomial proportion's weight is its number of trials.}
+
+\item{offset}{A known part of each row's mean, or of its linear predictor.}
+
+\item{shape}{The \code{Gamma} family's shape; in a search, a start for it.}
 }
 \value{
 A list of
@@ -50,8 +63,8 @@ A list of
 \item \code{par}: the start, as named logarithms;
 \item \code{fn(par)} and \code{gr(par)};
 \item \code{lower} and \code{upper}, also logarithms;
-\item \code{unpack(par)}, which gives a list of \code{covariance}, \code{noise_sd} and \code{beta} at the nearest point
-inside the bounds.
+\item \code{unpack(par)}, which gives a list of \code{covariance}, \code{noise_sd} (or the family's own parameter)
+and \code{beta} at the nearest point inside the bounds.
 }
 }
 \description{

@@ -4,7 +4,7 @@
 \alias{gp_posterior}
 \title{The posterior at new points, with its gradients}
 \usage{
-gp_posterior(fit, newdata = NULL, gradient = FALSE, cov = TRUE)
+gp_posterior(fit, newdata = NULL, gradient = FALSE, cov = TRUE, random = TRUE)
 }
 \arguments{
 \item{fit}{A fit from \code{\link[=gp_fit]{gp_fit()}}.}
@@ -15,6 +15,8 @@ such as \code{\link[=optim]{optim()}} supplies, with an element for each column 
 \item{gradient}{Whether to add derivatives by the variables of \code{newdata}.}
 
 \item{cov}{Whether to add the covariance matrix, which has a row and column for each new row.}
+
+\item{random}{With \code{FALSE}, the \link[=gp_models]{random effects} are left out.}
 }
 \value{
 A list of \code{mean}, \code{var} and, unless \code{cov} is \code{FALSE}, \code{cov}. With \code{gradient}, also
@@ -24,7 +26,8 @@ for each numeric variable, in its own units. Dates count in days and times in se
 \description{
 Gives the latent function's joint distribution as ordinary R objects, for acquisition functions,
 sensitivity analysis and the like. As in \link[=predict.gp_fit]{predict()}, it includes the uncertainty
-of the trend and not the noise.
+of the trend and not the noise. For a \link[=gp_families]{family} it is that of the linear predictor.
+Several responses come one after another, each with all the rows.
 }
 \details{
 The process is differentiated exactly. Transformations in the formulas, such as \code{log(x)} or

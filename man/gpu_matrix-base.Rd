@@ -153,6 +153,10 @@ pmin(outer(x[, 1, drop = FALSE], 1:3), 20)
 \alias{scale,ANY,ANY,gpugp_value-method}
 \alias{scale,ANY,gpugp_value,ANY-method}
 \alias{scale,ANY,gpugp_value,gpugp_value-method}
+\alias{scale,gpugp_value,ANY,ANY-method}
+\alias{scale,gpugp_value,ANY,gpugp_value-method}
+\alias{scale,gpugp_value,gpugp_value,ANY-method}
+\alias{scale,gpugp_value,gpugp_value,gpugp_value-method}
 \alias{sd,gpugp_value-method}
 \alias{sweep,ANY,ANY,gpugp_value-method}
 \alias{sweep,gpugp_value,ANY,ANY-method}

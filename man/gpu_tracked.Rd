@@ -20,7 +20,7 @@ same answers. The function is recorded afresh on every call, so \code{if}, \code
    Products \tab \code{\%*\%}, \code{crossprod}, \code{tcrossprod} \cr
    Factors \tab \code{chol}, \code{gpu_chol}, \code{chol2inv}, \code{gpu_tri_inverse}, \code{forwardsolve}, \code{backsolve}, \code{solve}, \code{determinant}, \code{det} \cr
    Decompositions \tab \code{eigen}, \code{svd}, \code{qr}, and \code{qr.Q} and the others that take its result \cr
-   Processes \tab The covariance constructors and \verb{coef<-}; \code{\link[=gp_cov]{gp_cov()}} and \code{\link[=gpu_dist]{gpu_dist()}}, by their points too; \code{\link[=gpu_dmvnorm]{gpu_dmvnorm()}}; \code{\link[=gp_loglik]{gp_loglik()}}, by the parameters, \code{x}, \code{y} and \code{known_sd} \cr
+   Processes \tab The covariance constructors and \verb{coef<-}; \code{\link[=gp_cov]{gp_cov()}} and \code{\link[=gpu_dist]{gpu_dist()}}, by their points too; \code{\link[=gpu_dmvnorm]{gpu_dmvnorm()}}; \code{\link[=gp_loglik]{gp_loglik()}}, by the parameters, \code{x}, \code{offset}, and a Gaussian \code{y} and \code{known_sd} \cr
    Others \tab Those of \link{gpu_matrix-base} but \code{summary}, and whatever \code{\link[=gpu_primitive]{gpu_primitive()}} makes \cr
 }
 

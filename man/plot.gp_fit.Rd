@@ -11,7 +11,8 @@
 
 \item{which}{\code{"fit"} for the band or the maps, \code{"loo"} for the diagnostics, or \code{"all"}.}
 
-\item{newdata}{Where to draw the band or maps; by default, a grid over the data.}
+\item{newdata}{Where to draw the band or maps; by default, a grid over the data. It may be
+\link[=gp_spatial]{sf points or polygons}. Random effects are left out unless it has their groups.}
 
 \item{level}{The bands' coverage.}
 
@@ -24,7 +25,7 @@
 With one numeric input, draws the data and the posterior mean, with a dark band for the function
 and a light one for new observations. With two, maps the posterior mean and standard deviation.
 Then, for any fit, plots the observations against their \link[=gp_loo]{leave-one-out} predictions, and
-the standardised errors of those against normal quantiles.
+the \link[=gp_fit-methods]{quantile residuals} against normal quantiles. All is on the response's scale.
 }
 \details{
 Other variables, such as those only in the trend, are held at their median or commonest value,

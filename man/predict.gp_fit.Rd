@@ -12,7 +12,10 @@
   level = 0.95,
   type = "response",
   ...,
-  known_sd = NULL
+  known_sd = NULL,
+  weights = NULL,
+  random = TRUE,
+  block_points = 400
 )
 }
 \arguments{
@@ -27,18 +30,24 @@ observation, which adds the noise and any known error.}
 
 \item{level}{The intervals' coverage.}
 
-\item{type}{\code{"response"}, or \code{"terms"} for a column each for the trend and every additive part of
-the covariance. The columns add up to the response.}
+\item{type}{\code{"response"}; \code{"link"} for the linear predictor of a \link[=gp_families]{family}; or
+\code{"terms"} for a column each for the trend and every additive part of the covariance, which add
+up to the linear predictor.}
 
 \item{...}{Must be empty.}
 
-\item{known_sd}{The new rows' known errors, looked up in \code{newdata} first. By default the fit's
-own \code{known_sd} is evaluated there.}
+\item{known_sd, weights}{The new rows' known errors and weights, looked up in \code{newdata} first. By
+default the fit's own are evaluated there. For a binomial response the weights are the trials.}
+
+\item{random}{With \code{FALSE}, the \link[=gp_models]{random effects} are left out.}
+
+\item{block_points}{How many points stand for each polygon of \code{newdata}; see \link{gp_spatial}.}
 }
 \value{
 A vector, or with an \code{interval} a matrix of \code{fit}, \code{lwr} and \code{upr}. With \code{se.fit}, a list
 of that \code{fit}, \code{se.fit}, \code{df} (infinite) and \code{residual.scale} (the noise's standard deviation).
-For terms these are matrices, and intervals come as \code{lwr} and \code{upr} in the list.
+For terms or several responses these are matrices, and intervals come as \code{lwr} and \code{upr} in the
+list. For both they are arrays, with a layer for each response.
 }
 \description{
 Gives the posterior mean, which is the universal kriging predictor, in the shapes of
@@ -46,6 +55,10 @@ Gives the posterior mean, which is the universal kriging predictor, in the shape
 uncertainty of the trend, and take the covariance's parameters as known.
 }
 \details{
+For a family, \code{"response"} is the response's mean with the latent uncertainty integrated out.
+Confidence limits are those of the linear predictor, transformed, and prediction limits are
+quantiles of a new observation.
+
 Work goes in batches, so device memory does not grow with \code{newdata}. Means need no Cholesky
 factor. Standard errors reuse the fit's, or rebuild it if it has been dropped.
 }

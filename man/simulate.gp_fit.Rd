@@ -12,7 +12,12 @@
   noise = FALSE,
   conditional = TRUE,
   ...,
-  known_sd = NULL
+  known_sd = NULL,
+  weights = NULL,
+  type = "response",
+  random = TRUE,
+  block_points = 400,
+  approximate = NULL
 )
 }
 \arguments{
@@ -31,11 +36,20 @@ With \code{FALSE} they come from the fitted covariance about the fitted trend.}
 
 \item{...}{Must be empty.}
 
-\item{known_sd}{The new rows' known errors, looked up in \code{newdata} first. By default the fit's
-own \code{known_sd} is evaluated there.}
+\item{known_sd, weights}{The new rows' known errors and weights, looked up in \code{newdata} first. By
+default the fit's own are evaluated there. For a binomial response the weights are the trials.}
+
+\item{type}{\code{"response"} for the response's mean, or \code{"link"} for the linear predictor.}
+
+\item{random}{With \code{FALSE}, the \link[=gp_models]{random effects} are left out.}
+
+\item{block_points}{How many points stand for each polygon of \code{newdata}; see \link{gp_spatial}.}
+
+\item{approximate}{Whether to approximate; by default, only if there are too many points.}
 }
 \value{
-A data frame with a column for each draw, and the attribute \code{"seed"}.
+A data frame with a column for each draw, and the attribute \code{"seed"}. With several
+responses each column is a matrix.
 }
 \description{
 Draws the function jointly at all rows of \code{newdata}. That takes a Cholesky factor of their
@@ -43,6 +57,15 @@ covariance, on the device. It is often numerically singular, so 1e-12 of the pri
 added to its diagonal, or more if need be, with a warning above 1e-8. In single precision those
 shares are 1e-6 and 1e-4.
 }
+\section{Many points}{
+
+An exact draw needs memory for the square of the number of points. Past half of the device's, or
+15,000 points on the CPU back end, it is approximate instead, with the warning
+\code{gpugp_approximate}. The prior is then drawn from coarse to fine, each point given its 60 nearest
+earlier ones, as in \link[=gp_vecchia]{Vecchia's approximation}, and conditioned on the data exactly.
+Time and memory grow in step with the points. The mean stays exact.
+}
+
 \examples{
 fit <- gp_fit(dist ~ speed, cars)
 speeds <- data.frame(speed = seq(0, 30, by = 0.5))

@@ -24,7 +24,8 @@ take an evaluation of the likelihood for each; see \link[=gp_fit-methods]{vcov()
 }
 \value{
 \code{summary()}: a list that has the \code{coefficients}, as a matrix of estimates, standard
-errors and 95\% limits, and the \code{fit}. \code{print()}: its argument, invisibly.
+errors, 95\% limits and Wald tests of the trend, and the \code{fit}.
+\code{print()}: its argument, invisibly.
 }
 \description{
 Print and summarise a fit

@@ -1,0 +1,294 @@
+# The mode of the latent values, by Newton's method.
+#
+# The linear predictor of the rows is eta = offset + X beta + Z f, where Z picks each row's site and
+# f = K a. A `point` has a, f, beta and eta, and so does a step from one. With W the curvature summed
+# over each site, a Newton step is a Gaussian problem with covariance C = K + 1 / W.
+
+most_newton_steps <- 200
+
+# What every step needs at theta. X is the trend's orthonormal basis.
+latent_problem <- function(problem, theta) {
+  model <- problem$model
+  solver <- problem$solver
+  memo <- solver$memo
+  if (is.null(memo$starts)) memo$starts <- latent_starts(model)
+  own <- observation_part(problem$plan, theta)
+  law <- law_at(model$observation, own)
+  model$by_row$size <- model$by_row$size / dispersion_factors(own, model$by_row)
+  prior <- max(point_variance(problem$plan, theta, solver$points)$value, 1e-100)
+  is_single <- solver_precision(solver) == "single"
+  list(
+    solver = solver, memo = memo, model = model, law = law, x = trend_columns(model),
+    system = list(plan = problem$plan, theta = theta, nugget = model$jitter),
+    # So little curvature changes nothing, and keeps 1 / W finite.
+    least_curvature = 1e-18 / prior,
+    # A prior on the trend that is too weak to notice, unless the data set it no bound.
+    ridge = 1e-13 / memo$starts$unit^2, origin = memo$starts$beta,
+    tolerance = length(model$y) * (if (is_single) 1e-11 else 1e-21), is_single = is_single
+  )
+}
+
+sum_by_site <- function(latent, values) {
+  sites <- latent$model$sites
+  if (is.null(sites)) {
+    return(values)
+  }
+  sums <- rowsum(values, sites$of, reorder = FALSE)
+  if (is.matrix(values)) unname(sums) else as.vector(sums)
+}
+
+site_of_rows <- function(model, values) {
+  if (is.null(model$sites)) {
+    return(values)
+  }
+  if (is.matrix(values)) values[model$sites$of, , drop = FALSE] else values[model$sites$of]
+}
+
+# A row of no weight counts for nothing, even where its density overflows.
+weighted <- function(model, values) {
+  weight <- model$by_row$weight
+  replace(weight * values, weight == 0, 0)
+}
+
+row_slopes <- function(latent, eta) {
+  model <- latent$model
+  slopes <- latent$law$slopes(model$y, model$by_row$size, eta, latent$law$value)
+  slopes <- lapply(slopes, weighted, model = model)
+  c(slopes, list(working = slopes$expected %||% slopes$curvature))
+}
+
+# The step, or the point less the offset, with these a and beta.
+latent_vector <- function(latent, a, beta) {
+  f <- 0 * a
+  if (!all(a %in% 0)) {
+    f <- drop(solver_multiply(latent$solver, latent$system, cbind(a))) + latent$system$nugget * a
+  }
+  list(a = a, f = f, beta = beta, eta = site_of_rows(latent$model, f) + drop(latent$x %*% beta))
+}
+
+plus <- function(vector, times, other) {
+  list(
+    a = vector$a + times * other$a, f = vector$f + times * other$f,
+    beta = vector$beta + times * other$beta, eta = vector$eta + times * other$eta
+  )
+}
+
+latent_point <- function(latent, a, beta) {
+  point <- latent_vector(latent, a, beta)
+  point$eta <- point$eta + latent$model$by_row$offset
+  point
+}
+
+# The log of the joint density of the response and f, less the constants of f's.
+joint_density <- function(latent, point) {
+  model <- latent$model
+  if (!all(is.finite(point$eta))) {
+    return(-Inf)
+  }
+  # Where a mean overflows, R's densities warn and give NaN.
+  rows <- suppressWarnings(
+    latent$law$log_density(model$y, model$by_row$size, point$eta, latent$law$value)
+  )
+  value <- sum(weighted(model, rows)) - sum(point$a * point$f) / 2 -
+    latent$ridge * sum((point$beta - latent$origin)^2) / 2
+  if (is.finite(value)) value else -Inf
+}
+
+# A slope has a part by `f` and one by `beta`.
+slope_from_rows <- function(latent, rows, a, beta) {
+  list(
+    f = sum_by_site(latent, rows) + a, beta = drop(crossprod(latent$x, rows)) + latent$ridge * beta
+  )
+}
+
+along_step <- function(slope, step) sum(slope$f * step$f) + sum(slope$beta * step$beta)
+
+stop_no_mode <- function(...) {
+  abort(c("no_mode", "not_positive_definite"), "the latent mode was not found: ", ...)
+}
+
+site_curvature <- function(latent, curvature) {
+  pmax.int(sum_by_site(latent, curvature), latent$least_curvature)
+}
+
+# Factors C. A `guide` keeps what a step needs besides: the trend's `means` over each site and what
+# is `left` of it in each row, C's inverse times the means, and the trend's information.
+new_guide <- function(latent, curvature, point) {
+  if (!all(is.finite(curvature))) stop_no_mode("the likelihood's curvature overflows.")
+  w <- site_curvature(latent, curvature)
+  means <- sum_by_site(latent, curvature * latent$x) / w
+  system <- c(latent$system, list(variance = 1 / w, data = cbind(means, point$f + point$a / w)))
+  guide <- list(
+    system = system, w = w, means = means, left = latent$x - site_of_rows(latent$model, means),
+    log_determinant = solver_factor(latent$solver, system)$log_determinant + sum(log(w)),
+    solved = means, root = diag(0), root_inverse = diag(0)
+  )
+  count <- ncol(means)
+  if (count > 0) {
+    guide$solved <- solver_solve(latent$solver, system)$solved[, seq_len(count), drop = FALSE]
+    information <- crossprod(guide$left, curvature * guide$left) + crossprod(means, guide$solved)
+    # Rounding errors must not outweigh the ridge.
+    extra <- latent$ridge + (if (latent$is_single) 1e-6 else 1e-15) * diag(information)
+    guide$root <- tryCatch(chol(information + diag(extra, count)), error = function(error) {
+      abort("not_positive_definite", "the trend's information matrix is not positive definite.")
+    })
+    guide$root_inverse <- backsolve(guide$root, diag(count))
+  }
+  latent$memo$guide <- guide
+}
+
+# Newton's step for a slope, at the guide's curvature. Unless `free`, beta stays where it is.
+guided_step <- function(latent, guide, slope, free) {
+  a <- drop(solver_solve(latent$solver, guide$system, cbind(slope$f / guide$w))$solved)
+  beta <- 0 * slope$beta
+  if (free && length(beta) > 0) {
+    left <- slope$beta + crossprod(guide$means, a - slope$f)
+    beta <- drop(guide$root_inverse %*% crossprod(guide$root_inverse, left))
+    a <- a - drop(guide$solved %*% beta)
+  }
+  latent_vector(latent, a, beta)
+}
+
+# Conjugate directions, preconditioned by a guide from other parameters or another curvature. That
+# makes the preconditioner unsymmetric, so each direction is held conjugate to all before it. Gives
+# the `step`, twice its `gain`, and a guess at twice the gain that is `left`.
+conjugate_step <- function(latent, guide, slope, curvature, free, budget) {
+  done <- list()
+  found <- list(gain = 0, left = Inf)
+  for (count in seq_len(budget)) {
+    direction <- guided_step(latent, guide, slope, free)
+    for (earlier in done) {
+      direction <- plus(direction, -along_step(earlier$bend, direction) / earlier$size, earlier$step)
+    }
+    bend <- slope_from_rows(latent, curvature * direction$eta, direction$a, direction$beta)
+    size <- along_step(bend, direction)
+    rise <- along_step(slope, direction)
+    if (!isTRUE(size > 0 && is.finite(rise / size))) {
+      # The density curves upwards along this direction, or there is no slope at all.
+      return(if (count > 1) found else list(step = direction, gain = abs(rise), left = abs(rise)))
+    }
+    stride <- rise / size
+    step <- plus(found$step %||% plus(direction, -1, direction), stride, direction)
+    gain <- stride * rise
+    left <- if (count > 1 && gain < last_gain) gain^2 / last_gain else gain
+    found <- list(step = step, gain = found$gain + gain, left = left)
+    wanted <- found$gain * min(1e-3, step_reach(latent, step)^2)
+    if (left <= max(wanted, latent$tolerance / 4)) {
+      return(c(found, list(is_done = TRUE)))
+    }
+    slope <- Map(function(slope, bend) slope - stride * bend, slope, bend)
+    done <- c(done, list(list(step = direction, bend = bend, size = size)))
+    last_gain <- gain
+  }
+  found
+}
+
+# The largest change in eta, against the distance over which the curvature changes.
+step_reach <- function(latent, step) {
+  max(abs(step$eta)) / (if (latent$law$is_concave) 1 else sqrt(law_dispersion(latent$law)))
+}
+
+# Any factor that the solver still holds may spare a new one.
+newton_step <- function(latent, point, slopes, free) {
+  slope <- slope_from_rows(latent, slopes$first, -point$a, latent$origin - point$beta)
+  if (!all(is.finite(slope$f))) stop_no_mode("the likelihood's slope overflows.")
+  guide <- latent$memo$guide
+  is_held <- !is.null(guide) && solver_holds(latent$solver, guide$system)
+  if (!latent$law$is_concave) {
+    if (!is_held || !is_guide_for(latent, guide, slopes)) {
+      guide <- new_guide(latent, slopes$working, point)
+    }
+    return(conjugate_step(latent, guide, slope, slopes$curvature, free, 30))
+  }
+  # About as many products as one factorisation costs.
+  budget <- min(length(point$a) %/% 60, 25)
+  is_near <- is_held && budget >= 3 &&
+    isTRUE(mean(abs(log(site_curvature(latent, slopes$working) / guide$w))) < 0.5)
+  found <- if (is_near) conjugate_step(latent, guide, slope, slopes$curvature, free, budget)
+  if (isTRUE(found$is_done)) {
+    return(found)
+  }
+  step <- guided_step(latent, new_guide(latent, slopes$working, point), slope, free)
+  gain <- abs(along_step(slope, step))
+  list(step = step, gain = gain, left = gain * (if (latent$is_single) 1e-4 else 1e-12))
+}
+
+is_guide_for <- function(latent, guide, slopes) {
+  identical(guide$system[names(latent$system)], latent$system) &&
+    identical(guide$w, site_curvature(latent, slopes$working))
+}
+
+# Halves a step until it gains, or doubles it for as long as that gains more. NULL if nothing gains.
+searched_point <- function(latent, point, step) {
+  at <- function(times) {
+    moved <- plus(point, times, step)
+    c(moved, list(value = joint_density(latent, moved)))
+  }
+  here <- point$value %||% joint_density(latent, point)
+  best <- at(1)
+  if (best$value >= here) {
+    for (times in if (step_reach(latent, step) > 0.5 || !latent$law$is_concave) 2^(1:8)) {
+      further <- at(times)
+      if (!(further$value > best$value)) break
+      best <- further
+    }
+    return(best)
+  }
+  for (times in c(2^-(1:10), 8^-(4:40))) {
+    nearer <- at(times)
+    if (nearer$value > here) {
+      return(nearer)
+    }
+  }
+}
+
+find_mode <- function(latent, point, free, tolerance = latent$tolerance) {
+  latent$tolerance <- tolerance
+  before <- Inf
+  for (count in seq_len(most_newton_steps)) {
+    found <- newton_step(latent, point, row_slopes(latent, point$eta), free)
+    reach <- step_reach(latent, found$step)
+    if (!is.finite(found$gain + reach)) stop_no_mode("Newton's step overflows.")
+    # So short a step cannot overshoot, and rounding errors in the density could hide its gain.
+    is_short <- reach < 0.01 && found$left < found$gain
+    moved <- if (is_short) plus(point, 1, found$step) else searched_point(latent, point, found$step)
+    is_level <- found$gain < 1e12 * tolerance || (is.null(moved) && found$gain < 1e-4)
+    is_stalled <- is_level && (is.null(moved) || (reach < 1e-3 && found$gain > before / 2))
+    if (is_stalled || found$left + found$gain * min(10 * reach, 1)^2 <= tolerance) {
+      return(moved %||% point)
+    }
+    point <- moved %||% stop_no_mode("no step gains.")
+    before <- found$gain
+  }
+  stop_no_mode("it was still moving after ", most_newton_steps, " steps.")
+}
+
+# One whole step from `point`, with the likelihood taken as quadratic about `eta`.
+linearised_start <- function(latent, point, eta, free) {
+  slopes <- row_slopes(latent, eta)
+  slopes$curvature <- slopes$working
+  slopes$first <- slopes$first + slopes$working * (eta - point$eta)
+  plus(point, 1, newton_step(latent, point, slopes, free)$step)
+}
+
+# The mode, from the last one if there can be only one, and otherwise from the data.
+latent_mode <- function(latent, free, tolerance = latent$tolerance) {
+  earlier <- if (latent$law$is_concave) latent$memo$mode
+  origin <- latent_point(latent, double(nrow(latent$solver$points)), latent$origin)
+  from <- function(point, eta) {
+    start <- linearised_start(latent, point, eta, free)
+    start$value <- joint_density(latent, start)
+    find_mode(latent, if (start$value > joint_density(latent, origin)) start else origin, free, tolerance)
+  }
+  if (!is.null(earlier)) {
+    mode <- tryCatch(
+      from(latent_point(latent, earlier$a, earlier$beta), earlier$eta),
+      gpugp_not_positive_definite = function(error) NULL
+    )
+    if (!is.null(mode)) {
+      return(mode)
+    }
+  }
+  modes <- lapply(latent$memo$starts$etas, from, point = origin)
+  modes[[which.max(vapply(modes, joint_density, 0, latent = latent))]]
+}
