@@ -30,7 +30,6 @@
 #define ROW_OF(p) (16 * (p))
 #define COL_OF(q) (16 * ((q) / 4) + (q) / 2 % 2 + 2 * ((q) % 2))
 #define COLUMNS_PER_COPY (2 * ITEMS / BLOCK)
-#define INLINED __attribute__((always_inline)) FUNCTION
 
 #if MATRIX_ROWS == 16
 #define MULTIPLY_ADD(left, right, a, b)                                  \
@@ -55,7 +54,7 @@
   MULTIPLY_ADD((sums)[(first) + 2], (sums)[(first) + 3], a, (b).y)
 
 // Starts copying this item's share of a slab. Both addresses must be 16-byte aligned.
-FUNCTION void copy_slab(__local double* to, const __global double* from) {
+INLINED void copy_slab(__local double* to, const __global double* from) {
   UNROLL for (int k = 0; k < SLAB; k += COLUMNS_PER_COPY) {
     __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"l"(to + k * PITCH),
                      "l"(from + k * TILE)
@@ -68,7 +67,7 @@ typedef struct {
   double2 a[DOWN], b[WARP_COLS / 16];
 } Fragments;
 
-FUNCTION Fragments read_fragments(const __local double* a, const __local double* b) {
+INLINED Fragments read_fragments(const __local double* a, const __local double* b) {
   Fragments f;
   UNROLL for (int p = 0; p < DOWN; ++p) f.a[p] = *(const __local double2*)(a + 16 * p);
   UNROLL for (int q = 0; q < WARP_COLS / 16; ++q) f.b[q] = *(const __local double2*)(b + 16 * q);

@@ -27,7 +27,10 @@ typedef double2 real2;
 #endif
 
 #define FUNCTION static inline
-#define WITH_BARRIERS __attribute__((always_inline)) FUNCTION
+// Any function that is given local memory must be inlined. Otherwise the optimiser may name the
+// kernel's array inside it, and PoCL 3 then crashes when it turns that array into an argument.
+#define INLINED __attribute__((always_inline)) FUNCTION
+#define WITH_BARRIERS INLINED
 #define UNROLL _Pragma("unroll")
 // A loop from `first` to a constant. Its own bounds are constant, so that it unrolls inside another
 // unrolled loop and its arrays stay in registers.

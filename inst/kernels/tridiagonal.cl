@@ -47,7 +47,7 @@ FUNCTION real share_of_strips(const Column column, const __global real* numbers)
 }
 
 // Adds up the LANES items that share a row of a strip.
-FUNCTION real sum_along_row(const __local real* room) {
+INLINED real sum_along_row(const __local real* room) {
   real total = 0;
   UNROLL for (int lane = 0; lane < LANES; ++lane) {
     total += room[get_local_id(0) % STRIP + STRIP * lane];

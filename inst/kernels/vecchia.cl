@@ -31,11 +31,11 @@ FUNCTION int2 pair_at(int pair) {
   return (int2)(max(one, other), min(one, other));
 }
 
-FUNCTION Pair pair_in(const SPACE real* points, int column, int2 at) {
+INLINED Pair pair_in(const SPACE real* points, int column, int2 at) {
   return pair_of(points[SIZE * column + at.x], points[SIZE * column + at.y]);
 }
 
-FUNCTION real sum_terms(const __global real* table, const SPACE real* points, int2 at, int leaf) {
+INLINED real sum_terms(const __global real* table, const SPACE real* points, int2 at, int leaf) {
   real s = 0;
   FOR_EACH_ENTRY {
     const Entry entry = read_entry(table, leaf, own);
@@ -45,8 +45,8 @@ FUNCTION real sum_terms(const __global real* table, const SPACE real* points, in
 }
 
 // An absent point has a negative variance, and a row of the identity.
-FUNCTION real covariance_at(const __global real* table, const SPACE real* points, int2 at,
-                            real noise) {
+INLINED real covariance_at(const __global real* table, const SPACE real* points, int2 at,
+                           real noise) {
   const real known = points[SIZE * (WIDTH - 1) + at.y];
   EVALUATE_CELL(sum_terms(table, points, at, leaf));
   if (at.x == at.y) return known < 0 ? 1 : value + (known + noise);
@@ -54,9 +54,8 @@ FUNCTION real covariance_at(const __global real* table, const SPACE real* points
 }
 
 // `weights` gets the weight of s for each leaf with loadings, a packed half for each.
-FUNCTION void add_adjoint(const __global real* table, const SPACE real* points, int2 at,
-                          real weight, KEPT LeafSums* totals, KEPT real* sums,
-                          SPACE real* weights) {
+INLINED void add_adjoint(const __global real* table, const SPACE real* points, int2 at, real weight,
+                         KEPT LeafSums* totals, KEPT real* sums, SPACE real* weights) {
   EVALUATE_CELL(sum_terms(table, points, at, leaf));
   if (at.x == at.y) sums[0] += weight;
   FOR_EACH_LEAF {
@@ -73,8 +72,8 @@ FUNCTION void add_adjoint(const __global real* table, const SPACE real* points, 
   }
 }
 
-FUNCTION void store_by_loadings(const __global real* table, const SPACE real* points, int row,
-                                const SPACE real* weights, __global real* result) {
+INLINED void store_by_loadings(const __global real* table, const SPACE real* points, int row,
+                               const SPACE real* weights, __global real* result) {
   KEPT LeafSums unused = {0, 0, 0};
   FOR_EACH_LEAF {
     if (FAMILY(leaf) != kLevels) continue;
@@ -132,7 +131,7 @@ WITH_BARRIERS void solve_backward(const SPACE real* matrix, const SPACE real* in
   } while (--row > 0);
 }
 
-FUNCTION real dot_with(const SPACE real* a, const SPACE real* b, int stride, int count) {
+INLINED real dot_with(const SPACE real* a, const SPACE real* b, int stride, int count) {
   real sum = 0;
   for (int k = 0; k < count; ++k) sum += a[k] * b[k * stride];
   return sum;
