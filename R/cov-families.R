@@ -7,10 +7,11 @@
 # * `axis`: what the search for neighbours makes of its inputs: a "line", a "circle", or a
 #   "fallback" line for when there is nothing else.
 # * `most_dimensions`: in which it is positive definite.
+# * `is_bumpy`: whether its likelihood often has several close peaks along the length scale.
 # * `format`: the first saved format that has it.
 covariance_family <- function(name, shape = NA_character_, is_stationary = TRUE, scale = "distance",
-                              axis = "line", most_dimensions = Inf, format = 1L) {
-  data.frame(name, shape, is_stationary, scale, axis, most_dimensions, format)
+                              axis = "line", most_dimensions = Inf, is_bumpy = FALSE, format = 1L) {
+  data.frame(name, shape, is_stationary, scale, axis, most_dimensions, is_bumpy, format)
 }
 
 # In the order of Family in inst/kernels/covariance_formulas.h. Saved plans hold these positions.
@@ -23,7 +24,7 @@ covariance_traits <- rbind(
   covariance_family("rational", "alpha"),
   covariance_family("periodic", "period", scale = "wave", axis = "circle"),
   covariance_family("linear", is_stationary = FALSE, scale = "size", axis = "fallback"),
-  covariance_family("spherical", most_dimensions = 3, format = 2L),
+  covariance_family("spherical", most_dimensions = 3, is_bumpy = TRUE, format = 2L),
   covariance_family("group", is_stationary = FALSE, scale = "none", axis = "fallback", format = 2L),
   covariance_family(
     "levels",

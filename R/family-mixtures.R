@@ -99,9 +99,9 @@ mixture_moments <- function(law, moments) {
 
 # From a Fibonacci lattice of quantiles of eta and of the family, which is good to about 1%.
 mixture_crps <- function(law, y, moments) {
-  count <- 233
+  count <- 987
   ranks <- (seq_len(count) - 0.5) / count
-  others <- ((144 * seq_len(count)) %% count + 0.5) / count
+  others <- ((610 * seq_len(count)) %% count + 0.5) / count
   vapply(seq_along(y), function(row) {
     eta <- moments$mean[[row]] + sqrt(moments$variance[[row]]) * stats::qnorm(ranks)
     values <- sort(law$quantile(others, moments$sizes[[row]], eta, law$value), na.last = TRUE)

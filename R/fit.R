@@ -84,11 +84,12 @@ gp_fit <- function(formula, data, covariance = cov_matern52(), trend = ~1, noise
   if (missing(data)) data <- NULL
   earlier <- if (inherits(data, "gp_extended_data")) data$earlier
   if (!is.null(earlier)) data <- data$original
+  data <- as_data(data, "data")
+  observation <- as_observation(family)
   read <- read_training_data(
-    list(formula = formula, trend = trend, random = random, dispersion = dispersion),
-    as_data(data, "data"),
+    list(formula = formula, trend = trend, random = random, dispersion = dispersion), data,
     list(subset = substitute(subset), known_sd = substitute(known_sd), weights = substitute(weights)),
-    na.action, as_observation(family)
+    na.action, observation
   )
   fit <- unsolved_fit(read, covariance, reml, settings)
   for (addition in if (!is.null(earlier)) additions_to_keep(earlier, read$rows_of)) {

@@ -102,7 +102,7 @@ family_residuals <- function(law, model, sizes, mean, type) {
 laplace_trend_covariance <- function(fit) {
   count <- length(fit$beta)
   if (count == 0 || fit$model$reml || is_separated(fit)) {
-    return(tcrossprod(fit$beta_root))
+    return(tcrossprod(cbind(fit$beta_root, fit$loose_root)))
   }
   cached(fit, "trend_covariance", function() {
     latent <- latent_problem(problem_of(fit), fit$theta)
@@ -122,16 +122,14 @@ laplace_trend_covariance <- function(fit) {
 }
 
 # Whether only the ridge holds some combination of the trend's coefficients.
-is_separated <- function(fit) {
-  root <- fit$model$basis$r %*% fit$beta_root
-  length(root) > 0 && max(abs(root)) > 1e4 * latent_starts(fit$model)$unit
-}
+is_separated <- function(fit) !is.null(fit$loose_root)
 
 warn_of_separation <- function(fit) {
   if (is_separated(fit)) {
     warn(
       "separation", "no finite trend fits best, since the response is separated by it or all of ",
-      "one extreme value. Its estimates and their errors are arbitrarily large. Use a simpler `trend`."
+      "one extreme value. Its estimates are arbitrarily large, and predictions' errors too small. ",
+      "Use a simpler `trend`."
     )
   }
 }

@@ -285,8 +285,16 @@ problem_solution.gp_laplace <- function(problem, evaluation) {
   model <- problem$model
   state <- evaluation$state
   guide <- state$guide
+  # Predictions leave out the directions that only the ridge holds, whose variance is arbitrary.
+  parts <- if (length(guide$root) > 0) svd(guide$root_inverse)
+  is_loose <- parts$d > 1e4 * problem$solver$memo$starts$unit
+  loose_root <- NULL
+  if (any(is_loose)) {
+    loose_root <- trend_root(model, t(t(parts$u) * parts$d * is_loose))
+    guide$root_inverse <- t(t(parts$u) * parts$d * !is_loose)
+  }
   list(
-    weights = state$point$a, beta_root = trend_root(model, guide$root_inverse),
+    loose_root = loose_root, weights = state$point$a, beta_root = trend_root(model, guide$root_inverse),
     trend_weights = guide$solved %*% guide$root_inverse, mode = state$point$eta,
     curvature = guide$w, trend_variance = trend_variance(model, guide),
     precision_diagonal = state$precision_diagonal
@@ -311,7 +319,8 @@ observation_is_sound.gp_laplace <- function(fit) {
   rows <- length(fit$model$y)
   all(
     is_numbers(fit[["mode"]], rows), is_numbers(fit[["trend_variance"]], rows),
-    is_numbers(fit[["curvature"]], length(fit$weights)), fit$curvature > 0
+    is_numbers(fit[["curvature"]], length(fit$weights)), fit$curvature > 0,
+    is_numbers(fit[["loose_root"]] %||% double(), c(0, length(fit$beta)^2))
   )
 }
 

@@ -46,7 +46,7 @@ observation_parameters.gp_multiple <- function(model, given) {
       "several responses have a matrix `noise` in place of `noise_sd`. Give its values in `starts`."
     )
   }
-  NextMethod(given = replace(given, "noise_sd", 0))
+  observation_parameters.gp_gaussian(model, replace(given, "noise_sd", 0))
 }
 
 #' @export

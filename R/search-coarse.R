@@ -37,6 +37,10 @@ coarse_starts <- function(problem, space, in_time = function() TRUE) {
     turned <- lapply(turned_starts(problem$plan, space, starts[[best]]$theta, leaf), try_at)
     starts <- c(starts[-best], utils::head(turned[order(-vapply(turned, `[[`, 0, "value"))], 2))
   }
+  is_bumpy <- is_scale & seq_along(is_scale) %in% problem$plan$scale_at[entry_trait(problem$plan, "is_bumpy")]
+  for (by in if (any(is_bumpy)) 1.5^c(-2, -1, 1, 2)) {
+    starts <- c(starts, list(try_at(starts[[1]]$theta * by^is_bumpy)))
+  }
   values <- vapply(starts, `[[`, 0, "value")
   # An ascent gains more from a rough start when there are more rows.
   near <- values >= max(values) - 5 - nrow(problem$model$points) / 10
