@@ -177,7 +177,11 @@ links <- list(
     moments = function(mean, variance) list(mean = mean, variance = variance)
   ),
   log = list(to = log, from = exp, moments = function(mean, variance) {
-    list(mean = exp(mean + variance / 2), variance = expm1(variance) * exp(2 * mean + variance))
+    mean <- exp(mean + variance / 2)
+    if (any(mean == Inf, na.rm = TRUE)) {
+      warn("overflow", "the linear predictor is so uncertain that its exponential's mean overflows.")
+    }
+    list(mean = mean, variance = expm1(variance) * mean^2)
   }),
   logit = list(to = stats::qlogis, from = stats::plogis),
   probit = list(to = stats::qnorm, from = stats::pnorm),

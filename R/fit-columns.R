@@ -10,7 +10,7 @@ as_data <- function(data, name) {
   }
   is_table <- !is.list(data) || is.data.frame(data)
   if (is_table && !identical(oldClass(data), "data.frame")) data <- as.data.frame(data)
-  for (k in which(vapply(data, is.object, NA))) {
+  for (k in base::which(vapply(data, is.object, NA))) {
     data[[k]] <- as_variable(data[[k]], paste0(name, "$", names(data)[[k]]))
   }
   data

@@ -34,7 +34,7 @@ design_of <- function(reader, values, rows, name) {
   recipe <- reader$recipe
   names(values) <- reader$names
   places <- vector("list", length(values))
-  for (k in which(vapply(values, is.object, NA))) {
+  for (k in base::which(vapply(values, is.object, NA))) {
     if (is_geometry(values[[k]])) {
       found <- geometry_numbers(values[[k]], reader$names[[k]], rows, name)
       values[[k]] <- found$coordinates
@@ -55,7 +55,7 @@ design_of <- function(reader, values, rows, name) {
   })
   term <- rep.int(seq_along(blocks), lengths(blocks) %/% size)
   design <- list(
-    points = matrix(unlist(blocks), size), trend = trend_matrix(reader, values, size),
+    points = base::matrix(unlist(blocks), size), trend = trend_matrix(reader, values, size),
     offset = double(size), rows = rows, term = term
   )
   for (k in reader$offsets) design$offset <- design$offset + as.double(values[[k]])
@@ -136,7 +136,7 @@ trend_matrix <- function(reader, values, size) {
     has_intercept <- attr(recipe$trend, "intercept") == 1
     labels <- c(if (has_intercept) "(Intercept)", attr(recipe$trend, "term.labels"))
     cells <- c(rep.int(1, has_intercept * size), unlist(values[reader$summands], use.names = FALSE))
-    return(matrix(cells, size, length(labels), dimnames = list(NULL, labels)))
+    return(base::matrix(cells, size, length(labels), dimnames = list(NULL, labels)))
   }
   model_matrix(recipe$trend, values[reader$in_trend], size, recipe$contrasts, recipe, "the trend")
 }
@@ -206,12 +206,8 @@ design_for <- function(fit, newdata, block_points = NULL, random = TRUE) {
 
 # Spreads values for the complete rows over all rows.
 with_gaps <- function(values, complete, names = NULL) {
-  at <- replace(cumsum(complete), !complete, NA)
-  if (!is.matrix(values)) {
-    return(stats::setNames(values[at], names))
-  }
-  values <- values[at, , drop = FALSE]
-  rownames(values) <- names
+  if (!all(complete)) values <- take_rows(values, replace(cumsum(complete), !complete, NA))
+  if (is.matrix(values)) rownames(values) <- names else names(values) <- names
   values
 }
 

@@ -66,7 +66,7 @@ geometry_names <- function(fit, names = reader_of(fit)$needed) {
 
 # A geometry column's name comes from the file that it was read from, so any name will do.
 with_geometry_column <- function(fit, newdata, absent) {
-  wanted <- geometry_names(fit, absent)
+  wanted <- if (length(absent) > 0) geometry_names(fit, absent)
   if (length(wanted) != 1) {
     return(newdata)
   }

@@ -20,7 +20,7 @@ with_more_nugget <- function(posterior, more) {
   posterior
 }
 
-trend_mean <- function(fit, design) drop(design$trend %*% as.double(fit$beta)) + design$offset
+trend_mean <- function(fit, design) c(design$trend %*% as.double(fit$beta)) + design$offset
 
 # At a complete design: the `mean`, on request the `variance`, and `trend_root`, whose outer product
 # is the covariance that comes of estimating the trend.

@@ -68,9 +68,11 @@ new_columns <- function(fit, newdata, needed) {
   }
   columns <- if (is.environment(newdata)) mget(needed, newdata) else .subset(newdata, needed)
   for (name in needed) {
+    value <- columns[[name]]
+    fitted <- .subset2(fit$data, name)
+    if (is_plain_numbers(value) && is_plain_numbers(fitted) && !is.matrix(value)) next
     label <- paste0("newdata$", name)
-    value <- as_variable(columns[[name]], label)
-    columns[[name]] <- like_fitted(value, .subset2(fit$data, name), label)
+    columns[[name]] <- like_fitted(as_variable(value, label), fitted, label)
   }
   structure(columns, row.names = if (is.data.frame(newdata)) attr(newdata, "row.names"))
 }
@@ -83,7 +85,7 @@ read_rows <- function(reader, columns, response, name) {
   values[wanted] <- naming_absent(eval(call, columns, reader$env), call, columns, reader$env, name)
   sizes <- vapply(values[wanted], NROW, 0L)
   rows <- attr(columns, "row.names") %||% seq_len(sizes[[1]])
-  for (k in which(wanted)[sizes != length(rows)]) {
+  for (k in base::which(wanted)[sizes != length(rows)]) {
     bad_argument(
       backquote(reader$names[[k]]), " has ", NROW(values[[k]]), " rows, but `", name, "` has ",
       length(rows), "."
@@ -95,9 +97,10 @@ read_rows <- function(reader, columns, response, name) {
 # One row from a plain vector, such as optim() supplies. It has a cell for each numeric variable, or
 # for each column of one that is a matrix: by name if the names are those, and otherwise in order.
 row_from_vector <- function(fit, cells, random) {
-  unused <- unlist(reader_of(fit)[c("for_noise", if (isFALSE(random)) "for_random")])
+  reader <- reader_of(fit)
   movable <- movable_variables(fit)
-  others <- setdiff(reader_of(fit)$needed, c(movable$name, unused))
+  given <- c(movable$name, reader$for_noise, if (isFALSE(random)) reader$for_random)
+  others <- reader$needed[!reader$needed %in% given]
   if (length(others) > 0) {
     bad_argument("`newdata` must be a data frame, since ", backquote(others), " is not numeric.")
   }

@@ -36,7 +36,9 @@ gp_posterior <- function(fit, newdata = NULL, gradient = FALSE, cov = TRUE, rand
   every_row <- function(values) with_gaps(values, rep_len(complete, length(names)), c(names))
 
   found <- ask_solver(fit, function(solver, posterior) {
-    joint <- if (cov) list(joint = solver_joint(solver, posterior$system, design$points))
+    # One point's covariance is its variance.
+    is_joint <- cov && nrow(design$points) != 1
+    joint <- if (is_joint) list(joint = solver_joint(solver, posterior$system, design$points))
     c(joint, if (gradient) {
       solver_slopes(solver, posterior, design$points)
     } else {
@@ -46,7 +48,7 @@ gp_posterior <- function(fit, newdata = NULL, gradient = FALSE, cov = TRUE, rand
   moments <- latent_moments(fit, design, TRUE, found)
   result <- list(mean = every_row(moments$mean), var = every_row(moments$variance))
   if (cov) {
-    joint <- found$joint + tcrossprod(moments$trend_root)
+    joint <- (found$joint %||% 0) + base::tcrossprod(moments$trend_root)
     joint[seq.int(1, by = nrow(joint) + 1, length.out = nrow(joint))] <- moments$variance
     result$cov <- every_row(t(every_row(joint)))
   }
@@ -60,13 +62,13 @@ gp_posterior <- function(fit, newdata = NULL, gradient = FALSE, cov = TRUE, rand
 # From derivatives by the columns of the design to those by the user's variables.
 chain_gradients <- function(fit, slopes, found, trend_root) {
   size <- nrow(trend_root)
-  mean <- matrix(0, size, length(slopes), dimnames = list(NULL, names(slopes)))
+  mean <- base::matrix(0, size, length(slopes), dimnames = list(NULL, names(slopes)))
   variance <- mean
   for (k in seq_along(slopes)) {
     slope <- slopes[[k]]
     smoothed <- 0 * found$smoothed
     left <- 0
-    for (input in which(!.colSums(slope$points != 0, size, ncol(slope$points)) %in% 0)) {
+    for (input in base::which(!.colSums(slope$points != 0, size, ncol(slope$points)) %in% 0)) {
       smoothed <- smoothed + found$smoothed_slopes[[input]] * slope$points[, input]
       left <- left + found$left_slopes[, input] * slope$points[, input]
     }

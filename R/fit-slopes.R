@@ -47,7 +47,7 @@ constant_slope <- function(fit, name) {
 design_slopes <- function(fit, newdata, design) {
   movable <- movable_variables(fit)
   size <- length(design$rows)
-  in_every_row <- function(row) matrix(rep(as.double(row), each = size), size, length(row))
+  in_every_row <- function(row) base::matrix(rep(as.double(row), each = size), size, length(row))
   slopes <- lapply(seq_along(movable$name), function(k) {
     slope <- movable$slope[[k]]
     if (is.null(slope)) {

@@ -69,7 +69,7 @@ batch_rows <- function(solver, copies) {
 
 # Stacks `work(points)`, which has `width` columns, over batches that hold `copies` matrices each.
 in_batches <- function(solver, points, width, copies, work) {
-  result <- matrix(0, nrow(points), width)
+  result <- base::matrix(0, nrow(points), width)
   size <- nrow(points)
   if (size > 1) size <- min(batch_rows(solver, copies), nrow(points))
   if (size < min(nrow(points), 2048)) {

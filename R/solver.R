@@ -54,7 +54,12 @@ is_on_other_device <- function(solver) {
 }
 
 describe_system <- function(solver, system, theta = system$theta) {
-  describe_covariance(system$plan, theta, solver$centre)
+  source <- list(system$plan, theta)
+  if (!identical(solver$described$source, source)) {
+    description <- describe_covariance(system$plan, theta, solver$centre)
+    solver$described <- list(source = source, description = description)
+  }
+  solver$described$description
 }
 
 # The likelihood ----------------------------------------------------------------------------------

@@ -47,7 +47,7 @@ reference_laplace <- function(k, density, offset, curvature = NULL) {
     change <- solve(b, w * f + first) - a
     a <- a + change * min(1, 1 / max(abs(k %*% change)))
     f <- drop(k %*% a)
-    if (max(abs(change)) < 1e-10) break
+    if (max(abs(change)) < 1e-8) break
   }
   list(
     value = sum(density(offset + f)) - sum(a * f) / 2 - c(determinant(b)$modulus) / 2,

@@ -22,7 +22,7 @@ objective_answers <- function(objective) {
   list(
     value = objective$fn(par), gradient = as.list(objective$gr(par)),
     covariance = as.list(coef(parts$covariance)), noise_sd = parts$noise_sd,
-    beta = as.list(parts$beta), outside = objective$fn(objective$upper + 1)
+    beta = as.list(parts$beta), outside = objective$fn(pmin(objective$upper + 1, 1e3))
   )
 }
 

@@ -190,8 +190,10 @@ test_that("hard data end in a finite fit or a classed condition", {
     data$y <- y
     found <- with_warning_classes(gp_fit(y ~ a, data, family = family, ...))
     fit <- found$value
-    expect_true(all(is.finite(c(logLik(fit), coef(fit), fitted(fit), predict(fit, data)))), toString(c(coef(fit), range(fitted(fit)))))
-    expect_false(anyNA(residuals(fit, "deviance")))
+    expect_true(all(is.finite(c(logLik(fit), coef(fit), predict(fit, data, type = "link")))))
+    means <- with_warning_classes(c(fitted(fit), predict(fit, data), residuals(fit, "deviance")))
+    expect_false(anyNA(means$value))
+    expect_identical(all(is.finite(means$value)), !"gpugp_overflow" %in% means$classes)
     expect_output(print(summary(fit)), "Estimates")
     found$classes
   }

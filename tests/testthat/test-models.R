@@ -180,7 +180,8 @@ test_that("cokriging the Jura gives the known fit, and helps", {
   expect_estimates(fit, -177.1441, c(lengthscale = 0.19862))
   expect_each_close(diag(gp_parameters(fit)$between), c(0.3934, 0.1983, 0.1229), 1e-3)
   more <- gp_add(fit, transform(jura$jura.val, Cd = NA))
-  expect_lt(abs(mean(abs(exp(predict(more, jura$jura.val)[, "Cd"]) - jura$jura.val$Cd)) - 0.4121), 0.01)
+  # That is the error of gstat's cokriging.
+  expect_lt(mean(abs(exp(predict(more, jura$jura.val)[, "Cd"]) - jura$jura.val$Cd)), 0.4121)
   withr::local_pdf(NULL)
   expect_s3_class(plot(fit), "gp_fit")
   expect_identical(levels(plot(gp_variogram(fit))$response), c("Cd", "Ni", "Zn"))

@@ -50,7 +50,8 @@ test_on_devices("the gradient matches the value, inside and far outside the boun
   objective <- wiggly(40)
   for (step in list(0, c(0, 400, 0), c(0, -400, 0), c(-30, 0, 0))) {
     par <- objective$par + step
-    expected <- numDeriv::grad(objective$fn, par, method.args = list(d = 1e-3, r = 2))
+    near <- function(step) objective$fn(par + step)
+    expected <- numDeriv::grad(near, 0 * par, method.args = list(eps = 1e-3, r = 2))
     # Differences lose digits in proportion to the value, which is huge outside the bounds.
     noise <- 1e-6 * abs(objective$fn(par))
     expect_each_close(objective$gr(par), expected, 1e-6, abs(expected) + noise)

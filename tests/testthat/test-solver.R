@@ -96,6 +96,13 @@ expect_prediction_contract <- function(case) {
     testthat::expect_equal(found$smoothed_slopes[[k]], change$smoothed / 2e-5, tolerance = 1e-6)
     testthat::expect_equal(found$left_slopes[, k], -diag(change$explained) / 2e-5, tolerance = 1e-6)
   }
+  shares <- 1:5 / 15
+  block <- list(points = case$new, shares = shares)
+  testthat::expect_equal(
+    solver_block_variance(solver, system, list(block), 1e-12), sum(shares * left %*% shares)
+  )
+  own <- solver_precision_blocks(solver, system, list(c(3, 9)), function(fold, block) block)[[1]]
+  if (!is.null(own)) testthat::expect_equal(own, solve(case$k)[c(3, 9), c(3, 9)])
   # Draws are linear in the normals, so those of the identity are a root of their covariance.
   for (conditional in c(TRUE, FALSE)) {
     root <- solver_sampler(solver, system, case$new, diag(5), conditional)(1e-3)
@@ -103,13 +110,37 @@ expect_prediction_contract <- function(case) {
   }
 }
 
+expect_latent_contract <- function(case) {
+  solver <- case$solver
+  system <- case$system
+  inverse <- solve(case$k)
+  columns <- random_matrix(40, 2)
+  testthat::expect_equal(solver_multiply(solver, system, columns), case$k_at(system$theta) %*% columns)
+  solver_precision_diagonal(solver, system)
+  testthat::expect_true(solver_holds(solver, system))
+  testthat::expect_false(solver_holds(solver, replace(system, "nugget", 1)))
+  testthat::expect_equal(solver_solve(solver, system, columns)$solved, inverse %*% columns)
+  weights <- (tcrossprod(columns, columns[, 2:1]) - inverse) / 2
+  sums <- solver_paired_sums(solver, system, columns, columns[, 2:1])$sums
+  by_sigma <- gradient_from_sums(system$plan, system$theta, sums)[[1]]
+  expected <- c(sum(diag(weights)), 2 * sum(weights * case$k_at(system$theta)) / 0.8)
+  expect_each_close(c(sums[[1]], by_sigma), expected, 1e-9)
+}
+
 for (name in names(solver_cases)) {
   test_on_devices(paste("the", name, "solver keeps the contract"), {
     case <- contract_case(solver_cases[[name]]())
     solver <- case$solver
+    # A device keeps the table of the last covariance that it saw.
+    gpu_free(gp_cov(case$system$plan$covariance, case$new))
     held <- memory_held()
     expect_likelihood_contract(case)
     expect_prediction_contract(case)
+    if (is.null(unless_refused(!is.null(solver_require(solver, "latent", "a family"))))) {
+      expect_bad_argument(solver_require(solver, "latent", "a family"), "a family cannot")
+    } else {
+      expect_latent_contract(case)
+    }
     # It rebuilds what it releases, and is not misled by what it last solved.
     solver_release(solver)
     expect_likelihood_contract(case)
