@@ -16,7 +16,7 @@ peers <- if (!"alone" %in% arguments) run_peers("algebra", names)
 
 # Cells of full rank and no pattern, made on the device.
 scrambled <- function(rows, cols = rows) {
-  gpu_compute(sin(1e4 * tcrossprod(gpu_matrix(runif(rows)), gpu_matrix(runif(cols)))))
+  gpu_compute(sin(1e7 * tcrossprod(gpu_matrix(runif(rows)), gpu_matrix(runif(cols)))))
 }
 
 size_of <- function(x) sqrt(sum(x^2))
@@ -86,7 +86,12 @@ set.seed(1)
 for (name in names) {
   job <- job_for(sub(":.*", "", name), as.integer(sub(".*:", "", name)))
   result <- NULL
-  ms <- time_ms(function(run) result <<- job$run(), 1)
+  # As in Python, a result's memory is given back when the next takes its name.
+  is_one_matrix <- inherits(job$run(), "gpu_matrix")
+  ms <- time_ms(leaves_garbage = !is_one_matrix, budget_seconds = 1, function(run) {
+    if (is_one_matrix && run > 0) gpu_free(result)
+    result <<- job$run()
+  })
   peer <- if (is.null(peers)) NA else peers[[name]]
   cat(sprintf(
     "%-30s %9.2f ms | PyTorch %9.2f ms | ours takes %.2f times as long | error %.1e\n",

@@ -4,11 +4,12 @@ suppressPackageStartupMessages(library(gpugp))
 arguments <- commandArgs(trailingOnly = TRUE)
 
 # The median of up to 9 runs of job(run), after one to warm up, in milliseconds. Garbage is
-# collected outside the clock, so that each run finds its memory in the pool.
-time_ms <- function(job, budget_seconds = 2) {
+# collected outside the clock, so that each run finds its memory in the pool. That empties the
+# processor's caches, which no peer's runs suffer, so a job that leaves no garbage goes without.
+time_ms <- function(job, budget_seconds = 2, leaves_garbage = TRUE) {
   times <- double()
   while (length(times) < 10 && (length(times) < 4 || sum(times[-1]) < budget_seconds)) {
-    gc(full = FALSE)
+    if (leaves_garbage) gc(full = FALSE)
     gpu_wait()
     start <- Sys.time()
     job(length(times))

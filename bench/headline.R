@@ -13,7 +13,7 @@ if (12 * 8 * n^2 < gpu_memory()$limit) peers <- c(peers, run_peers("gpytorch", p
 
 objective <- headline_objective(data)
 ours <- -c(objective$fn(objective$par), objective$gr(objective$par))
-ms <- time_ms(headline_job(objective))
+ms <- time_ms(headline_job(objective), leaves_garbage = FALSE)
 cat(sprintf("n = %d: gpugp %.2f ms, peak %.3f n^2 cells\n", n, ms, gpu_memory()$peak / (8 * n^2)))
 for (name in names(peers)) {
   difference <- max(abs(peers[[name]][-1] / ours - 1))

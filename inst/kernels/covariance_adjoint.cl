@@ -48,6 +48,15 @@ covariance_adjoint(const long rows, const long cols, const int rank,
   OPEN(v2);
   const Patch patch = locate_patch(rows, cols);
   const int item = get_local_id(0);
+#if IS_GPU && !BY_POINTS
+  if (!has_tile(bar, patch.i, patch.j)) {
+    const Leaf last = read_leaf(table, LEAVES - 1);
+    for (int row = item; row < FIRST_TERM + last.first + last.entries; row += GROUP) {
+      *cell_at(partial, SPLIT(row), SPLIT(get_group_id(0))) = 0;
+    }
+    return;
+  }
+#endif
 
   real weights[CELLS][CELLS];
   FOR_EACH_CELL {

@@ -5,25 +5,12 @@
 // earlier ones are multiplied. A lane reads two neighbouring rows in one load; ROW_OF and COL_OF
 // undo the permutation that this causes. MATRIX_ROWS is 16 from compute capability 9.0, else 8.
 
-#ifndef SWIZZLE
-#define SWIZZLE 0
-#endif
-#ifndef MODE
-#define MODE 0
-#endif
-#ifndef SLAB
 #define SLAB (BLOCK == 128 ? 4 : 8)
 #define STAGES (BLOCK == 128 ? 5 : 4)  // local memory stops at 48 KiB
-#endif
 
 #define ITEMS (32 * (BLOCK / WARP_ROWS) * (BLOCK / WARP_COLS))
-#if SWIZZLE
-#define PITCH BLOCK
-#define AT(row, k) (((row) ^ (k) % 4 * 4) + (k)*PITCH)
-#else
 #define PITCH (BLOCK + 4)  // keeps a fragment's loads on distinct banks
 #define AT(row, k) ((row) + (k)*PITCH)
-#endif
 #define STAGE (2 * SLAB * PITCH)
 #define DOWN (WARP_ROWS / 16)
 #define ACROSS (WARP_COLS / 4)
@@ -88,7 +75,6 @@ typedef struct {
   int i, r, warp_row;
 } Rows;
 
-#if MODE == 0
 // Takes the columns from `from`, a multiple of 32, to `to`. The warp works on its first `width`
 // columns of sums only. `wanted_next` is a piece to prefetch, or null.
 INLINED void add_products(double2 sums[DOWN][ACROSS], __local double* ring, const Rows a,
@@ -119,12 +105,7 @@ INLINED void add_products(double2 sums[DOWN][ACROSS], __local double* ring, cons
   for (int k = from / TILE, slab = from / SLAB, slot = 0; slab < slabs; ++k) {
     if (wanted_next && k == last_k) prefetch_piece(wanted_next);
     const int end = min(slabs, (k + 1) * (TILE / SLAB) - STAGES);
-#ifdef UNROLL2
-    _Pragma("unroll 2")
-#else
-    _Pragma("unroll 1")
-#endif
-    for (; slab < end; ++slab) {
+    _Pragma("unroll 1") for (; slab < end; ++slab) {
       UNROLL for (int k4 = 4; k4 <= SLAB; k4 += 4) {
         const Fragments now = next;
         if (k4 == SLAB) {  // this stage is in registers: refill its slot and move to the next
@@ -146,150 +127,3 @@ INLINED void add_products(double2 sums[DOWN][ACROSS], __local double* ring, cons
   }
   __asm__ volatile("cp.async.wait_all;" ::: "memory");
 }
-#endif
-
-#ifndef KSTEP
-#define KSTEP 4
-#endif
-#define MULTIPLY_ADD_K8(left, right, a0, a1, b0, b1)                      \
-  __asm__ volatile(                                                      \
-      "mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 "                \
-      "{%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"            \
-      : "+d"((left).x), "+d"((right).x), "+d"((left).y), "+d"((right).y) \
-      : "d"((a0).x), "d"((a0).y), "d"((a1).x), "d"((a1).y), "d"(b0), "d"(b1))
-#define FOR_EACH_16 UNROLL for (int p = 0; p < DOWN; ++p) UNROLL for (int q = 0; q < WARP_COLS / 16; ++q) if (16 * q < width)
-#define MULTIPLY_4(f) FOR_EACH_16 { MULTIPLY_ADD_16(sums[p], 4 * q, (f).a[p], (f).b[q]); }
-#define MULTIPLY_8(f, g) FOR_EACH_16 { \
-  MULTIPLY_ADD_K8(sums[p][4 * q], sums[p][4 * q + 1], (f).a[p], (g).a[p], (f).b[q].x, (g).b[q].x); \
-  MULTIPLY_ADD_K8(sums[p][4 * q + 2], sums[p][4 * q + 3], (f).a[p], (g).a[p], (f).b[q].y, (g).b[q].y); }
-
-
-#if MODE == 5
-INLINED void add_products(double2 sums[DOWN][ACROSS], __local double* ring, const Rows a,
-                          const Rows b, int from, int to, int width,
-                          const __global double* wanted_next) {
-  const int item = get_local_id(0), quad = item % 32 / 4, lane = item % 4;
-  const int read_a = AT(a.warp_row + 2 * quad, lane), read_b = AT(b.warp_row + 2 * quad, SLAB + lane);
-  const int copy_row = 2 * item % BLOCK, copy_col = 2 * item / BLOCK;
-  const int slabs = (to + SLAB - 1) / SLAB, last_k = (to - 1) / TILE;
-  const __global double *a_next, *b_next;
-#define START_TILE(k, col)                                                         \
-  a_next = tile_at(a.tiles, a.i, k) + a.r + copy_row + ((col) + copy_col) * TILE; \
-  b_next = tile_at(b.tiles, b.i, k) + b.r + copy_row + ((col) + copy_col) * TILE
-#define FETCH(slot)                                                       \
-  copy_slab(ring + (slot)*STAGE + AT(copy_row, copy_col), a_next);        \
-  copy_slab(ring + (slot)*STAGE + AT(copy_row, SLAB + copy_col), b_next); \
-  a_next += SLAB * TILE, b_next += SLAB * TILE;                           \
-  __asm__ volatile("cp.async.commit_group;")
-#define PAIR_AT(at) (*(const __local double2*)(at))
-#define READ_B(to, stage, q) UNROLL for (int h = 0; h < 2; ++h) { \
-  const double2 pair = PAIR_AT(stage + read_b + 16 * q + 4 * h * PITCH); to[q][0][h] = pair.x, to[q][1][h] = pair.y; }
-#define READ_A(stage, p) UNROLL for (int h = 0; h < 2; ++h) fa[p][h] = PAIR_AT(stage + read_a + 16 * p + 4 * h * PITCH)
-  START_TILE(from / TILE, from % TILE);
-  UNROLL for (int slot = 0; slot < STAGES; ++slot) { FETCH(slot); }
-  __asm__ volatile("cp.async.wait_group %0;" ::"n"(STAGES - 1) : "memory");
-  barrier(CLK_LOCAL_MEM_FENCE);
-  double2 fa[DOWN][2];
-  double fb[WARP_COLS / 16][2][2];
-  UNROLL for (int p = 0; p < DOWN; ++p) { READ_A(ring, p); }
-  UNROLL for (int q = 0; q < WARP_COLS / 16; ++q) { READ_B(fb, ring, q); }
-  for (int k = from / TILE, slab = from / SLAB, slot = 0; slab < slabs; ++k) {
-    if (wanted_next && k == last_k) prefetch_piece(wanted_next);
-    const int end = min(slabs, (k + 1) * (TILE / SLAB) - STAGES);
-#ifdef UNROLL2
-    _Pragma("unroll 2")
-#else
-    _Pragma("unroll 1")
-#endif
-    for (; slab < end; ++slab) {
-      __asm__ volatile("cp.async.wait_group %0;" ::"n"(STAGES - 2) : "memory");
-      barrier(CLK_LOCAL_MEM_FENCE);
-      FETCH(slot);
-      slot = slot + 1 == STAGES ? 0 : slot + 1;
-      const __local double* stage = ring + slot * STAGE;
-      double nb[WARP_COLS / 16][2][2];
-      UNROLL for (int q = 0; q < WARP_COLS / 16; ++q) { READ_B(nb, stage, q); }
-      UNROLL for (int p = 0; p < DOWN; ++p) {
-        UNROLL for (int n = 0; n < WARP_COLS / 8; ++n) {
-#ifdef SNAKE
-          const int m = p % 2 ? WARP_COLS / 8 - 1 - n : n;
-#else
-          const int m = n;
-#endif
-          MULTIPLY_ADD_K8(sums[p][2 * m], sums[p][2 * m + 1], fa[p][0], fa[p][1], fb[m / 2][m % 2][0], fb[m / 2][m % 2][1]);
-        }
-        READ_A(stage, p);
-      }
-      UNROLL for (int e = 0; e < WARP_COLS / 4; ++e) fb[e / 4][e / 2 % 2][e % 2] = nb[e / 4][e / 2 % 2][e % 2];
-    }
-    START_TILE(min(k + 1, last_k), 0);
-  }
-  __asm__ volatile("cp.async.wait_all;" ::: "memory");
-}
-#endif
-
-#if MODE == 6
-// SLAB 8, STAGES 3, SWIZZLE: three thirds of 16 columns: A, A, B.
-#define MULTIPLY_ADD_K16(left, right, a, b)                      \
-  __asm__ volatile(                                                      \
-      "mma.sync.aligned.m16n8k16.row.col.f64.f64.f64.f64 "                \
-      "{%0,%1,%2,%3}, {%4,%5,%6,%7,%8,%9,%10,%11}, {%12,%13,%14,%15}, {%0,%1,%2,%3};"            \
-      : "+d"((left).x), "+d"((right).x), "+d"((left).y), "+d"((right).y) \
-      : "d"(a[0].x), "d"(a[0].y), "d"(a[1].x), "d"(a[1].y), "d"(a[2].x), "d"(a[2].y), "d"(a[3].x), "d"(a[3].y), "d"(b[0]), "d"(b[1]), "d"(b[2]), "d"(b[3]))
-INLINED void add_products(double2 sums[DOWN][ACROSS], __local double* ring, const Rows a,
-                          const Rows b, int from, int to, int width,
-                          const __global double* wanted_next) {
-  const int item = get_local_id(0), quad = item % 32 / 4, lane = item % 4;
-  const int read_a = AT(a.warp_row + 2 * quad, lane), read_b = AT(b.warp_row + 2 * quad, lane) + 2 * STAGE;
-  const int copy_row = 2 * item % BLOCK, copy_col = 2 * item / BLOCK;
-  const int slabs = (to + 15) / 16, last_k = (to - 1) / TILE;
-  const __global double *a_next, *b_next;
-#define START_TILE(k, col)                                                         \
-  a_next = tile_at(a.tiles, a.i, k) + a.r + copy_row + ((col) + copy_col) * TILE; \
-  b_next = tile_at(b.tiles, b.i, k) + b.r + copy_row + ((col) + copy_col) * TILE
-#define FETCH(slot, next)                                                       \
-  copy_slab(ring + (slot)*STAGE + AT(copy_row, copy_col), next);        \
-  copy_slab(ring + (slot)*STAGE + AT(copy_row, 8 + copy_col), next + 8 * TILE); \
-  next += 16 * TILE
-#define PAIR_AT(at) (*(const __local double2*)(at))
-#define READ_B(q) UNROLL for (int h = 0; h < 4; ++h) { \
-  const double2 pair = PAIR_AT(ring + read_b + 16 * q + 4 * h * PITCH); fb[2 * q][h] = pair.x, fb[2 * q + 1][h] = pair.y; }
-#define READ_A(slot, p) UNROLL for (int h = 0; h < 4; ++h) fa[(p) % 2][h] = PAIR_AT(ring + (slot) * STAGE + read_a + 16 * (p) + 4 * h * PITCH)
-#define ROW(p, m) MULTIPLY_ADD_K16(sums[p][2 * (m)], sums[p][2 * (m) + 1], fa[(p) % 2], fb[m])
-  double2 fa[2][4];
-  double fb[4][4];
-  START_TILE(from / TILE, from % TILE);
-  FETCH(0, a_next);
-  FETCH(2, b_next);
-  FETCH(1, a_next);
-  __asm__ volatile("cp.async.wait_all;" ::: "memory");
-  barrier(CLK_LOCAL_MEM_FENCE);
-  READ_A(0, 0); READ_B(0); READ_B(1);
-  barrier(CLK_LOCAL_MEM_FENCE);
-  FETCH(2, b_next);
-  for (int k = from / TILE, slab = from / 16, slot = 0; slab < slabs; ++k) {
-    if (wanted_next && k == last_k) prefetch_piece(wanted_next);
-    const int end = min(slabs, (k + 1) * (TILE / 16) - 2);
-    _Pragma("unroll 1")
-    for (; slab < end; ++slab) {
-      UNROLL for (int p = 0; p < 3; ++p) {
-        READ_A(slot, p + 1);
-        UNROLL for (int m = 0; m < 4; ++m) ROW(p, m);
-      }
-      __asm__ volatile("cp.async.wait_all;" ::: "memory");
-      barrier(CLK_LOCAL_MEM_FENCE);
-      ROW(3, 0); ROW(3, 1);
-      FETCH(slot, a_next);
-      slot ^= 1;
-      READ_A(slot, 0);
-      READ_B(0);
-      ROW(3, 2); ROW(3, 3);
-      READ_B(1);
-      barrier(CLK_LOCAL_MEM_FENCE);
-      FETCH(2, b_next);
-    }
-    START_TILE(min(k + 1, last_k), 0);
-  }
-  __asm__ volatile("cp.async.wait_all;" ::: "memory");
-}
-#endif

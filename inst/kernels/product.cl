@@ -8,10 +8,7 @@
 // product_portable.cl or product_matrix_units.cl.
 
 #define PIECES (TILE / BLOCK)
-#ifndef BAND_TILES
-#define BAND_TILES 8
-#endif
-#define BAND (BAND_TILES * PIECES)
+#define BAND (8 * PIECES)
 
 // Mirrors ProductArguments in src/opencl/tile_product.h.
 typedef struct {

@@ -33,9 +33,7 @@ typedef struct {
     MULTIPLY_ADD(sums[p][q][1], (f).a[p], (f).b[q].y, (f).b[q].w); \
   }
 
-#ifndef AHEAD
-#define AHEAD 2
-#endif
+#define IN_FLIGHT 2  // steps whose loads are under way
 
 KERNEL(256)
 multiply_residues(const Product product, const Places places, __global char* workspace, MATRIX(c)) {
@@ -61,19 +59,15 @@ multiply_residues(const Product product, const Places places, __global char* wor
     UNROLL for (int e = 0; e < 8; ++e) sums[p][q][e / 4][e % 4] = first_sum(reducer);
 
   // Loads run a few steps past the end, into bytes that the workspace has.
-  Fragments f[AHEAD];
+  Fragments f[IN_FLIGHT];
   const __global uint4* a = FIRST_STEP(a, i) + own_a;
   const __global uint4* b = FIRST_STEP(b, side ? right.j : left.j) + own_b;
 #define READ(f)                                                             \
   UNROLL for (int p = 0; p < 4; ++p)(f).a[p] = a[32 * p], (f).b[p] = b[32 * p]; \
   a += SLOTS, b += SLOTS
-  UNROLL for (int now = 0; now < AHEAD; ++now) { READ(f[now]); }
-  _Pragma("unroll 1") for (int step = 0; step < steps; step += AHEAD) {
-#ifdef SYNC
-    if (step % SYNC == 0) barrier(CLK_LOCAL_MEM_FENCE);
-#endif
-    UNROLL for (int now = 0; now < AHEAD; ++now) {
-      if (AHEAD == 3 && now > 0 && step + now >= steps) break;
+  UNROLL for (int now = 0; now < IN_FLIGHT; ++now) { READ(f[now]); }
+  _Pragma("unroll 1") for (int step = 0; step < steps; step += IN_FLIGHT) {
+    UNROLL for (int now = 0; now < IN_FLIGHT; ++now) {
       MULTIPLY_FRAGMENTS(f[now]);
       READ(f[now]);
     }

@@ -21,8 +21,7 @@ typedef struct {
   long rows;
   int size;
   int x_first;  // tile (i, j) of X is zero unless j - i >= x_first
-  int band;     // tickets run down the columns of this many rows of tiles
-  int factors, unit_diagonal, unused;
+  int factors, unit_diagonal;
 } Panel;
 
 FUNCTION int read_count(const __global int* count) {
@@ -100,11 +99,6 @@ FUNCTION void publish(__global int* count, int finished) {
   __asm__ volatile("st.release.gpu.global.s32 [%0], %1;" ::"l"(count), "r"(finished) : "memory");
 }
 
-#ifdef STAMPS
-#define STAMP(n) if (item == 224) { int now; __asm__ volatile("mov.u32 %0, %%clock;" : "=r"(now) :: "memory"); stamps[n] = now; }
-#else
-#define STAMP(n)
-#endif
 
 // Reads past the compute unit's cache, which may hold cells from before they were finished.
 FUNCTION double2 load_finished(const __global double* at) {
@@ -116,18 +110,13 @@ FUNCTION double2 load_finished(const __global double* at) {
 // `counts` starts at zero: the next ticket, and then one count for each row of tiles.
 KERNEL(ITEMS) solve_panel(const Panel panel, __global int* counts, MATRIX(x), MATRIX(l)) {
   __local double ring[STAGES * STAGE] __attribute__((aligned(16)));
-#ifdef STAMPS
-  __local int stamps[64];
-#endif
   __local int message[3];
   OPEN(x);
   OPEN(l);
   const int item = get_local_id(0), warp = item / 32, quad = item % 32 / 4, lane = item % 4;
   if (item == 0) message[2] = atomic_inc(counts);
   barrier(CLK_LOCAL_MEM_FENCE);
-  const int across = count_tiles(panel.size), top = message[2] / (panel.band * across) * panel.band;
-  const int height = min(panel.band, (int)count_tiles(panel.rows) - top);
-  const int within = message[2] - top * across, i = top + within % height, j = within / height;
+  const int down = count_tiles(panel.rows), i = message[2] % down, j = message[2] / down;
   if (!has_tile(x, i, j)) return;
 
   const bool is_diagonal = panel.factors && i == j;
@@ -148,7 +137,6 @@ KERNEL(ITEMS) solve_panel(const Panel panel, __global int* counts, MATRIX(x), MA
   const Rows left = {x, i, 0, warp_row}, right = {l, j, 0, 0};
   for (int done = max(0, i + panel.x_first) * TILE; done < j * TILE;) {
     const int ready = min(j * TILE, await(own_count, l_count, done + STRIDE, message) & -STRIDE);
-    STAMP(40)
     if (is_diagonal || rows < TILE) {
       add_products(sums, ring, left, right, done, ready, width, 0);
     } else {
@@ -157,7 +145,6 @@ KERNEL(ITEMS) solve_panel(const Panel panel, __global int* counts, MATRIX(x), MA
     done = ready;
   }
 
-  STAMP(41)
   // STEP columns of this tile, and the same columns of L(j, j), take over the ring's memory.
   __local double *unsolved = ring, *triangle = ring + STEP * WIDE;
   __local double* solved = is_diagonal ? triangle : unsolved;
@@ -178,7 +165,6 @@ KERNEL(ITEMS) solve_panel(const Panel panel, __global int* counts, MATRIX(x), MA
   FETCH_TRIANGLE(0);
   double2 leading[4] = {sums[0][0], sums[0][1], sums[0][2], sums[0][3]};
   _Pragma("unroll 1") for (int first = 0;; first += STEP) {
-    STAMP(first / 4)
     barrier(CLK_LOCAL_MEM_FENCE);
     UNROLL for (int q = 0; q < 4; ++q) {
       LOCAL_PAIR(unsolved + warp_row + 2 * quad + (4 * lane + COL_OF(q)) * WIDE) = leading[q];
@@ -194,7 +180,6 @@ KERNEL(ITEMS) solve_panel(const Panel panel, __global int* counts, MATRIX(x), MA
       }
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    STAMP(first / 4 + 1)
     if (own_row >= 0) {
       double row[STEP];
       UNROLL for (int k = 0; k < STEP; ++k) row[k] = -unsolved[own_row + k * WIDE];
@@ -211,9 +196,7 @@ KERNEL(ITEMS) solve_panel(const Panel panel, __global int* counts, MATRIX(x), MA
     } else if (item == 0 && first > 0 && (is_diagonal || first % STRIDE == 0)) {
       publish(own_count, j * TILE + first);  // the wait for those stores hides behind this step
     }
-    STAMP(first / 4 + 2)
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    STAMP(first / 4 + 3)
     if (first + STEP >= cols) break;
     FETCH_TRIANGLE(first + STEP);
 
@@ -232,11 +215,4 @@ KERNEL(ITEMS) solve_panel(const Panel panel, __global int* counts, MATRIX(x), MA
     }
   }
   if (item == 0) publish(own_count, (j + 1) * TILE);
-#ifdef STAMPS
-  if (item == 224 && j == 3 && (panel.factors ? i == 3 || i == 4 : i == 0)) {
-    printf("tile %d %d last add %d:", i, j, stamps[41] - stamps[40]);
-    for (int s = 0; s < 32; s += 4) printf(" | %d %d %d %d", stamps[s] - stamps[s ? s - 1 : 41], stamps[s + 1] - stamps[s], stamps[s + 2] - stamps[s + 1], stamps[s + 3] - stamps[s + 2]);
-    printf("\n");
-  }
-#endif
 }

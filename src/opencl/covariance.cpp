@@ -104,6 +104,7 @@ class Plan {
 Pool::Buffer OpenClBackend::table_for(const Covariance& covariance) {
   std::vector<double> numbers = covariance_table(covariance);
   if (numbers != table_numbers_) {
+    const Device::Aside aside(device_);  // it outlives the call, so it is not the user's memory
     table_numbers_.clear();
     table_.reset();
     table_ = upload_reals(numbers);

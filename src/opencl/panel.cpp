@@ -4,16 +4,17 @@
 #include "core/evaluate.h"
 #include "opencl/tile_product.h"
 #include "opencl/passes.h"
+#include "opencl/relay.h"
 
 namespace gpugp::opencl {
 namespace {
 
 // Wider panels are halved, since the plain product shares its operands in cache better.
-#define kWidestPanel tuned("TUNE_WIDEST", 4096)
+constexpr Index kWidestPanel = 4096;
 
 struct Panel {
   cl_long rows;
-  cl_int size, x_first, band, factors, unit_diagonal, unused;
+  cl_int size, x_first, factors, unit_diagonal;
 };
 
 // Rows of a triangle that are not there, or are not solved in full, save a third of a cube.
@@ -28,25 +29,19 @@ void launch_panel(OpenClBackend& backend, const Block& x, const Block& lower = {
                   bool is_unit = false) {
   const bool factors = lower.is_empty();
   const Index tile = backend.block_size(), down = ceil_divide(x.rows(), tile);
-  const size_t bytes = sizeof(cl_int) * static_cast<size_t>(1 + down);
-  const Pool::Buffer counts = backend.pool().take(bytes);
-  check(backend.device().queue().enqueueFillBuffer(as_buffer(counts), cl_int{0}, 0, bytes),
-        "queueing work");
+  const Pool::Buffer counts = take_filled(backend, (1 + down) * Index{sizeof(cl_int)}, 0);
 
-  const Index band = factors ? down : std::min(down, tuned("TUNE_BAND", down));
   Launch launch(backend, "solve_panel", {"matrix_units.cl", "solve_panel.cl"},
                 define("BLOCK", tile) + define("WARP_ROWS", 16) + define("WARP_COLS", tile) +
-                    define("MATRIX_ROWS", backend.matrix_rows()) + tuning("TUNE_PANEL"));
+                    define("MATRIX_ROWS", backend.matrix_rows()));
   launch << Panel{x.rows(),
                   static_cast<cl_int>(x.cols()),
                   TileBand(x).first,
-                  static_cast<cl_int>(band),
                   cl_int{factors},
-                  cl_int{is_unit},
-                  0}
+                  cl_int{is_unit}}
          << as_buffer(counts) << x << (factors ? x : lower);
   launch.run(down * ceil_divide(x.cols(), tile),
-             {traced(factors ? "factor panel" : "solve panel", x.rows(), x.cols(), 0), flops_of(x)});
+             {factors ? "factor panel" : "solve panel", flops_of(x)});
 }
 
 // The factor of min(i, j), counted from 1, is all ones.

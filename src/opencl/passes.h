@@ -13,7 +13,6 @@ template <class IsRight>
 bool passes(Device& device, IsRight is_right) {
   const Device::Aside aside(device);
   const host::LiftedLimit lifted;
-  if (std::getenv("TUNE_TRUST")) return true;  // TUNE
   try {
     return is_right();
   } catch (const DeviceError&) {

@@ -25,7 +25,6 @@ void launch_product(OpenClBackend& backend, const TileProduct& product, int matr
   if (matrix_rows > 0) {
     files = {"product.cl", "matrix_units.cl", "product_matrix_units.cl"};
     defines += define("WARP_ROWS", block / 2) + define("WARP_COLS", 32);
-    if (!in_quarters) defines += tuning("TUNE_PRODUCT");  // TUNE
   }
   Launch launch(backend, "product", files, defines);
   if (matrix_rows == 0) launch.checked_by(trials::product(tile));
@@ -52,9 +51,9 @@ void multiply_ordinary(OpenClBackend& backend, const TileProduct& product, int m
     return multiply_ordinary(backend, (product.*part)(middle, size - middle), matrix_rows);
   }
   // Whole tiles run fastest, but only quarters can keep the device busy when there are few.
-  const bool few = backend.limits().is_gpu && load.tiles < tuned("TUNE_FEW", backend.limits().compute_units);
+  const bool few = backend.limits().is_gpu && load.tiles < backend.limits().compute_units;
   launch_product(backend, product, matrix_rows, few, {},
-                 {traced(few ? "product, small" : "product", rows, cols, product.shape.depth()), load.flops});
+                 {few ? "product, small" : "product", load.flops});
 }
 
 // Quarters share out a few flagged tiles. Only the device knows whether there are any flops.

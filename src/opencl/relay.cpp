@@ -23,7 +23,7 @@ Pool::Buffer take_filled(OpenClBackend& backend, Index bytes, cl_int pattern) {
 void run_stages(OpenClBackend& backend, const StagedKernel& kernel, Index stages, Index groups,
                 const Work& each) {
   const double seconds = backend.seconds_for(each);
-  const bool relays = backend.limits().can_wait && std::getenv("TUNE_NO_RELAY") == nullptr &&
+  const bool relays = backend.limits().can_wait &&
                       seconds * static_cast<double>(stages) < OpenClBackend::kSecondsPerLaunch;
   const Index together = relays ? stages : 1;
   const Pool::Buffer counts =

@@ -71,7 +71,7 @@ double available_bytes(Pool& pool, double wanted) {
 // Only the depth affects the result, so free memory and measured speed decide only the rest.
 Cuts choose_cuts(OpenClBackend& backend, const Product& product, double wanted, double available) {
   const Index tile = backend.block_size();
-  const double deepest = std::min<double>(tuned("TUNE_DEPTH", kMostDepth), 0.8 * std::sqrt(wanted / kBytesPerCell));
+  const double deepest = std::min<double>(kMostDepth, 0.8 * std::sqrt(wanted / kBytesPerCell));
   const Index depth = even_part(product.depth(), deepest, tile);
 
   const double room = available / kBytesPerCell, deep = static_cast<double>(depth);
@@ -159,7 +159,7 @@ class Workspace {
     const bool on_units = capability_ > 0;
     Launch planes_of_c = launch(
         "multiply_residues", on_units ? "residue_product_units.cl" : "residue_product_portable.cl",
-        define("CAPABILITY", capability_) + tuning("TUNE_RESIDUES"));
+        define("CAPABILITY", capability_));
     planes_of_c << product.arguments() << places_ << as_buffer(buffer_) << product.c;
     const Index pairs =
         ceil_divide(product.c.rows(), tile()) * ceil_divide(product.c.cols(), 2 * tile());

@@ -6,20 +6,6 @@
 
 namespace gpugp::opencl {
 
-// TUNE
-inline std::string tuning(const char* name) {
-  const char* text = std::getenv(name);
-  return text == nullptr ? "" : text;
-}
-inline Index tuned(const char* name, Index otherwise) {
-  return tuning(name).empty() ? otherwise : std::stol(tuning(name));
-}
-inline const char* traced(const char* label, Index a, Index b, Index c) {
-  if (tuning("TRACE").empty()) return label;
-  return (new std::string(label + (" " + std::to_string(a / 128)) + " " + std::to_string(b / 128) + " " + std::to_string(c / 128)))->c_str();
-}
-// END TUNE
-
 // The kernels read whole tiles, with the depth along their columns.
 bool is_ready(const Block& block);
 

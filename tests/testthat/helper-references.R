@@ -25,7 +25,7 @@ reference_loglik <- function(k, y) {
 
 random_matrix <- function(rows, cols = rows) matrix(rnorm(rows * cols), rows, cols)
 
-random_orthogonal <- function(size) qr.Q(qr(random_matrix(size)))
+random_orthogonal <- function(size) qr.Q(qr(random_matrix(size), LAPACK = TRUE))
 
 random_conditioned <- function(size, condition, symmetric = TRUE) {
   q <- random_orthogonal(size)
