@@ -1,5 +1,5 @@
-// Ends a thin product: C = alpha (the sum of the parts), or C += that. Each part is column-major. An
-// item has one cell of C's tiles, so that those past its edges get their zeros.
+// Ends a thin product: C = alpha (the sum of the parts), or C += that. Each part is column-major.
+// An item has one cell of C's tiles, so that those past its edges get their zeros.
 
 // Mirrors Parts in src/opencl/thin_product.cpp.
 typedef struct {

@@ -38,7 +38,8 @@ WITH_BARRIERS real2 multiply_both_ways(TileSums room, const __global real* tile,
   } else {
     const __global real2* pairs = (const __global real2*)(tile + across * TILE) + down;
     real2 own_x[PAIRS];
-    UNROLL for (int p = 0; p < PAIRS; ++p) own_x[p] = ((const __global real2*)x_down)[down + SIDE * p];
+    UNROLL for (int p = 0; p < PAIRS; ++p) own_x[p] =
+        ((const __global real2*)x_down)[down + SIDE * p];
     UNROLL for (int q = 0; q < 2 * PAIRS; ++q) {
       const real factor = x_across[across + SIDE * q];
       UNROLL for (int p = 0; p < PAIRS; ++p) {

@@ -36,7 +36,7 @@
 #endif
 
 // Adds four columns' worth to the 16 x 16 cells that start at sums[first].
-#define MULTIPLY_ADD_16(sums, first, a, b)                      \
+#define MULTIPLY_ADD_16(sums, first, a, b)                    \
   MULTIPLY_ADD((sums)[first], (sums)[(first) + 1], a, (b).x); \
   MULTIPLY_ADD((sums)[(first) + 2], (sums)[(first) + 3], a, (b).y)
 
@@ -81,14 +81,15 @@ INLINED void add_products(double2 sums[DOWN][ACROSS], __local double* ring, cons
                           const Rows b, int from, int to, int width,
                           const __global double* wanted_next) {
   const int item = get_local_id(0), quad = item % 32 / 4, lane = item % 4;
-  const int read_a = AT(a.warp_row + 2 * quad, lane), read_b = AT(b.warp_row + 2 * quad, SLAB + lane);
+  const int read_a = AT(a.warp_row + 2 * quad, lane),
+            read_b = AT(b.warp_row + 2 * quad, SLAB + lane);
   const int copy_row = 2 * item % BLOCK, copy_col = 2 * item / BLOCK;
   const int slabs = (to + SLAB - 1) / SLAB, last_k = (to - 1) / TILE;
   const __global double *a_next, *b_next;
 
 // Copies run STAGES ahead, and past the end they read the last tile again: with no test among
 // them, the compiler can spread them between the multiplications.
-#define START_TILE(k, col)                                                         \
+#define START_TILE(k, col)                                                        \
   a_next = tile_at(a.tiles, a.i, k) + a.r + copy_row + ((col) + copy_col) * TILE; \
   b_next = tile_at(b.tiles, b.i, k) + b.r + copy_row + ((col) + copy_col) * TILE
 #define FETCH(slot)                                                       \

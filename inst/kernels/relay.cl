@@ -1,6 +1,7 @@
 // For a kernel that runs in stages, each of which needs every work-group of the one before. A stage
 // is a launch, unless RELAYS is set. Then one launch has all the stages' groups, which take their
-// places by ticket and wait for the stage before. Its tickets are earlier, so it is running or done.
+// places by ticket and wait for the stage before. Its tickets are earlier, so it is running or
+// done.
 
 // Mirrors Relay in src/opencl/relay.cpp.
 typedef struct {

@@ -18,7 +18,8 @@ FUNCTION long leading_bits(uint high, uint middle, uint low) {
 
 FUNCTION double unscaled(long cell, int a_scale, int b_scale) {
   const int code = max(a_scale, b_scale), exponent = 52 - a_scale - b_scale;
-  if (code >= ROW_IS_ZERO) return code == ROW_HAS_NA ? NOT_AVAILABLE : code == ROW_HAS_NAN ? NAN : 0;
+  if (code >= ROW_IS_ZERO)
+    return code == ROW_HAS_NA ? NOT_AVAILABLE : code == ROW_HAS_NAN ? NAN : 0;
   if (exponent < -1022) return ldexp((double)cell, exponent);
   return cell == 0 ? 0 : as_double(as_long((double)cell) + ((long)exponent << 52));
 }
@@ -59,12 +60,13 @@ combine_residues(const Product product, const Places places, const real alpha,
   // Every group of a tile looks at all of it, so they agree.
   if (get_local_id(0) == 0) is_declined = 0;
   barrier(CLK_LOCAL_MEM_FENCE);
-  if (piece.depth > 0 &&
-      declines(places, a_scales, b_scales, planes + (MODULI * steps + j * STEPS_PER_TILE) * SLOTS)) {
+  if (piece.depth > 0 && declines(places, a_scales, b_scales,
+                                  planes + (MODULI * steps + j * STEPS_PER_TILE) * SLOTS)) {
     atomic_or(&is_declined, 1);
   }
   barrier(CLK_LOCAL_MEM_FENCE);
-  if (slot == 0 && step % STEPS_PER_TILE == 0) ((__global int*)workspace)[i + j * down] = is_declined;
+  if (slot == 0 && step % STEPS_PER_TILE == 0)
+    ((__global int*)workspace)[i + j * down] = is_declined;
   if (is_declined || !piece.is_stored) return;
 
   const int row = SLOT_ROW(slot), col = step % STEPS_PER_TILE * 32 + SLOT_COL(slot, 0);

@@ -19,7 +19,8 @@ KERNEL(GROUP) to_residues(const Operand operand, __global char* workspace, MATRI
     for (int plane = 0; plane < MODULI + operand.checks; ++plane) to[plane * steps * SLOTS] = 0;
     return;
   }
-  const int2 scales = *(__global int2*)(workspace + operand.scales + 4 * (i * TILE + SLOT_ROW(slot)));
+  const int2 scales =
+      *(__global int2*)(workspace + operand.scales + 4 * (i * TILE + SLOT_ROW(slot)));
   const __global real* corner = cell_at(a, i, SLOT_ROW(slot), k, step % STEPS_PER_TILE * 32);
 
   // Each integer in three parts of 20 bits, the last with the sign.
@@ -36,7 +37,8 @@ KERNEL(GROUP) to_residues(const Operand operand, __global char* workspace, MATRI
     magnitudes[byte / 4] |= (scale == ROW_IS_ZERO ? 127 : min(magnitude, 127)) << 8 * (byte % 4);
   }
   if (operand.checks) {
-    to[MODULI * steps * SLOTS] = (uint4)(magnitudes[0], magnitudes[1], magnitudes[2], magnitudes[3]);
+    to[MODULI * steps * SLOTS] =
+        (uint4)(magnitudes[0], magnitudes[1], magnitudes[2], magnitudes[3]);
   }
   const uint known_moduli[MODULI] = {MODULUS_LIST};  // so that the constants below are folded
   UNROLL for (int plane = 0; plane < MODULI; ++plane) {
@@ -45,8 +47,8 @@ KERNEL(GROUP) to_residues(const Operand operand, __global char* workspace, MATRI
     uint words[4] = {0, 0, 0, 0};
     UNROLL for (int byte = 0; byte < 16; ++byte) {
       // A multiple of the modulus keeps the sum positive, and 128 centres the residue on zero.
-      const uint sum = low[byte] + middle[byte] * by_middle + high[byte] * by_high +
-                       (modulus << 16) + 128;
+      const uint sum =
+          low[byte] + middle[byte] * by_middle + high[byte] * by_high + (modulus << 16) + 128;
       const uint quotient = mul_hi(sum, (uint)(((1UL << 39) - 1) / modulus + 1)) >> 7;
       words[byte / 4] += (sum - quotient * modulus) << 8 * (byte % 4);
     }

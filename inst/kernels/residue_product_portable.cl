@@ -27,11 +27,12 @@ multiply_residues(const Product product, const Places places, __global char* wor
     const int own_a = slot / 4 * 4, own_b = 2 * (step % STEPS_PER_TILE * 32 + SLOT_COL(slot, byte));
     int16 same = 0, crossed = 0;
     for (int k = first; k < end; ++k) UNROLL for (int lane = 0; lane < 4; ++lane) {
-      const int16 left = widen(a[k * SLOTS + own_a + lane]);
-      same += left * widen(b[k * SLOTS + own_b + lane]);
-      crossed += left * widen(b[k * SLOTS + own_b + lane].yxwz);
-    }
-    sums[byte] = total(same.s0123, same.s89ab), sums[byte + 1] = total(crossed.s0123, crossed.s89ab);
+        const int16 left = widen(a[k * SLOTS + own_a + lane]);
+        same += left * widen(b[k * SLOTS + own_b + lane]);
+        crossed += left * widen(b[k * SLOTS + own_b + lane].yxwz);
+      }
+    sums[byte] = total(same.s0123, same.s89ab),
+    sums[byte + 1] = total(crossed.s0123, crossed.s89ab);
     sums[byte + 4] = total(crossed.s4567, crossed.scdef);
     sums[byte + 5] = total(same.s4567, same.scdef);
   }

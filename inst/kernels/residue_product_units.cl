@@ -3,16 +3,16 @@
 // anything smaller is held back by the cache. CAPABILITY is 75 or 80.
 
 #if CAPABILITY >= 80
-#define MULTIPLY_ADD(sums, a, b0, b1)                                \
-  __asm__ volatile(                                                  \
-      "mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 "             \
-      "{%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"        \
-      : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])   \
+#define MULTIPLY_ADD(sums, a, b0, b1)                              \
+  __asm__ volatile(                                                \
+      "mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 "           \
+      "{%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"      \
+      : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3]) \
       : "r"((a).x), "r"((a).y), "r"((a).z), "r"((a).w), "r"(b0), "r"(b1))
 #else
-#define MULTIPLY_ADD_8(left, right, a, b)                                                       \
+#define MULTIPLY_ADD_8(left, right, a, b)                                                         \
   __asm__ volatile("mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {%0,%1}, {%2}, {%3}, {%0,%1};" \
-                   : "+r"(left), "+r"(right)                                                    \
+                   : "+r"(left), "+r"(right)                                                      \
                    : "r"(a), "r"(b))
 #define MULTIPLY_ADD(sums, a, b0, b1)          \
   MULTIPLY_ADD_8(sums[0], sums[1], (a).x, b0); \
@@ -27,8 +27,8 @@ typedef struct {
 } Fragments;
 
 #define FOR_EACH_BLOCK UNROLL for (int p = 0; p < 4; ++p) UNROLL for (int q = 0; q < 4; ++q)
-#define MULTIPLY_FRAGMENTS(f)                                       \
-  FOR_EACH_BLOCK {                                                  \
+#define MULTIPLY_FRAGMENTS(f)                                      \
+  FOR_EACH_BLOCK {                                                 \
     MULTIPLY_ADD(sums[p][q][0], (f).a[p], (f).b[q].x, (f).b[q].z); \
     MULTIPLY_ADD(sums[p][q][1], (f).a[p], (f).b[q].y, (f).b[q].w); \
   }
@@ -55,14 +55,15 @@ multiply_residues(const Product product, const Places places, __global char* wor
   (plane_at(workspace + places.bytes, places.checks, product.depth, row, plane) + first * SLOTS)
   const Reducer reducer = reducer_of(places, plane);
   uint sums[4][4][2][4];
-  FOR_EACH_BLOCK
+  FOR_EACH_BLOCK {
     UNROLL for (int e = 0; e < 8; ++e) sums[p][q][e / 4][e % 4] = first_sum(reducer);
+  }
 
   // Loads run a few steps past the end, into bytes that the workspace has.
   Fragments f[IN_FLIGHT];
   const __global uint4* a = FIRST_STEP(a, i) + own_a;
   const __global uint4* b = FIRST_STEP(b, side ? right.j : left.j) + own_b;
-#define READ(f)                                                             \
+#define READ(f)                                                                 \
   UNROLL for (int p = 0; p < 4; ++p)(f).a[p] = a[32 * p], (f).b[p] = b[32 * p]; \
   a += SLOTS, b += SLOTS
   UNROLL for (int now = 0; now < IN_FLIGHT; ++now) { READ(f[now]); }
@@ -78,9 +79,9 @@ multiply_residues(const Product product, const Places places, __global char* wor
                        ((j + side) * STEPS_PER_TILE + item / 64 % 2 * 2) * SLOTS + own_a;
 #define FOUR(p, q, e) \
   (uint4)(sums[p][q][0][e], sums[p][q][1][e], sums[p][q][0][e + 1], sums[p][q][1][e + 1])
-#define STORE(bytes_of)                                                                       \
-  FOR_EACH_BLOCK if (q % 2 == 0) to[q / 2 * SLOTS + 32 * p] =                                 \
-      (uint4)(bytes_of(reducer, FOUR(p, q, 0)), bytes_of(reducer, FOUR(p, q, 2)),             \
+#define STORE(bytes_of)                                                           \
+  FOR_EACH_BLOCK if (q % 2 == 0) to[q / 2 * SLOTS + 32 * p] =                     \
+      (uint4)(bytes_of(reducer, FOUR(p, q, 0)), bytes_of(reducer, FOUR(p, q, 2)), \
               bytes_of(reducer, FOUR(p, q | 1, 0)), bytes_of(reducer, FOUR(p, q | 1, 2)))
   if (plane < MODULI) {
     STORE(four_residues);

@@ -34,14 +34,16 @@ KERNEL(GROUP) measure_rows(const Operand operand, __global char* workspace, MATR
   __local Norm parts[GROUP];
   OPEN(a);
   const int item = get_local_id(0), row = get_group_id(0) * SIDE + item % SIDE, i = row / TILE;
-  const int end = row < operand.rows ? min((int)count_tiles(operand.depth), i + operand.last + 1) : 0;
+  const int end =
+      row < operand.rows ? min((int)count_tiles(operand.depth), i + operand.last + 1) : 0;
 
   Norm norm = {0, 0};
   _Pragma("unroll 2") for (int k = max(0, i + operand.first); k < end; ++k) {
     const __global ulong* cells = (const __global ulong*)cell_at(a, i, row % TILE, k, item / SIDE);
     ulong bits[TILE / SIDE];
     const int cols = cells_in_tile(operand.depth, k) - item / SIDE;
-    UNROLL for (int s = 0; s < TILE / SIDE; ++s) bits[s] = s * SIDE < cols ? cells[s * SIDE * TILE] : 0;
+    UNROLL for (int s = 0; s < TILE / SIDE; ++s) bits[s] =
+        s * SIDE < cols ? cells[s * SIDE * TILE] : 0;
     UNROLL for (int s = 0; s < TILE / SIDE; ++s) norm = add_norms(norm, norm_of(bits[s]));
   }
   parts[item] = norm;
@@ -51,6 +53,7 @@ KERNEL(GROUP) measure_rows(const Operand operand, __global char* workspace, MATR
 
   // The product of the moduli is 2^110.16, which leaves room for the rounding of the squares.
   const int scale = ((108 - floor_log2(norm.squares)) >> 1) + 1023 - norm.exponent;
-  ((__global int*)(workspace + operand.scales))[row] =
-      norm.exponent > ROW_IS_ZERO ? norm.exponent : norm.squares == 0 ? ROW_IS_ZERO : scale;
+  ((__global int*)(workspace + operand.scales))[row] = norm.exponent > ROW_IS_ZERO ? norm.exponent
+                                                       : norm.squares == 0         ? ROW_IS_ZERO
+                                                                                   : scale;
 }

@@ -20,7 +20,8 @@ secular_root(const int count, const int first, const real reach, MATRIX(poles), 
     const real offset = direction * FROM_BITS(middle);
     real share = 0;
     for (int pole = get_local_id(0); pole < count; pole += GROUP) {
-      share += load(weights, SPLIT(pole), 0, 0) / ((load(poles, SPLIT(pole), 0, 0) - origin) - offset);
+      share +=
+          load(weights, SPLIT(pole), 0, 0) / ((load(poles, SPLIT(pole), 0, 0) - origin) - offset);
     }
     const bool is_past = direction * (1 + group_sum(room, share)) >= 0;
     if (step == 0 && !is_past) origin = right, direction = -1;
@@ -42,7 +43,8 @@ KERNEL(GROUP) rotate_columns(const int rows, const int count, MATRIX(x), MATRIX(
     const __global real* own = cell_at(rotations, 0, 0, SPLIT(turn));
     const int p = own[0], q = own[1];
     const real cosine = own[2], sine = own[3];
-    __global real *first = cell_at(x, SPLIT(row), SPLIT(p)), *second = cell_at(x, SPLIT(row), SPLIT(q));
+    __global real *first = cell_at(x, SPLIT(row), SPLIT(p)),
+                  *second = cell_at(x, SPLIT(row), SPLIT(q));
     const real a = *first, b = *second;
     *first = cosine * a - sine * b;
     *second = sine * a + cosine * b;

@@ -76,7 +76,8 @@ INLINED void eliminate(double row[STEP], int below, const __local double* negate
     const double block_share = block[k] * scale * scale, share = cell * scale;
     UNROLLED_FROM (pair, (k + 1) / 2, STEP / 2) {
       const double2 column = LOCAL_PAIR(columns + k * STEP + 2 * pair);
-      if (2 * pair > k) block[2 * pair] -= block_share * column.x, row[2 * pair] -= share * column.x;
+      if (2 * pair > k)
+        block[2 * pair] -= block_share * column.x, row[2 * pair] -= share * column.x;
       block[2 * pair + 1] -= block_share * column.y, row[2 * pair + 1] -= share * column.y;
     }
     row[k] = below == k ? fma(fma(-cell, cell, pivot), 0.5 * scale, cell) : cell;
@@ -98,7 +99,6 @@ INLINED void substitute(double row[STEP], const __local double* triangle) {
 FUNCTION void publish(__global int* count, int finished) {
   __asm__ volatile("st.release.gpu.global.s32 [%0], %1;" ::"l"(count), "r"(finished) : "memory");
 }
-
 
 // Reads past the compute unit's cache, which may hold cells from before they were finished.
 FUNCTION double2 load_finished(const __global double* at) {
@@ -152,10 +152,13 @@ KERNEL(ITEMS) solve_panel(const Panel panel, __global int* counts, MATRIX(x), MA
   const __global double* l_next = tile_at(l, j, j) + copy_row + copy_col * TILE;
   int l_ready = panel.factors && !is_diagonal ? j * TILE : INT_MAX;
   double2 l_share[STEP / COLUMNS_PER_COPY];
-#define FETCH_TRIANGLE(first)                                                          \
+#define FETCH_TRIANGLE(first)                                                                 \
   if (l_ready <= j * TILE + (first)) l_ready = await(l_count, l_count, l_ready + 1, message); \
-  if (!is_diagonal) UNROLL for (int s = 0; s < STEP / COLUMNS_PER_COPY; ++s)           \
-  l_share[s] = load_finished(l_next + ((first) + s * COLUMNS_PER_COPY) * TILE)
+  if (!is_diagonal) {                                                                         \
+    UNROLL for (int s = 0; s < STEP / COLUMNS_PER_COPY; ++s) {                                \
+      l_share[s] = load_finished(l_next + ((first) + s * COLUMNS_PER_COPY) * TILE);           \
+    }                                                                                         \
+  }
 
   // The item that takes a row stores these columns of it, and zero in the others.
   const int own_row = item - TILE, below = tiles_below_diagonal(x, i, j);
@@ -191,7 +194,8 @@ KERNEL(ITEMS) solve_panel(const Panel panel, __global int* counts, MATRIX(x), MA
       }
       UNROLL for (int k = 0; k < STEP; ++k) {
         solved[own_row + k * WIDE] = row[k];
-        tile[own_row + (first + k) * TILE] = first + k >= own_first && first + k < own_end ? row[k] : 0;
+        tile[own_row + (first + k) * TILE] =
+            first + k >= own_first && first + k < own_end ? row[k] : 0;
       }
     } else if (item == 0 && first > 0 && (is_diagonal || first % STRIDE == 0)) {
       publish(own_count, j * TILE + first);  // the wait for those stores hides behind this step
@@ -210,7 +214,8 @@ KERNEL(ITEMS) solve_panel(const Panel panel, __global int* counts, MATRIX(x), MA
           const double2 column = LOCAL_PAIR(triangle + 16 * q + 2 * quad + (4 * k + lane) * WIDE);
           MULTIPLY_ADD_16(sums[0], 4 * q, own[k], column);
         }
-        if (16 * q == first + STEP) UNROLL for (int e = 0; e < 4; ++e) leading[e] = sums[0][4 * q + e];
+        if (16 * q == first + STEP)
+          UNROLL for (int e = 0; e < 4; ++e) leading[e] = sums[0][4 * q + e];
       }
     }
   }

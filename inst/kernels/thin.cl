@@ -11,8 +11,8 @@
 #define PITCH (COLUMNS == 1 ? 1 : COLUMNS + 2)
 #define FOR_EACH_COLUMN UNROLL for (int k = 0; k < COLUMNS; ++k)
 // Deals out the cells (r, k) of STEP rows of the thin operand.
-#define FOR_EACH_THIN_CELL                                                                    \
-  UNROLL for (int round = 0, r = get_local_id(0) % STEP, k = get_local_id(0) / STEP;          \
+#define FOR_EACH_THIN_CELL                                                           \
+  UNROLL for (int round = 0, r = get_local_id(0) % STEP, k = get_local_id(0) / STEP; \
               round < (COLUMNS + LANES - 1) / LANES; ++round, k += LANES) if (k < COLUMNS)
 
 typedef __local real (*ThinRows)[PITCH];
@@ -35,8 +35,8 @@ FUNCTION __global real* oriented(const Tiles m, int transposed, long row, long c
 }
 
 // This item's cells of piece (i, j) of a matrix of the given size, with zeros past its edges.
-FUNCTION void fetch_piece(real* cells, const Tiles m, const Place place, long rows, long cols, int i,
-                          int j) {
+FUNCTION void fetch_piece(real* cells, const Tiles m, const Place place, long rows, long cols,
+                          int i, int j) {
   const long row = (long)i * STEP + place.out, col = (long)j * STEP + place.lane;
   const __global real* first = oriented(m, place.transposed, row, col);
   const int stride = place.transposed ? LANES : LANES << m.layout.height_shift;

@@ -1,8 +1,8 @@
 // X = inverse(M) X for a triangular M and a thin X, by substitution, in one launch.
 //
-//     step 0 | D              A step solves STEP rows: it takes off each earlier step's rows as they
-//     step 1 | x D            appear in the mailbox, substitutes through its diagonal piece D, and
-//     step 2 | x x D          posts its own. An upper M runs backwards.
+//     step 0 | D              A step solves STEP rows: it takes off each earlier step's rows as
+//     they step 1 | x D            appear in the mailbox, substitutes through its diagonal piece D,
+//     and step 2 | x x D          posts its own. An upper M runs backwards.
 //
 // The mailbox starts with every bit set, which no posted number has, so a number is its own flag.
 // Steps are taken by ticket, and need only earlier tickets, which are running or done. Where the

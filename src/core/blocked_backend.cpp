@@ -53,12 +53,14 @@ void BlockedBackend::multiply(const Product& product) {
   const Index middle = halve(size, block_size());
   for (const auto& [from, count] : {std::pair{Index{0}, middle}, {middle, size - middle}}) {
     if (cut == Cut::Rows) {
-      multiply({c.rows_from(from, count), a.rows_from(from, count), b, alpha, accumulate, accuracy});
-    } else if (cut == Cut::Columns) {
-      multiply({c.cols_from(from, count), a, b.cols_from(from, count), alpha, accumulate, accuracy});
-    } else {
       multiply(
-          {c, a.cols_from(from, count), b.rows_from(from, count), alpha, accumulate || from > 0, accuracy});
+          {c.rows_from(from, count), a.rows_from(from, count), b, alpha, accumulate, accuracy});
+    } else if (cut == Cut::Columns) {
+      multiply(
+          {c.cols_from(from, count), a, b.cols_from(from, count), alpha, accumulate, accuracy});
+    } else {
+      multiply({c, a.cols_from(from, count), b.rows_from(from, count), alpha,
+                accumulate || from > 0, accuracy});
     }
   }
 }

@@ -125,8 +125,10 @@ void Recycling::around(const Expr& x, const std::function<void()>& evaluate) {
   if (state().open == 0) return evaluate();
   const MemoryUse memory = x->backend->pool().use();
   const Index unit = x->backend->block_size();
-  const double most_bytes = cells(round_up(x->rows, unit), round_up(x->cols, unit)) * sizeof(double);
-  if (cells(x->rows, x->cols) * sizeof(double) < kLeastShareOfLimit * memory.limit) return evaluate();
+  const double most_bytes =
+      cells(round_up(x->rows, unit), round_up(x->cols, unit)) * sizeof(double);
+  if (cells(x->rows, x->cols) * sizeof(double) < kLeastShareOfLimit * memory.limit)
+    return evaluate();
   Value fresh{x, Recipe(x), {}, 0, state().scope};
   const Expr source = fresh.recipe->source();
   if (!source) return evaluate();

@@ -7,7 +7,8 @@
 
 namespace gpugp {
 
-// The factors of a matrix's columns in the order `pivot`, of which the first `rank` are independent.
+// The factors of a matrix's columns in the order `pivot`, of which the first `rank` are
+// independent.
 struct Qr {
   Householder factors;
   std::vector<Index> pivot;

@@ -27,7 +27,8 @@ void reflect_rows(const Block& x, const Expr& vectors, bool by_transpose) {
 
   const Block w = backend.allocate(x.rows(), u.cols(), Packing::Full);
   backend.multiply({w, x, turned.t()});
-  backend.solve_right(w, by_transpose ? s : s.t(), by_transpose ? Triangle::Lower : Triangle::Upper);
+  backend.solve_right(w, by_transpose ? s : s.t(),
+                      by_transpose ? Triangle::Lower : Triangle::Upper);
   backend.multiply({x, w, u.t(), -1, true});
 }
 

@@ -26,7 +26,8 @@ std::vector<double> column_units(const Expr& x) {
 }
 
 double unit_of(const Expr& x) {
-  return unit_for(reduce_to_number(apply(Function::cell_abs, {x}), formulas::kMaximum), *x->backend);
+  return unit_for(reduce_to_number(apply(Function::cell_abs, {x}), formulas::kMaximum),
+                  *x->backend);
 }
 
 Expr across(const Expr& x, const std::vector<double>& numbers) {

@@ -102,7 +102,8 @@ Svd by_lapack(const Expr& a, bool with_vectors) {
   const cpu::SingularParts parts = cpu::singular_parts(download(a), a->rows, with_vectors);
   if (!with_vectors) return {parts.values, nullptr, nullptr};
   const Expr left = upload(*a->backend, parts.left.data(), a->rows, a->rows);
-  const Expr right = transpose(upload(*a->backend, parts.right_transposed.data(), a->rows, a->rows));
+  const Expr right =
+      transpose(upload(*a->backend, parts.right_transposed.data(), a->rows, a->rows));
   const Expr signs = across(right, standard_signs(right));
   return {parts.values, left * signs, right * signs};
 }

@@ -75,13 +75,14 @@ Expr secular_vectors(const Expr& poles, const Expr& signs, const Expr& roots) {
   const Expr before = as_rows(slice(poles, 0, 0, inner, 1), count) - own;
   const Expr after = as_rows(slice(poles, 1, 0, inner, 1), count) - own;
   const Expr is_before = apply(Function::cell_less, {before, constant_like(before, 0)});
-  const Expr ratios =
-      divide(slice(gaps, 0, 0, count, inner), apply(Function::cell_ifelse, {is_before, before, after}));
+  const Expr ratios = divide(slice(gaps, 0, 0, count, inner),
+                             apply(Function::cell_ifelse, {is_before, before, after}));
   const Expr squares = read(reduce(ratios, {formulas::kProduct, true})) * column_of(gaps, inner);
   const Expr z = read(copy_of(signs * apply(Function::cell_sqrt, {squares}), Packing::Full));
 
   const Expr rows = divide(as_rows(z, count), transpose(gaps));
-  const Expr lengths = apply(Function::cell_sqrt, {read(reduce(rows * rows, {formulas::kSum, true}))});
+  const Expr lengths =
+      apply(Function::cell_sqrt, {read(reduce(rows * rows, {formulas::kSum, true}))});
   return divide(rows, as_columns(read(as_block(lengths)), count));
 }
 
@@ -133,7 +134,8 @@ Eigenrows Conquest::solve(Index first, Index size, bool with_vectors) {
   }
   const Index middle = halve(size, unit), rest = size - middle;
   const Eigenrows top = solve(first, middle, true), bottom = solve(first + middle, rest, true);
-  Eigenrows whole = solve_rank_one(join(top, bottom, matrix_.below[first + middle - 1]), with_vectors);
+  Eigenrows whole =
+      solve_rank_one(join(top, bottom, matrix_.below[first + middle - 1]), with_vectors);
   if (!with_vectors) return whole;
   const Block mix = std::exchange(whole.rows, backend_.allocate(size, size, Packing::Full));
   backend_.multiply({whole.rows.cols_from(0, middle), mix.cols_from(0, middle), top.rows});
@@ -190,8 +192,8 @@ Block Conquest::spread(const RankOne& problem, const Expr& open_rows) {
   for (const Index own : problem.settled) position[own] = next++;
   const Expr identity = with_view(constant(backend_, size, size, 1), View::Diagonal);
   const Expr in_order = overlay(identity, open_rows, IndexMap::rows(), IndexMap::cols());
-  Block rows = copy_of(remap(in_order, size, size, IndexMap::rows(), {0, 0, 1, on_device(position)}),
-                       Packing::Full);
+  Block rows = copy_of(
+      remap(in_order, size, size, IndexMap::rows(), {0, 0, 1, on_device(position)}), Packing::Full);
   if (problem.rotations.empty()) return rows;
 
   std::vector<double> table;

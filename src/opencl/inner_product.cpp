@@ -4,8 +4,8 @@
 
 #include "core/evaluate.h"
 #include "core/speed.h"
-#include "opencl/tile_product.h"
 #include "opencl/passes.h"
+#include "opencl/tile_product.h"
 
 namespace gpugp::opencl {
 namespace {
@@ -94,14 +94,16 @@ bool OpenClBackend::residues_are_faster() {
   if (residues_are_faster_) return *residues_are_faster_;
   if (limits().capability < 75 || matrix_rows() > 0) return false;
   const int capability = residue_capability();
-  residues_are_faster_ = capability > 0 && passes(device_, [&] {
-    const TileProduct trial = trial_product(*this, kTimedSize, kTimedSize);
-    bool had_memory = true;
-    const double by_residues =
-        time_work(*this, 0, [&] { had_memory = multiply_by_residues(*this, trial, capability); });
-    return had_memory && kLeastGain * by_residues <
-                             time_work(*this, 0, [&] { multiply_ordinary(*this, trial, 0); });
-  });
+  residues_are_faster_ =
+      capability > 0 && passes(device_, [&] {
+        const TileProduct trial = trial_product(*this, kTimedSize, kTimedSize);
+        bool had_memory = true;
+        const double by_residues = time_work(
+            *this, 0, [&] { had_memory = multiply_by_residues(*this, trial, capability); });
+        return had_memory && kLeastGain * by_residues <
+                                 time_work(
+                                     *this, 0, [&] { multiply_ordinary(*this, trial, 0); });
+      });
   return *residues_are_faster_;
 }
 

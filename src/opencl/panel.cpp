@@ -2,9 +2,9 @@
 #include <algorithm>
 
 #include "core/evaluate.h"
-#include "opencl/tile_product.h"
 #include "opencl/passes.h"
 #include "opencl/relay.h"
+#include "opencl/tile_product.h"
 
 namespace gpugp::opencl {
 namespace {
@@ -34,10 +34,7 @@ void launch_panel(OpenClBackend& backend, const Block& x, const Block& lower = {
   Launch launch(backend, "solve_panel", {"matrix_units.cl", "solve_panel.cl"},
                 define("BLOCK", tile) + define("WARP_ROWS", 16) + define("WARP_COLS", tile) +
                     define("MATRIX_ROWS", backend.matrix_rows()));
-  launch << Panel{x.rows(),
-                  static_cast<cl_int>(x.cols()),
-                  TileBand(x).first,
-                  cl_int{factors},
+  launch << Panel{x.rows(), static_cast<cl_int>(x.cols()), TileBand(x).first, cl_int{factors},
                   cl_int{is_unit}}
          << as_buffer(counts) << x << (factors ? x : lower);
   launch.run(down * ceil_divide(x.cols(), tile),
@@ -62,7 +59,8 @@ bool factors_exactly(OpenClBackend& backend) {
 // With residues in use, the flops belong in products.
 bool OpenClBackend::uses_panels() {
   if (matrix_rows() == 0 || prefers_residues()) return false;
-  if (!panels_are_right_) panels_are_right_ = passes(device_, [&] { return factors_exactly(*this); });
+  if (!panels_are_right_)
+    panels_are_right_ = passes(device_, [&] { return factors_exactly(*this); });
   return *panels_are_right_;
 }
 
@@ -76,7 +74,8 @@ bool OpenClBackend::solve_panel(const Block& x, const Block& t, Triangle part) {
   const bool fits = t.rows() <= kWidestPanel && !is_lower(part) && is_ready(x) && is_ready(t.t()) &&
                     x.band().last >= x.cols() - 1 && t.band().last >= t.cols() - 1;
   if (!fits || !uses_panels()) return false;
-  const auto most_tiles = static_cast<Index>(most_flops(*this) / cells(t.rows(), t.rows())) / block_size();
+  const auto most_tiles =
+      static_cast<Index>(most_flops(*this) / cells(t.rows(), t.rows())) / block_size();
   const Index height = std::max<Index>(1, most_tiles) * block_size();
   for (Index row = 0; row < x.rows(); row += height) {
     launch_panel(*this, x.rows_from(row, std::min(height, x.rows() - row)), t.t(), is_unit(part));

@@ -8,7 +8,8 @@ namespace gpugp::opencl {
 
 void OpenClBackend::reflect_columns(const Block& panel, const Block& leads) {
   const Index rows = panel.rows(), cols = panel.cols();
-  const Index groups = std::min(ceil_divide(rows, Index{4} * limits().side), limits().compute_units);
+  const Index groups =
+      std::min(ceil_divide(rows, Index{4} * limits().side), limits().compute_units);
   const Pool::Buffer sums = take_reals(2 * (groups + 1) * block_size());
   const auto add_arguments = [&](Launch& launch) {
     launch.checked_by(trials::reflections(block_size()));

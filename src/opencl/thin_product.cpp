@@ -62,7 +62,8 @@ Terms by_pieces(OpenClBackend& backend, const Block& a, const Block& b) {
   };
   // Outside the block, a band's limits need not fall on a piece.
   const Block stored = a.mirrored(false);
-  add(stored, {stored.band().first > -a.rows() ? stored.band().first : -padded, stored.band().last}, 0);
+  add(stored, {stored.band().first > -a.rows() ? stored.band().first : -padded, stored.band().last},
+      0);
   if (a.is_mirrored()) {
     const Block image = a.t().mirrored(false).t();
     add(image, {image.band().first + step, image.band().last}, runs);
@@ -87,8 +88,8 @@ void add_terms(OpenClBackend& backend, const Product& product, const Terms& term
   const Index tile = backend.block_size(), side = backend.limits().side;
   const Index padded = round_up(c.rows(), tile);
   Launch launch(backend, "add_parts", {"add_parts.cl"});
-  launch << Parts{c.rows(), c.cols(), padded, static_cast<cl_int>(terms.count), c.is_transposed(),
-                  product.accumulate, 0}
+  launch << Parts{c.rows(),          c.cols(),           padded, static_cast<cl_int>(terms.count),
+                  c.is_transposed(), product.accumulate, 0}
          << Real{product.alpha} << c << as_buffer(terms.cells);
   launch.run(padded / tile * ceil_divide(tiled(c).tile_cells(), side * side),
              {"add parts", 0, cells(terms.count * padded, c.cols() * backend.real_bytes())});
@@ -99,9 +100,9 @@ void multiply_upright(OpenClBackend& backend, const Product& product) {
   const Block &a = product.a, &b = product.b;
   const Index tile = backend.block_size();
   const Work work = work_of(backend, a, thin_columns(backend, b.cols()));
-  const bool too_long =
-      backend.seconds_for(work) > OpenClBackend::kSecondsPerLaunch;
-  const bool too_tall = 8 * a.rows() * b.cols() * backend.real_bytes() > backend.limits().buffer_bytes;
+  const bool too_long = backend.seconds_for(work) > OpenClBackend::kSecondsPerLaunch;
+  const bool too_tall =
+      8 * a.rows() * b.cols() * backend.real_bytes() > backend.limits().buffer_bytes;
   if ((too_long || too_tall) && std::max(a.rows(), too_long ? a.cols() : 0) > tile) {
     const bool by_rows = a.rows() >= a.cols() || !too_long;
     const Index size = by_rows ? a.rows() : a.cols(), middle = halve(size, tile);

@@ -42,7 +42,8 @@ void for_each_batch(const TiledStorage& storage, Index most_cells, Body body) {
     const Index within = slot % storage.part_tiles;
     const Index tiles =
         std::min({most_cells / each, storage.part_tiles - within, storage.tile_count() - slot});
-    Batch batch{as_buffer(storage.parts[slot / storage.part_tiles]), within * each, tiles * each, {}};
+    Batch batch{
+        as_buffer(storage.parts[slot / storage.part_tiles]), within * each, tiles * each, {}};
     for (Index done = 0; done < tiles; ++done, ++slot, at = storage.next(at)) {
       if (done % task_tiles != 0) continue;
       batch.tasks.push_back({done * each, std::min(task_tiles, tiles - done) * each, at});
@@ -87,7 +88,8 @@ template <class Cell>
 bool write_tiles(OpenClBackend& backend, const Block& whole, const double* from) {
   std::atomic<bool> is_finite{true};
   for_each_batch(tiled(whole), kStagingBytes / sizeof(Cell), [&](const Batch& batch) {
-    const auto staging = std::static_pointer_cast<Cell>(backend.staging(batch.cells * sizeof(Cell)));
+    const auto staging =
+        std::static_pointer_cast<Cell>(backend.staging(batch.cells * sizeof(Cell)));
     cpu::parallel_for(static_cast<Index>(batch.tasks.size()), [&](Index task) {
       const Run& run = batch.tasks[task];
       Cell *const first = staging.get() + run.first_cell, *filled = first;
@@ -108,7 +110,8 @@ bool write_tiles(OpenClBackend& backend, const Block& whole, const double* from)
 template <class Cell>
 void read_tiles(OpenClBackend& backend, const Block& whole, double* to) {
   for_each_batch(tiled(whole), kStagingBytes / sizeof(Cell), [&](const Batch& batch) {
-    const auto staging = std::static_pointer_cast<Cell>(backend.staging(batch.cells * sizeof(Cell)));
+    const auto staging =
+        std::static_pointer_cast<Cell>(backend.staging(batch.cells * sizeof(Cell)));
     check(backend.device().queue().enqueueReadBuffer(batch.buffer, CL_TRUE,
                                                      batch.first_cell * sizeof(Cell),
                                                      batch.cells * sizeof(Cell), staging.get()),

@@ -139,7 +139,8 @@ Trial thin_solve(Index tile, Index columns) {
 Trial thin_product(Index tile, Index columns, bool is_symmetric) {
   return [=](Backend& backend) {
     const Block a = lower(backend, tile + 9).mirrored(is_symmetric);
-    const Block b = matrix(backend, tile + 9, columns, 2), c = matrix(backend, tile + 9, columns, 3);
+    const Block b = matrix(backend, tile + 9, columns, 2),
+                c = matrix(backend, tile + 9, columns, 3);
     for (const Block& left : {a, a.t()}) {
       backend.multiply({c, left, b, 1 / static_cast<double>(tile), true});
     }
