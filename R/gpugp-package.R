@@ -1,8 +1,10 @@
 #' Exact Gaussian processes on a GPU
 #'
 #' Start with [gp_fit()] for regression, [gp_objective()] to fit a model inside [optim()], or
-#' [gpu_matrix()] to write your own. [gpu_devices()] says what hardware was found; with no GPU,
-#' everything runs on the CPU.
+#' [gpu_matrix()] and [gpu_gradient()] to write your own. A fit can have a [family][gp_families],
+#' [groups and several responses][gp_models], [sf data][gp_spatial] or [millions of
+#' rows][gp_vecchia]. [gpu_devices()] says what hardware was found; with no GPU, everything runs on
+#' the CPU.
 #'
 #' @section Errors:
 #' Every error inherits `gpugp_error` and one of these classes:
