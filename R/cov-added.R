@@ -3,7 +3,9 @@
 # what users see.
 
 added_leaf <- function(covariance, name, ...) {
-  covariance$leaves[[1]] <- c(replace(covariance$leaves[[1]], "name", name), list(is_added = TRUE, ...))
+  covariance$leaves[[1]] <- c(
+    replace(covariance$leaves[[1]], "name", name), list(is_added = TRUE, ...)
+  )
   covariance
 }
 

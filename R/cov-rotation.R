@@ -3,10 +3,14 @@
 # An angle of NA is still to be chosen.
 rotated_leaf <- function(leaf, angle) {
   if (!is.null(leaf$groups) || !leaf$ard) {
-    bad_argument("`rotate` gives a length scale to each of two axes, so it takes no `groups` or `ard`.")
+    bad_argument(
+      "`rotate` gives a length scale to each of two axes, so it takes no `groups` or `ard`."
+    )
   }
   if (length(leaf$lengthscale) > 2) {
-    bad_argument("`lengthscale` has length ", length(leaf$lengthscale), ", but `rotate` takes 1 or 2.")
+    bad_argument(
+      "`lengthscale` has length ", length(leaf$lengthscale), ", but `rotate` takes 1 or 2."
+    )
   }
   if (length(leaf$lengthscale) < 2) leaf$lengthscale <- rep(leaf$lengthscale %||% NA_real_, 2)
   leaf$angle <- if (is.null(angle)) NA_real_ else check_numeric(angle, "angle", 1)[[1]]
@@ -24,7 +28,8 @@ bind_rotated_leaf <- function(leaf, column, inputs) {
   list(leaf = leaf, column = column, scale = 1:2)
 }
 
-# The `partner` and `angle` of a metric on some of the plan's entries, if any has both its axes there.
+# The `partner` and `angle` of a metric on some of the plan's entries, if any has both its axes
+# there.
 rotated_axes <- function(plan, theta, entries) {
   leaf <- leaf_of_entry(plan)[entries]
   is_first <- sequence(plan$entries)[entries] == 1

@@ -40,7 +40,9 @@ cloglog_failure <- function(eta, slopes) {
 }
 
 mirrored_outcome <- function(outcome) {
-  function(eta, slopes) if (slopes) Map(`*`, outcome(-eta, TRUE), c(-1, 1, -1)) else outcome(-eta, FALSE)
+  function(eta, slopes) {
+    if (slopes) Map(`*`, outcome(-eta, TRUE), c(-1, 1, -1)) else outcome(-eta, FALSE)
+  }
 }
 
 binomial_outcomes <- list(
@@ -65,7 +67,8 @@ define_binomial <- function(settings) {
         lbeta(successes[mixed] + 1, (size - successes)[mixed] + 1)
       # That sum cancels when both counts are large.
       large <- mixed[pmin.int(successes, size - successes)[mixed] > 1e3 & abs(eta[mixed]) < 30]
-      large <- large[is_whole(successes[large]) & is_whole(size[large]) & chance(eta[large]) < 0.999]
+      large <- large[is_whole(successes[large]) & is_whole(size[large])]
+      large <- large[chance(eta[large]) < 0.999]
       replace(density, large, stats::dbinom(
         round(successes[large]), round(size[large]), chance(eta[large]),
         log = TRUE

@@ -6,7 +6,8 @@
 #   read          a response as the user holds it: `y`, and any `trials`
 #   accepts       whether each y is possible; `must_be` says what that takes
 #   weigh         the `size` of each row, and the `weight` that multiplies its log density. If it
-#                 `is_sized`, the user's weights give the size, and if it `has_trials` that is a count
+#                 `is_sized`, the user's weights give the size, and if it `has_trials` that is a
+#                 count
 #   start         a finite eta that suits y
 #   log_density
 #   slopes        its `first` derivative by eta; the `curvature`, which is minus the second; and the
@@ -179,7 +180,9 @@ links <- list(
   log = list(to = log, from = exp, moments = function(mean, variance) {
     mean <- exp(mean + variance / 2)
     if (any(mean == Inf, na.rm = TRUE)) {
-      warn("overflow", "the linear predictor is so uncertain that its exponential's mean overflows.")
+      warn(
+        "overflow", "the linear predictor is so uncertain that its exponential's mean overflows."
+      )
     }
     list(mean = mean, variance = expm1(variance) * mean^2)
   }),

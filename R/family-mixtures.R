@@ -62,8 +62,8 @@ mixture_quantile <- function(law, p, size, mean, variance) {
   }
   spacing <- law$spacing(size)
   is_lattice <- any(spacing > 0, na.rm = TRUE)
-  from <- if (is_lattice) function(k, rows) k * spacing[rows] else function(k, rows) law$link$from(k)
-  to <- if (is_lattice) function(y) round(y / spacing) else function(y) pmax.int(law$link$to(y), -1e300)
+  from <- function(k, rows) if (is_lattice) k * spacing[rows] else law$link$from(k)
+  to <- function(y) if (is_lattice) round(y / spacing) else pmax.int(law$link$to(y), -1e300)
   low <- to(end(p, -1)) - is_lattice
   high <- to(end(p, 1))
   if (!is_lattice && !identical(law$link$from, identity)) low <- pmax.int(low, -700)

@@ -51,14 +51,16 @@ gp_add <- function(fit, newdata, known_sd = NULL, weights = NULL) {
   larger
 }
 
-# The fit with a new, unsolved model that has the complete rows of an addition too. That is a list of
-# `data`, and any `known_sd` and `weights`.
+# The fit with a new, unsolved model that has the complete rows of an addition too. That is a list
+# of `data`, and any `known_sd` and `weights`.
 with_more_rows <- function(fit, addition) {
   newdata <- addition$data
   design <- read_new_data(fit, newdata, response = TRUE)
   design$known_sd <- new_known_sd(fit$recipe, newdata, addition$known_sd, nrow(newdata))
   design$weights <- new_weights(fit$recipe, newdata, addition$weights, nrow(newdata))
-  if (!is.null(fit$recipe$weights) && is.null(design$weights)) stop_no_weights(fit$recipe, "weights")
+  if (!is.null(fit$recipe$weights) && is.null(design$weights)) {
+    stop_no_weights(fit$recipe, "weights")
+  }
   kept <- is_complete(design) & rowSums(!is.na(as.matrix(design$y))) > 0 &
     !is.na(design$known_sd + (design$weights %||% 1))
   more <- comparable_rows(fit, newdata)[kept, , drop = FALSE]

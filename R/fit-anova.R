@@ -8,8 +8,8 @@
 #' `drop1()` tests each term that can be dropped, given all the others. The likelihood ratio takes a
 #' search for each.
 #'
-#' The 'emmeans' package also works on the trend, and `ggplot2::geom_smooth(method = gp_fit)` draws a
-#' fit with its confidence band.
+#' The 'emmeans' package also works on the trend, and `ggplot2::geom_smooth(method = gp_fit)` draws
+#' a fit with its confidence band.
 #'
 #' @param object A fit from [gp_fit()].
 #' @param ... For `anova()`, further fits. Otherwise it must be empty.
@@ -58,7 +58,9 @@ standardised_trend <- function(fit) {
 
 chi_squared_table <- function(table, df, statistics, heading) {
   chances <- stats::pchisq(statistics, df, lower.tail = FALSE)
-  table[c("Df", "Chisq", "Pr(>Chisq)")] <- list(df, statistics, replace(chances, which(df == 0), NA))
+  table[c("Df", "Chisq", "Pr(>Chisq)")] <- list(
+    df, statistics, replace(chances, which(df == 0), NA)
+  )
   structure(table, heading = paste0(heading, "\n"), class = c("anova", "data.frame"))
 }
 
@@ -107,7 +109,9 @@ drop1.gp_fit <- function(object, scope, test = NULL, ...) {
     scope <- attr(terms_of(stats::update.formula(fit$recipe$trend, scope), NULL), "term.labels")
   }
   check_each(scope, scope %in% labels, "scope", "a term of the trend")
-  test <- check_choice(test %||% if (fit$model$reml) "Wald" else "LRT", "test", c("LRT", "Chisq", "Wald"))
+  test <- check_choice(
+    test %||% if (fit$model$reml) "Wald" else "LRT", "test", c("LRT", "Chisq", "Wald")
+  )
   dropped <- lapply(match(scope, labels), `==`, term_of_columns(fit))
   df <- vapply(dropped, sum, 0)
   if (test == "Wald") {

@@ -3,8 +3,8 @@
 #' Predicts each fold from the other rows. The trend is estimated anew each time. The other
 #' parameters are the fit's own, which for a Gaussian fit gives a closed form, unless `refit`.
 #'
-#' Random folds test interpolation among the data. To test prediction further afield, give folds that
-#' are regions, as in the example.
+#' Random folds test interpolation among the data. To test prediction further afield, give folds
+#' that are regions, as in the example.
 #'
 #' @param fit A fit from [gp_fit()].
 #' @param folds A number of random folds, or a label for each row of the data.
@@ -17,7 +17,8 @@
 #'   value, its continuous ranked probability score `crps`, and whether its 95% prediction interval
 #'   `covered` it. For a family the score is good to about 1%.
 #'
-#'   `summary()`: the `RMSE`, `MAE`, `CRPS` and `coverage`, with a row for each of several responses.
+#'   `summary()`: the `RMSE`, `MAE`, `CRPS` and `coverage`, with a row for each of several
+#'   responses.
 #' @examples
 #' fit <- gp_fit(depth ~ cbind(long, lat), quakes[1:200, ], cov_exponential())
 #' summary(gp_cv(fit))
@@ -39,7 +40,8 @@ gp_cv <- function(fit, folds = 10, refit = FALSE, cluster = NULL) {
   table <- table_by_row(fit, law$predictive(moments))
   table$fold <- labels[stats::naresid(fit$na.action, seq_along(labels))]
   scores <- list(
-    observed = y, crps = law$crps(y, moments), covered = chances$up_to >= 0.025 & chances$below <= 0.975
+    observed = y, crps = law$crps(y, moments),
+    covered = chances$up_to >= 0.025 & chances$below <= 0.975
   )
   # A row of no weight has no noise that could be scored.
   scores <- lapply(scores, replace, which(fit$model$by_row$weights == 0), NA)
@@ -53,8 +55,11 @@ fold_labels <- function(fit, folds) {
     return(sample(rep_len(seq_len(check_count(folds, "folds", size)), size)))
   }
   omitted <- as.integer(fit$na.action)
-  if (!is.atomic(folds) || !is.null(dim(folds)) || !length(folds) %in% (size + c(0, length(omitted)))) {
-    bad_argument("`folds` must be a number, or a vector with a label for each of the ", size, " rows.")
+  is_vector <- is.atomic(folds) && is.null(dim(folds))
+  if (!is_vector || !length(folds) %in% (size + c(0, length(omitted)))) {
+    bad_argument(
+      "`folds` must be a number, or a vector with a label for each of the ", size, " rows."
+    )
   }
   if (length(folds) > size) folds <- folds[-omitted]
   check_each(folds, !is.na(folds), "folds", "a label")
@@ -69,7 +74,9 @@ fold_moments <- function(fit, folds, refit, cluster) {
     folds_on_workers(fit, folds[left], refit, cluster)
   }
   failed <- sum(vapply(found, function(own) isFALSE(own$converged), NA))
-  if (failed > 0) warn("not_converged", "the search did not converge for ", failed, " of the folds.")
+  if (failed > 0) {
+    warn("not_converged", "the search did not converge for ", failed, " of the folds.")
+  }
   fields <- c(mean = "mean", variance = "variance", sizes = "sizes")
   lapply(fields, function(field) unlist(lapply(found, `[[`, field))[order(unlist(folds))])
 }
@@ -82,7 +89,9 @@ held_out_moments <- function(rows, fit, refit) {
   if (!is.null(responses_of(fit$model))) design$points[, ncol(design$points)] <- 0
   is_known <- is_estimable(design$trend, take_rows(fit$model$trend, -rows), columns)
   design$trend <- design$trend[, columns, drop = FALSE]
-  moments <- lapply(latent_moments(other, design, TRUE)[c("mean", "variance")], replace, !is_known, NA)
+  moments <- lapply(
+    latent_moments(other, design, TRUE)[c("mean", "variance")], replace, !is_known, NA
+  )
   c(moments, list(sizes = response_law(other)$sizes(design), converged = other$search$converged))
 }
 
@@ -98,7 +107,10 @@ is_estimable <- function(new, known, columns) {
 folds_on_workers <- function(fit, folds, refit, cluster) {
   workers <- new_workers(cluster)
   shares <- parallel::splitIndices(length(folds), min(length(cluster), length(folds)))
-  jobs <- Map(function(seat, share) list(seat, fit, folds[share], refit), workers$seats[seq_along(shares)], shares)
+  jobs <- Map(
+    function(seat, share) list(seat, fit, folds[share], refit), workers$seats[seq_along(shares)],
+    shares
+  )
   unlist(ask_workers(workers, "worker_hold_out", jobs), recursive = FALSE)
 }
 

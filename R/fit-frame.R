@@ -43,7 +43,9 @@ read_formulas <- function(formulas, data) {
   }
   found <- with_random_inputs(input_expressions(expanded), formulas$random)
   found$trend <- right_side(formulas$trend)
-  if (!is.null(formulas$dispersion)) found$dispersion <- dispersion_of(right_side(formulas$dispersion))
+  if (!is.null(formulas$dispersion)) {
+    found$dispersion <- dispersion_of(right_side(formulas$dispersion))
+  }
   right <- sum_of(c(found$inputs, variables_of(found$trend), variables_of(found$dispersion)))
   c(found, list(own = call("~", response, expanded[[3]]), whole = call("~", response, right)))
 }
@@ -62,7 +64,9 @@ read_training_data <- function(formulas, data, by_row, na_action, observation) {
   parts <- read_formulas(formulas, data)
   env <- with_sphere(environment(formulas$formula) %||% globalenv())
   taken <- c(names(data), all.names(formulas$formula))
-  for (other in Filter(Negate(is.null), formulas[-1])) env <- with_trend_variables(env, other, taken)
+  for (other in Filter(Negate(is.null), formulas[-1])) {
+    env <- with_trend_variables(env, other, taken)
+  }
   used <- variable_names(parts$whole)
   env <- with_usable_variables(env, setdiff(used, names(data)))
   whole <- stats::as.formula(parts$whole, env)
@@ -83,7 +87,9 @@ read_training_data <- function(formulas, data, by_row, na_action, observation) {
   make <- function(formula) do.call(stats::model.frame, c(list(formula), arguments))
   frame <- naming_absent(frame_with_geometry(whole, data, make), whole, data, env, "data")
   if (nrow(frame) == 0) bad_argument("`data` has no complete rows to fit.")
-  if (is_categorical(y)) observation$levels <- response_levels(if (nlevels(y) == 2) y else frame[[1]])
+  if (is_categorical(y)) {
+    observation$levels <- response_levels(if (nlevels(y) == 2) y else frame[[1]])
+  }
   rows_of <- function(names) row_variables(names, data, env, size)[frame[["(row)"]], , drop = FALSE]
   variables <- rows_of(used)
   row.names(variables) <- attr(frame, "row.names")

@@ -24,7 +24,9 @@ gp_loo <- function(fit) {
 
 # A data frame over the data's rows, from columns over the model's.
 table_by_row <- function(fit, columns) {
-  columns <- lapply(columns, function(values) stats::napredict(fit$na.action, by_data_row(fit, values)))
+  columns <- lapply(
+    columns, function(values) stats::napredict(fit$na.action, by_data_row(fit, values))
+  )
   names <- rownames(as.matrix(columns[[1]]))
   bare <- lapply(columns, without_row_names)
   `row.names<-`(with_rows_of(bare, length(names)), names)

@@ -28,9 +28,10 @@
 #' @return `coef()`: the covariance's free parameters, `noise_sd` if it is free, and then the
 #'   trend's, as `trend.<name>`. `gp_parameters()`: a list of `covariance`, `noise_sd` and `beta`,
 #'   and the parameters of a [family][gp_families] or a [richer model][gp_models].
-#'   `sigma()`: `noise_sd`, or the square root of a family's dispersion. `deviance()`: minus twice the log likelihood. The others: what they give
-#'   for [stats::lm()], where `terms()` and `model.frame()` cover the variables of both formulas,
-#'   and `model.matrix()`, `variable.names()` and `df.residual()` are the trend's.
+#'   `sigma()`: `noise_sd`, or the square root of a family's dispersion. `deviance()`: minus twice
+#'   the log likelihood. The others: what they give for [stats::lm()], where `terms()` and
+#'   `model.frame()` cover the variables of both formulas, and `model.matrix()`, `variable.names()`
+#'   and `df.residual()` are the trend's.
 #' @examples
 #' fit <- gp_fit(log(Ozone) ~ Temp + Wind, airquality)
 #' coef(fit)

@@ -4,9 +4,11 @@ draw_maps <- function(fit, view, predicted, given) {
   axes <- view$axes
   geometry <- if (is_geometry(fit$data[[axes[[1]]$name]])) view$grid[[axes[[1]]$name]]
   polygons <- if (!is.null(geometry) && !has_points(geometry)) geometry
-  places <- lapply(axes, function(axis) {
-    if (is.null(polygons)) axis_values(view$grid, axis) else sf::st_bbox(polygons)[axis$column + c(0, 2)]
-  })
+  places <- if (is.null(polygons)) {
+    lapply(axes, axis_values, data = view$grid)
+  } else {
+    split(as.double(sf::st_bbox(polygons)), 1:2)
+  }
   maps <- list(
     list(values = predicted$fit, title = paste("Mean of", view$label), palette = "viridis"),
     list(values = predicted$se.fit, title = "Standard deviation", palette = "YlOrRd")
@@ -16,7 +18,9 @@ draw_maps <- function(fit, view, predicted, given) {
       xlab = axes[[1]]$label, ylab = axes[[2]]$label, main = map$title, xaxs = "i", yaxs = "i"
     )
     if (!is.null(geometry)) settings[c("xlab", "ylab", "asp")] <- map_frame(geometry, places[[2]])
-    open_panel(range(places[[1]], na.rm = TRUE), range(places[[2]], na.rm = TRUE), settings, given, view$note)
+    open_panel(
+      range(places[[1]], na.rm = TRUE), range(places[[2]], na.rm = TRUE), settings, given, view$note
+    )
     colours <- grDevices::hcl.colors(64, map$palette, rev = map$palette != "viridis")
     limits <- range(map$values, na.rm = TRUE)
     if (diff(limits) <= 1e-10 * max(abs(limits))) {

@@ -3,7 +3,8 @@
 #' With one numeric input, draws the data and the posterior mean, with a dark band for the function
 #' and a light one for new observations. With two, maps the posterior mean and standard deviation.
 #' Then, for any fit, plots the observations against their [leave-one-out][gp_loo] predictions, and
-#' the [quantile residuals][gp_fit-methods] against normal quantiles. All is on the response's scale.
+#' the [quantile residuals][gp_fit-methods] against normal quantiles. All is on the response's
+#' scale.
 #'
 #' Other variables, such as those only in the trend, are held at their median or commonest value,
 #' unless `newdata` gives them.
@@ -35,7 +36,9 @@ plot.gp_fit <- function(x, which = "all", newdata = NULL, level = 0.95, ...) {
     old <- graphics::par(c("mfrow", "mar", "cex", "mgp"))
     on.exit(graphics::par(old))
     rows <- min(ceiling(panels / 2), 4)
-    graphics::layout(matrix(c(if (panels %% 2 == 1) 1, seq_len(panels))[seq_len(2 * rows)], rows, 2, TRUE))
+    graphics::layout(
+      matrix(c(if (panels %% 2 == 1) 1, seq_len(panels))[seq_len(2 * rows)], rows, 2, TRUE)
+    )
     graphics::par(mar = c(3.5, 3.5, 3, if (surfaces == 2) 4 else 1), mgp = c(2.2, 0.7, 0))
   }
   if (surfaces > 0) draw_surfaces(x, axes, newdata, level, list(...))
@@ -65,7 +68,8 @@ draw_surfaces <- function(fit, axes, newdata, level, given) {
   for (k in seq_along(labels)) {
     view$label <- labels[[k]]
     own <- lapply(found, function(values) as.matrix(values)[, k])
-    if (length(axes) == 1) draw_band(fit, view, own, y[, k], given) else draw_maps(fit, view, own, given)
+    if (length(axes) == 1) draw_band(fit, view, own, y[, k], given)
+    if (length(axes) == 2) draw_maps(fit, view, own, given)
   }
 }
 
@@ -76,11 +80,17 @@ band_limits <- function(fit, grid, level, random) {
     predicted_columns(fit, found, FALSE)
   }
   weights <- model_design(fit)$weights
-  typical <- if (any(weights != 1)) stats::quantile(weights[weights > 0], 0.5, type = 1, names = FALSE)
+  weights <- weights[weights > 0]
+  typical <- if (any(weights != 1)) weights[[typical_row(weights)]]
   is_binary <- all(observed(fit) %in% 0:1)
   has_noise <- !is_binary && all(reader_of(fit)$in_noise %in% names(grid))
-  outer <- if (has_noise) do.call(limits, list(interval = "prediction", known_sd = 0, weights = typical))
-  c(limits(interval = "confidence"), list(low = outer$.lower, high = outer$.upper)[rep(has_noise, 2)])
+  outer <- if (has_noise) {
+    do.call(limits, list(interval = "prediction", known_sd = 0, weights = typical))
+  }
+  c(
+    limits(interval = "confidence"),
+    list(low = outer$.lower, high = outer$.upper)[rep(has_noise, 2)]
+  )
 }
 
 # One for each numeric variable of the inputs that varies, or each column of one that is a matrix.
@@ -122,7 +132,9 @@ plot_grid <- function(fit, axes) {
       grid[[axis$name]] <- values
     }
   }
-  for (name in geometry_names(fit, names(grid))) grid[[name]] <- points_at(grid[[name]], fit$data[[name]])
+  for (name in geometry_names(fit, names(grid))) {
+    grid[[name]] <- points_at(grid[[name]], fit$data[[name]])
+  }
   grid
 }
 
@@ -135,7 +147,9 @@ typical_row <- function(value) {
 
 held_note <- function(fit, axes, grid) {
   right <- variable_names(attr(stats::delete.response(fit$recipe$terms), "variables"))
-  held <- setdiff(intersect(right, names(grid)), c(reader_of(fit)$for_random, vapply(axes, `[[`, "", "name")))
+  held <- setdiff(
+    intersect(right, names(grid)), c(reader_of(fit)$for_random, vapply(axes, `[[`, "", "name"))
+  )
   values <- vapply(grid[1, held, drop = FALSE], function(x) toString(format(x, digits = 3)), "")
   if (length(held) > 0) paste("at", toString(paste(held, "=", values), 60))
 }
@@ -164,7 +178,9 @@ draw_band <- function(fit, view, limits, y, given) {
   heights <- range(limits, y, finite = TRUE)
   open_panel(range(at, axis_values(fit$data, axis)), heights, settings, given, view$note)
   band <- function(low, high, colour) {
-    if (!is.null(low)) graphics::polygon(c(at, rev(at)), c(low, rev(high)), col = colour, border = NA)
+    if (!is.null(low)) {
+      graphics::polygon(c(at, rev(at)), c(low, rev(high)), col = colour, border = NA)
+    }
   }
   band(limits$low, limits$high, "#DCE9F5")
   band(limits$.lower, limits$.upper, "#9EC3E4")

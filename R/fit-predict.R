@@ -89,7 +89,7 @@ check_prediction <- function(design, law, link, type, has_noise, wants_spread) {
 # The `mean` and `variance` on the scale that the link leads to, and the `latent` ones.
 predicted_moments <- function(fit, cells, link, by_term, variance) {
   if (identical(link, links$identity)) {
-    latent <- if (by_term) term_moments(fit, cells, variance) else latent_moments(fit, cells, variance)
+    latent <- (if (by_term) term_moments else latent_moments)(fit, cells, variance)
     return(c(latent, list(latent = latent)))
   }
   if (!is.null(cells$blocks)) {
@@ -106,7 +106,8 @@ in_shapes_of_lm <- function(result, with_errors, by_term, scale) {
   if (is.null(dim(result$fit)) && !is.null(result$lwr)) {
     result <- list(fit = do.call(cbind, result[c("fit", "lwr", "upr")]), se.fit = result$se.fit)
   }
-  if (!with_errors && is.null(result$lwr)) result$fit else c(result, list(df = Inf, residual.scale = scale))
+  is_list <- with_errors || !is.null(result$lwr)
+  if (is_list) c(result, list(df = Inf, residual.scale = scale)) else result$fit
 }
 
 check_level <- function(level, name = "level") {

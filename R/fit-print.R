@@ -86,7 +86,8 @@ print_ending <- function(fit) {
     "",
     paste0(
       if (fit$model$reml) "Restricted log" else "Log", " likelihood ", two_decimals(fit$loglik),
-      " on ", nobs.gp_fit(fit), if (!is.null(responses_of(fit$model))) paste(" values in", nrow(fit$data)),
+      " on ", nobs.gp_fit(fit),
+      if (!is.null(responses_of(fit$model))) paste(" values in", nrow(fit$data)),
       " rows", omitted
     ),
     solver_describe(solver_of(fit)),

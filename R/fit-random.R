@@ -9,16 +9,16 @@
 #' `random.station` and `random.site.x`. Correlations between effects are not estimated, so an
 #' intercept and a slope together are written `(1 + x || site)`.
 #'
-#' A level that the fit has not seen takes the prior, and `predict(random = FALSE)` leaves the effects
-#' out. `nlme::ranef()` gives them. [cov_group()] and [cov_levels()] are the same idea as parts of a
-#' covariance, and can give each level a curve.
+#' A level that the fit has not seen takes the prior, and `predict(random = FALSE)` leaves the
+#' effects out. `nlme::ranef()` gives them. [cov_group()] and [cov_levels()] are the same idea as
+#' parts of a covariance, and can give each level a curve.
 #'
 #' @section Several responses:
-#' `cbind(Cd, Ni, Zn) ~ ...` fits up to 50 Gaussian responses together, and any of them may be `NA` in
-#' a row. Each has its own trend and its own random effects. Their covariance is `B x K + N x I`,
+#' `cbind(Cd, Ni, Zn) ~ ...` fits up to 50 Gaussian responses together, and any of them may be `NA`
+#' in a row. Each has its own trend and its own random effects. Their covariance is `B x K + N x I`,
 #' where `K` is the `covariance` with its first `sigma` held at 1. [gp_parameters()] gives `B` as
-#' `between` and `N` as `noise`, whose parameters are those of [cov_levels()]. The cost is that of one
-#' response with as many values. There are no `weights`, `known_sd` or `dispersion`.
+#' `between` and `N` as `noise`, whose parameters are those of [cov_levels()]. The cost is that of
+#' one response with as many values. There are no `weights`, `known_sd` or `dispersion`.
 #'
 #' Predictions have a column for each response. To predict one where others are known, make those
 #' rows part of the data.
@@ -30,8 +30,8 @@
 #'
 #' @param object A fit from [gp_fit()].
 #' @param ... Must be empty.
-#' @return `ranef()`: a list with a data frame for each group, with a row for each level and a column
-#'   for each effect. Its attribute `"sd"` has their posterior standard deviations.
+#' @return `ranef()`: a list with a data frame for each group, with a row for each level and a
+#'   column for each effect. Its attribute `"sd"` has their posterior standard deviations.
 #' @examples
 #' fit <- gp_fit(weight ~ Time, subset(ChickWeight, Diet == 3),
 #'   random = ~ (0 + Time | Chick), dispersion = ~Time
@@ -90,7 +90,8 @@ with_random_inputs <- function(inputs, random) {
     group <- paste(vapply(effect$groups, deparse1, ""), collapse = ":")
     label <- if (!is.null(effect$slope)) deparse1(effect$slope)
     list(
-      name = paste(c(group, label), collapse = "."), group = group, label = label %||% "(Intercept)",
+      name = paste(c(group, label), collapse = "."), group = group,
+      label = label %||% "(Intercept)",
       groups = length(inputs) + positions_among(effect$groups, groups),
       slope = if (!is.null(label)) {
         length(inputs) + length(groups) + positions_among(list(effect$slope), slopes)

@@ -83,7 +83,9 @@ with_new_noise <- function(fit, design, newdata, expressions, env) {
   }
   if (isTRUE(law$has_trials)) {
     trials <- design$weights %||% stop_no_weights(fit$recipe, "numbers of trials")
-    check_each(trials, is.na(trials) | (is_whole(trials) & trials > 0), "weights", "a count of trials")
+    check_each(
+      trials, is.na(trials) | (is_whole(trials) & trials > 0), "weights", "a count of trials"
+    )
   } else if (is.null(design$weights)) {
     warn("assumed_weights", "the fit has weights, and the new rows have none, so theirs are 1.")
   }

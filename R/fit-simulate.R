@@ -54,11 +54,14 @@ simulate.gp_fit <- function(object, nsim = 1, seed = NULL, newdata = NULL, noise
   stream <- start_stream(seed)
   on.exit(stream$restore())
   draws <- latent_draws(fit, design, nsim, check_flag(conditional, "conditional"), approximate)
-  if (noise) draws <- law$draws(law$sizes(design), draws) else if (!on_link) draws[] <- law$link$from(draws)
+  if (noise) draws <- law$draws(law$sizes(design), draws)
+  if (!noise && !on_link) draws[] <- law$link$from(draws)
   if (!is.null(design$means)) draws <- design$means(draws)
   colnames(draws) <- paste0("sim_", seq_len(nsim))
   draws <- by_response(fit, draws, complete, whole$rows)
-  structure(draws_table(stats::napredict(if (is.null(newdata)) fit$na.action, draws)), seed = stream$seed)
+  structure(
+    draws_table(stats::napredict(if (is.null(newdata)) fit$na.action, draws)), seed = stream$seed
+  )
 }
 
 # With several responses, each draw is a matrix.
@@ -134,7 +137,9 @@ approximate_sampler <- function(solver, system, points, normals, noise) {
     columns <- take_rows(prior, observed) + sqrt(system$nugget + system$variance) * noise
     weights <- solver_solve(solver, system, columns)$solved
     posterior <- list(system = system, columns = columns, weights = weights)
-    take_rows(prior, -observed) - solver_kriging(solver, posterior, points, FALSE)(system$theta)$smoothed
+    take_rows(prior, -observed) - solver_kriging(
+      solver, posterior, points, FALSE
+    )(system$theta)$smoothed
   }
 }
 

@@ -105,6 +105,7 @@ design_slope <- function(fit, newdata, name, column) {
   slope[, which(is_code)] <- 0
   list(
     points = slope[, seq_along(is_code), drop = FALSE],
-    trend = slope[, -c(seq_along(is_code), ncol(slope)), drop = FALSE], offset = slope[, ncol(slope)]
+    trend = slope[, -c(seq_along(is_code), ncol(slope)), drop = FALSE],
+    offset = slope[, ncol(slope)]
   )
 }

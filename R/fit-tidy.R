@@ -98,7 +98,9 @@ predicted_columns <- function(fit, predicted, with_errors) {
   if (is.null(responses_of(fit$model)) && is.matrix(predicted$fit)) {
     predicted[c("fit", "lwr", "upr")] <- lapply(1:3, function(k) predicted$fit[, k])
   }
-  names <- c(.fitted = "fit", .lower = "lwr", .upper = "upr", if (with_errors) c(.se.fit = "se.fit"))
+  names <- c(
+    .fitted = "fit", .lower = "lwr", .upper = "upr", if (with_errors) c(.se.fit = "se.fit")
+  )
   lapply(names[names %in% names(predicted)], function(name) predicted[[name]])
 }
 

@@ -15,8 +15,9 @@
 #' @param max_rows With more rows than this, it uses an evenly spread sample of so many.
 #' @param x What `gp_variogram()` gave.
 #' @param ... Graphical parameters.
-#' @return A data frame of the mean `distance`, the number of `pairs`, and the `empirical` and `model`
-#'   semivariances, for each interval that has pairs. Several responses add the column `response`.
+#' @return A data frame of the mean `distance`, the number of `pairs`, and the `empirical` and
+#'   `model` semivariances, for each interval that has pairs. Several responses add the column
+#'   `response`.
 #' @examples
 #' fit <- gp_fit(depth ~ cbind(long, lat), quakes[1:200, ], cov_exponential())
 #' plot(gp_variogram(fit))
@@ -43,7 +44,8 @@ gp_variogram <- function(fit, inputs = NULL, cutoff = NULL, bins = 15, max_rows 
     binned_pairs(fit, chosen, cutoff / bins, bins)
   })
   table <- do.call(rbind, unname(tables))
-  table$response <- if (!is.null(responses)) factor(rep(responses, vapply(tables, nrow, 0L)), responses)
+  counts <- vapply(tables, nrow, 0L)
+  table$response <- if (!is.null(responses)) factor(rep(responses, counts), responses)
   structure(table, class = c("gp_variogram", "data.frame"))
 }
 
@@ -73,7 +75,9 @@ binned_pairs <- function(fit, sites, width, bins) {
     near <- which(distances <= bins * width)
     a <- later[(near - 1) %% length(later) + 1]
     b <- strip[(near - 1) %/% length(later) + 1]
-    shared <- between(sites$points, function(x, x2) new_matrix(native_covariance(description, x, x2)))
+    shared <- between(
+      sites$points, function(x, x2) new_matrix(native_covariance(description, x, x2))
+    )
     variance <- sites$prior + sites$noise
     cells <- cbind(
       distances[near], 1, (sites$residuals[a] - sites$residuals[b])^2 / 2,

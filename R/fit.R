@@ -88,7 +88,9 @@ gp_fit <- function(formula, data, covariance = cov_matern52(), trend = ~1, noise
   observation <- as_observation(family)
   read <- read_training_data(
     list(formula = formula, trend = trend, random = random, dispersion = dispersion), data,
-    list(subset = substitute(subset), known_sd = substitute(known_sd), weights = substitute(weights)),
+    list(
+      subset = substitute(subset), known_sd = substitute(known_sd), weights = substitute(weights)
+    ),
     na.action, observation
   )
   fit <- unsolved_fit(read, covariance, reml, settings)

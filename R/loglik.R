@@ -24,7 +24,8 @@
 #'   double precision, and needs a well-conditioned matrix: a `noise_sd` above about a hundredth of
 #'   `sigma`. Also `method`, `neighbours`, `ordering` and `cluster`, for [large data][gp_vecchia].
 #' @return A number. The attribute `"gradient"` is on the natural scale, ordered as
-#'   `coef(covariance)` and then `noise_sd` or the family's own parameter. With a trend, the attribute `"beta"` is its estimate.
+#'   `coef(covariance)` and then `noise_sd` or the family's own parameter. With a trend, the
+#'   attribute `"beta"` is its estimate.
 #' @examples
 #' x <- seq(0, 1, length.out = 50)
 #' y <- sin(6 * x) + rnorm(50, sd = 0.1)

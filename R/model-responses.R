@@ -22,7 +22,8 @@ with_stacking <- function(inputs, responses, rows) {
 
 # For each of the model's rows, its row in the data and its response.
 data_rows <- function(model) {
-  if (is.null(responses_of(model))) seq_len(nrow(model$points)) else model$points[, ncol(model$points)]
+  points <- model$points
+  if (is.null(responses_of(model))) seq_len(nrow(points)) else points[, ncol(points)]
 }
 
 response_codes <- function(points) points[, ncol(points) - 1]
@@ -96,7 +97,9 @@ by_data_row <- function(fit, values) {
   if (is.null(responses)) {
     return(stats::setNames(values, row.names(fit$data)))
   }
-  table <- matrix(NA, nrow(fit$data), length(responses), dimnames = list(row.names(fit$data), responses))
+  table <- matrix(
+    NA, nrow(fit$data), length(responses), dimnames = list(row.names(fit$data), responses)
+  )
   replace(table, cbind(data_rows(model), response_codes(model$points)), values)
 }
 

@@ -8,7 +8,9 @@ find_sites <- function(points) {
   }
   sorted <- do.call(order, lapply(seq_len(ncol(points)), function(k) points[, k]))
   is_new <- logical(size - 1)
-  for (k in seq_len(ncol(points))) is_new <- is_new | points[sorted[-1], k] != points[sorted[-size], k]
+  for (k in seq_len(ncol(points))) {
+    is_new <- is_new | points[sorted[-1], k] != points[sorted[-size], k]
+  }
   if (!all(is_new)) {
     run <- replace(integer(size), sorted, cumsum(c(1L, is_new)))
     first <- which(!duplicated(run))

@@ -133,7 +133,9 @@ trend_basis <- function(trend, y) {
 # The trend's orthonormal basis, and the way from its coefficients to the user's.
 trend_columns <- function(model) model$basis$data[, seq_len(ncol(model$trend)), drop = FALSE]
 
-trend_root <- function(model, root) if (ncol(model$trend) > 0) backsolve(model$basis$r, root) else root
+trend_root <- function(model, root) {
+  if (ncol(model$trend) > 0) backsolve(model$basis$r, root) else root
+}
 
 trend_coefficients <- function(model, beta) {
   if (length(beta) > 0) stats::setNames(trend_root(model, beta), colnames(model$trend))

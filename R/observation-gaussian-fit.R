@@ -33,7 +33,9 @@ response_law.gp_gaussian <- function(fit) {
     },
     left_out = function() {
       precision <- loo_precision(fit)
-      list(mean = counted_response(fit) - fit$weights / precision, variance = 1 / precision, sizes = 0)
+      list(
+        mean = counted_response(fit) - fit$weights / precision, variance = 1 / precision, sizes = 0
+      )
     },
     folds = function(folds) gaussian_folds(fit, folds),
     trend_covariance = function() tcrossprod(fit$beta_root), moves_trend = FALSE

@@ -18,7 +18,9 @@ response_law.gp_laplace <- function(fit) {
   list(
     link = law$link, scale = sqrt(law_dispersion(law)), sizes = sizes, is_sized = law$is_sized,
     has_trials = law$has_trials,
-    lines = function(digits) c(family_line(model, law, digits), dispersion_lines(model, own, digits)),
+    lines = function(digits) {
+      c(family_line(model, law, digits), dispersion_lines(model, own, digits))
+    },
     warn = function() warn_of_separation(fit),
     draws = function(sizes, eta) {
       replace(eta, TRUE, law$draw(rep_len(sizes, length(eta)), as.vector(eta), law$value))
@@ -46,9 +48,15 @@ response_law.gp_laplace <- function(fit) {
 
 family_line <- function(model, law, digits) {
   settings <- model$observation$settings
-  values <- c(df = settings$df, stats::setNames(as.double(law$value), parameter_name(model$observation)))
-  shown <- paste0(", ", names(values), " ", vapply(values, format, "", digits = digits), recycle0 = TRUE)
-  paste0("Family: ", model$observation$family, ", ", settings$link, " link", paste(shown, collapse = ""))
+  values <- c(
+    df = settings$df, stats::setNames(as.double(law$value), parameter_name(model$observation))
+  )
+  shown <- paste0(
+    ", ", names(values), " ", vapply(values, format, "", digits = digits), recycle0 = TRUE
+  )
+  paste0(
+    "Family: ", model$observation$family, ", ", settings$link, " link", paste(shown, collapse = "")
+  )
 }
 
 # The posterior of each row's linear predictor.
@@ -116,7 +124,9 @@ laplace_trend_covariance <- function(fit) {
       drop(crossprod(root, with_shift(latent, state)$by_beta))
     }
     size <- if (latent$is_single) 0.3 else 0.01
-    bends <- matrix(apply(size * root, 2, function(step) slope_after(-step) - slope_after(step)), count)
+    bends <- matrix(
+      apply(size * root, 2, function(step) slope_after(-step) - slope_after(step)), count
+    )
     fit$beta_root %*% invert_information((bends + t(bends)) / (4 * size)) %*% t(fit$beta_root)
   })
 }

@@ -1,8 +1,8 @@
 # The mode of the latent values, by Newton's method.
 #
 # The linear predictor of the rows is eta = offset + X beta + Z f, where Z picks each row's site and
-# f = K a. A `point` has a, f, beta and eta, and so does a step from one. With W the curvature summed
-# over each site, a Newton step is a Gaussian problem with covariance C = K + 1 / W.
+# f = K a. A `point` has a, f, beta and eta, and so does a step from one. With W the curvature
+# summed over each site, a Newton step is a Gaussian problem with covariance C = K + 1 / W.
 
 most_newton_steps <- 200
 
@@ -158,7 +158,9 @@ conjugate_step <- function(latent, guide, slope, curvature, free, budget) {
   for (count in seq_len(budget)) {
     direction <- guided_step(latent, guide, slope, free)
     for (earlier in done) {
-      direction <- plus(direction, -along_step(earlier$bend, direction) / earlier$size, earlier$step)
+      direction <- plus(
+        direction, -along_step(earlier$bend, direction) / earlier$size, earlier$step
+      )
     }
     bend <- slope_from_rows(latent, curvature * direction$eta, direction$a, direction$beta)
     size <- along_step(bend, direction)
@@ -278,7 +280,9 @@ latent_mode <- function(latent, free, tolerance = latent$tolerance) {
   from <- function(point, eta) {
     start <- linearised_start(latent, point, eta, free)
     start$value <- joint_density(latent, start)
-    find_mode(latent, if (start$value > joint_density(latent, origin)) start else origin, free, tolerance)
+    find_mode(
+      latent, if (start$value > joint_density(latent, origin)) start else origin, free, tolerance
+    )
   }
   if (!is.null(earlier)) {
     mode <- tryCatch(

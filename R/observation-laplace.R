@@ -50,7 +50,9 @@ observed_rows.gp_laplace <- function(observation, design) {
     bad_argument("`known_sd` needs the gaussian family, not ", observation$family, ".")
   }
   if (!is.null(design$dispersion) && !identical(parameter_name(observation), "noise_sd")) {
-    bad_argument("`dispersion` needs a `noise_sd`, which the ", observation$family, " family lacks.")
+    bad_argument(
+      "`dispersion` needs a `noise_sd`, which the ", observation$family, " family lacks."
+    )
   }
   weights <- design$weights %||% rep(1, length(design$y))
   found <- law_at(observation)$weigh(design$y, design$trials, weights)
@@ -259,7 +261,9 @@ problem_gradient.gp_laplace <- function(problem, evaluation, information = FALSE
   )
   theta <- covariance_part(problem$plan, evaluation$theta)
   list(
-    slopes = c(gradient_from_sums(problem$plan, theta, found$sums), if (!is.null(own)) colSums(own)),
+    slopes = c(
+      gradient_from_sums(problem$plan, theta, found$sums), if (!is.null(own)) colSums(own)
+    ),
     information = information, by_data = list(x = found$points, offset = state$by_eta)
   )
 }
@@ -294,7 +298,8 @@ problem_solution.gp_laplace <- function(problem, evaluation) {
     guide$root_inverse <- t(t(parts$u) * parts$d * !is_loose)
   }
   list(
-    loose_root = loose_root, weights = state$point$a, beta_root = trend_root(model, guide$root_inverse),
+    loose_root = loose_root, weights = state$point$a,
+    beta_root = trend_root(model, guide$root_inverse),
     trend_weights = guide$solved %*% guide$root_inverse, mode = state$point$eta,
     curvature = guide$w, trend_variance = trend_variance(model, guide),
     precision_diagonal = state$precision_diagonal

@@ -23,10 +23,14 @@ observation_for_response <- function(observation, response, call) {
 read_response.gp_multiple <- function(observation, response, label, rows, source) {
   count <- length(observation$responses)
   if (NCOL(response) != count) {
-    bad_argument(backquote(label), " has ", NCOL(response), " columns, but the fit has ", count, ".")
+    bad_argument(
+      backquote(label), " has ", NCOL(response), " columns, but the fit has ", count, "."
+    )
   }
   columns <- lapply(seq_len(count), function(k) as_observations(response[, k], label, length(rows)))
-  list(y = matrix(unlist(columns), length(rows), count, dimnames = list(NULL, observation$responses)))
+  list(
+    y = matrix(unlist(columns), length(rows), count, dimnames = list(NULL, observation$responses))
+  )
 }
 
 #' @export
@@ -70,7 +74,10 @@ response_law.gp_multiple <- function(fit) {
   utils::modifyList(NextMethod(), list(
     scale = sqrt(diag(values$noise)),
     lines = function(digits) {
-      c("Between responses:", printed(values$between, digits), "\nNoise:", printed(values$noise, digits))
+      c(
+        "Between responses:", printed(values$between, digits), "\nNoise:",
+        printed(values$noise, digits)
+      )
     },
     sizes = function(design) unname(diag(values$noise))[response_codes(design$points)],
     draws = function(sizes, eta) {

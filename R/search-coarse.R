@@ -32,19 +32,29 @@ coarse_starts <- function(problem, space, in_time = function() TRUE) {
     best <- climb(try_at, best, is_scale & !space$is_distance, 1 / 4)
     climb(try_at, climb(try_at, best, is_noise, 1 / 3), is_scale, 2)
   })
-  for (leaf in which(space$automatic[problem$plan$angle_at])) {
-    best <- which.max(vapply(starts, `[[`, 0, "value"))
-    turned <- lapply(turned_starts(problem$plan, space, starts[[best]]$theta, leaf), try_at)
-    starts <- c(starts[-best], utils::head(turned[order(-vapply(turned, `[[`, 0, "value"))], 2))
-  }
-  is_bumpy <- is_scale & seq_along(is_scale) %in% problem$plan$scale_at[entry_trait(problem$plan, "is_bumpy")]
-  for (by in if (any(is_bumpy)) 1.5^c(-2, -1, 1, 2)) {
-    starts <- c(starts, list(try_at(starts[[1]]$theta * by^is_bumpy)))
-  }
+  starts <- with_turns(starts, problem$plan, space, try_at)
+  starts <- with_near_scales(starts, problem$plan, is_scale, try_at)
   values <- vapply(starts, `[[`, 0, "value")
   # An ascent gains more from a rough start when there are more rows.
   near <- values >= max(values) - 5 - nrow(problem$model$points) / 10
   lapply(starts[near][order(-values[near])], `[[`, "theta")
+}
+
+# For each angle that is left to the data, the best start gives way to its best two turns.
+with_turns <- function(starts, plan, space, try_at) {
+  ranked <- function(found) found[order(-vapply(found, `[[`, 0, "value"))]
+  for (leaf in which(space$automatic[plan$angle_at])) {
+    starts <- ranked(starts)
+    turned <- lapply(turned_starts(plan, space, starts[[1]]$theta, leaf), try_at)
+    starts <- c(starts[-1], ranked(turned)[1:2])
+  }
+  starts
+}
+
+with_near_scales <- function(starts, plan, is_scale, try_at) {
+  is_bumpy <- is_scale & seq_along(is_scale) %in% plan$scale_at[entry_trait(plan, "is_bumpy")]
+  best <- best_of(starts)$theta
+  c(starts, lapply(if (any(is_bumpy)) 1.5^c(-2, -1, 1, 2), function(by) try_at(best * by^is_bumpy)))
 }
 
 best_of <- function(found) found[[which.max(vapply(found, `[[`, 0, "value"))]]

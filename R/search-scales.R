@@ -64,5 +64,7 @@ chart_slopes <- function(chart, theta) on_scales(theta[chart$at], chart$scale, "
 # The search's start, after `step` of the usual steps along one parameter of its chart.
 stepped_start <- function(search, k, step) {
   space <- search$space
-  moved_by(space$value, space$scale, step * space$step * (seq_along(space$step) == search$chart$at[[k]]))
+  moved_by(
+    space$value, space$scale, step * space$step * (seq_along(space$step) == search$chart$at[[k]])
+  )
 }

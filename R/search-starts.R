@@ -38,7 +38,9 @@ start_values <- function(start, space, model) {
     own <- plan_covariance(start$covariance, model$inputs)$parameters
     others <- start[setdiff(names(start), c("covariance", "beta"))]
     others <- flat_numbers(Map(named_values, others, names(others)), "starts")
-    start <- c(stats::setNames(own$value, own$name)[own$leaf <= length(start$covariance$leaves)], others)
+    start <- c(
+      stats::setNames(own$value, own$name)[own$leaf <= length(start$covariance$leaves)], others
+    )
     is_positive <- names(start) %in% space$name[space$scale == "log"]
     start <- start[!is.na(start) & !(is_positive & start == 0)]
   }

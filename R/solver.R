@@ -85,8 +85,8 @@ solver_tangents <- function(solver, system, mix) UseMethod("solver_tangents")
 # The diagonal of inverse(K).
 solver_precision_diagonal <- function(solver, system) UseMethod("solver_precision_diagonal")
 
-# For each of the `folds`, a set of rows, `use(fold, block)` of its square block of inverse(K). It is
-# NULL instead where solving the other rows afresh would cost less.
+# For each of the `folds`, a set of rows, `use(fold, block)` of its square block of inverse(K). It
+# is NULL instead where solving the other rows afresh would cost less.
 solver_precision_blocks <- function(solver, system, folds, use) UseMethod("solver_precision_blocks")
 
 # Says that `earlier` solves the first rows of this system, in case its work can be reused.

@@ -87,7 +87,9 @@ check_metric <- function(metric, columns) {
   axes <- if (is.list(metric)) metric[names(metric) != "is_tolerant"]
   is_whole <- all(c("column", "weight", "period") %in% names(axes)) &&
     all(vapply(axes, function(field) is.numeric(field) || is.logical(field), NA)) &&
-    all(lengths(axes) == max(length(axes$column), 1)) && all(c(axes$column, axes$partner) %in% seq_len(columns))
+    all(lengths(axes) == max(length(axes$column), 1)) && all(
+      c(axes$column, axes$partner) %in% seq_len(columns)
+    )
   if (!is_whole) bad_argument("the space in which neighbours are found is damaged.")
   metric
 }

@@ -28,8 +28,11 @@ logit <- function(n) {
 }
 
 timed_fit <- function(label, code) {
-  seconds <- system.time(fit <- code)[["elapsed"]]
-  cat(sprintf("%-10s %8.2f s, log likelihood %.6f\n", label, seconds, logLik(fit)))
+  time <- system.time(fit <- code)
+  cat(sprintf(
+    "%-10s %8.2f s (%.2f s of CPU), log likelihood %.6f\n", label, time[["elapsed"]],
+    time[[1]] + time[[2]], logLik(fit)
+  ))
   invisible(fit)
 }
 
@@ -53,12 +56,13 @@ pcod <- function(n) {
     present ~ cbind(X, Y), data, cov_exponential(), ~ poly(log(depth), 2),
     family = binomial
   ))
-  data$place <- glmmTMB::numFactor(data$X, data$Y)
+  # glmmTMB starts from a length scale of 1, and in kilometres does not converge.
+  data$place <- glmmTMB::numFactor(data$X / 20, data$Y / 20)
   data$all <- factor(1)
   theirs <- timed_fit("glmmTMB", glmmTMB::glmmTMB(
     present ~ poly(log(depth), 2) + exp(place + 0 | all), data, stats::binomial
   ))
-  stopifnot(logLik(ours) > logLik(theirs) - 1e-4)
+  stopifnot(abs(logLik(ours) - logLik(theirs)) < 1e-4)
 }
 
 known <- function() {

@@ -30,12 +30,16 @@ test_that("the trend is at its best, or integrated out, and the gradient follows
     density <- case_density(case, data$y)
     expected <- if (name == "student") 3
     found <- case_loglik(case, data, trend = trend)
-    at <- function(beta) reference_laplace(given_covariance(data), density, drop(trend %*% beta), expected)$value
+    at <- function(beta) {
+      reference_laplace(given_covariance(data), density, drop(trend %*% beta), expected)$value
+    }
     expect_equal(c(found), at(attr(found, "beta")), tolerance = 1e-9)
     expect_lt(max(abs(numDeriv::grad(at, attr(found, "beta"), method.args = list(d = 0.01)))), 1e-4)
     restricted <- case_loglik(case, data, trend = trend, reml = TRUE)
     centre <- drop(trend %*% attr(restricted, "beta"))
-    wide <- reference_laplace(given_covariance(data) + 1e5 * tcrossprod(trend), density, centre, expected)
+    wide <- reference_laplace(
+      given_covariance(data) + 1e5 * tcrossprod(trend), density, centre, expected
+    )
     expect_equal(c(restricted), wide$value + log(2 * pi * 1e5), tolerance = 1e-6, label = name)
 
     for (reml in c(FALSE, TRUE)) {
@@ -52,18 +56,24 @@ test_that("the trend is at its best, or integrated out, and the gradient follows
 test_on_devices("a value does not depend on earlier calls", {
   data <- count_data(260, "cloglog")
   make <- function() {
-    gp_objective(data[1:2], data$y, cov_matern52(1, c(0.3, 0.5)), trend = cbind(1, data$z), family = binomial)
+    gp_objective(
+      data[1:2], data$y, cov_matern52(1, c(0.3, 0.5)), trend = cbind(1, data$z), family = binomial
+    )
   }
   objective <- make()
   first <- objective$fn(objective$par)
   for (step in list(0.01, c(0.3, -0.2, 0.1), c(3, -4, 2), c(-30, 50, -50), c(40, 9, 9))) {
-    expect_true(all(is.finite(c(objective$fn(objective$par + step), objective$gr(objective$par + step)))))
+    expect_true(
+      all(is.finite(c(objective$fn(objective$par + step), objective$gr(objective$par + step))))
+    )
     expect_equal(objective$fn(objective$par), first, tolerance = 1e-10)
   }
 })
 
 test_that("fits reproduce glmmTMB's, with its standard errors", {
-  quake <- gp_fit(stations ~ cbind(lat, long), quakes[1:200, ], cov_exponential(), ~mag, family = gp_negbin())
+  quake <- gp_fit(
+    stations ~ cbind(lat, long), quakes[1:200, ], cov_exponential(), ~mag, family = gp_negbin()
+  )
   expect_equal(c(logLik(quake)), -692.749668, tolerance = 1e-9)
   expect_each_close(coef(quake), c(0.08071, 2.6354, 21.360, -2.15420, 1.18541), 5e-5)
 
@@ -74,7 +84,10 @@ test_that("fits reproduce glmmTMB's, with its standard errors", {
   data$y <- rbinom(60, 8, plogis(1.5 * data$eta + data$z + rnorm(6, sd = 0.7)[data$g]))
   data$place <- glmmTMB::numFactor(data$a, data$b)
   for (reml in c(FALSE, TRUE)) {
-    fit <- gp_fit(cbind(y, n - y) ~ cbind(a, b), data, cov_exponential(), ~z, reml = reml, family = binomial, random = ~g)
+    fit <- gp_fit(
+      cbind(y, n - y) ~ cbind(a, b), data, cov_exponential(), ~z, reml = reml, family = binomial,
+      random = ~g
+    )
     other <- suppressWarnings(glmmTMB::glmmTMB(
       cbind(y, n - y) ~ z + exp(place + 0 | all) + (1 | g), data, binomial, REML = reml
     ))
@@ -92,12 +105,17 @@ test_on_devices("predictions integrate the latent posterior out", {
   fit <- given_family_fit(data, binomial, weights = rep(3, 35), trend = ~ 0 + offset(z))
   both <- rbind(data, new)
   density <- case_density(family_cases$logit, both$y)
-  posterior <- reference_laplace(given_covariance(both), function(eta) density(eta) * (1:39 <= 35), both$z)
+  posterior <- reference_laplace(
+    given_covariance(both), function(eta) density(eta) * (1:39 <= 35), both$z
+  )
   link <- predict(fit, both, TRUE, type = "link")
   expect_each_close(link[1:2], c(posterior$mode, sqrt(diag(posterior$cov))), 1e-7, 1)
   expect_equal(unname(gp_posterior(fit, new)$cov), posterior$cov[36:39, 36:39], tolerance = 1e-7)
   over <- function(f, row) {
-    integrate(function(eta) f(eta) * dnorm(eta, link$fit[[row]], link$se.fit[[row]]), -15, 15, rel.tol = 1e-10)$value
+    integrate(
+      function(eta) f(eta) * dnorm(eta, link$fit[[row]], link$se.fit[[row]]), -15, 15,
+      rel.tol = 1e-10
+    )$value
   }
   found <- predict(fit, both, TRUE, "confidence")
   expect_each_close(found$fit[, 1], vapply(1:39, over, 0, f = plogis), 1e-8)
@@ -128,13 +146,22 @@ test_that("every method works for every family, and agrees with draws", {
 
     mean <- fitted(fit)
     if (!startsWith(case$family$family, "gp_")) {
-      expect_equal(residuals(fit, "deviance")^2, case$family$dev.resids(data$y, mean, data$n), ignore_attr = TRUE)
-      expect_equal(residuals(fit, "pearson"), (data$y - mean) * sqrt(data$n / case$family$variance(mean)))
+      expect_equal(
+        residuals(fit, "deviance")^2, case$family$dev.resids(data$y, mean, data$n),
+        ignore_attr = TRUE
+      )
+      expect_equal(
+        residuals(fit, "pearson"), (data$y - mean) * sqrt(data$n / case$family$variance(mean))
+      )
     }
     expect_lt(abs(sd(residuals(fit, "quantile")) - 1), 0.3)
     exact <- gp_cv(fit, c(1:3, rep(4, 57)))[1:3, ]
-    expect_each_close(gp_loo(fit)[1:3, c("link", "link_sd")], exact[c("link", "link_sd")], 0.25, exact$link_sd)
-    expect_equal(logLik(gp_add(fit, data[1:5, ]))[[1]], logLik(update(fit, data = data[c(1:60, 1:5), ]))[[1]])
+    expect_each_close(
+      gp_loo(fit)[1:3, c("link", "link_sd")], exact[c("link", "link_sd")], 0.25, exact$link_sd
+    )
+    expect_equal(
+      logLik(gp_add(fit, data[1:5, ]))[[1]], logLik(update(fit, data = data[c(1:60, 1:5), ]))[[1]]
+    )
     saved <- unserialize(serialize(fit, NULL))
     expect_equal(predict(saved, data[1:3, ], TRUE), predict(fit, data[1:3, ], TRUE))
     expect_output(print(summary(fit)), paste("Family:", case$family$family))
@@ -162,13 +189,19 @@ test_that("a binomial response may take any of glm's forms", {
   expect_bad_argument(loglik(replace(none, 9, -1)), "in row 9")
   expect_bad_argument(loglik(factor(c(1, 2, 2, 3))[rep(1:4, 10)]), "\"3\" in row 4")
   for (wrong in c(-1, 2.5)) {
-    expect_bad_argument(given_family_fit(transform(data, y = replace(y, 3, wrong)), poisson), "in row 3")
+    expect_bad_argument(
+      given_family_fit(transform(data, y = replace(y, 3, wrong)), poisson), "in row 3"
+    )
   }
   expect_bad_argument(given_family_fit(data, poisson, noise_sd = 1), "use `random =`")
   expect_bad_argument(given_family_fit(data, Gamma), "Gamma(\"log\")")
   expect_bad_argument(given_family_fit(data, quasipoisson), "is not supported")
-  expect_bad_argument(given_family_fit(data, poisson, method = "vecchia"), "the poisson family cannot")
-  expect_bad_argument(gp_loglik(1:3, 1:3, cov_gaussian(1, 1), family = Gamma("log")), "`shape` needs")
+  expect_bad_argument(
+    given_family_fit(data, poisson, method = "vecchia"), "the poisson family cannot"
+  )
+  expect_bad_argument(
+    gp_loglik(1:3, 1:3, cov_gaussian(1, 1), family = Gamma("log")), "`shape` needs"
+  )
 })
 
 test_that("rows at one site cost what one row does", {
@@ -227,7 +260,9 @@ test_that("intervals for the latent field cover about 95%", {
     covered <- replicate(30, {
       eta <- 0.5 + drop(root %*% rnorm(80))
       data$y <- case_response(family_cases[[name]], eta)
-      fit <- given_family_fit(data, family_cases[[name]]$family, weights = family_cases[[name]]$size)
+      fit <- given_family_fit(
+        data, family_cases[[name]]$family, weights = family_cases[[name]]$size
+      )
       limits <- predict(fit, interval = "confidence", type = "link")
       mean(limits[, "lwr"] < eta & eta < limits[, "upr"])
     })
@@ -240,8 +275,14 @@ test_that("a family's likelihood is differentiable by its points, offset and par
   data <- count_data(12, "gamma")
   loss <- function(p) {
     covariance <- cov_matern32(p[1], 0.5)
-    gp_loglik(data$a * p[2], data$y, covariance, trend = data$b, family = Gamma("log"), shape = p[3], offset = p[4] * data$z)
+    gp_loglik(
+      data$a * p[2], data$y, covariance, trend = data$b, family = Gamma("log"), shape = p[3],
+      offset = p[4] * data$z
+    )
   }
   p <- c(0.7, 1.2, 3, 0.4)
-  expect_each_close(gpu_gradient(loss, p)$gradient, numDeriv::grad(function(p) c(loss(p)), p, method.args = list(d = 0.01)), 1e-5)
+  expect_each_close(
+    gpu_gradient(loss, p)$gradient,
+    numDeriv::grad(function(p) c(loss(p)), p, method.args = list(d = 0.01)), 1e-5
+  )
 })

@@ -1,13 +1,17 @@
 test_that("tests of the trend are those of gls", {
   data <- meuse_data()
-  fit <- gp_fit(log(zinc) ~ cbind(x, y), data, cov_exponential(), ~ sqrt(dist) + ffreq + elev, reml = TRUE)
+  fit <- gp_fit(
+    log(zinc) ~ cbind(x, y), data, cov_exponential(), ~ sqrt(dist) + ffreq + elev, reml = TRUE
+  )
   other <- nlme::gls(
     log(zinc) ~ sqrt(dist) + ffreq + elev, data, nlme::corExp(c(300, 0.3), ~ x + y, nugget = TRUE)
   )
   expect_each_close(summary(fit)$coefficients[-(1:3), "z value"], summary(other)$tTable[, 3], 1e-3)
   expect_equal(generics::tidy(fit)$p.value, unname(summary(fit)$coefficients[, 6]))
   expect_each_close(with(anova(fit), Chisq / Df), anova(other)$`F-value`[-1], 1e-3)
-  expect_each_close(with(drop1(fit), Chisq / Df), anova(other, type = "marginal")$`F-value`[-1], 1e-3)
+  expect_each_close(
+    with(drop1(fit), Chisq / Df), anova(other, type = "marginal")$`F-value`[-1], 1e-3
+  )
   expect_equal(rstandard(fit), residuals(fit, "quantile"))
 
   smaller <- update(fit, trend = ~ . - elev)
@@ -24,15 +28,23 @@ test_that("tests of the trend are those of gls", {
   means <- summary(emmeans::emmeans(fit, "ffreq", type = "response"))
   rows <- cbind(1, sqrt(mean(data$dist)), diag(3)[, -1], mean(data$elev))
   expect_each_close(means$response, exp(rows %*% coef(other)), 1e-4)
-  counts <- gp_fit(breaks ~ as.integer(tension), warpbreaks, cov_matern52(0.3, 1), ~wool, optimize = FALSE, family = poisson)
-  expect_equal(summary(emmeans::emmeans(counts, "wool", type = "response"))$rate, exp(cumsum(unname(counts$beta))))
+  counts <- gp_fit(
+    breaks ~ as.integer(tension), warpbreaks, cov_matern52(0.3, 1), ~wool, optimize = FALSE,
+    family = poisson
+  )
+  expect_equal(
+    summary(emmeans::emmeans(counts, "wool", type = "response"))$rate,
+    exp(cumsum(unname(counts$beta)))
+  )
 })
 
 test_that("geom_smooth draws a fit", {
   skip_if_not_installed("ggplot2")
   layer <- ggplot2::geom_smooth(method = gp_fit, formula = y ~ x, n = 5)
   drawn <- ggplot2::layer_data(ggplot2::ggplot(cars, ggplot2::aes(speed, dist)) + layer)
-  expected <- predict(gp_fit(dist ~ speed, cars), data.frame(speed = drawn$x), interval = "confidence")
+  expected <- predict(
+    gp_fit(dist ~ speed, cars), data.frame(speed = drawn$x), interval = "confidence"
+  )
   expect_equal(as.matrix(drawn[c("y", "ymin", "ymax")]), expected, ignore_attr = TRUE)
 })
 
@@ -55,20 +67,25 @@ test_on_devices("cross-validation in closed form is prediction from the other fo
   expect_equal(found$crps[[1]], sum(pieces), tolerance = 1e-4)
   errors <- na.omit(data$y - found$mean)
   expect_equal(summary(found)[-3], c(
-    RMSE = sqrt(mean(errors^2)), MAE = mean(abs(errors)), coverage = mean(abs(errors) < 1.96 * found$sd[-4])
+    RMSE = sqrt(mean(errors^2)), MAE = mean(abs(errors)),
+    coverage = mean(abs(errors) < 1.96 * found$sd[-4])
   ))
 })
 
-test_that("folds can be refitted, on a cluster too, and one that holds a whole level has no answer", {
+test_that("folds can be refitted, on a cluster too, and a level that one holds alone is NA", {
   withr::local_seed(1)
   data <- transform(wavy_data(45), f = rep(c("p", "q"), c(40, 5)))
   fit <- gp_fit(y ~ a + b, data, trend = ~z)
   found <- gp_cv(fit, rep(1:3, 15), refit = TRUE)
   own <- seq(1, 45, by = 3)
-  expect_equal(found$mean[own], unname(predict(update(fit, subset = -own), data[own, ])), tolerance = 1e-4)
+  expect_equal(
+    found$mean[own], unname(predict(update(fit, subset = -own), data[own, ])), tolerance = 1e-4
+  )
   expect_equal(gp_cv(fit, rep(1:3, 15), TRUE, local_cluster()), found)
   expect_equal(gp_cv(fit, 45)[1:2], gp_loo(fit), ignore_attr = TRUE)
-  expect_identical(is.na(gp_cv(given_fit(data, trend = ~f), rep(1:3, each = 15))$mean), data$f == "q")
+  expect_identical(
+    is.na(gp_cv(given_fit(data, trend = ~f), rep(1:3, each = 15))$mean), data$f == "q"
+  )
   expect_bad_argument(gp_cv(fit, 1:7), "a label for each of the 45 rows")
   expect_bad_argument(gp_cv(fit, 1), "at least two folds")
   counts <- gp_cv(given_family_fit(count_data(30), poisson), 3)[1, ]

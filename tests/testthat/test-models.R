@@ -22,7 +22,9 @@ test_that("richer models reproduce known fits", {
 
 test_that("the angle is found whichever way the data are turned, and has an error", {
   for (turn in c(0, 0.4, 1.2, 2.7)) {
-    data <- transform(meuse_data(), x = cos(turn) * x - sin(turn) * y, y = sin(turn) * x + cos(turn) * y)
+    data <- transform(
+      meuse_data(), x = cos(turn) * x - sin(turn) * y, y = sin(turn) * x + cos(turn) * y
+    )
     fit <- meuse_fit(cov_exponential(rotate = TRUE), data = data)
     expect_estimates(fit, -73.7715, c(
       sigma = 0.4429, lengthscale.1 = 249.8, lengthscale.2 = 76.7, angle = (1.2046 + turn) %% pi
@@ -32,9 +34,8 @@ test_that("the angle is found whichever way the data are turned, and has an erro
 })
 
 test_that("dispersion does not depend on its terms' units or origin", {
-  fits <- lapply(list(~times, ~ I(times * 1e6), ~ I(times / 1e6), ~ I(times + 500)), function(terms) {
-    gp_fit(accel ~ times, MASS::mcycle, dispersion = terms)
-  })
+  formulas <- list(~times, ~ I(times * 1e6), ~ I(times / 1e6), ~ I(times + 500))
+  fits <- lapply(formulas, function(terms) gp_fit(accel ~ times, MASS::mcycle, dispersion = terms))
   expect_each_close(vapply(fits, logLik, 0), rep(logLik(fits[[1]]), 4), 1e-8)
   z <- vapply(fits, function(fit) coef(fit)[[4]] / sqrt(vcov(fit)[[4, 4]]), 0)
   expect_each_close(z, rep(z[[1]], 4), 1e-2)
@@ -51,18 +52,22 @@ expect_sound_gradient <- function(fit) {
   free <- fit$space$free
   at <- function(values) evaluate_problem(problem, replace(fit$theta, free, values))
   slopes <- numDeriv::grad(function(p) at(p)$value, fit$theta[free], method.args = list(r = 2))
-  expect_each_close(problem_gradient(problem, at(fit$theta[free]))$slopes[free], slopes, 1e-5, abs(slopes) + 0.1)
+  expect_each_close(
+    problem_gradient(problem, at(fit$theta[free]))$slopes[free], slopes, 1e-5, abs(slopes) + 0.1
+  )
 }
 
 test_on_devices("effects, weights and dispersion give base R's likelihood and kriging", {
   data <- grouped_data(40)
   new <- transform(grouped_data(4), g = c(2L, 7L, 7L, 9L))
   fit <- given_family_fit(
-    data, gaussian, noise_sd = 0.1, weights = w, known_sd = 0.05, random = ~ (1 + z || g), dispersion = ~a,
+    data, gaussian, noise_sd = 0.1, weights = w, known_sd = 0.05, random = ~ (1 + z || g),
+    dispersion = ~a,
     starts = c(random.g = 0.6, random.g.z = 0.3, dispersion.a = 0.7)
   )
   prior <- function(one, other = one) {
-    given_covariance(one, other) + outer(one$g, other$g, "==") * (0.36 + 0.09 * outer(one$z, other$z))
+    given_covariance(one, other) +
+      outer(one$g, other$g, "==") * (0.36 + 0.09 * outer(one$z, other$z))
   }
   noise <- function(rows) 0.01 * exp(1.4 * rows$a) / rows$w + 0.0025
   k <- prior(data) + diag(noise(data))
@@ -82,7 +87,9 @@ test_on_devices("effects, weights and dispersion give base R's likelihood and kr
   plain <- cbind(1, new$z) %*% fit$beta + given_covariance(new, data) %*% solve(k, left)
   expect_equal(unname(predict(fit, new[c("a", "b", "z")], random = FALSE)), drop(plain))
   expect_equal(rowSums(predict(fit, new, type = "terms")), limits[, 1])
-  effects <- cbind(0.36 * rowsum(solve(k, left), data$g), 0.09 * rowsum(data$z * solve(k, left), data$g))
+  effects <- cbind(
+    0.36 * rowsum(solve(k, left), data$g), 0.09 * rowsum(data$z * solve(k, left), data$g)
+  )
   expect_equal(as.matrix(nlme::ranef(fit)$g), `colnames<-`(effects, c("(Intercept)", "z")))
   moved <- function(by) gp_posterior(fit, transform(new, z = z + by))$mean
   slopes <- gp_posterior(fit, new, gradient = TRUE)$mean_gradient
@@ -101,13 +108,19 @@ test_that("weights are lm's, and a row of no weight counts for nothing", {
   withr::local_seed(1)
   data <- transform(grouped_data(30), w = replace(w, 1:2, 0), y = replace(y, 1, 1e30))
   plain <- lm(y ~ z, data, weights = w)
-  fit <- gp_fit(y ~ a, data, cov_matern52(1e-9, 1, fixed = c("sigma", "lengthscale")), ~z, weights = w)
+  fit <- gp_fit(
+    y ~ a, data, cov_matern52(1e-9, 1, fixed = c("sigma", "lengthscale")), ~z, weights = w
+  )
   expect_equal(c(logLik(fit)), c(logLik(plain)))
   expect_identical(nobs(fit), nobs(plain))
   expect_equal(residuals(fit, "pearson"), residuals(plain, "pearson"), tolerance = 1e-6)
-  expect_same_fit(given_fit(data[-(1:2), ], weights = w), given_fit(data, weights = w, subset = w > 0))
+  expect_same_fit(
+    given_fit(data[-(1:2), ], weights = w), given_fit(data, weights = w, subset = w > 0)
+  )
   with_zeros <- given_fit(data, weights = w)
-  expect_equal(predict(with_zeros, data, TRUE), predict(given_fit(data[-(1:2), ], weights = w), data, TRUE))
+  expect_equal(
+    predict(with_zeros, data, TRUE), predict(given_fit(data[-(1:2), ], weights = w), data, TRUE)
+  )
   expect_warning(predict(fit, data[c("a", "z")], interval = "p"), class = "gpugp_assumed_weights")
   expect_bad_argument(gp_add(fit, data[c("a", "y", "z")]), "the column `w`")
   expect_bad_argument(given_fit(data, weights = w - 1), "`weights[1]` = -1")
@@ -119,29 +132,50 @@ test_that("a group may be any vector, and wrong effects are named", {
   data <- transform(grouped_data(30), h = rep(1:2, 15))
   fit_with <- function(random, rows = data) quietly(given_fit(rows, random = random))
   expected <- fit_with(~g)
-  for (values in list(letters[data$g], factor(data$g, 9:1), data$g * 1e5, as.Date("2020-01-01") + data$g)) {
+  dates <- as.Date("2020-01-01") + data$g
+  for (values in list(letters[data$g], factor(data$g, 9:1), data$g * 1e5, dates)) {
     expect_same_fit(fit_with(~ (1 | g), transform(data, g = values)), expected)
   }
   large <- transform(data, g = g * 100000L)
   expect_equal(predict(fit_with(~g, large), transform(large, g = as.double(g))), fitted(expected))
   expect_named(gp_parameters(fit_with(~ g / h))$random, c("g", "g:h"))
-  by_part <- gp_fit(y ~ a + f, transform(data, f = letters[g]), cov_matern52() + cov_group(columns = "f"))
+  by_part <- gp_fit(
+    y ~ a + f, transform(data, f = letters[g]), cov_matern52() + cov_group(columns = "f")
+  )
   by_formula <- gp_fit(y ~ a, data, random = ~g)
-  expect_equal(predict(by_part, data.frame(a = 1, f = "new"), TRUE), predict(by_formula, data.frame(a = 1, g = 9), TRUE), tolerance = 1e-4)
+  expect_equal(
+    predict(by_part, data.frame(a = 1, f = "new"), TRUE),
+    predict(by_formula, data.frame(a = 1, g = 9), TRUE), tolerance = 1e-4
+  )
   expect_bad_argument(fit_with(~ (z | g)), "Write `||`")
   expect_bad_argument(fit_with(~ (0 + factor(h) | g)), "one column of numbers")
   expect_bad_argument(fit_with("g"), "`random` must be a one-sided formula")
-  expect_bad_argument(given_fit(data, dispersion = ~ a + I(2 * a)), "`dispersion` is rank-deficient")
-  expect_bad_argument(given_family_fit(count_data(9), poisson, dispersion = ~a), "poisson family lacks")
-  student <- quietly(given_family_fit(data, gp_student(), noise_sd = 0.3, dispersion = ~a, random = ~g, starts = c(dispersion.a = 0.5)))
+  expect_bad_argument(
+    given_fit(data, dispersion = ~ a + I(2 * a)), "`dispersion` is rank-deficient"
+  )
+  expect_bad_argument(
+    given_family_fit(count_data(9), poisson, dispersion = ~a), "poisson family lacks"
+  )
+  student <- quietly(
+    given_family_fit(
+      data, gp_student(), noise_sd = 0.3, dispersion = ~a, random = ~g,
+      starts = c(dispersion.a = 0.5)
+    )
+  )
   expect_sound_gradient(student)
 })
 
 test_on_devices("several responses with gaps are cokriged as in base R", {
   data <- transform(grouped_data(25), y = replace(y, 1:6, NA), y2 = replace(y2, 6:9, NA))
   named <- function(cells) matrix(cells, 2, dimnames = rep(list(c("y", "y2")), 2))
-  given <- list(covariance = cov_matern52(1, c(0.3, 0.5)), between = named(c(1, 0.6, 0.6, 2)), noise = named(c(0.1, -0.05, -0.05, 0.2)))
-  fit <- gp_fit(cbind(y, y2) ~ a + b, data, given$covariance, ~z, optimize = FALSE, starts = given, na.action = na.exclude)
+  given <- list(
+    covariance = cov_matern52(1, c(0.3, 0.5)), between = named(c(1, 0.6, 0.6, 2)),
+    noise = named(c(0.1, -0.05, -0.05, 0.2))
+  )
+  fit <- gp_fit(
+    cbind(y, y2) ~ a + b, data, given$covariance, ~z, optimize = FALSE, starts = given,
+    na.action = na.exclude
+  )
   expect_equal(gp_parameters(fit)[c("between", "noise")], given[-1])
   y <- c(data$y, data$y2)
   seen <- !is.na(y)
@@ -157,7 +191,9 @@ test_on_devices("several responses with gaps are cokriged as in base R", {
   posterior <- prior - crossprod(right, solve(system, right))
   expect_equal(c(found$se.fit^2), diag(posterior))
   expect_equal(unname(gp_posterior(fit, data, TRUE)$cov), posterior)
-  expect_equal(c(found$upr - found$fit), qnorm(0.975) * sqrt(diag(posterior) + rep(c(0.1, 0.2), each = 25)))
+  expect_equal(
+    c(found$upr - found$fit), qnorm(0.975) * sqrt(diag(posterior) + rep(c(0.1, 0.2), each = 25))
+  )
   expect_equal(fitted(fit)[-6, ], found$fit[-6, ])
   expect_identical(c(is.na(residuals(fit))), !seen)
   expect_equal(c(gp_loo(fit)$sd)[seen], 1 / sqrt(diag(solve(system))[1:40]))
@@ -165,9 +201,13 @@ test_on_devices("several responses with gaps are cokriged as in base R", {
   draws <- t(vapply(simulate(fit, 4000, newdata = data[1, ], noise = TRUE), c, double(2)))
   expected <- posterior[c(1, 26), c(1, 26)] + given$noise
   expect_each_close(cov(draws), expected, 0.08, sqrt(tcrossprod(diag(expected))))
-  expect_equal(logLik(gp_add(update(fit, data = data[1:20, ]), data[21:25, ]))[[1]], logLik(fit)[[1]])
+  expect_equal(
+    logLik(gp_add(update(fit, data = data[1:20, ]), data[21:25, ]))[[1]], logLik(fit)[[1]]
+  )
   expect_equal(predict(unserialize(serialize(fit, NULL)), data), found$fit)
-  expect_equal(gp_cv(fit, rep(1:5, 5)), gp_cv(update(fit, fixed = fit$space$name), rep(1:5, 5), refit = TRUE))
+  expect_equal(
+    gp_cv(fit, rep(1:5, 5)), gp_cv(update(fit, fixed = fit$space$name), rep(1:5, 5), refit = TRUE)
+  )
   expect_identical(nobs(fit), 40L)
   expect_bad_argument(update(fit, weights = w), "`weights` is for one response")
 })

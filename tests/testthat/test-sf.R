@@ -20,7 +20,10 @@ test_that("both spellings of a geometry follow the CRS", {
   expect_equal(predict(unserialize(serialize(fit, NULL)), cells), predict(fit, cells))
   expect_s3_class(generics::augment(fit, newdata = cells, se_fit = TRUE), "sf")
   expect_s3_class(generics::augment(fit), "sf")
-  expect_identical(colnames(gp_posterior(fit, sites[1:2, ], TRUE)$mean_gradient), c("geometryX", "geometryY", "dist"))
+  expect_identical(
+    colnames(gp_posterior(fit, sites[1:2, ], TRUE)$mean_gradient),
+    c("geometryX", "geometryY", "dist")
+  )
   added <- gp_add(update(fit, data = sites[1:150, ]), sf::st_transform(sites[151:155, ], 3035))
   expect_equal(logLik(update(added))[[1]], logLik(fit)[[1]], tolerance = 1e-6)
 })
@@ -45,7 +48,9 @@ test_on_devices("block means and their errors are gstat's", {
   squares <- sf::st_buffer(points, 200, endCapStyle = "SQUARE")
   offsets <- expand.grid(x = seq(-190, 190, by = 20), y = seq(-190, 190, by = 20))
   model <- gstat::vgm(0.16, "Exp", 200, 0.04)
-  expected <- gstat::krige(log(zinc) ~ 1, ~ x + y, meuse_data(), centres, model, block = offsets, debug.level = 0)
+  expected <- gstat::krige(
+    log(zinc) ~ 1, ~ x + y, meuse_data(), centres, model, block = offsets, debug.level = 0
+  )
   found <- predict(zinc_fit(), squares, TRUE)
   expect_each_close(found[1:2], c(expected$var1.pred, sqrt(expected$var1.var)), 1e-5)
   by_vecchia <- predict(zinc_fit(method = "vecchia"), squares, TRUE, block_points = 100)
@@ -60,13 +65,22 @@ test_that("polygons work with families, effects and several responses, and are m
   withr::local_pdf(NULL)
   sites <- meuse_sf()
   discs <- sf::st_buffer(sites[c(9, 80), ], 150)
-  counts <- gp_fit(lead ~ geometry, sites, cov_exponential(0.5, 300), optimize = FALSE, family = poisson)
+  counts <- gp_fit(
+    lead ~ geometry, sites, cov_exponential(0.5, 300), optimize = FALSE, family = poisson
+  )
   draws <- as.matrix(simulate(counts, 2000, newdata = discs, block_points = 50))
   expect_each_close(predict(counts, discs, block_points = 50), rowMeans(draws), 0.01)
   expect_bad_argument(predict(counts, discs, TRUE), "Use simulate()")
-  both <- quietly(gp_fit(log(cbind(zinc, lead)) ~ geometry, sites, cov_exponential(1, 300), optimize = FALSE, random = ~soil))
+  both <- quietly(
+    gp_fit(
+      log(cbind(zinc, lead)) ~ geometry, sites, cov_exponential(1, 300), optimize = FALSE,
+      random = ~soil
+    )
+  )
   tiny <- sf::st_buffer(sites[1:2, ], 1e-3)
-  expect_equal(predict(both, tiny, TRUE, block_points = 4), predict(both, sites[1:2, ], TRUE), tolerance = 1e-4)
+  expect_equal(
+    predict(both, tiny, TRUE, block_points = 4), predict(both, sites[1:2, ], TRUE), tolerance = 1e-4
+  )
   expect_identical(dim(nlme::ranef(both)$soil), c(3L, 2L))
   for (newdata in list(NULL, discs, sf::st_transform(sites, 4326))) {
     expect_s3_class(plot(counts, "fit", newdata), "gp_fit")

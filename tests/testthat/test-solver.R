@@ -115,7 +115,9 @@ expect_latent_contract <- function(case) {
   system <- case$system
   inverse <- solve(case$k)
   columns <- random_matrix(40, 2)
-  testthat::expect_equal(solver_multiply(solver, system, columns), case$k_at(system$theta) %*% columns)
+  testthat::expect_equal(
+    solver_multiply(solver, system, columns), case$k_at(system$theta) %*% columns
+  )
   solver_precision_diagonal(solver, system)
   testthat::expect_true(solver_holds(solver, system))
   testthat::expect_false(solver_holds(solver, replace(system, "nugget", 1)))
