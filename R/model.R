@@ -56,7 +56,8 @@ model_settings <- function(..., precision = "double", method = "exact", neighbou
 
 # For the functions that take x, y and a design matrix. `by_row` has their `known_sd`, `weights` and
 # `offset`.
-problem_from_arguments <- function(x, y, covariance, trend, by_row, reml, family, ...) {
+problem_from_arguments <- function(x, y, covariance, trend, by_row, reml, family = "gaussian",
+                                   ...) {
   settings <- model_settings(...)
   if (is_gpu_matrix(x) && !"precision" %in% ...names()) settings$precision <- gpu_precision(x)
   sets <- read_point_sets(covariance, if (is_gpu_matrix(x)) as.matrix(x) else x)

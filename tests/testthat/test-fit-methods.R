@@ -32,7 +32,7 @@ test_that("fits and summaries print their estimates", {
   expect_output(print(fit), format(sigma(fit), digits = 4), fixed = TRUE)
   expect_output(print(summary(fit)), "lengthscale.b +[0-9.]+ +[0-9.]+")
   expect_identical(coef(summary(fit))[, "Std. Error"], sqrt(diag(vcov(fit))))
-  expect_identical(sum(is.na(coef(summary(fit, se = FALSE)))), 12L)
+  expect_identical(sum(is.na(coef(summary(fit, se = FALSE))[, 1:4])), 12L)
   bare <- given_fit(data, trend = ~0, fixed = c("sigma", "lengthscale", "noise_sd"))
   expect_output(print(summary(bare)), "given, not estimated")
 })
