@@ -20,6 +20,8 @@
 #' `GPUGP_MAX_BUFFER` and `GPUGP_MAX_LOCAL_MEMORY` (bytes), `GPUGP_MAX_WORK_GROUP` (items) and
 #' `GPUGP_MAX_COMPUTE_CAPABILITY` (80 for NVIDIA's 8.0; 0 turns the matrix units off).
 #' `GPUGP_OPENCL_LIBRARY` names an OpenCL library that the system would not find.
+#' `GPUGP_UNOPTIMISED` is `"all"`, or kernels' names with commas between, to build without the
+#' driver's optimiser: they build sooner and run slower.
 #'
 #' @param device One of
 #' * `"auto"`: the fastest in double precision of the GPUs that work and `"cpu"`;

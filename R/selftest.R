@@ -29,6 +29,8 @@ gpu_selftest <- function(device = gpu_device(), size = NULL) {
   precisions <- c(if (!isFALSE(info()$double)) "double", if (id != "cpu") "single")
   cases <- c(matrix_cases(), likelihood_case(), if (id != "cpu") model_cases())
   checks <- expand.grid(check = names(cases), precision = precisions, stringsAsFactors = FALSE)
+  applies <- checks$check != "8-bit product" | (id != "cpu" & checks$precision == "double")
+  checks <- list2DF(lapply(checks, `[`, applies))
   outcomes <- Map(run_case, cases[checks$check], id, checks$precision)
   checks <- cbind(checks, do.call(rbind, unname(outcomes)))
 
@@ -46,8 +48,9 @@ gpu_selftest <- function(device = gpu_device(), size = NULL) {
 print.gpu_selftest <- function(x, ...) {
   checks <- x$checks
   verdicts <- sprintf("%.0e %s", checks$error, ifelse(checks$passed, "ok", "FAILED"))
-  table <- matrix(verdicts, ncol = length(unique(checks$precision)))
-  dimnames(table) <- list(unique(checks$check), unique(checks$precision))
+  labels <- list(unique(checks$check), unique(checks$precision))
+  table <- array("", lengths(labels), labels)
+  table[cbind(checks$check, checks$precision)] <- verdicts
   writeLines(c(paste(format(paste0(names(x$system), ":")), x$system), ""))
   print(noquote(table))
   writeLines(c(
@@ -106,7 +109,7 @@ time_headline <- function(sizes, precision) {
 
 describe_machine <- function(id, info) {
   settings <- Sys.getenv()
-  settings <- settings[grepl("^GPUGP_(MAX_|PRODUCT)", names(settings))]
+  settings <- settings[grepl("^GPUGP_(MAX_|PRODUCT|UNOPTIMISED)", names(settings))]
   c(
     gpugp = format(utils::packageVersion("gpugp")),
     R = paste0(getRversion(), " on ", R.version$platform, ", ", utils::osVersion),

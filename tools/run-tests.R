@@ -1,8 +1,12 @@
 # Runs the tests against the installed gpugp, a file to a process: most of the time goes on building
 # kernels, which takes one core. With CI=true, a skip fails unless its reason starts "Needs a GPU".
-Sys.setenv(NOT_CRAN = "true", OPENBLAS_NUM_THREADS = Sys.getenv("OPENBLAS_NUM_THREADS", "2"))
+Sys.setenv(NOT_CRAN = "true", OPENBLAS_NUM_THREADS = Sys.getenv("OPENBLAS_NUM_THREADS", "1"))
+# Most test code runs once or twice, which does not repay compiling it.
+Sys.setenv(R_ENABLE_JIT = "0")
 filter <- c(commandArgs(trailingOnly = TRUE), ".")[[1]]
 files <- grep(filter, dir("tests/testthat", "^test-", full.names = TRUE), value = TRUE)
+# The longest go first, so that the cores finish together.
+files <- files[order(!grepl("selftest|drivers|limits|vecchia[.]|saved[.]|accuracy|fit[.]", files))]
 
 # test_file()'s own value leaves out a skip outside any test, which ends the whole file.
 count_results <- function(file) {
@@ -25,7 +29,7 @@ count_results <- function(file) {
 }
 
 run_file <- function(file) {
-  start <- Sys.time()
+  start <- proc.time()
   log <- tempfile()
   limit <- as.double(Sys.getenv("GPUGP_TEST_SECONDS", "600"))
   counts <- tryCatch(
@@ -36,10 +40,11 @@ run_file <- function(file) {
     }
   )
   if (counts[[2]] > 0) writeLines(readLines(log))
-  seconds <- as.double(Sys.time() - start, units = "secs")
-  cat(
-    sprintf("%-30s %5d ok %3d not ok %5.0f s\n", basename(file), counts[[1]], counts[[2]], seconds)
-  )
+  seconds <- summary(proc.time() - start)
+  cat(sprintf(
+    "%-30s %5d ok %3d not ok %5.0f s %5.0f core-s\n", basename(file), counts[[1]], counts[[2]],
+    seconds[[3]], seconds[[1]] + seconds[[2]]
+  ))
   counts
 }
 

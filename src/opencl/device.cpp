@@ -1,6 +1,7 @@
 #include "opencl/device.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include "core/error.h"
@@ -13,6 +14,14 @@ constexpr double kSecondsBetweenMilestones = 0.1;
 
 // The driver and the display keep some of a GPU's memory.
 constexpr double kUsableShare = 0.97;
+
+// Whether the user has asked for this kernel unoptimised: to rule the optimiser out, or to build
+// fast.
+bool is_listed_as_unoptimised(const std::string& name) {
+  const char* names = std::getenv("GPUGP_UNOPTIMISED");
+  const std::string list = "," + std::string(names == nullptr ? "" : names) + ",";
+  return list == ",all," || list.find("," + name + ",") != std::string::npos;
+}
 
 }  // namespace
 
@@ -80,7 +89,11 @@ Kernel& Device::kernel(const std::string& key, const char* name,
   require_own_process();
   if (const auto found = kernels_.find(key); found != kernels_.end()) return found->second;
   Kernel fresh{name, source(), options};
-  build(fresh);
+  if (is_listed_as_unoptimised(fresh.name)) {
+    rebuild_without_optimisation(fresh);
+  } else {
+    build(fresh);
+  }
   return kernels_.emplace(key, std::move(fresh)).first->second;
 }
 

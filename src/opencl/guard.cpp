@@ -30,12 +30,9 @@ bool is_close(const std::vector<double>& actual, const std::vector<double>& expe
 
 void Guard::admit(Kernel& kernel, bool is_split, const Trial& trial) {
   if (inquiry_ != nullptr) inquiry_->launched.insert(&kernel);
-  if (!trial) return;
-  Device& device = backend_.device();
-  require_usable(device.info(), device.id());
-  if (kernel.is_checked) return;
+  if (!trial || kernel.is_checked) return;
 
-  const Device::Aside aside(device);
+  const Device::Aside aside(backend_.device());
   const host::LiftedLimit lifted;
   Inquiry inquiry{kernel, is_split};
   Inquiry* const outer = std::exchange(inquiry_, &inquiry);

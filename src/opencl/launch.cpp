@@ -48,6 +48,7 @@ Kernel& Launch::build(size_t parts) {
 
 void Launch::run(Index groups, const Work& work) {
   if (groups == 0) return;
+  if (trial_) require_usable(backend_.device().info(), backend_.device().id());
   const bool split = std::any_of(arguments_.begin(), arguments_.end(), [](const auto& argument) {
     const Block* matrix = std::get_if<Block>(&argument);
     return matrix != nullptr && tiled(*matrix).parts.size() > 1;

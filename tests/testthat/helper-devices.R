@@ -5,6 +5,21 @@ opencl_test_devices <- setdiff(test_devices, "cpu")
 options(gpugp.threads = 2)
 gpu_use("cpu")
 
+# The tests make hundreds of variants of these kernels, and PoCL builds each in half the time
+# without its optimiser. To keep that, set the variable to "none".
+is_pocl <- function(device) {
+  driver <- native_devices()[[device_number(resolve_device(device, "GPUGP_TEST_DEVICES"))]]$driver
+  grepl("pocl", driver, ignore.case = TRUE)
+}
+builds_quickly <- any(vapply(opencl_test_devices, is_pocl, NA)) &&
+  Sys.getenv("GPUGP_UNOPTIMISED") != "none"
+if (builds_quickly) {
+  Sys.setenv(GPUGP_UNOPTIMISED = "evaluate,covariance_adjoint,covariance_tangents")
+}
+
+# The environment for a process whose small job needs variants of the large kernels too.
+quick_builds <- if (builds_quickly) c(GPUGP_UNOPTIMISED = "all")
+
 local_device <- function(device, frame = parent.frame()) {
   previous <- gpu_use(device)
   withr::defer(gpu_use(previous), frame)

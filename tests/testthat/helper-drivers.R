@@ -8,5 +8,5 @@ with_habits <- function(habits, fun, ..., device = gpu_device()) {
     system(paste(compiler, "-shared -fPIC", shQuote(source), "-o", shQuote(driver), "-ldl"))
   }
   preload <- c(LD_PRELOAD = trimws(paste(Sys.getenv("LD_PRELOAD"), driver)))
-  in_new_process(fun, ..., device = device, env = c(habits, preload))
+  in_new_process(fun, ..., device = device, env = c(habits, preload, quick_builds))
 }

@@ -31,7 +31,7 @@ test_on_devices(
     limits <- c(
       GPUGP_MAX_BUFFER = "131072", GPUGP_MAX_WORK_GROUP = "64", GPUGP_MAX_LOCAL_MEMORY = "32768"
     )
-    seen <- in_new_process(errors_under_limits, 250, env = limits)
+    seen <- in_new_process(errors_under_limits, 250, env = c(limits, quick_builds))
     expect_lt(max(seen$errors), 1e-12)
     expect_match(seen$refused, "bytes .* are needed, but 655360 bytes are available")
   },

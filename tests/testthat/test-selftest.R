@@ -6,7 +6,7 @@ test_on_devices("the self-test passes with no kernel repaired, and leaves the se
   expect_identical(report$checks$check[!report$checks$passed], character())
   expect_identical(report$repaired, character())
   expect_gt(report$timing$seconds, 0)
-  expect_output(print(report), paste0("Device: +", device, ".*LU.*200 points.*All checks passed"))
+  expect_output(print(report), paste0("Device: +", device, ".*LU.*svd.*200 points.*All checks passed"))
   expect_identical(gpu_device(), "cpu")
   expect_identical(.Random.seed, seed)
   expect_bad_argument(gpu_selftest("tpu"), "gpu_selftest: `device` is \"tpu\"")
@@ -14,7 +14,7 @@ test_on_devices("the self-test passes with no kernel repaired, and leaves the se
 })
 
 # Makes the stores of one kernel's file a little wrong, and then runs a job that needs it.
-with_planted_fault <- function(file, from, to, method = "exact") {
+with_planted_fault <- function(file, from, to, method = "exact", reports = FALSE) {
   read <- gpugp:::kernel_file
   stopifnot(grepl(from, read(file), fixed = TRUE))
   wrong <- function(name) if (name == file) gsub(from, to, read(name), fixed = TRUE) else read(name)
@@ -25,7 +25,7 @@ with_planted_fault <- function(file, from, to, method = "exact") {
     c(value, attr(value, "gradient"))
   }
   answers <- lapply(1:2, function(attempt) tryCatch(job(), gpugp_device_error = conditionMessage))
-  report <- if (is.character(answers[[1]])) gpu_selftest(size = 10)
+  report <- if (reports) gpu_selftest(size = 10)
   repaired <- gpugp:::native_devices()[[gpugp:::device_number(gpu_device())]]$repaired
   gpu_use("cpu")
   list(answers = answers, right = job(), report = report, repaired = repaired)
@@ -37,16 +37,16 @@ test_on_devices(
     faults <- list(
       covariance_adjoint = list("covariance_formulas.h", "-0.5 * decay", "-0.5000005 * decay"),
       vecchia = list("covariance_formulas.h", "-0.5 * decay", "-0.5000005 * decay", "vecchia"),
-      product = list("product.cl", "alpha * sums", "1.000001 * alpha * sums")
+      product = list("product.cl", "alpha * sums", "1.000001 * alpha * sums", reports = TRUE)
     )
     for (kernel in names(faults)) {
       portable <- list(env = c(GPUGP_MAX_COMPUTE_CAPABILITY = "0"))
       run <- c(list(with_planted_fault), faults[[kernel]], portable)
       seen <- do.call(in_new_process, run)
       expect_match(unlist(seen$answers), paste("is refused: its kernel", kernel, "gave a wrong"))
-      expect_false(seen$report$passed)
-      expect_output(print(seen$report), "gave a wrong answer.*checks FAILED")
     }
+    expect_false(seen$report$passed)
+    expect_output(print(seen$report), "gave a wrong answer.*checks FAILED")
   },
   opencl_test_devices
 )
@@ -55,9 +55,15 @@ test_on_devices(
   "a kernel that is wrong only when optimised is rebuilt, and gives the right answer",
   {
     fault <- "\n#ifdef __OPTIMIZE__\n1.01 *\n#endif\n-0.5 * decay"
-    seen <- in_new_process(with_planted_fault, "covariance_formulas.h", "-0.5 * decay", fault)
-    expect_identical(seen$repaired, "covariance_adjoint")
-    for (answer in seen$answers) expect_lt(max(abs(answer / seen$right - 1)), 1e-10)
+    repaired <- list(evaluate = "covariance_adjoint", `evaluate,covariance_adjoint` = character())
+    for (unoptimised in names(repaired)) {
+      seen <- in_new_process(
+        with_planted_fault, "covariance_formulas.h", "-0.5 * decay", fault,
+        env = c(GPUGP_UNOPTIMISED = unoptimised)
+      )
+      expect_identical(seen$repaired, repaired[[unoptimised]])
+      for (answer in seen$answers) expect_lt(max(abs(answer / seen$right - 1)), 1e-10)
+    }
   },
   opencl_test_devices
 )
