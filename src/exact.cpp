@@ -169,7 +169,5 @@ SEXP native_draw(SEXP model, SEXP covariance, Rcpp::NumericMatrix points,
 
 // [[Rcpp::export(rng = false)]]
 SEXP native_precision_diagonal(SEXP model) {
-  return guarded([&] {
-    return precision_diagonal(*solvable(model));
-  });
+  return guarded([&] { return precision_diagonal(*solvable(model)); });
 }

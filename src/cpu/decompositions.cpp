@@ -48,7 +48,8 @@ std::vector<double> tridiagonal_eigenvectors(double* diagonal, double* below, In
   const int order = narrow(size);
   std::vector<double> vectors(size * size), work(2 * size);
   int failed = 0;
-  F77_CALL(dsteqr)("I", &order, diagonal, below, vectors.data(), &order, work.data(), &failed FCONE);
+  F77_CALL(dsteqr)
+  ("I", &order, diagonal, below, vectors.data(), &order, work.data(), &failed FCONE);
   if (failed != 0) throw Error("check_failed", "LAPACK's dsteqr did not converge.");
   return vectors;
 }

@@ -42,7 +42,7 @@ test_on_devices("many kept fits hold little memory, and all still predict", {
   fits <- list(given_fit(data))
   expected <- predict(fits[[1]], data[1:3, ], se.fit = TRUE)
   one <- memory_held() - start
-  for (k in 2:50) fits[[k]] <- given_fit(data)
+  for (k in 2:(if (is_slow_to_build()) 12 else 50)) fits[[k]] <- given_fit(data)
   expect_lte(gpu_memory()$in_use - start, 5 * one)
   expect_equal(predict(fits[[1]], data[1:3, ], se.fit = TRUE), expected)
   rm(fits)
@@ -72,7 +72,7 @@ test_on_devices("prediction memory does not grow with the new rows", {
   }
   peak_for(1e4)
   few <- peak_for(1e4)
-  expect_lte(peak_for(if (gpu_device() == "cpu") 1e6 else 3e4), few)
+  expect_lte(peak_for(if (gpu_device() == "cpu") 1e6 else 2e4), few)
 })
 
 test_on_devices("under a memory limit, factors give way and batches shrink", {

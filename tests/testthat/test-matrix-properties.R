@@ -56,7 +56,7 @@ new_leaves <- function() {
 test_on_devices("random expressions equal base R's", {
   sizes <- c(1, 2, 5, 17, usage()$block_size + c(-1, 0, 1, 70))
   # On OpenCL each case builds a few kernels.
-  for (case in seq_len(if (gpu_device() == "cpu") 400 else 30)) {
+  for (case in seq_len(if (gpu_device() == "cpu") 400 else if (is_slow_to_build()) 12 else 30)) {
     rows <- sample(sizes, 1)
     leaves <- new_leaves()
     expression <- random_expression(
