@@ -6,7 +6,8 @@
 #'
 #' | Kind | Functions |
 #' |---|---|
-#' | Shape | [drop()], [c()], [matrix()], [outer()], `%o%`, [kronecker()], `%x%`, [tail()], [diff()] |
+#' | Shape | [drop()], [matrix()], [outer()], `%o%`, [kronecker()], `%x%`, [tail()], [diff()] |
+#' | Vectors | [c()], [append()], [rep()], [rev()], [sort()], [order()], [sample()] |
 #' | Choice | [ifelse()], [pmax()], [pmin()], [upper.tri()], [lower.tri()] |
 #' | Search | [which()], [which.max()], [which.min()], [median()], [quantile()], [summary()] |
 #' | Spread | [sd()], [var()], [cov()], [cor()], [cov2cor()], [scale()], [apply()] |
@@ -15,8 +16,9 @@
 #' | Other | [pnorm()], [plogis()], [besselK()] |
 #'
 #' * `outer()` takes a matrix of one column as a vector. More columns would need an array.
-#' * `apply()` takes `sum`, `prod`, `min`, `max`, `range`, `any`, `all`, `mean`, `median`, `var`
-#'   and `sd`, with `na.rm`.
+#' * `apply()` runs `sum`, `prod`, `min`, `max`, `range`, `any`, `all`, `mean`, `median`, `var`,
+#'   `sd`, `which.min` and `which.max` on the device. Any other function needs the cells on the
+#'   host, and is refused if there are more than 65,536.
 #' * `cov()` and `cor()` are Pearson's, and not pairwise. `quantile()` is of type 7, and `dt()` is
 #'   central.
 #' * `dist()` is Euclidean, and gives base R's object. [gpu_dist()] stays on the device.
@@ -35,6 +37,9 @@
 #' * Those that look only at their first argument, when that is ordinary: `c(1, x)` is a list,
 #'   `all.equal(a, x)` reports two types, and [replicate()] and [sapply()] do not simplify.
 #' * [expand.grid()], which takes a `gpu_matrix` as a vector without names.
+#'
+#' `if`, [optim()], `z[i] <- x` and `z[x]`, for an ordinary `z`, cannot read a `gpu_matrix` and
+#' raise an error. Give them `drop(x)` or `as.matrix(x)`, even if `x` is a product of 1 x 1.
 #'
 #' R also cannot dispatch a call that names the package, as in `stats::sd(x)`, or one made inside
 #' another package. That is an error, or a copy to the host; `base::drop(x)` gives `x`.
@@ -83,13 +88,7 @@ setAs("gpugp_value", "logical", function(from) {
 # Base R would wrap the object in a list, take it for a vector, or fail without saying why.
 
 #' @export
-rep.gpu_matrix <- unsupported
-
-#' @export
 as.list.gpu_matrix <- unsupported
-
-#' @export
-xtfrm.gpu_matrix <- function(x) unsupported(x)
 
 #' @export
 unique.gpugp_value <- function(x, incomparables, ...) unsupported(x)

@@ -48,11 +48,17 @@ choose_cells <- function(test, yes, no) {
 
 # nolint start: object_name_linter. The argument name is base R's.
 setMethod("pmax", "ANY", function(..., na.rm = FALSE) {
-  if (any_of(is_value, list(...))) extremes(list(...), `>`, na.rm) else base::pmax(..., na.rm = na.rm)
+  if (!any_of(is_value, list(...))) {
+    return(base::pmax(..., na.rm = na.rm))
+  }
+  extremes(list(...), `>`, na.rm)
 })
 
 setMethod("pmin", "ANY", function(..., na.rm = FALSE) {
-  if (any_of(is_value, list(...))) extremes(list(...), `<`, na.rm) else base::pmin(..., na.rm = na.rm)
+  if (!any_of(is_value, list(...))) {
+    return(base::pmin(..., na.rm = na.rm))
+  }
+  extremes(list(...), `<`, na.rm)
 })
 # nolint end
 
@@ -88,9 +94,12 @@ extremes <- function(arguments, beats, drop_missing) {
     }
     best <- choose_cells(wins, other, best)
   }
-  best <- best + 0L
-  if (is_whole && is_plain_vector(first)) names(best) <- names(first)
-  if (is_whole && !is_plain_vector(first)) dim(best) <- dim(first)
-  if (is_whole && !is_plain_vector(first)) dimnames(best) <- dimnames(first)
-  best
+  if (is_whole) shaped_like(best + 0L, first) else best + 0L
+}
+
+shaped_like <- function(cells, x) {
+  if (is_plain_vector(x)) {
+    return(`names<-`(cells, names(x)))
+  }
+  `dimnames<-`(`dim<-`(cells, dim(x)), dimnames(x))
 }

@@ -22,13 +22,18 @@ as_host_matrix <- function(x, name) {
 }
 
 upload <- function(x, place, view = "full") {
-  handle <- native_upload(x, NROW(x), NCOL(x), match(view, views) - 1L, place)
-  new_matrix(handle, if (is.matrix(x)) dimnames(x), is.logical(x))
+  is_matrix <- is.matrix(x)
+  dims <- if (is_matrix) dim(x) else c(length(x), 1)
+  handle <- native_upload(x, dims[[1]], dims[[2]], match(view, views) - 1L, place)
+  new_matrix(handle, if (is_matrix) dimnames(x), is.logical(x))
 }
+
+# Such a vector needs no check or conversion, which would cost more than a small operation.
+is_bare <- function(x) is.double(x) && is.null(attributes(x)) && length(x) <= .Machine$integer.max
 
 # Lets a function take an ordinary matrix or vector wherever it takes a gpu_matrix.
 as_operand <- function(x, name, place = place_at()) {
-  if (is_gpu_matrix(x)) x else upload(as_host_matrix(x, name), place)
+  if (is_gpu_matrix(x)) x else upload(if (is_bare(x)) x else as_host_matrix(x, name), place)
 }
 
 constant_matrix <- function(value, dims, place) {

@@ -48,7 +48,8 @@ set_methods("dnorm", c("x", "mean", "sd"), function(x, mean = 0, sd = 1, log = F
 })
 
 set_methods("dpois", c("x", "lambda"), function(x, lambda, log = FALSE) {
-  density_at("dpois", stats::dpois, list(x = as_count(x, "x"), lambda = lambda), log, poisson_slopes)
+  arguments <- list(x = as_count(x, "x"), lambda = lambda)
+  density_at("dpois", stats::dpois, arguments, log, poisson_slopes)
 })
 
 set_methods("dbinom", c("x", "size", "prob"), function(x, size, prob, log = FALSE) {
@@ -83,7 +84,9 @@ probability_at <- function(name, on_host, arguments, is_lower, is_log, log_densi
     function(...) {
       map_cells(paste0(if (is_log) "log ", name), list(q = side * standardise(...)))
     },
-    function(result, ...) probability_slopes(side, log_density, if (is_log) result else 0, ..1, ..2, ..3)
+    function(result, ...) {
+      probability_slopes(side, log_density, if (is_log) result else 0, ..1, ..2, ..3)
+    }
   )
 }
 

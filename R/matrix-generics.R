@@ -51,6 +51,9 @@ device_place <- function(...) {
 
 # x as a matrix at `place`, unless it is on a device already. A vector becomes a column.
 matrix_at <- function(x, name, place) {
+  if (is_tracked(x) && is_on_device(x)) {
+    return(x)
+  }
   reshaped(x, function(x) {
     if (is.null(place) && !is_gpu_matrix(x)) as_host_matrix(x, name) else as_operand(x, name, place)
   })

@@ -211,6 +211,8 @@ setMethod("diag<-", "gpu_matrix", function(x, value) {
   if (size == 0) {
     return(x)
   }
-  top <- as_top(value, c(size, 1), place_of(x))
+  place <- place_of(x)
+  is_column <- is_bare(value) && length(value) > 1
+  top <- if (is_column) upload(value, place) else as_top(value, c(size, 1), place)
   keep_view(overlay(x, top, along(1), index_map(0, 1, -1)), x, c(0, 0))
 })

@@ -76,7 +76,14 @@ map_cells <- function(name, operands, is_logical = FALSE) {
 }
 
 operate <- function(name, e1, e2) {
-  arithmetic <- name %in% c("+", "-", "*", "/", "^", "%%", "%/%")
+  arithmetic <- switch(name, `+` = , `-` = , `*` = , `/` = , `^` = , `%%` = , `%/%` = TRUE, FALSE)
+  other <- if (isS4(e1)) e2 else e1
+  # Base R takes a 1 x 1 matrix beside a longer vector as a number.
+  if (arithmetic && !isS4(other) && length(other) > 1 && is_plain_vector(other)) {
+    if (length(e1) == 1 || length(e2) == 1) {
+      return(get(name, baseenv())(off_device(e1), off_device(e2)))
+    }
+  }
   map_cells(name, list(e1 = e1, e2 = e2), !arithmetic)
 }
 

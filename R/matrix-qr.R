@@ -138,7 +138,9 @@ setMethod("qr.Q", "gpu_qr", function(qr, complete = FALSE, Dvec) {
   if (missing(Dvec)) {
     return(q)
   }
-  if (length(Dvec) < count) bad_argument("`Dvec` must have a number for each of ", count, " columns.")
+  if (length(Dvec) < count) {
+    bad_argument("`Dvec` must have a number for each of ", count, " columns.")
+  }
   t(t(q) * as.vector(Dvec)[seq_len(count)])
 })
 # nolint end

@@ -165,7 +165,9 @@ summary.gpu_matrix <- function(object, ...) {
   }
   summaries <- lapply(seq_len(ncol(object)), function(k) {
     own <- c(figures[, k], if (absent[[k]] > 0) c(`NA's` = absent[[k]]))
-    if (holds_logical(object)) own <- c(Mode = "logical", vapply(own[own > 0], sprintf, "", fmt = "%.0f"))
+    if (holds_logical(object)) {
+      own <- c(Mode = "logical", vapply(own[own > 0], sprintf, "", fmt = "%.0f"))
+    }
     structure(own, class = "gpugp_summarised")
   })
   names(summaries) <- names(as.data.frame(object[0, , drop = FALSE]))

@@ -15,6 +15,13 @@ set_methods("drop", "x", function(x) {
 #' @export
 c.gpugp_value <- function(...) rearranged(lapply(list(...), off_device), c)
 
+# Like c(), these give a vector that is as long as the matrix.
+#' @export
+rep.gpu_matrix <- function(x, ...) rep(download(x), ...)
+
+#' @export
+xtfrm.gpu_matrix <- function(x) xtfrm(as.matrix(x))
+
 set_methods("append", c("x", "values"), function(x, values, after = length(x)) {
   force(after)
   rearranged(lapply(list(x, values), off_device), function(x, values) append(x, values, after))

@@ -26,10 +26,12 @@ solve_triangle <- function(triangle, name, x, size, is_upper, transpose) {
   triangle <- as_operand(triangle, name, place)
   triangle <- check_diagonal(leading_square(triangle, size %||% ncol(triangle), "k"), name)
   right <- as_operand(x, "x", place)
-  if (nrow(right) < nrow(triangle)) {
-    bad_argument("`x` has ", nrow(right), " rows, but `", name, "` needs ", nrow(triangle), ".")
+  size <- dim(triangle)[[1]]
+  dims <- dim(right)
+  if (dims[[1]] < size) {
+    bad_argument("`x` has ", dims[[1]], " rows, but `", name, "` needs ", size, ".")
   }
-  right <- remap(right, c(nrow(triangle), ncol(right)), along(1), along(2))
+  if (dims[[1]] > size) right <- remap(right, c(size, dims[[2]]), along(1), along(2))
   is_lower <- check_flag(is_upper, "upper.tri") == check_flag(transpose, "transpose")
   result <- new_matrix(
     native_triangular_solve(if (transpose) t(triangle) else triangle, right, is_lower)

@@ -87,7 +87,9 @@ scale.gpugp_value <- function(x, center = TRUE, scale = TRUE) {
   x <- matrix_at(x, "x", NULL)
   per_column <- function(values, name) {
     if (length(values) != ncol(x)) {
-      bad_argument("`", name, "` has length ", length(values), ", but `x` has ", ncol(x), " columns.")
+      bad_argument(
+        "`", name, "` has length ", length(values), ", but `x` has ", ncol(x), " columns."
+      )
     }
     off_device(values)
   }
@@ -97,15 +99,16 @@ scale.gpugp_value <- function(x, center = TRUE, scale = TRUE) {
     scale <- sqrt(colSums(x^2, na.rm = TRUE) / pmax(1, count_present(t(x), TRUE) - 1))
   }
   if (!isFALSE(scale)) x <- sweep(x, 2, scale <- per_column(scale, "scale"), "/")
-  if (!isFALSE(center)) attr(x, "scaled:center") <- center
-  if (!isFALSE(scale)) attr(x, "scaled:scale") <- scale
+  used <- Filter(Negate(isFALSE), list(center = center, scale = scale))
+  for (name in names(used)) attr(x, paste0("scaled:", name)) <- used[[name]]
   x
 }
 
 #' @exportMethod scale
 set_methods("scale", c("x", "center", "scale"), scale.gpugp_value)
 
-set_methods("mahalanobis", c("x", "center", "cov"), function(x, center, cov, inverted = FALSE, ...) {
+set_methods("mahalanobis", c("x", "center", "cov"), function(x, center, cov, inverted = FALSE,
+                                                             ...) {
   place <- device_place(x, cov)
   x <- matrix_at(if (is_plain_vector(x)) t(x) else x, "x", place)
   if (!isFALSE(center)) x <- sweep(x, 2, center)
@@ -190,18 +193,38 @@ set_methods("apply", "X", function(X, MARGIN, FUN, ..., simplify = TRUE) {
     bad_argument("`X` must be a matrix, `MARGIN` 1 or 2, and `simplify` TRUE.")
   }
   rows <- if (margin == 1) X else t(X)
-  if (is_on_device(X)) {
-    return(summarise_rows(rows, summary_name(summarise), ...))
+  how <- if (is_on_device(X) && ...length() == sum(...names() == "na.rm")) summary_name(summarise)
+  if (!is.null(how)) {
+    return(summarise_rows(rows, how, ...))
   }
-  results <- lapply(seq_len(nrow(rows)), function(i) summarise(rows[i, ], ...))
+  result <- apply_on_host(rows, function(row) summarise(row, ...))
+  if (is_plain_vector(result) || is.character(result) || is.list(result)) {
+    return(result)
+  }
+  matrix_at(result, "FUN()", device_place(X))
+})
+
+apply_on_host <- function(rows, summarise) {
+  if (is_on_device(rows) && length(rows) > few_cells) {
+    bad_argument(
+      "for a large matrix on the device `FUN` must be one of ", toString(usual_summaries), ". ",
+      "Write anything else with rowSums() or sweep(), or copy `X` to the host with as.matrix()."
+    )
+  }
+  rows <- as.matrix(rows)
+  results <- lapply(seq_len(nrow(rows)), function(i) off_device(summarise(rows[i, ])))
+  if (!any_of(is_tracked, results)) {
+    positions <- matrix(seq_along(results), ncol = 1, dimnames = list(rownames(rows), NULL))
+    return(apply(positions, 1, function(i) results[[i]]))
+  }
   if (length(unique(vapply(results, length, 0))) != 1) bad_argument("`FUN` gave differing lengths.")
-  cells <- rearranged(lapply(results, off_device), c)
+  cells <- rearranged(results, c)
   if (length(results[[1]]) == 1) {
     return(stats::setNames(cells, rownames(rows)))
   }
   labels <- list(names(results[[1]]), rownames(rows))
   matrix(cells, ncol = nrow(rows), dimnames = if (length(unlist(labels)) > 0) labels)
-})
+}
 
 summarise_rows <- function(x, how, ..., na.rm = FALSE) {
   check_no_dots(...)
@@ -221,22 +244,31 @@ summarise_rows <- function(x, how, ..., na.rm = FALSE) {
     sd = sqrt(variance_of(x, drop_missing, TRUE)),
     any = ,
     all = fold_logical(value_of(x), how, drop_missing, TRUE),
+    which.min = first_extreme_of_rows(value_of(x), "min"),
+    which.max = first_extreme_of_rows(value_of(x), "max"),
     extreme(how)
   )
   stats::setNames(result, labels)
 }
 # nolint end
 
+usual_summaries <- c(
+  "sum", "prod", "min", "max", "range", "any", "all", "mean", "median", "var", "sd", "which.min",
+  "which.max"
+)
+
+# NULL for any other function.
 summary_name <- function(summarise) {
-  usual <- c("sum", "prod", "min", "max", "range", "any", "all", "mean", "median", "var", "sd")
   # Attaching a package can put a generic in a function's place.
-  name <- if (methods::is(summarise, "genericFunction")) as.vector(summarise@generic)
-  name <- name %||% Find(function(name) identical(summarise, get(name, asNamespace("stats"))), usual)
-  if (!isTRUE(name %in% usual)) {
-    bad_argument(
-      "on the device `FUN` must be one of ", toString(usual), ". Write anything else with ",
-      "rowSums() or sweep(), or copy `X` to the host with as.matrix()."
-    )
+  if (methods::is(summarise, "genericFunction")) {
+    return(Find(function(name) name == summarise@generic, usual_summaries))
   }
-  name
+  Find(function(name) identical(summarise, get(name, asNamespace("stats"))), usual_summaries)
+}
+
+first_extreme_of_rows <- function(x, how) {
+  is_best <- x == fold(x, how, TRUE, TRUE)
+  at <- fold(gpu_ifelse(is_best, positions_along(x, 2), NA), "min", TRUE, TRUE)
+  # Base R gives a list when a row has no answer.
+  if (all(is.finite(at))) as.integer(at) else lapply(at, function(k) as.integer(k[is.finite(k)]))
 }

@@ -38,6 +38,15 @@ finite_cells_of <- function(x) {
 # `multiply` gives turn_x(x) %*% turn_y(y), where a vector is a row or a column as it conforms.
 tracked_product <- function(x, y, multiply, turn_x = identity, turn_y = identity) {
   inputs <- check_constants(list(x = x, y = y))
+  origin <- whitened_origin(x, turn_x)
+  if (!is.null(origin) && length(y) > 0) {
+    right <- if (is_plain_vector(y)) matrix_at(inputs$y, "y", NULL) else turn_y(inputs$y)
+    fits <- nrow(right) == ncol(origin$cells) && !(is_plain_vector(y) && identical(turn_y, t))
+    result <- if (fits) whitened_product(origin, right)
+    if (!is.null(result)) {
+      return(result)
+    }
+  }
   track(inputs, function(x, y) multiply(x, y), function(bar, result, wanted, x, y) {
     if (!wanted[[1]]) x <- finite_cells_of(x)
     if (!wanted[[2]]) y <- finite_cells_of(y)
@@ -52,7 +61,9 @@ tracked_product <- function(x, y, multiply, turn_x = identity, turn_y = identity
 
 # Of turn(x) %*% t(turn(x)).
 tracked_gram <- function(x, multiply, turn) {
-  track(list(x), function(x) multiply(x), function(bar, result, wanted, x) {
+  origin <- whitened_origin(x, turn)
+  result <- if (!is.null(origin)) whitened_gram(origin)
+  result %||% track(list(x), function(x) multiply(x), function(bar, result, wanted, x) {
     both <- bar + t(bar)
     if (is_gpu_matrix(both)) both <- with_view(both, "symmetric")
     list(turn(both %*% turn(if (is_plain_vector(x)) as.matrix(x) else x)))
@@ -80,7 +91,9 @@ failing_as <- function(kind, code) {
   withCallingHandlers(code, simpleError = function(error) abort(kind, conditionMessage(error), "."))
 }
 
-square_of <- function(x, name) check_square(if (is_on_device(x)) x else matrix_at(x, name, NULL), name)
+square_of <- function(x, name) {
+  check_square(if (is_on_device(x)) x else matrix_at(x, name, NULL), name)
+}
 
 # The adjoint of the lower half of L L'.
 factor_adjoint <- function(lower, bar) {
@@ -90,7 +103,8 @@ factor_adjoint <- function(lower, bar) {
 }
 
 tracked_lower_factor <- function(x) {
-  track(list(x), function(x) gpu_chol(x), function(bar, result, ...) list(factor_adjoint(result, bar)))
+  reverse <- function(bar, result, ...) list(factor_adjoint(result, bar))
+  track(list(x), function(x) gpu_chol(x), reverse)
 }
 
 #' @export
@@ -119,16 +133,19 @@ tracked_triangular_solve <- function(triangle, name, x, size, is_upper, transpos
   solved <- function(triangle, x, transpose) {
     failing_as("check_failed", backsolve(triangle, x, upper.tri = is_upper, transpose = transpose))
   }
-  result <- track(
-    list(leading_block(triangle, size, size), leading_block(right, size, ncol(right))),
-    function(triangle, x) solved(triangle, x, transpose),
-    function(bar, result, wanted, triangle, x) {
-      by_x <- solved(triangle, bar, !transpose)
-      sides <- if (transpose) list(result, by_x) else list(by_x, result)
-      list(if (wanted[[1]]) -times_transposed(sides[[1]], sides[[2]], half), by_x)
-    }
-  )
-  if (is_plain_vector(x)) as.vector(result) else result
+  inputs <- list(leading_block(triangle, size, size), leading_block(right, size, ncol(right)))
+  ids <- locate_inputs(inputs)
+  held <- if (ids[[1]] > 0) inputs[[1]]@value else keep_on(session$tape, inputs[[1]])
+  pull <- function(bar) solved(held, bar, !transpose)
+  by_triangle <- function(by_x, result) {
+    -(if (transpose) times_transposed(result, by_x, half) else times_transposed(by_x, result, half))
+  }
+  forward <- function(triangle, x) solved(triangle, x, transpose)
+  result <- track(inputs, forward, function(bar, result, wanted, ...) {
+    by_x <- pull(bar)
+    list(if (wanted[[1]]) by_triangle(by_x, result), by_x)
+  })
+  if (is_plain_vector(x)) as.vector(result) else note_whitened(result, ids, pull, by_triangle)
 }
 
 # nolint start: object_name_linter. The argument names are base R's.

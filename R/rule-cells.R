@@ -49,7 +49,10 @@ map_anywhere <- function(name, operands) {
 # At zero, where a root has no finite slope, it is taken as flat: that is right for a distance,
 # whose square has no slope there either.
 power_by_base <- function(base, power) {
-  if (identical(power, 2)) 2 * base else flat_at_zero(base + 0 * power, power, power * base^(power - 1))
+  if (identical(power, 2)) {
+    return(2 * base)
+  }
+  flat_at_zero(base + 0 * power, power, power * base^(power - 1))
 }
 
 flat_at_zero <- function(x, power, slope) ifelse(x == 0 & power < 1, 0, slope)
@@ -73,7 +76,8 @@ tracked_operator <- function(name, e1, e2) {
     }))
   }
   if (name %in% names(operator_slopes)) {
-    return(cell_rule(inputs, forward, operator_slopes[[name]]))
+    result <- cell_rule(inputs, forward, operator_slopes[[name]])
+    return(if (name %in% c("*", "/")) note_scaled(result, name, inputs$e1, inputs$e2) else result)
   }
   result <- forward(value_of(inputs$e1), value_of(inputs$e2))
   # R's `if` cannot read a gpu_matrix.
@@ -149,7 +153,8 @@ setMethod("log", "gpu_tracked", function(x, ...) tracked_logarithm(x, ...))
 
 tracked_logarithm <- function(x, base = NULL, ...) {
   check_no_dots(...)
-  if (is.null(base)) tracked_math("log", x) else log(x) / log(check_constants(list(base = base))$base)
+  logs <- tracked_math("log", x)
+  if (is.null(base)) logs else logs / log(check_constants(list(base = base))$base)
 }
 
 # `choose` is ifelse() or gpu_ifelse(), and `test` is as long as either branch.

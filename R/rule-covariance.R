@@ -86,7 +86,8 @@ set_tracked_coefficients <- function(object, value) {
   at <- if (is.null(names(value))) which(parameters$free) else match(names(value), parameters$name)
   kept <- which(!parts$at %in% at)
   taken <- if (is_tracked(value)) which(!duplicated(at, fromLast = TRUE))
-  tracked_covariance(covariance, list(parts$values[kept], value[taken]), c(parts$at[kept], at[taken]))
+  values <- list(parts$values[kept], value[taken])
+  tracked_covariance(covariance, values, c(parts$at[kept], at[taken]))
 }
 
 #' @export

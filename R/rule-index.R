@@ -91,7 +91,8 @@ sum_equal_rows <- function(x, labels) {
 #' @export
 `[[.gpu_tracked` <- function(x, ...) {
   check_tracked_cell(x, ...)
-  unname(x[...])
+  # mapply() overwrites its subscript in place, so the tape must keep a copy.
+  unname(do.call(function(...) x[...], lapply(list(...), function(index) index[1])))
 }
 
 #' @export

@@ -26,14 +26,16 @@ tracked_likelihood <- function(tracked, problem, parameters) {
   # An argument that is not a parameter is part of the data.
   count <- length(problem$plan$parameters$name)
   at <- lapply(names(tracked), function(name) {
-    if (name == "covariance") attr(tracked, "at") else count + which(parameters$name[-seq_len(count)] == name)
+    own <- count + which(parameters$name[-seq_len(count)] == name)
+    if (name == "covariance") attr(tracked, "at") else own
   })
   data <- names(tracked)[lengths(at) == 0]
   result <- track(unname(c(tracked)), function(...) evaluation$value, function(bar, ...) {
     found <- unscoped(problem_gradient(problem, evaluation, wanted = data))
     solver_release(problem$solver)
     lapply(seq_along(at), function(k) {
-      bar * if (length(at[[k]]) > 0) found$slopes[at[[k]]] else data_slopes(found, names(tracked)[[k]])
+      own <- at[[k]]
+      bar * if (length(own) > 0) found$slopes[own] else data_slopes(found, names(tracked)[[k]])
     })
   })
   if (length(evaluation$beta) > 0) attr(result, "beta") <- refusing_slopes(result, evaluation$beta)
@@ -42,7 +44,8 @@ tracked_likelihood <- function(tracked, problem, parameters) {
 
 data_slopes <- function(found, name) {
   found$by_data[[name]] %||% stop_untrackable(
-    backquote(name), "with this method, family and data. Use gpu_constant() if none should", "gp_loglik",
+    backquote(name), "with this method, family and data. Use gpu_constant() if none should",
+    "gp_loglik",
     advise = FALSE
   )
 }

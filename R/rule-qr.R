@@ -55,7 +55,8 @@ compact_form <- function(qr, plain) {
 check_whole_factor <- function(qr, complete) {
   is_square <- qr$rank == nrow(qr$x)
   if (qr$rank < min(dim(qr$x)) || (check_flag(complete, "complete") && !is_square)) {
-    stop_untrackable("the columns of Q past the rank", "here, since they are not unique", advise = FALSE)
+    why <- "here, since they are not unique"
+    stop_untrackable("the columns of Q past the rank", why, advise = FALSE)
   }
   qr
 }
@@ -99,8 +100,8 @@ projection <- function(parts, y, count = parts$rank) {
 tracked_least_squares <- function(parts, y, unknown = NA_real_) {
   known <- backsolve(parts[["r"]], crossprod(parts[["q"]], y))
   count <- length(parts$pivot)
-  all <- if (count > parts$rank) rbind(known, matrix(unknown, count - parts$rank, ncol(y))) else known
-  `dimnames<-`(all[order(parts$pivot), , drop = FALSE], list(colnames(parts$x), colnames(y)))
+  if (count > parts$rank) known <- rbind(known, matrix(unknown, count - parts$rank, ncol(y)))
+  `dimnames<-`(known[order(parts$pivot), , drop = FALSE], list(colnames(parts$x), colnames(y)))
 }
 
 times_whole_q <- function(qr, y, transposed) {
@@ -117,7 +118,8 @@ tracked_qr_solve <- function(a, b, tol = 1e-7) {
   if (!inherits(a, c("qr", "gpu_tracked_qr"))) a <- if (missing(tol)) qr(a) else qr(a, tol = tol)
   dims <- dim(a[["qr"]])
   if (a$rank < min(dims)) {
-    abort("check_failed", "`a` is singular: it is ", describe_shape(dims), ", and has rank ", a$rank, ".")
+    shape <- describe_shape(dims)
+    abort("check_failed", "`a` is singular: it is ", shape, ", and has rank ", a$rank, ".")
   }
   if (missing(b)) b <- diag(nrow(check_square(a[["qr"]], "a", " to be inverted")))
   with_thin_factors(a, b, function(parts, y) tracked_least_squares(parts, y, 0))

@@ -71,7 +71,10 @@ as.double.gpu_tracked <- function(x, ...) as.vector(x)
 #' @export
 as.matrix.gpu_tracked <- function(x, ...) {
   refuse_base_caller(x)
-  if (inherits(x@value, "dist")) rearranged(list(x), as.matrix) else reshaped(x, function(x) as.matrix(x))
+  if (inherits(x@value, "dist")) {
+    return(rearranged(list(x), as.matrix))
+  }
+  reshaped(x, function(x) as.matrix(x))
 }
 
 #' @export
@@ -97,13 +100,12 @@ as.list.gpu_tracked <- function(x, ...) {
 }
 
 #' @export
-rep.gpu_tracked <- function(x, ...) {
-  if (is_on_device(x)) unsupported(x@value)
-  x[rep(seq_along(x), ...)]
-}
+rep.gpu_tracked <- function(x, ...) off_device(x)[rep(seq_along(x), ...)]
 
 #' @export
-t.gpu_tracked <- function(x) track(list(x), function(x) t(x), function(bar, ...) list(t(bar)))
+t.gpu_tracked <- function(x) {
+  note_turned(track(list(x), function(x) t(x), function(bar, ...) list(t(bar))), x)
+}
 
 # The cells outside a view are not read, and a symmetric one reads the lower half twice.
 view_adjoint <- function(bar, view) {
@@ -160,7 +162,7 @@ bound <- function(parts, labels, axis) {
   orient <- if (axis == 1) t else identity
   forward <- function(...) orient(bind_columns(list(...), labels, orient))
   track(unname(parts), forward, function(bar, result, wanted, ...) {
-    width_of <- function(part) if (is_plain_vector(part)) min(1, length(part)) else dim(part)[[axis]]
+    width_of <- function(x) if (is_plain_vector(x)) min(1, length(x)) else dim(x)[[axis]]
     widths <- vapply(list(...), width_of, 0)
     bar <- orient(bar)
     Map(function(width, start) {

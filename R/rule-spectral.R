@@ -36,7 +36,7 @@ over_gaps <- function(cells, values, bar) {
   }))
 }
 
-# From the adjoint of a symmetric matrix, `left` times `right` transposed, to that of its lower half.
+# From the adjoint of a symmetric matrix, left right', to that of its lower half.
 lower_half_adjoint <- function(left, right) {
   lower <- times_transposed(left, right, "lower")
   `diag<-`(2 * lower, diag(lower))

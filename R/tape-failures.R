@@ -4,17 +4,22 @@
 #' A tracked value stands for a vector or matrix on the host, or for a `gpu_matrix`, and gives the
 #' same answers. The function is recorded afresh on every call, so `if`, `for` and `while` work.
 #'
-#' | Kind | Differentiable |
-#' |---|---|
-#' | Arithmetic | The operators, with recycling; the `Math` group; `ifelse`, `gpu_ifelse`, `pmax`, `pmin`, `sweep`, `diff` |
-#' | Reductions | `sum`, `prod`, `min`, `max`, `range`, `mean`, `rowSums`, `colSums`, `rowMeans`, `colMeans` |
-#' | Cells | `[`, `[[` and `diag`, and assigning to them; `t`, `c`, `cbind`, `rbind`, `rep`, `rev`, `sort`, `lapply`; setting `dim` or names |
-#' | Conversions | `gpu_matrix`, `as.matrix`, `as.vector`, `as.numeric`, `gpu_check`, `gpu_compute` |
-#' | Products | `%*%`, `crossprod`, `tcrossprod` |
-#' | Factors | `chol`, `gpu_chol`, `chol2inv`, `gpu_tri_inverse`, `forwardsolve`, `backsolve`, `solve`, `determinant`, `det` |
-#' | Decompositions | `eigen`, `svd`, `qr`, and `qr.Q` and the others that take its result |
-#' | Processes | The covariance constructors and `coef<-`; [gp_cov()] and [gpu_dist()], by their points too; [gpu_dmvnorm()]; [gp_loglik()], by the parameters, `x`, `offset`, and a Gaussian `y` and `known_sd` |
-#' | Others | Those of [gpu_matrix-base] but `summary`, and whatever [gpu_primitive()] makes |
+#' * **Arithmetic**: the operators, with recycling; the `Math` group; `ifelse`, `gpu_ifelse`,
+#'   `pmax`, `pmin`, `sweep`, `diff`.
+#' * **Reductions**: `sum`, `prod`, `min`, `max`, `range`, `mean`, `rowSums`, `colSums`, `rowMeans`,
+#'   `colMeans`.
+#' * **Cells**: `[`, `[[` and `diag`, and assigning to them; `t`, `c`, `cbind`, `rbind`, `rep`,
+#'   `rev`, `sort`, `lapply`, `Map`; setting `dim` or names.
+#' * **Conversions**: `gpu_matrix`, `as.matrix`, `as.vector`, `as.numeric`, `gpu_check`,
+#'   `gpu_compute`.
+#' * **Products**: `%*%`, `crossprod`, `tcrossprod`.
+#' * **Factors**: `chol`, `gpu_chol`, `chol2inv`, `gpu_tri_inverse`, `forwardsolve`, `backsolve`,
+#'   `solve`, `determinant`, `det`.
+#' * **Decompositions**: `eigen`, `svd`, `qr`, and `qr.Q` and the others that take its result.
+#' * **Processes**: the covariance constructors and `coef<-`; [gp_cov()] and [gpu_dist()], by their
+#'   points too; [gpu_dmvnorm()]; [gp_loglik()], by the parameters, `x`, `offset`, and a Gaussian
+#'   `y` and `known_sd`.
+#' * **Others**: those of [gpu_matrix-base] but `summary`, and whatever [gpu_primitive()] makes.
 #'
 #' Comparisons, `is.na()`, `round()`, `floor()`, `sign()`, `which.max()`, `order()` and the like
 #' have no slope, and give plain values.
@@ -34,7 +39,7 @@
 #'
 #' | Instead of | Write |
 #' |---|---|
-#' | `c(1, x)`, `sum(1, x)`, `max(0, x)` | The tracked value first, as in `max(x, 0)`, or `append(1, x)` |
+#' | `c(1, x)`, `sum(1, x)`, `max(0, x)` | `append(1, x)`, `sum(x, 1)`, `max(x, 0)` |
 #' | `sapply(v, f)`, `vapply()`, `unlist()` | `do.call(c, lapply(v, f))` |
 #' | `z[1] <- x`, for an ordinary `z` | `z <- z + 0 * x[1]` first, which makes `z` tracked |
 #' | `for (value in x)` | `for (value in as.list(x))` |
@@ -80,7 +85,7 @@ stop_untrackable <- function(what, where, fn = NULL, advise = TRUE) {
 # What R says when one of its own functions meets a tracked value, or a list of them.
 untrackable_signs <- paste(
   "S4|list|[Nn]umeric|atomic|for\\(\\) loop|invalid ('.*' )?(arg|value)|as logical|\\.Data",
-  "replacement (has )?length|long vectors|must be an array",
+  "replacement (has )?length|long vectors|(must be|not) an? (array|matrix|vector)|is\\.matrix",
   sep = "|"
 )
 

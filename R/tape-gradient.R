@@ -43,7 +43,9 @@ gpu_gradient <- function(fn, par, ...) {
 }
 
 check_function <- function(x, name) {
-  if (!is.function(x)) bad_argument("`", name, "` must be a function, but it is ", describe_type(x), ".")
+  if (!is.function(x)) {
+    bad_argument("`", name, "` must be a function, but it is ", describe_type(x), ".")
+  }
   x
 }
 
@@ -99,11 +101,8 @@ record_on <- function(tape, run, par) {
     result <- explaining_failures(run(tracked))
     value <- value_of(result)
     if (!(is_gpu_matrix(value) || is.numeric(value) || is.logical(value)) || length(value) != 1) {
-      bad_argument(
-        "`fn` must return one number, but it gave ",
-        if (is_tracked(result)) paste(length(value), "numbers") else paste("one", describe_type(value)),
-        "."
-      )
+      got <- if (is_tracked(result)) c(length(value), "numbers") else c("one", describe_type(value))
+      bad_argument("`fn` must return one number, but it gave ", got[[1]], " ", got[[2]], ".")
     }
     tape$output <- if (is_tracked(result)) locate_inputs(list(result))
     tape$value <- as.double(value)

@@ -30,7 +30,8 @@ flatten <- function(par) unlist(lapply(parameter_list(par), as.double), use.name
 # As unlist() names them.
 flat_names <- function(par) {
   blanks <- map_parameters(par, function(x, k) stats::setNames(logical(length(x)), names(x)))
-  make.unique(names(unlist(if (is.list(par) || !is.null(names(par))) blanks else list(par = blanks))) %||% character())
+  if (!is.list(par) && is.null(names(par))) blanks <- list(par = blanks)
+  make.unique(names(unlist(blanks)) %||% character())
 }
 
 check_flat <- function(state, par) {
@@ -86,7 +87,9 @@ evaluate_program <- function(state, par) {
       abort("check_failed", must_be_message("the value of `fn`", tape$value, "finite"))
     }
   })
-  state$latest <- list(flat = flat, error = error, value = tape$value, tape = if (is.null(error)) tape)
+  state$latest <- list(
+    flat = flat, error = error, value = tape$value, tape = if (is.null(error)) tape
+  )
   state$latest
 }
 

@@ -63,7 +63,9 @@ apply_primitive <- function(value, adjoint, arguments) {
   result <- call_on(value, plain)
   if (is_tracked(result)) locate_inputs(list(result))
   if (!is_gpu_matrix(result) && !is.numeric(result)) {
-    bad_argument("a gpu_primitive() must return numbers, but it gave one ", describe_type(result), ".")
+    bad_argument(
+      "a gpu_primitive() must return numbers, but it gave one ", describe_type(result), "."
+    )
   }
   result <- keep_on(tape, result)
   add_step(tape, result, ids, function(bar) {
@@ -81,7 +83,9 @@ check_adjoints <- function(adjoints, matched, values, wanted) {
     adjoints <- adjoints[matched$at]
   }
   if (!is.list(adjoints) || length(adjoints) != count) {
-    bad_argument("a gpu_primitive()'s `adjoint` must return a list of ", count, ", one for each argument.")
+    bad_argument(
+      "a gpu_primitive()'s `adjoint` must return a list of ", count, ", one for each argument."
+    )
   }
   lapply(seq_len(count), function(k) {
     own <- adjoints[[k]]
@@ -91,7 +95,9 @@ check_adjoints <- function(adjoints, matched, values, wanted) {
     name <- paste0("adjoint()[[", k, "]]")
     if (!is_gpu_matrix(own)) own <- check_cells(own, name)
     if (length(own) != length(values[[k]])) {
-      bad_argument("`", name, "` has ", length(own), " cells, but its argument has ", length(values[[k]]), ".")
+      bad_argument(
+        "`", name, "` has ", length(own), " cells, but its argument has ", length(values[[k]]), "."
+      )
     }
     is_matrix <- function(x) !is_plain_vector(x) && min(dim(x)) > 1
     if (is_matrix(own) && is_matrix(values[[k]])) check_shape(own, name, dim(values[[k]]))

@@ -30,8 +30,9 @@ anyNA.gpu_tracked <- function(x, recursive = FALSE) anyNA(x@value)
 #' @export
 as.logical.gpu_tracked <- function(x, ...) as.logical(x@value)
 
+# Ranks sort the same, and truly have no slope.
 #' @export
-xtfrm.gpu_tracked <- function(x) xtfrm(x@value)
+xtfrm.gpu_tracked <- function(x) rank(as.vector(x@value), "keep", "min")
 
 #' @method all.equal gpu_tracked
 #' @export

@@ -25,14 +25,17 @@ release_tape <- function(tape) {
 
 at_tape_end <- function(tape, clean_up) tape$clean_ups <- c(tape$clean_ups, clean_up)
 
-# A handle on the same cells, which stays valid whatever happens to x's.
-own_handle <- function(x) if (is_gpu_matrix(x)) with_view(x, gpu_view(x)) else x
+# A handle on the same cells, which stays valid whatever happens to x's, and is in no scope.
+own_handle <- function(x) {
+  if (is_gpu_matrix(x)) attr(x, "handle") <- native_with_view(x, native_describe(x)[[3]])
+  x
+}
 
 keep_on <- function(tape, x) {
   if (!is_gpu_matrix(x)) {
     return(x)
   }
-  x <- unscoped(own_handle(x))
+  x <- own_handle(x)
   tape$owned[[length(tape$owned) + 1]] <- x
   x
 }
@@ -62,7 +65,8 @@ unscoped <- function(code) {
 # What an adjoint must look like, and what a rearrangement needs to know of its input.
 form_of <- function(value) {
   if (is_gpu_matrix(value)) {
-    return(list(length = length(value), dim = dim(value), place = place_of(value)))
+    fields <- native_describe(value)
+    return(list(length = prod(fields[1:2]), dim = fields[1:2], place = fields[4:5]))
   }
   list(length = length(value), dim = dim(value), attributes = attributes(value))
 }
@@ -174,7 +178,9 @@ fit_adjoint <- function(bar, form) {
   }
   if (length(bar) != form$length) bar <- undo_recycling(bar, form$length)
   if (is_gpu_matrix(bar) && identical(place_of(bar), form$place)) {
-    return(recycle_to(if (bar@is_logical) bar * 1 else bar, form$dim))
+    if (bar@is_logical) bar <- bar * 1
+    is_ready <- length(bar@labels) == 0 && identical(dim(bar), form$dim)
+    return(if (is_ready) bar else recycle_to(bar, form$dim))
   }
   bar <- as.double(bar)
   dim(bar) <- form$dim
@@ -183,7 +189,7 @@ fit_adjoint <- function(bar, form) {
 
 undo_recycling <- function(bar, count) {
   if (count == 1) {
-    return(sum(bar))
+    return(if (is_gpu_matrix(bar)) fold(bar, "sum") else sum(bar))
   }
   if (is_gpu_matrix(bar) && length(bar) %% count == 0 && length(bar) > 0) {
     return(rowSums(recycle_to(bar, c(count, length(bar) / count))))

@@ -16,7 +16,8 @@ nothing changes.
 \details{
 \tabular{ll}{
    Kind \tab Functions \cr
-   Shape \tab \code{\link[=drop]{drop()}}, \code{\link[=c]{c()}}, \code{\link[=matrix]{matrix()}}, \code{\link[=outer]{outer()}}, \code{\%o\%}, \code{\link[=kronecker]{kronecker()}}, \code{\%x\%}, \code{\link[=tail]{tail()}}, \code{\link[=diff]{diff()}} \cr
+   Shape \tab \code{\link[=drop]{drop()}}, \code{\link[=matrix]{matrix()}}, \code{\link[=outer]{outer()}}, \code{\%o\%}, \code{\link[=kronecker]{kronecker()}}, \code{\%x\%}, \code{\link[=tail]{tail()}}, \code{\link[=diff]{diff()}} \cr
+   Vectors \tab \code{\link[=c]{c()}}, \code{\link[=append]{append()}}, \code{\link[=rep]{rep()}}, \code{\link[=rev]{rev()}}, \code{\link[=sort]{sort()}}, \code{\link[=order]{order()}}, \code{\link[=sample]{sample()}} \cr
    Choice \tab \code{\link[=ifelse]{ifelse()}}, \code{\link[=pmax]{pmax()}}, \code{\link[=pmin]{pmin()}}, \code{\link[=upper.tri]{upper.tri()}}, \code{\link[=lower.tri]{lower.tri()}} \cr
    Search \tab \code{\link[=which]{which()}}, \code{\link[=which.max]{which.max()}}, \code{\link[=which.min]{which.min()}}, \code{\link[=median]{median()}}, \code{\link[=quantile]{quantile()}}, \code{\link[=summary]{summary()}} \cr
    Spread \tab \code{\link[=sd]{sd()}}, \code{\link[=var]{var()}}, \code{\link[=cov]{cov()}}, \code{\link[=cor]{cor()}}, \code{\link[=cov2cor]{cov2cor()}}, \code{\link[=scale]{scale()}}, \code{\link[=apply]{apply()}} \cr
@@ -27,8 +28,9 @@ nothing changes.
 
 \itemize{
 \item \code{outer()} takes a matrix of one column as a vector. More columns would need an array.
-\item \code{apply()} takes \code{sum}, \code{prod}, \code{min}, \code{max}, \code{range}, \code{any}, \code{all}, \code{mean}, \code{median}, \code{var}
-and \code{sd}, with \code{na.rm}.
+\item \code{apply()} runs \code{sum}, \code{prod}, \code{min}, \code{max}, \code{range}, \code{any}, \code{all}, \code{mean}, \code{median}, \code{var},
+\code{sd}, \code{which.min} and \code{which.max} on the device. Any other function needs the cells on the
+host, and is refused if there are more than 65,536.
 \item \code{cov()} and \code{cor()} are Pearson's, and not pairwise. \code{quantile()} is of type 7, and \code{dt()} is
 central.
 \item \code{dist()} is Euclidean, and gives base R's object. \code{\link[=gpu_dist]{gpu_dist()}} stays on the device.
@@ -50,6 +52,9 @@ Any other function of base, stats or utils gives base R's answer or an error, ex
 \code{all.equal(a, x)} reports two types, and \code{\link[=replicate]{replicate()}} and \code{\link[=sapply]{sapply()}} do not simplify.
 \item \code{\link[=expand.grid]{expand.grid()}}, which takes a \code{gpu_matrix} as a vector without names.
 }
+
+\code{if}, \code{\link[=optim]{optim()}}, \code{z[i] <- x} and \code{z[x]}, for an ordinary \code{z}, cannot read a \code{gpu_matrix} and
+raise an error. Give them \code{drop(x)} or \code{as.matrix(x)}, even if \code{x} is a product of 1 x 1.
 
 R also cannot dispatch a call that names the package, as in \code{stats::sd(x)}, or one made inside
 another package. That is an error, or a copy to the host; \code{base::drop(x)} gives \code{x}.

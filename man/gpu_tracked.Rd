@@ -11,19 +11,24 @@ A tracked value stands for a vector or matrix on the host, or for a \code{gpu_ma
 same answers. The function is recorded afresh on every call, so \code{if}, \code{for} and \code{while} work.
 }
 \details{
-\tabular{ll}{
-   Kind \tab Differentiable \cr
-   Arithmetic \tab The operators, with recycling; the \code{Math} group; \code{ifelse}, \code{gpu_ifelse}, \code{pmax}, \code{pmin}, \code{sweep}, \code{diff} \cr
-   Reductions \tab \code{sum}, \code{prod}, \code{min}, \code{max}, \code{range}, \code{mean}, \code{rowSums}, \code{colSums}, \code{rowMeans}, \code{colMeans} \cr
-   Cells \tab \code{[}, \code{[[} and \code{diag}, and assigning to them; \code{t}, \code{c}, \code{cbind}, \code{rbind}, \code{rep}, \code{rev}, \code{sort}, \code{lapply}; setting \code{dim} or names \cr
-   Conversions \tab \code{gpu_matrix}, \code{as.matrix}, \code{as.vector}, \code{as.numeric}, \code{gpu_check}, \code{gpu_compute} \cr
-   Products \tab \code{\%*\%}, \code{crossprod}, \code{tcrossprod} \cr
-   Factors \tab \code{chol}, \code{gpu_chol}, \code{chol2inv}, \code{gpu_tri_inverse}, \code{forwardsolve}, \code{backsolve}, \code{solve}, \code{determinant}, \code{det} \cr
-   Decompositions \tab \code{eigen}, \code{svd}, \code{qr}, and \code{qr.Q} and the others that take its result \cr
-   Processes \tab The covariance constructors and \verb{coef<-}; \code{\link[=gp_cov]{gp_cov()}} and \code{\link[=gpu_dist]{gpu_dist()}}, by their points too; \code{\link[=gpu_dmvnorm]{gpu_dmvnorm()}}; \code{\link[=gp_loglik]{gp_loglik()}}, by the parameters, \code{x}, \code{offset}, and a Gaussian \code{y} and \code{known_sd} \cr
-   Others \tab Those of \link{gpu_matrix-base} but \code{summary}, and whatever \code{\link[=gpu_primitive]{gpu_primitive()}} makes \cr
+\itemize{
+\item \strong{Arithmetic}: the operators, with recycling; the \code{Math} group; \code{ifelse}, \code{gpu_ifelse},
+\code{pmax}, \code{pmin}, \code{sweep}, \code{diff}.
+\item \strong{Reductions}: \code{sum}, \code{prod}, \code{min}, \code{max}, \code{range}, \code{mean}, \code{rowSums}, \code{colSums}, \code{rowMeans},
+\code{colMeans}.
+\item \strong{Cells}: \code{[}, \code{[[} and \code{diag}, and assigning to them; \code{t}, \code{c}, \code{cbind}, \code{rbind}, \code{rep},
+\code{rev}, \code{sort}, \code{lapply}, \code{Map}; setting \code{dim} or names.
+\item \strong{Conversions}: \code{gpu_matrix}, \code{as.matrix}, \code{as.vector}, \code{as.numeric}, \code{gpu_check},
+\code{gpu_compute}.
+\item \strong{Products}: \code{\%*\%}, \code{crossprod}, \code{tcrossprod}.
+\item \strong{Factors}: \code{chol}, \code{gpu_chol}, \code{chol2inv}, \code{gpu_tri_inverse}, \code{forwardsolve}, \code{backsolve},
+\code{solve}, \code{determinant}, \code{det}.
+\item \strong{Decompositions}: \code{eigen}, \code{svd}, \code{qr}, and \code{qr.Q} and the others that take its result.
+\item \strong{Processes}: the covariance constructors and \verb{coef<-}; \code{\link[=gp_cov]{gp_cov()}} and \code{\link[=gpu_dist]{gpu_dist()}}, by their
+points too; \code{\link[=gpu_dmvnorm]{gpu_dmvnorm()}}; \code{\link[=gp_loglik]{gp_loglik()}}, by the parameters, \code{x}, \code{offset}, and a Gaussian
+\code{y} and \code{known_sd}.
+\item \strong{Others}: those of \link{gpu_matrix-base} but \code{summary}, and whatever \code{\link[=gpu_primitive]{gpu_primitive()}} makes.
 }
-
 
 Comparisons, \code{is.na()}, \code{round()}, \code{floor()}, \code{sign()}, \code{which.max()}, \code{order()} and the like
 have no slope, and give plain values.
@@ -46,7 +51,7 @@ that is not taken, even if that cell is \code{NaN}.
 A derivative is never dropped silently. Each of these is an error of class
 \code{gpugp_not_differentiable}, at once or when its result is used. Here \code{x} is tracked.\tabular{ll}{
    Instead of \tab Write \cr
-   \code{c(1, x)}, \code{sum(1, x)}, \code{max(0, x)} \tab The tracked value first, as in \code{max(x, 0)}, or \code{append(1, x)} \cr
+   \code{c(1, x)}, \code{sum(1, x)}, \code{max(0, x)} \tab \code{append(1, x)}, \code{sum(x, 1)}, \code{max(x, 0)} \cr
    \code{sapply(v, f)}, \code{vapply()}, \code{unlist()} \tab \code{do.call(c, lapply(v, f))} \cr
    \code{z[1] <- x}, for an ordinary \code{z} \tab \code{z <- z + 0 * x[1]} first, which makes \code{z} tracked \cr
    \verb{for (value in x)} \tab \verb{for (value in as.list(x))} \cr

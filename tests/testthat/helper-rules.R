@@ -22,7 +22,8 @@ rules_of_any_shape <- alist(
   sum(x), sum(a, v, 1), prod(x + 0.5), min(x), max(x, s), range(x), mean(x), mean(a),
   rowSums(x), colSums(a), rowMeans(a), colMeans(x), median(x), quantile(x, c(0.1, 0.7)),
   t(x), t(v), diag(a), diag(x), diag(v, m), `diag<-`(a, v), `diag<-`(x, s), drop(x), c(x, s, v),
-  append(1:2, x, 1), array(v, c(m, 2)), rep(v, 2), rev(v), sort(v), as.vector(x), as.numeric(a), as.matrix(a),
+  append(1:2, x, 1), array(v, c(m, 2)), rep(v, 2), rev(v), sort(v), as.vector(x), as.numeric(a),
+  as.matrix(a), rep(x, each = 2), sort(x), do.call(c, Map(`^`, v, seq_len(m))),
   do.call(c, lapply(v, exp)), `dim<-`(x, c(n, m)), `names<-`(v, seq_len(m)),
   `dimnames<-`(x, list(seq_len(m), NULL)), matrix(x, n), matrix(v, n, m, byrow = TRUE),
   cbind(x, v, a, s), rbind(u, x, y), cbind(v, 1, s), tail(x, 1), x[], x[1, ], x[[1]], x[[m, n]],
@@ -48,7 +49,7 @@ rules_of_any_shape <- alist(
   gp_cov(cov_exponential(s, u, fixed = "sigma") + cov_linear(1, u), x[, , drop = FALSE], y),
   gp_cov(cov_matern(1, u, 3 * s) * cov_periodic(s, 2, v[1]) + cov_rational(2, 1, v[m]), x, y),
   gp_cov(`coef<-`(cov_matern52(s, u), value = c(sigma = v[[1]])), x),
-  eigen(k, TRUE)$values, eigen(k + a / 9, TRUE, TRUE)$values, 
+  eigen(k, TRUE)$values, eigen(k + a / 9, TRUE, TRUE)$values,
   eigen(k + diag(seq_len(m), m), TRUE)$vectors^2,
   sampled(with(eigen(k, TRUE), vectors %*% (log(values) * t(vectors)))), svd(x)$d, norm(x, "2"),
   with(svd(x), u %*% (sqrt(d) * t(v))), svd(x, 1, 0)$u^2, svd(t(x))$v^2, qr.Q(qr(x)), qr.R(qr(x)),
@@ -71,17 +72,26 @@ rules_of_wide_shapes <- alist(
   apply(x, 2, sd), apply(x, 1, var), apply(x, 2, median), apply(x, 1, min),
   sum(replace(x, 2, NA) * y, na.rm = TRUE), colMeans(replace(x, 2, NA), na.rm = TRUE),
   max(replace(x, 2, NA), na.rm = TRUE), prod(replace(x + 0.5, 2, 0)), x - gpu_constant(1),
-  dist(x), exp(-as.matrix(dist(x)) / s), sum(matrix(c(1, NA, 2:(m * n - 1)), m) %*% u, na.rm = TRUE),
+  dist(x), exp(-as.matrix(dist(x)) / s), apply(x, 1, function(row) row / sum(row)),
+  sum(matrix(c(1, NA, 2:(m * n - 1)), m) %*% u, na.rm = TRUE),
   gp_loglik(x, v, cov_matern52(s, u), y[[1]], known_sd = y[, 2]),
   gp_loglik(x, v, cov_exponential(1, s) * cov_gaussian(u[1], 2), 0.3, known_sd = u[2]),
   gp_loglik(x, v, cov_matern32(1, 1), s, trend = y[, 1:2]),
   gp_loglik(x, v, cov_matern32(1, 1), s, trend = y[, 1:2], reml = TRUE),
-  gp_loglik(seq_len(m), v, cov_matern32(s, 2), u[1], known_sd = u[2], method = "vecchia", neighbours = 2),
+  gp_loglik(
+    seq_len(m), v, cov_matern32(s, 2), u[1],
+    known_sd = u[2], method = "vecchia", neighbours = 2
+  ),
   qr.coef(qr(x[, 1:2]), y), qr.fitted(qr(x[, 1:2]), v), qr.resid(qr(x[, c(1, 1, 2)]), y),
   qr.coef(qr(x[, c(1, 1, 2)]), v)[-2], qr.qy(qr(diag(m) + 1), v), qr.qty(qr(diag(m) + 1), x),
   gp_cov(cov_matern32(s, u[1:2], rotate = TRUE, angle = v[1]), x[, 1:2]),
-  gp_cov(cov_group(s), c(1, 2, 1)), 
+  gp_cov(cov_group(s), c(1, 2, 1)),
   gp_cov(`coef<-`(cov_levels("f", value = by_level), value = v[1:3]), three_rows),
+  sampled(tcrossprod(forwardsolve(a, cbind(x, y, x^2, y^2, a, k)) / s)),
+  crossprod(2 * t(s * backsolve(a, cbind(x, a, k), transpose = TRUE))),
+  with(list(w = backsolve(a, cbind(k, a, v)) * s), w %*% c(v, s, v^2) + sum(w^2)),
+  crossprod(t(forwardsolve(a, cbind(k, a), transpose = TRUE)), rbind(x, y)),
+  tcrossprod(forwardsolve(a, cbind(k, a)), t(rbind(x, y))), crossprod(backsolve(a, cbind(k, a))),
   na.omit(x), na.exclude(x), withr::with_seed(1, sample(v))
 )
 
@@ -120,7 +130,8 @@ expect_rule <- function(rule, m, n, view = "full", on_device = c("x", "y", "a", 
   found <- gpu_gradient(
     function(p) sum(result_at(c(p, placed[!names(placed) %in% tracked])) * weights), placed[tracked]
   )
-  errors <- c(value = abs(found$value - sum(expected * weights)) / sum(abs(expected * weights), 1e-9))
+  terms <- expected * weights
+  errors <- c(value = abs(found$value - sum(terms)) / sum(abs(terms), 1e-9))
   for (name in tracked) {
     direction <- stats::rnorm(length(values[[name]]))
     moved <- function(step) plain_at(`[[<-`(values, name, values[[name]] + step * direction))
@@ -129,8 +140,9 @@ expect_rule <- function(rule, m, n, view = "full", on_device = c("x", "y", "a", 
     has_form <- identical(dim(gradient), dim(placed[[name]])) &&
       is_gpu_matrix(gradient) == is_gpu_matrix(placed[[name]])
     # The differences are no better than the rounding of the values allows.
-    scale <- sum(abs(slopes)) + sum(abs(expected * weights)) / 100 + 1e-9
-    errors[[name]] <- if (has_form) abs(sum(as.double(gradient) * direction) - sum(slopes)) / scale else Inf
+    scale <- sum(abs(slopes)) + sum(abs(terms)) / 100 + 1e-9
+    error <- abs(sum(as.double(gradient) * direction) - sum(slopes)) / scale
+    errors[[name]] <- if (has_form) error else Inf
   }
   wrong <- !(errors <= ifelse(names(errors) == "value", 1e-11, 2e-6)) | is.na(errors)
   expect(!any(wrong), sprintf(

@@ -2,12 +2,7 @@ labelled <- function(rows = 6, cols = 4) {
   matrix(rnorm(rows * cols), rows, dimnames = list(paste0("r", 1:rows), paste0("c", 1:cols)))
 }
 
-breadth_devices <- Filter(function(device) {
-  local_device(device)
-  !is_slow_to_build()
-}, test_devices)
-
-test_on_devices("shapes and choices follow base R", devices = breadth_devices, {
+test_on_devices("shapes and choices follow base R", devices = breadth_devices(), {
   expect_as_base(list(
     drop(x), drop(x[1, , drop = FALSE]), drop(crossprod(x[, 1, drop = FALSE])), c(x), c(x, 1, x),
     append(x, 0, 2), matrix(x, 3), matrix(x, ncol = 8, byrow = TRUE), matrix(x), tail(x, 2),
@@ -15,7 +10,8 @@ test_on_devices("shapes and choices follow base R", devices = breadth_devices, {
     ifelse(x > 0, x, 0), ifelse(x > 0, 1:6, -x), ifelse(x > 0, TRUE, NA), pmax(x, 2), pmax(0, x),
     ifelse(c(TRUE, FALSE), x, 0), pmin(x, -x, 1:6), pmax(x, NA), pmax(x, NA, na.rm = TRUE),
     upper.tri(x), lower.tri(x, TRUE), x[upper.tri(x)] <- 0, cumsum(x), which(x > 0), which.max(x),
-    which.min(x), rev(x), diff(x), sum(x[lower.tri(x)])
+    which.min(x), rev(x), diff(x), sum(x[lower.tri(x)]), rep(x, 2), sort(x), order(-x),
+    suppressWarnings(1:3 / x[1, 1, drop = FALSE])
   ), labelled())
   column <- labelled(5, 1)
   x <- gpu_matrix(column)
@@ -25,7 +21,7 @@ test_on_devices("shapes and choices follow base R", devices = breadth_devices, {
   expect_identical(which(x > 0, arr.ind = TRUE), which(column > 0, arr.ind = TRUE))
 })
 
-test_on_devices("statistics follow base R", devices = breadth_devices, {
+test_on_devices("statistics follow base R", devices = breadth_devices(), {
   complete <- labelled()
   for (a in list(complete, replace(complete, 2, NA))) {
     expect_as_base(list(
@@ -33,6 +29,8 @@ test_on_devices("statistics follow base R", devices = breadth_devices, {
       cor(x, use = "complete.obs"), scale(x), scale(x, FALSE), scale(x, 1:4, FALSE), median(x),
       median(x, TRUE), quantile(x, na.rm = TRUE), apply(x, 1, sum), apply(x, 2, max),
       apply(x, 2, "sd", na.rm = TRUE), apply(x, 1, median), apply(x, 2, range), apply(x, 1, prod),
+      apply(x, 1, which.min), apply(x, 2, which.max), apply(x, 1, function(row) row[1]),
+      apply(x, 2, cumsum), apply(x, 2, mean, trim = 0.2), apply(x, 2, quantile, 0:1, TRUE),
       apply(x > 0, 2, any), isSymmetric(x), isSymmetric(crossprod(x))
     ), a)
     expect_identical(summary(gpu_matrix(a)), summary(a))
@@ -43,19 +41,20 @@ test_on_devices("statistics follow base R", devices = breadth_devices, {
     c(hclust(dist(x))$merge), rownames(as.matrix(dist(x)))
   ), complete)
   x <- gpu_matrix(complete)
-  expect_bad_argument(apply(x, 1, function(row) row[1]), "apply: on the device `FUN` must be one")
   expect_bad_argument(cor(x, method = "spearman"), "cor: `method` is \"spearman\"")
   expect_bad_argument(dist(x, "manhattan"), "dist: `method` is \"manhattan\"")
 })
 
-test_on_devices("a large matrix is searched on the device", devices = breadth_devices, {
+test_on_devices("a large matrix is searched on the device", devices = breadth_devices(), {
   a <- replace(round(labelled(300, 250), 2), c(7, 40000), c(NA, Inf))
   x <- gpu_matrix(a)
   expect_as_base(list(
     which(x > 3.2), which(x > 0), which.max(x), which.min(x), median(x), median(x, TRUE),
+    apply(x, 1, which.max),
     apply(x, 2, median), quantile(x, c(0, 0.3, 1), TRUE), x[x > 3 & !is.na(x)],
     isSymmetric(crossprod(x[-c(7, 100), ])), isSymmetric(x[1:250, 1:250])
   ), a)
+  expect_bad_argument(apply(x, 1, function(row) row[1]), "apply: for a large matrix on the device")
   expect_identical(summary(x[, 1:220]), summary(a[, 1:220]))
 })
 
@@ -91,12 +90,11 @@ test_on_devices("statistics and searches run on every device", devices = opencl_
 test_that("what base R would answer wrongly is refused", {
   x <- gpu_matrix(labelled())
   for (call in alist(
-    unique(x), seq(x), lengths(x), ts(x), lag(x), chisq.test(x), rep(x, 2), Re(x),
+    unique(x), seq(x), lengths(x), ts(x), lag(x), chisq.test(x), Re(x),
     base::outer(x, 1:2), na.omit(x + NA), xy.coords(x), `names<-`(x, 1:24), type.convert(x)
   )) {
     expect_bad_argument(eval(call), "not supported for a gpu_matrix")
   }
-  expect_error(sort(x), "not supported for a gpu_matrix")
   expect_bad_argument(base::pmax(x, 2), "without `base::`")
 })
 

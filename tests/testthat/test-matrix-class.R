@@ -53,7 +53,7 @@ test_on_devices("shape, names and printing follow base R", {
   dim(x) <- dim(a) <- c(30, 20)
   expect_same(x, a)
   expect_bad_argument(rownames(x) <- 1:2, "names for a 30 x 20 matrix")
-  expect_bad_argument(rep(x, 2), "not supported")
+  expect_bad_argument(as.list(x), "not supported")
   expect_bad_argument(base::eigen(x), "eigen: this is not supported")
   expect_bad_argument(base::apply(x, 1, sum), "apply: this is not supported")
   expect_bad_argument(base::ifelse(x > 1, 1, 0), "use gpu_ifelse()")

@@ -82,7 +82,8 @@ test_on_devices("repeated points, zero distances and untaken branches give no Na
   slopes <- function(fn, par) on_host(gpu_gradient(fn, par)$gradient)
   apart <- rbind(c(-1.2, -1.6), c(-1.2, -1.6), c(2.4, 3.2))
   expect_equal(slopes(function(p) sum(gpu_dist(p)), x), apart)
-  expect_equal(slopes(function(p) sum(ifelse(p > 0, log(p), 0)), gpu_matrix(x)), (x > 0) / pmax(x, 1))
+  guarded <- function(p) sum(ifelse(p > 0, log(p), 0))
+  expect_equal(slopes(guarded, gpu_matrix(x)), (x > 0) / pmax(x, 1))
   if (!is_slow_to_build()) {
     by_hand <- function(p) {
       squares <- rowSums(p^2)
@@ -100,7 +101,8 @@ test_that("vectors of repeated values warn, and what a decomposition cannot give
   root <- function(p) with(eigen(p, TRUE), sum(vectors %*% (sqrt(abs(values)) * t(vectors))))
   expect_warning(gpu_gradient(root, diag(2)), class = "gpugp_repeated_values")
   expect_warning(gpu_gradient(function(p) sum(svd(p)$u), diag(2)), class = "gpugp_repeated_values")
-  expect_equal(gpu_gradient(function(p) sum(eigen(p, TRUE)$values^2), diag(2))$gradient, 2 * diag(2))
+  squares <- function(p) sum(eigen(p, TRUE)$values^2)
+  expect_equal(gpu_gradient(squares, diag(2))$gradient, 2 * diag(2))
   low_rank <- function(p) with(eigen(tcrossprod(p)), sum(vectors %*% (values * t(vectors))))
   expect_equal(expect_silent(gpu_gradient(low_rank, 1:4))$gradient, rep(20, 4))
   tall <- cbind(1, 1:3)
@@ -150,7 +152,8 @@ test_that("an optimiser backs off from a failed point", {
   data$x[2, ] <- data$x[1, ]
   objective <- gpu_objective(process_loss, process_start, data = data)
   start <- objective$fn(objective$par)
-  for (wild in list(c(0, 9, 9, -400), c(800, 0, 0, 0), c(0, -800, 0, 0), c(0, 0, 0, 800), NaN + 1:4)) {
+  wilds <- list(c(0, 9, 9, -400), c(800, 0, 0, 0), c(0, -800, 0, 0), c(0, 0, 0, 800), NaN + 1:4)
+  for (wild in wilds) {
     value <- objective$fn(wild)
     expect_true(is.finite(value) && value > start + 1)
     expect_true(all(is.finite(objective$gr(wild))))
@@ -161,14 +164,17 @@ test_that("an optimiser backs off from a failed point", {
   expect_warning(slope <- steep$gr(1), class = "gpugp_no_gradient")
   expect_gt(slope, 0)
   expect_gt(steep$fn(1), 50)
-  expect_error(gpu_objective(function(p) chol(gpu_matrix(p)), -1), class = "gpugp_not_positive_definite")
+  root <- function(p) chol(gpu_matrix(p))
+  expect_error(gpu_objective(root, -1), class = "gpugp_not_positive_definite")
   expect_error(gpu_objective(function(p) if (p > 1) stop("mine") else p, 0)$fn(2), "mine")
 })
 
 test_that("a saved objective with a pending gradient opens and works", {
   withr::local_seed(1)
   data <- process_data()
-  whole <- function(p) process_loss(p, data) + gp_loglik(data$x, data$y, cov_gaussian(1, 1), exp(p$log_noise))
+  whole <- function(p) {
+    process_loss(p, data) + gp_loglik(data$x, data$y, cov_gaussian(1, 1), exp(p$log_noise))
+  }
   objective <- gpu_objective(whole, process_start)
   saved <- unserialize(serialize(objective, NULL))
   expect_identical(saved$gr(saved$par), objective$gr(objective$par))
@@ -201,7 +207,8 @@ test_that("an error or an interrupt leaves nothing behind, and nesting is refuse
   kept <- NULL
   leaving_by <- function(leave) {
     gpu_gradient(par = process_start, function(p) {
-      kept <<- process_loss(p, data) + gp_loglik(data$x, data$y, cov_gaussian(1, 1), exp(p$log_noise))
+      kept <<- process_loss(p, data) +
+        gp_loglik(data$x, data$y, cov_gaussian(1, 1), exp(p$log_noise))
       leave()
     })
   }
@@ -232,7 +239,8 @@ test_that("a primitive's adjoint is checked", {
   scaled <- function(adjoint) gpu_primitive(function(x, by = 2) x * by, adjoint)
   right <- scaled(function(bar, result, x, by = 2) list(bar * by, sum(bar * x)))
   expect_identical(right(1:2), c(2, 4))
-  expect_identical(gpu_gradient(function(p) sum(right(by = p[1], x = p)), c(3, 4))$gradient, c(10, 3))
+  by_name <- function(p) sum(right(by = p[1], x = p))
+  expect_identical(gpu_gradient(by_name, c(3, 4))$gradient, c(10, 3))
   expect_identical(gpu_gradient(function(p) sum(right(p)), c(3, 4))$gradient, c(2, 2))
   through <- function(f) gpu_gradient(function(p) sum(f(p, 2)), c(3, 4))$gradient
   expect_identical(through(scaled(function(...) list(NULL, NULL))), c(0, 0))
