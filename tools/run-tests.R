@@ -25,7 +25,11 @@ count_results <- function(file) {
     writeLines(paste("An unexpected skip.", reasons[!expected], recycle0 = TRUE))
     skipped[skipped] <- expected
   }
-  c(sum(passed), sum(!passed & !skipped), sum(skipped))
+  # The guard's repairs would hide a kernel that a driver miscompiles.
+  devices <- if (Sys.getenv("GPUGP_TEST_DEVICES", "cpu") != "cpu") gpugp:::native_devices()
+  repaired <- unlist(lapply(devices, `[[`, "repaired"))
+  writeLines(paste("Right only without optimisation:", repaired, recycle0 = TRUE))
+  c(sum(passed), sum(!passed & !skipped) + length(repaired), sum(skipped))
 }
 
 run_file <- function(file) {
