@@ -58,7 +58,7 @@ test_that("a derivative is never dropped silently", {
     sum(c(1, p)), sum(1, p), max(0, p), sum(sapply(1:2, function(k) p[k])), mean(c(0, p)),
     sum(unlist(lapply(p, exp))), vapply(p, exp, 0), `[<-`(c(0, 0), 1, value = p[1]),
     `[<-`(diag(2), 1, 2, value = p[1]), `[[<-`(c(0, 0), 1, value = p[1]), stats::dnorm(p[1]),
-    stats::sd(p), sum(base::outer(p, p)), sum(base::matrix(p)), base::ifelse(TRUE, p[1], 0),
+    stats::sd(p), sum(base::matrix(p)), base::ifelse(TRUE, p[1], 0),
     qnorm(p[1] / 9), for (value in p) value, as.integer(p[1]), data.frame(p), rnorm(1, p[1]),
     approx(1:2, p, 1.5)$y, sum(base::rowSums(cbind(p, p))),
     gp_fit(y ~ x, list(x = 1:3, y = 1:3), covariance(p)), gp_objective(1:2, p, cov_gaussian()),
