@@ -18,6 +18,7 @@
 #' x[2, ]
 #' @name gpu_matrix-index
 #' @aliases diag diag,gpu_matrix-method diag<- diag<-,gpu_matrix-method
+#'   diag<-,gpu_matrix,ANY-method
 #' @include matrix-class.R
 NULL
 

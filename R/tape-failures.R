@@ -40,8 +40,9 @@
 #' | Instead of | Write |
 #' |---|---|
 #' | `c(1, x)`, `sum(1, x)`, `max(0, x)` | `append(1, x)`, `sum(x, 1)`, `max(x, 0)` |
-#' | `sapply(v, f)`, `vapply()`, `unlist()` | `do.call(c, lapply(v, f))` |
+#' | `sapply()`, `vapply()`, `unlist()`, `apply()` of a plain matrix | `do.call(c, lapply(v, f))` |
 #' | `z[1] <- x`, for an ordinary `z` | `z <- z + 0 * x[1]` first, which makes `z` tracked |
+#' | `dexp(x)`, `dbeta(x)` and other densities | Their formula, with `log()` and `lgamma()` |
 #' | `for (value in x)` | `for (value in as.list(x))` |
 #' | `stats::dnorm(x)`, `base::ifelse()` | `dnorm(x)`, `ifelse()`, with gpugp attached |
 #' | Any other function | [gpu_primitive()], or [gpu_constant()] if no derivative should flow |

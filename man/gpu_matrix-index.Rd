@@ -6,6 +6,7 @@
 \alias{diag,gpu_matrix-method}
 \alias{diag<-}
 \alias{diag<-,gpu_matrix-method}
+\alias{diag<-,gpu_matrix,ANY-method}
 \title{Parts of a gpu_matrix}
 \description{
 \code{[}, \verb{[<-}, \code{\link[=t]{t()}}, \code{\link[=diag]{diag()}}, \verb{diag<-}, \code{\link[=cbind]{cbind()}} and \code{\link[=rbind]{rbind()}} work as in base R, and join the

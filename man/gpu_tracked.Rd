@@ -52,8 +52,9 @@ A derivative is never dropped silently. Each of these is an error of class
 \code{gpugp_not_differentiable}, at once or when its result is used. Here \code{x} is tracked.\tabular{ll}{
    Instead of \tab Write \cr
    \code{c(1, x)}, \code{sum(1, x)}, \code{max(0, x)} \tab \code{append(1, x)}, \code{sum(x, 1)}, \code{max(x, 0)} \cr
-   \code{sapply(v, f)}, \code{vapply()}, \code{unlist()} \tab \code{do.call(c, lapply(v, f))} \cr
+   \code{sapply()}, \code{vapply()}, \code{unlist()}, \code{apply()} of a plain matrix \tab \code{do.call(c, lapply(v, f))} \cr
    \code{z[1] <- x}, for an ordinary \code{z} \tab \code{z <- z + 0 * x[1]} first, which makes \code{z} tracked \cr
+   \code{dexp(x)}, \code{dbeta(x)} and other densities \tab Their formula, with \code{log()} and \code{lgamma()} \cr
    \verb{for (value in x)} \tab \verb{for (value in as.list(x))} \cr
    \code{stats::dnorm(x)}, \code{base::ifelse()} \tab \code{dnorm(x)}, \code{ifelse()}, with gpugp attached \cr
    Any other function \tab \code{\link[=gpu_primitive]{gpu_primitive()}}, or \code{\link[=gpu_constant]{gpu_constant()}} if no derivative should flow \cr
