@@ -99,8 +99,8 @@ scale.gpugp_value <- function(x, center = TRUE, scale = TRUE) {
     scale <- sqrt(colSums(x^2, na.rm = TRUE) / pmax(1, count_present(t(x), TRUE) - 1))
   }
   if (!isFALSE(scale)) x <- sweep(x, 2, scale <- per_column(scale, "scale"), "/")
-  used <- Filter(Negate(isFALSE), list(center = center, scale = scale))
-  for (name in names(used)) attr(x, paste0("scaled:", name)) <- used[[name]]
+  used <- Filter(Negate(isFALSE), list(`scaled:center` = center, `scaled:scale` = scale))
+  for (name in names(used)) attr(x, name) <- used[[name]]
   x
 }
 
