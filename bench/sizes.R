@@ -3,7 +3,7 @@
 source("bench/common.R")
 
 headline_ms <- function(n, columns = 8, ...) {
-  time_ms(headline_job(headline_objective(headline_data(n, columns), ...)), 0.5)
+  time_ms(headline_job(headline_objective(headline_data(n, columns), ...)), 0.5, FALSE)
 }
 
 gpu <- gpu_device()

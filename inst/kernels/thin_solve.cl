@@ -87,6 +87,7 @@ thin_solve(const ThinSolve solve, MATRIX(x), MATRIX(m), volatile __global BITS* 
       const bool has_cell = inside && place.lane == 0 && k < solve.columns;
       sums[k] = has_cell ? *oriented(x, solve.x_transposed, top + place.out, k) : 0;
     }
+    barrier(CLK_GLOBAL_MEM_FENCE);  // other items overwrite those cells
 
     for (int earlier = 0; earlier < ticket; ++earlier) {
       const int other = solve.reversed ? steps - 1 - earlier : earlier;
