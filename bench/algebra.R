@@ -8,7 +8,7 @@ thin <- c(
 )
 usual <- c(
   paste0(thin, ":16384"), paste0(c("solve", "upload", "download", "qr", "qr_with_q"), ":8192"),
-  paste0("eigen:", c(4096, 8192, 16384)), "svd:4096"
+  paste0("eigen:", c(8192, 16384)), "svd:2048"
 )
 names <- grep(":", arguments, value = TRUE)
 if (length(names) == 0) names <- usual
