@@ -11,9 +11,20 @@
 #define PITCH (COLUMNS == 1 ? 1 : COLUMNS + 2)
 #define FOR_EACH_COLUMN UNROLL for (int k = 0; k < COLUMNS; ++k)
 // Deals out the cells (r, k) of STEP rows of the thin operand.
-#define FOR_EACH_THIN_CELL                                                           \
-  UNROLL for (int round = 0, r = get_local_id(0) % STEP, k = get_local_id(0) / STEP; \
+#define FOR_EACH_THIN_CELL                                                 \
+  UNROLL for (int round = 0, r = own_item() % STEP, k = own_item() / STEP; \
               round < (COLUMNS + LANES - 1) / LANES; ++round, k += LANES) if (k < COLUMNS)
+
+// Intel's CPU runtime (2026.2) vectorises that loop wrongly at 16 columns, unless this hides the
+// item.
+FUNCTION size_t own_item(void) {
+#if IS_GPU
+  return get_local_id(0);
+#else
+  volatile size_t item = get_local_id(0);
+  return item;
+#endif
+}
 
 typedef __local real (*ThinRows)[PITCH];
 
