@@ -75,7 +75,8 @@ run_sparse <- function(n, m) {
   compare(sparse_bound, par, data, peer, as.double(n) * m, "n m")
 }
 
-# One program, given an ordinary matrix and a gpu_matrix. The rounds alternate, and CPU time counts.
+# One program, given an ordinary matrix and a gpu_matrix. The rounds alternate, and CPU time counts,
+# so set OPENBLAS_NUM_THREADS=1: idle threads spin.
 run_small <- function(n) {
   gpu_use("cpu")
   data <- headline_data(n, 2)
