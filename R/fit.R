@@ -19,8 +19,9 @@
 #' @section The search:
 #' Starting values and bounds are multiples of the data's own spreads, so units do not matter.
 #' A coarse search tries length scales from the data's range down to the distance between near
-#' neighbours. From each of its best few, [stats::nlminb()] works on the logarithms of the
-#' parameters, with analytic gradients and the average information. A large fit (from 1,500 rows, or
+#' neighbours. From each of its best few, Newton's method works on the logarithms of the
+#' parameters, with analytic gradients and the average information, and [stats::nlminb()] takes over
+#' where that fails. A large fit (from 1,500 rows, or
 #' 120 for each parameter) first fits about a quarter of its rows, and starts from there.
 #'
 #' If every parameter has a given value, the search starts exactly at those, so
@@ -41,7 +42,8 @@
 #' * `gpugp_jitter`: the covariance matrix was numerically singular, so a small variance,
 #'   `fit$model$jitter`, was added to its diagonal.
 #' * `gpugp_constant_input`: an input has only one value.
-#' * `gpugp_separation`, `gpugp_unused_geometry`: see [gp_families] and [gp_spatial].
+#' * `gpugp_separation`, `gpugp_poor_approximation`: see [gp_families].
+#' * `gpugp_unused_geometry`: see [gp_spatial].
 #' * `gpugp_not_estimated`: with `optimize = FALSE`, a parameter had no value and keeps its start.
 #'
 #' @param formula The response and the covariance's inputs.

@@ -21,7 +21,7 @@ response_law.gp_laplace <- function(fit) {
     lines = function(digits) {
       c(family_line(model, law, digits), dispersion_lines(model, own, digits))
     },
-    warn = function() warn_of_separation(fit),
+    warn = function() if (is_separated(fit)) warn_of_separation() else warn_of_skewness(fit, law),
     draws = function(sizes, eta) {
       replace(eta, TRUE, law$draw(rep_len(sizes, length(eta)), as.vector(eta), law$value))
     },
@@ -134,12 +134,25 @@ laplace_trend_covariance <- function(fit) {
 # Whether only the ridge holds some combination of the trend's coefficients.
 is_separated <- function(fit) !is.null(fit$loose_root)
 
-warn_of_separation <- function(fit) {
-  if (is_separated(fit)) {
+warn_of_skewness <- function(fit, law) {
+  if (!law$is_concave || is.na(fit$search$converged)) {
+    return(invisible())
+  }
+  third <- row_slopes(list(model = fit$model, law = law), fit$mode)$third
+  variance <- (1 - precision_diagonal_of(fit) / fit$curvature) / fit$curvature
+  if (is_too_skewed(fit$model, third, site_of_rows(fit$model, variance))) {
     warn(
-      "separation", "no finite trend fits best, since the response is separated by it or all of ",
-      "one extreme value. Its estimates are arbitrarily large, and predictions' errors too small. ",
-      "Use a simpler `trend`."
+      "poor_approximation", "the latent posterior is far from normal at these estimates, so ",
+      "Laplace's likelihood, and they, may be far out. Bound `sigma` with `upper`, or the length ",
+      "scale with `lower`."
     )
   }
+}
+
+warn_of_separation <- function() {
+  warn(
+    "separation", "no finite trend fits best, since the response is separated by it or all of one ",
+    "extreme value. Its estimates are arbitrarily large, and predictions' errors too small. Use a ",
+    "simpler `trend`."
+  )
 }

@@ -159,6 +159,14 @@ with_shift <- function(latent, state) {
   state
 }
 
+# The largest term that the approximation leaves out comes from the skewness at each site. With
+# binary rows and a large sigma, the approximate likelihood can have a peak that is all error.
+is_too_skewed <- function(model, third, variance) {
+  latent <- list(model = model)
+  variance <- variance[model$sites$first %||% seq_along(variance)]
+  isTRUE(5 / 24 * mean(sum_by_site(latent, third)^2 * variance^3) > 0.1)
+}
+
 # The mode after beta has moved, from where the guide expects it.
 mode_after <- function(latent, point, guide, step) {
   expected <- plus(point, 1, latent_vector(latent, -drop(guide$solved %*% step), step))
@@ -219,7 +227,11 @@ evaluate_problem.gp_laplace <- function(problem, theta) {
     joint <- latent_mode(latent, TRUE, if (is.null(memo$lean)) latent$tolerance else 1e-6)
     point <- if (is.null(memo$lean)) joint else mode_after(latent, joint, memo$guide, memo$lean)
     tolerance <- max(length(model$y) * (problem$tolerance %||% 0) / 100, 1e3 * latent$tolerance)
-    state <- best_trend(latent, laplace_state(latent, point), tolerance)
+    state <- laplace_state(latent, point)
+    # While a search is still making strides, a rough trend serves it as well.
+    stride <- if (!is.null(problem$tolerance)) abs(state$value - (memo$joint_value %||% state$value))
+    memo$joint_value <- state$value
+    state <- best_trend(latent, state, max(tolerance, pmin(1e-3 * stride, 0.1)))
     lean <- state$point$beta - joint$beta
     memo$lean <- lean * min(1, 2 / max(abs(latent$x %*% lean)))
   }
@@ -264,7 +276,8 @@ problem_gradient.gp_laplace <- function(problem, evaluation, information = FALSE
     slopes = c(
       gradient_from_sums(problem$plan, theta, found$sums), if (!is.null(own)) colSums(own)
     ),
-    information = information, by_data = list(x = found$points, offset = state$by_eta)
+    information = information, by_data = list(x = found$points, offset = state$by_eta),
+    is_doubtful = is_too_skewed(model, state$slopes$third, state$variance)
   )
 }
 

@@ -41,7 +41,8 @@ evaluate_problem <- function(problem, theta) {
 
 # The `slopes` by each element of theta. If `information` is wanted and cheap, also that: a
 # positive guess at the negative Hessian. `wanted` names arguments of gp_loglik() that are data, and
-# the list `by_data` has the derivative by each cell of those that it can give.
+# the list `by_data` has the derivative by each cell of those that it can give. `is_doubtful`
+# says that the likelihood is an approximation, and a poor one here.
 problem_gradient <- function(problem, evaluation, information = FALSE, wanted = character()) {
   UseMethod("problem_gradient", problem$model$observation)
 }

@@ -3,6 +3,8 @@
 # An optimiser that asks this often in a row for one point is going nowhere.
 most_repeats <- 50
 
+doubtful_ending <- "the approximation became poor"
+
 # nlminb() sees steps from the start, and a value of about -n, so that its relative tests and its
 # whole path are the same in any units.
 ascend <- function(search, curvature, run) {
@@ -11,6 +13,7 @@ ascend <- function(search, curvature, run) {
   run$search <- search
   first <- search$latest
   origin <- to_chart(chart, search$space$value)
+  is_sd <- search$space$kind[chart$at] %in% c("sigma", "sd", "noise_sd")
   state <- list2env(list(repeats = 0, met_singular = FALSE, met_failure = FALSE))
   theta_at <- function(step) {
     if (!all(is.finite(step))) stop_ascent("the optimiser's step was not finite")
@@ -31,15 +34,22 @@ ascend <- function(search, curvature, run) {
       state$met_failure <- TRUE
       stop_ascent("the gradient overflowed")
     }
+    # The larger fit would do better to start afresh than from there.
+    if (isTRUE(evaluation$is_doubtful) && is_subset_of(run, model)) stop_ascent(doubtful_ending)
     evaluation
   }
   optimise <- function() {
     if (!is.null(exhausted(run, model))) stop_ascent(exhausted(run, model))
     tolerance <- run_tolerance(run, model)
+    bounds <- list(lower = chart$least - origin, upper = chart$most - origin)
+    found <- newton_ascent(value_at, differentiated, bounds, is_sd, tolerance * nrow(model$points))
+    if (found$convergence == 0) {
+      return(found)
+    }
     stats::nlminb(
-      0 * origin, value_at, function(step) differentiated(step)$descent,
-      curvature_model(differentiated(0 * origin), curvature, differentiated),
-      lower = chart$least - origin, upper = chart$most - origin,
+      found$par, value_at, function(step) differentiated(step)$descent,
+      curvature_model(differentiated(found$par), curvature, differentiated, is_sd),
+      lower = bounds$lower, upper = bounds$upper,
       control = list(rel.tol = tolerance, sing.tol = tolerance, eval.max = 1e6, iter.max = 1e6)
     )
   }

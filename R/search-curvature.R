@@ -5,8 +5,8 @@
 wants_information <- function(chart) length(chart$at) <= 200
 
 # A Hessian for nlminb(), or NULL to leave it to its own updates. `differentiated(step)` is the
-# evaluation there, and `first` is that at the start.
-curvature_model <- function(first, guess, differentiated) {
+# evaluation there, and `first` is that at the start. `is_sd` marks the standard deviations.
+curvature_model <- function(first, guess, differentiated, is_sd) {
   has_information <- !is.null(first$information) && all(is.finite(first$information))
   if (!has_information && is.null(guess)) {
     return(NULL)
@@ -15,26 +15,43 @@ curvature_model <- function(first, guess, differentiated) {
   if (!has_information) state$hessian <- made_positive(guess)
   function(at) {
     here <- differentiated(at)
-    pair <- if (any(at != state$at)) list(step = at - state$at, change = here$descent - state$slope)
-    state$at <- at + 0
-    state$slope <- here$descent
+    point <- list(at = at + 0, slope = here$descent)
+    last <- if (length(state$path) > 0) state$path[[length(state$path)]]
+    if (!identical(last$at, point$at)) state$path <- c(utils::tail(state$path, 20), list(point))
     if (has_information && all(is.finite(here$information))) {
-      # The information is close, and recent short steps show how it is wrong.
-      is_local <- !is.null(pair) && max(abs(pair$step)) < 0.5
-      state$pairs <- if (is_local) c(utils::tail(state$pairs, length(at) - 1), list(pair))
-      state$hessian <- Reduce(secant_update, state$pairs, damped(here))
-    } else if (!is.null(pair)) {
+      state$hessian <- corrected_information(here$information, state$path, is_sd)
+    } else if (!is.null(last) && !identical(last$at, point$at)) {
+      pair <- list(step = point$at - last$at, change = point$slope - last$slope)
       state$hessian <- secant_update(state$hessian, pair)
     }
     state$hessian
   }
 }
 
-# Towards a bound of zero the information vanishes faster than the slope, and steps would be wild.
-damped <- function(evaluation) {
-  information <- (evaluation$information + t(evaluation$information)) / 2
-  information + diag(abs(evaluation$descent) / 2 + 1e-10 * diag(information), nrow(information))
+# The information is close, and the recent short steps of the `path` show how it is wrong. Near
+# zero the likelihood is quadratic in a variance, and not in its logarithm, so a faint one's steps are
+# measured as variances.
+corrected_information <- function(information, path, is_sd) {
+  here <- path[[length(path)]]
+  hessian <- (information + t(information)) / 2
+  hessian <- hessian + diag(1e-10 * diag(hessian), nrow(hessian))
+  # Towards a bound the information vanishes faster than the slope, and steps would be wild.
+  is_damped <- diag(hessian) < faint_information
+  is_faint <- is_sd & is_damped
+  seen <- lapply(path, function(point) {
+    ratio <- ifelse(is_faint, exp(2 * (point$at - here$at)), 1)
+    list(at = ifelse(is_faint, ratio / 2, point$at), slope = point$slope / ratio)
+  })
+  pairs <- list()
+  for (k in utils::head(rev(seq_along(seen)[-1]), nrow(hessian))) {
+    pair <- stats::setNames(Map(`-`, seen[[k]], seen[[k - 1]]), c("step", "change"))
+    if (!all(is.finite(unlist(pair))) || max(abs(pair$step[!is_faint]), 0) >= 1) break
+    pairs <- c(list(pair), pairs)
+  }
+  Reduce(secant_update, pairs, hessian) + diag(abs(here$slope) * is_damped / 2, nrow(hessian))
 }
+
+faint_information <- 25
 
 made_positive <- function(guess) {
   guess[!is.finite(guess)] <- 0

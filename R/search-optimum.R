@@ -60,7 +60,8 @@ ascend_until_done <- function(search, curvature, run) {
     problem <- search$problem
     model <- problem$model
     found <- ascend(search, if (attempt == 1) curvature, run)
-    if (found$converged || !is.null(exhausted(run, model)) || attempt == 6) break
+    is_over <- found$converged || found$message == doubtful_ending || attempt == 6
+    if (is_over || !is.null(exhausted(run, model))) break
     more <- if (found$met_singular) next_jitter(model$jitter, jitter_levels(problem, found$theta))
     # Where a fresh ascent gains nothing, rounding errors hide whatever is left.
     negligible <- max(1e-3, 100 * run_tolerance(run, model) * nrow(model$points))

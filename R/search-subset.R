@@ -25,6 +25,9 @@ learn_from_subset <- function(problem, spaces, run, cluster) {
   on.exit(solver_release(part$solver))
   found <- list(theta = space$value, jitter = 0)
   if (!is_given) found <- find_optimum(part, spaces, run, cluster)
+  if (identical(found$message, doubtful_ending)) {
+    return(list(spaces = spaces))
+  }
   curvature_at <- function(theta) {
     with_problem_jitter(jittered(part, found$jitter), theta, function(part) {
       guess_curvature(new_search(part, exact_start(space, theta)), run)

@@ -62,6 +62,7 @@ differentiate_at <- function(search, theta, information = FALSE) {
   found <- problem_gradient(search$problem, evaluation, information)
   at <- search$chart$at
   slopes <- chart_slopes(search$chart, theta)
+  evaluation$is_doubtful <- found$is_doubtful
   evaluation$descent <- -found$slopes[at] * slopes
   if (!all(is.finite(evaluation$descent))) {
     evaluation <- failed_at(theta, overflow_error("gradient"))

@@ -1,0 +1,65 @@
+# Newton's method on the corrected information. Unlike nlminb() it learns from a step that fails,
+# and it gives up at the first real trouble, which nlminb() handles better.
+
+# `value_at` and `differentiated` take steps from the start. The result is in nlminb()'s form, and
+# has converged if less than `enough` is left to gain.
+newton_ascent <- function(value_at, differentiated, bounds, is_sd, enough) {
+  point_at <- function(at) {
+    found <- differentiated(at)
+    list(at = at, slope = found$descent, value = found$value, information = found$information)
+  }
+  here <- point_at(0 * bounds$lower)
+  path <- list()
+  reach <- 1
+  failures <- 0
+  while (failures < 3 && length(path) < 100 && is_numbers(here$information, length(is_sd)^2)) {
+    hessian <- corrected_information(here$information, c(path, list(here)), is_sd)
+    reaches <- reach * ifelse(diag(here$information) < faint_information, 2, 1)
+    found <- newton_move(hessian, here, bounds, reaches)
+    if (is.null(found) || !is.finite(value_at(found$at))) break
+    if (found$gain < enough) {
+      return(list(par = found$at, convergence = 0, message = "relative convergence"))
+    }
+    trial <- point_at(found$at)
+    gains <- trial$value > here$value
+    failures <- if (gains) 0 else failures + 1
+    reach <- if (gains) min(2 * reach, 1) else max(abs(found$at - here$at) * reach / reaches) / 2
+    path <- c(path, list(if (gains) here else trial))
+    if (gains) here <- trial
+  }
+  list(par = here$at, convergence = 1)
+}
+
+# Where the next step goes, inside the bounds and `reaches`, and the `gain` that is thought to be
+# left. NULL if the Hessian is of no use.
+newton_move <- function(hessian, here, bounds, reaches) {
+  room <- lapply(bounds, `-`, here$at)
+  gain <- NULL
+  for (ridge in c(0, sqrt(sum(here$slope^2)) / min(reaches) * 2^(-20:1))) {
+    step <- boxed_step(hessian + diag(ridge + 1e-12, nrow(hessian)), here$slope, room)
+    if (is.null(step)) next
+    gain <- gain %||% -sum(step * (here$slope + drop(hessian %*% step) / 2))
+    if (all(abs(step) <= reaches)) {
+      return(if (gain >= 0) list(at = here$at + step, gain = gain))
+    }
+  }
+}
+
+# The least of a quadratic, with each parameter held at any bound that it would pass.
+boxed_step <- function(hessian, slope, room) {
+  step <- 0 * slope
+  free <- !(room$lower >= 0 & slope > 0) & !(room$upper <= 0 & slope < 0)
+  while (any(free)) {
+    root <- tryCatch(chol(hessian[free, free]), error = function(error) NULL)
+    if (is.null(root)) {
+      return(NULL)
+    }
+    pull <- (slope + drop(hessian %*% (step * !free)))[free]
+    step[free] <- -backsolve(root, backsolve(root, pull, transpose = TRUE))
+    inside <- pmin.int(pmax.int(step, room$lower), room$upper)
+    if (isTRUE(all(inside == step))) break
+    free <- free & (inside == step) %in% TRUE
+    step <- inside
+  }
+  if (all(is.finite(step))) step
+}
