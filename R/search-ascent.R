@@ -34,7 +34,7 @@ ascend <- function(search, curvature, run) {
       state$met_failure <- TRUE
       stop_ascent("the gradient overflowed")
     }
-    # The larger fit would do better to start afresh than from there.
+    # The larger fit would do better to begin where this one did.
     if (isTRUE(evaluation$is_doubtful) && is_subset_of(run, model)) stop_ascent(doubtful_ending)
     evaluation
   }
@@ -58,7 +58,7 @@ ascend <- function(search, curvature, run) {
   })
   best <- search$best %||% first
   list(
-    theta = best$theta, value = best$value, jitter = model$jitter, gain = best$value - first$value,
+    start = first$theta, theta = best$theta, value = best$value, jitter = model$jitter, gain = best$value - first$value,
     # "Singular" means that no step of moderate length gains anything: the top is flat.
     converged = result$convergence == 0 || startsWith(result$message, "singular convergence"),
     message = result$message, met_singular = state$met_singular, met_failure = state$met_failure,

@@ -26,7 +26,7 @@ learn_from_subset <- function(problem, spaces, run, cluster) {
   found <- list(theta = space$value, jitter = 0)
   if (!is_given) found <- find_optimum(part, spaces, run, cluster)
   if (identical(found$message, doubtful_ending)) {
-    return(list(spaces = spaces))
+    return(list(spaces = list(exact_start(space, found$start))))
   }
   curvature_at <- function(theta) {
     with_problem_jitter(jittered(part, found$jitter), theta, function(part) {

@@ -52,6 +52,7 @@ test_that("an optimiser that keeps asking for one point is stopped", {
   search <- start_search(problem, search_space(problem, list(noise_sd = 1), NULL, NULL, NULL))
   stuck <- ascend
   environment(stuck) <- list2env(parent = environment(ascend), list(
+    newton_ascent = function(...) list(par = c(0, 0, 0), convergence = 1),
     `::` = function(package, name) function(start, objective, ...) repeat objective(start)
   ))
   found <- stuck(search, NULL, new_run(list(), problem$model, 1))
