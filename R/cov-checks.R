@@ -47,7 +47,8 @@ damaged_fields <- function(leaf) {
     columns = is_text(leaf$columns) ||
       (is_numbers(leaf$columns, length(leaf$columns)) && all(leaf$columns >= 1)),
     groups = is_text(leaf$groups), fixed = is_text(leaf$fixed),
-    name = is_text(leaf$name) && length(leaf$name) <= 1, ard = isTRUE(leaf$ard) || isFALSE(leaf$ard),
+    name = is_text(leaf$name) && length(leaf$name) <= 1,
+    ard = isTRUE(leaf$ard) || isFALSE(leaf$ard),
     levels = has_sound_levels(leaf)
   )
   names(sound)[!sound]

@@ -2,15 +2,16 @@
 #'
 #' `cov_group()` is `sigma^2` where two rows have the same level in each of its columns, and
 #' otherwise 0. Added to another covariance it is a random intercept, which [gp_fit()] also has as
-#' `random`. Times another, it gives each level a curve of its own. A level that the fit has not seen
-#' takes the prior. Its cost does not depend on the number of levels.
+#' `random`. Times another, it gives each level a curve of its own. A level that the fit has not
+#' seen takes the prior. Its cost does not depend on the number of levels.
 #'
 #' `cov_levels()` learns a covariance matrix between the levels of one factor, which `as.matrix()`
 #' gives. Times another covariance, it gives each level a curve that is correlated with the others'.
 #'
 #' @section The parameters of `cov_levels()`:
 #' Each level has a standard deviation, `sd.<level>`. In a later factor of a product the first of
-#' these is fixed, at 1 by default. The rest lie between -1 and 1, and any values make a valid matrix.
+#' these is fixed, at 1 by default. The rest lie between -1 and 1, and any values make a valid
+#' matrix.
 #' * At full rank, for up to 50 levels, `cor.<first>.<level>` is a level's correlation with the
 #'   first, and `pcor.<a>.<b>` the partial correlation of `a` and `b` given the levels before `a`.
 #' * With a `rank`, the levels share that many hidden factors and are otherwise independent.
@@ -73,7 +74,8 @@ cov_levels <- function(columns = NULL, rank = NULL, ..., value = NULL, fixed = N
 
 factor_leaf <- function(family, columns, fixed, name) {
   list(
-    family = family, sigma = NULL, columns = if (!is.null(columns)) check_columns(columns, "columns"),
+    family = family, sigma = NULL,
+    columns = if (!is.null(columns)) check_columns(columns, "columns"),
     groups = NULL, fixed = if (!is.null(fixed)) check_labels(fixed, "fixed"),
     name = if (!is.null(name)) check_labels(check_string(name, "name"), "name"), ard = FALSE
   )

@@ -12,8 +12,9 @@
 #' on to the next. [gpu_selftest()] checks every kind of kernel.
 #'
 #' A desktop card is slow in double precision, but NVIDIA's (compute capability 7.5 and up) can
-#' build an equally accurate product from 8-bit integer ones. A short measurement decides whether to.
-#' The environment variable `GPUGP_PRODUCT`, `"8-bit"` or `"ordinary"`, overrides it at any time.
+#' build an equally accurate product from 8-bit integer ones. A short measurement decides whether
+#' to. The environment variable `GPUGP_PRODUCT`, `"8-bit"` or `"ordinary"`, overrides it at any
+#' time.
 #'
 #' Kernels fit themselves to a device's limits. To work round a driver or to test, these
 #' environment variables lower the limits, if set before the device is first used:

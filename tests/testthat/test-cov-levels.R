@@ -7,7 +7,7 @@ grouped_points <- function(size) {
   )
 }
 
-between <- matrix(c(4, 1, -0.6, 1, 1, 0.2, -0.6, 0.2, 0.5), 3, dimnames = list(c("u", "v", "w"), NULL))
+between <- rbind(u = c(4, 1, -0.6), v = c(1, 1, 0.2), w = c(-0.6, 0.2, 0.5))
 
 rich <- cov_levels("f", value = between) * cov_spherical(1, c(0.9, 0.4), angle = 0.7) +
   cov_group(0.5, "g")
@@ -37,7 +37,8 @@ test_that("parameters have their documented names and meanings", {
   coef(turned) <- c(angle = -pi / 4)
   expect_equal(as.vector(gp_cov(turned, cbind(1, -1), cbind(0, 0))), exp(-sqrt(2) / 2))
   expect_identical(coef(eval(str2lang(format(turned, digits = 17)))), coef(turned))
-  expect_identical(c(cov_gaussian()$format, turned$format, (cov_gaussian() + rich)$format), c(1L, 2L, 2L))
+  formats <- c(cov_gaussian()$format, turned$format, (cov_gaussian() + rich)$format)
+  expect_identical(formats, c(1L, 2L, 2L))
 })
 
 test_on_devices("the matrix and its adjoints match base R", {
@@ -84,7 +85,10 @@ test_on_devices("a covariance of low rank has its documented form, and its adjoi
   expect_same(gp_cov(low, x), reference(coef(low)))
   expect_equal(unname(as.matrix(low)[x$f, x$f]), reference(coef(low)))
   bar <- random_matrix(150)
-  expected <- numDeriv::grad(function(p) sum(bar * reference(p)), coef(low), method.args = list(r = 2))
+  expected <- numDeriv::grad(
+    function(p) sum(bar * reference(p)), coef(low),
+    method.args = list(r = 2)
+  )
   expect_each_close(gp_cov_adjoint(low, x, bar), expected, 1e-6, scale = pmax(abs(expected), 0.1))
 })
 

@@ -159,7 +159,9 @@ test_on_devices("distances and their adjoint match base R, over shapes and tile 
     expect_same(gpu_dist(gpu_matrix(x), x2), distance)
 
     bar <- random_matrix(size, nrow(x2))
-    pulls <- lapply(1:3, function(k) ifelse(distance > 0, bar * outer(x[, k], x2[, k], "-") / distance, 0))
+    pulls <- lapply(1:3, function(k) {
+      ifelse(distance > 0, bar * outer(x[, k], x2[, k], "-") / distance, 0)
+    })
     actual <- gp_cov_adjoint(distance_as_covariance(), gpu_matrix(x), bar, x2, points = TRUE)
     expect_same(attr(actual, "x"), do.call(cbind, lapply(pulls, rowSums)), 1e-11)
     expect_equal(attr(actual, "x2"), -do.call(cbind, lapply(pulls, colSums)), tolerance = 1e-11)
@@ -211,11 +213,17 @@ test_on_devices("tangents and the variance at a point match base R", {
 })
 
 test_that("a damaged covariance is refused", {
-  leaf <- function(...) function(k) `[[<-`(k, "leaves", replace(k$leaves, 2, list(utils::modifyList(k$leaves[[2]], list(...)))))
+  leaf <- function(...) {
+    function(k) {
+      k$leaves[[2]] <- utils::modifyList(k$leaves[[2]], list(...))
+      k
+    }
+  }
   field <- function(name, value) function(k) `[[<-`(k, name, value)
   damages <- list(
     field("leaves", NULL), field("leaves", list()), field("leaves", list(1, 2)),
-    field("format", NULL), field("tree", NULL), field("tree", c(1, 1, 0)), field("tree", c(1, 0, 2)),
+    field("format", NULL), field("tree", NULL), field("tree", c(1, 1, 0)),
+    field("tree", c(1, 0, 2)),
     field("tree", c(1, 2, 7)), leaf(family = "none"), leaf(family = 99L), leaf(sigma = -1),
     leaf(sigma = "a"), leaf(sigma = 1:2), leaf(lengthscale = 0), leaf(lengthscale = list(1)),
     leaf(shape = NULL), leaf(shape = c(alpha = 1)), leaf(columns = 0), leaf(columns = NA),

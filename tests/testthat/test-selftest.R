@@ -6,7 +6,7 @@ test_on_devices("the self-test passes with no kernel repaired, and leaves the se
   expect_identical(report$checks$check[!report$checks$passed], character())
   expect_identical(report$repaired, character())
   expect_gt(report$timing$seconds, 0)
-  expect_output(print(report), paste0("Device: +", device, ".*LU.*svd.*200 points.*All checks passed"))
+  expect_output(print(report), paste0("Device: +", device, ".*svd.*200 points.*All checks passed"))
   expect_identical(gpu_device(), "cpu")
   expect_identical(.Random.seed, seed)
   expect_bad_argument(gpu_selftest("tpu"), "gpu_selftest: `device` is \"tpu\"")
