@@ -70,8 +70,13 @@ SEXP to_r(const Expr& x) {
     throw OutOfMemory(bytes, host::physical_memory(), "Take part of the matrix with `[` first.");
   }
   // R's own error would skip this function's destructors.
-  const Rcpp::Shield<SEXP> result(
-      Rcpp::unwindProtect([&] { return Rf_allocVector(REALSXP, x->rows * x->cols); }));
+  // Whatever unwindProtect() returns counts as shared, and setting its dim would copy it.
+  SEXP fresh = R_NilValue;
+  Rcpp::unwindProtect([&] {
+    fresh = Rf_allocVector(REALSXP, x->rows * x->cols);
+    return R_NilValue;
+  });
+  const Rcpp::Shield<SEXP> result(fresh);
   download(x, REAL(result));
   return result;
 }

@@ -79,3 +79,11 @@ test_on_devices("gpu_free() gives memory back at once", {
   gpu_free(x)
   expect_identical(gpu_memory()$in_use, before)
 })
+
+test_on_devices("a download takes the host's memory once", {
+  x <- gpu_matrix(matrix(1.5, 1000, 1000))
+  for (warm_up in 1:3) as.matrix(x)
+  before <- gc(reset = TRUE)["Vcells", "used"]
+  cells <- as.matrix(x)
+  expect_lt(gc()["Vcells", "max used"] - before, 1.5 * length(cells))
+})
