@@ -18,6 +18,18 @@ vecchia <- function(neighbours, rows) {
   c(value, attr(value, "gradient"))
 }
 
+# The sum of the sizes of the cells does not depend on the signs of the columns.
+decompositions <- function(k, general) {
+  spectrum <- eigen(k)
+  c(spectrum$values, sum(abs(spectrum$vectors)), sum(abs(qr.R(qr(general[, 1:5])))))
+}
+
+by_residues <- function(x) {
+  Sys.setenv(GPUGP_PRODUCT = "8-bit")
+  on.exit(Sys.unsetenv("GPUGP_PRODUCT"))
+  rowSums(tcrossprod(gpu_matrix(cbind(x, x))))
+}
+
 exercise <- function() {
   k <- gp_cov(covariance, x)
   diag(k) <- 2
@@ -28,6 +40,8 @@ exercise <- function() {
   c(
     unlist(attributes(gp_loglik(x, y, covariance, 1, cbind(rep(1, size)), gradient = TRUE))),
     vecchia(3, 5), vecchia(90, 2),
+    as.vector(k %*% y), as.vector(general %*% x), decompositions(k, general),
+    by_residues(head(a, 20)), attr(gp_cov_adjoint(covariance, x, a, points = TRUE), "x"),
     sum(backsolve(t(lower), y)), determinant(general)$modulus,
     rowSums(gpu_check(abs(general) + t(lower), TRUE, "fine")[c(3, 1), ]),
     tryCatch(gpu_chol(general), gpugp_check_failed = function(error) error$position)
