@@ -45,8 +45,8 @@ An object of class \code{gp_covariance}. \code{as.matrix()}: the matrix between 
 \description{
 \code{cov_group()} is \code{sigma^2} where two rows have the same level in each of its columns, and
 otherwise 0. Added to another covariance it is a random intercept, which \code{\link[=gp_fit]{gp_fit()}} also has as
-\code{random}. Times another, it gives each level a curve of its own. A level that the fit has not seen
-takes the prior. Its cost does not depend on the number of levels.
+\code{random}. Times another, it gives each level a curve of its own. A level that the fit has not
+seen takes the prior. Its cost does not depend on the number of levels.
 }
 \details{
 \code{cov_levels()} learns a covariance matrix between the levels of one factor, which \code{as.matrix()}
@@ -55,7 +55,8 @@ gives. Times another covariance, it gives each level a curve that is correlated 
 \section{The parameters of \code{cov_levels()}}{
 
 Each level has a standard deviation, \verb{sd.<level>}. In a later factor of a product the first of
-these is fixed, at 1 by default. The rest lie between -1 and 1, and any values make a valid matrix.
+these is fixed, at 1 by default. The rest lie between -1 and 1, and any values make a valid
+matrix.
 \itemize{
 \item At full rank, for up to 50 levels, \verb{cor.<first>.<level>} is a level's correlation with the
 first, and \verb{pcor.<a>.<b>} the partial correlation of \code{a} and \code{b} given the levels before \code{a}.

@@ -45,14 +45,17 @@ optimisation. If it fails again, that call is an error, the device is refused, a
 on to the next. \code{\link[=gpu_selftest]{gpu_selftest()}} checks every kind of kernel.
 
 A desktop card is slow in double precision, but NVIDIA's (compute capability 7.5 and up) can
-build an equally accurate product from 8-bit integer ones. A short measurement decides whether to.
-The environment variable \code{GPUGP_PRODUCT}, \code{"8-bit"} or \code{"ordinary"}, overrides it at any time.
+build an equally accurate product from 8-bit integer ones. A short measurement decides whether
+to. The environment variable \code{GPUGP_PRODUCT}, \code{"8-bit"} or \code{"ordinary"}, overrides it at any
+time.
 
 Kernels fit themselves to a device's limits. To work round a driver or to test, these
 environment variables lower the limits, if set before the device is first used:
 \code{GPUGP_MAX_BUFFER} and \code{GPUGP_MAX_LOCAL_MEMORY} (bytes), \code{GPUGP_MAX_WORK_GROUP} (items) and
 \code{GPUGP_MAX_COMPUTE_CAPABILITY} (80 for NVIDIA's 8.0; 0 turns the matrix units off).
 \code{GPUGP_OPENCL_LIBRARY} names an OpenCL library that the system would not find.
+\code{GPUGP_UNOPTIMISED} is \code{"all"}, or kernels' names with commas between, to build without the
+driver's optimiser: they build sooner and run slower.
 }
 \examples{
 gpu_devices()
