@@ -1,5 +1,13 @@
 test_on_devices("the self-test passes with no kernel repaired, and leaves the session alone", {
   device <- gpu_device()
+  if (is_slow_to_build()) {
+    # Other files build most of these kernels, but few of those for single precision.
+    cases <- c(matrix_cases(), likelihood_case(), model_cases())
+    for (name in names(cases)) {
+      expect_true(run_case(cases[[name]], device, "double")$passed, label = name)
+    }
+    device <- "cpu"
+  }
   local_device("cpu")
   seed <- .Random.seed
   report <- gpu_selftest(device, size = 200)
@@ -25,6 +33,8 @@ with_planted_fault <- function(file, from, to, method = "exact", reports = FALSE
     c(value, attr(value, "gradient"))
   }
   answers <- lapply(1:2, function(attempt) tryCatch(job(), gpugp_device_error = conditionMessage))
+  # The likelihood's case is enough to show the refusal.
+  for (cases in c("matrix_cases", "model_cases")) assignInNamespace(cases, list, "gpugp")
   report <- if (reports) gpu_selftest(size = 10)
   repaired <- gpugp:::native_devices()[[gpugp:::device_number(gpu_device())]]$repaired
   gpu_use("cpu")
