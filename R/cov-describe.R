@@ -30,7 +30,10 @@ gradient_from_sums <- function(plan, values, sums) {
   gradient[plan$sigma_at] <- 2 * values[plan$sigma_at] * by_leaf[1, ]
   gradient[plan$shape_at[has_shape]] <- by_leaf[2, has_shape]
   gradient[plan$angle_at[has_angle]] <- by_leaf[3, has_angle]
-  gradient[scales] <- -2 * rowsum(sums[terms][has_scale], plan$scale_at[has_scale]) / values[scales]
+  owners <- plan$scale_at[has_scale]
+  by_scale <- sums[terms][has_scale]
+  if (!identical(owners, scales)) by_scale <- rowsum(by_scale, owners)
+  gradient[scales] <- -2 * by_scale / values[scales]
 
   done <- max(terms)
   for (k in plan$loaded) {

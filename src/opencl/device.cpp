@@ -98,7 +98,8 @@ Kernel& Device::kernel(const std::string& key, const char* name,
 }
 
 void Device::rebuild_without_optimisation(Kernel& kernel) {
-  kernel.options += " -cl-opt-disable";
+  // NVIDIA's compiler gives a kernel no way of its own to tell, and the guard's tests need one.
+  kernel.options += " -cl-opt-disable -DUNOPTIMISED";
   build(kernel);
 }
 

@@ -64,7 +64,7 @@ test_on_devices(
 test_on_devices(
   "a kernel that is wrong only when optimised is rebuilt, and gives the right answer",
   {
-    fault <- "\n#ifdef __OPTIMIZE__\n1.01 *\n#endif\n-0.5 * decay"
+    fault <- "\n#ifndef UNOPTIMISED\n1.01 *\n#endif\n-0.5 * decay"
     repaired <- list(evaluate = "covariance_adjoint", `evaluate,covariance_adjoint` = character())
     for (unoptimised in names(repaired)) {
       seen <- in_new_process(
