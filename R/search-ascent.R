@@ -58,7 +58,8 @@ ascend <- function(search, curvature, run) {
   })
   best <- search$best %||% first
   list(
-    start = first$theta, theta = best$theta, value = best$value, jitter = model$jitter, gain = best$value - first$value,
+    start = first$theta, theta = best$theta, value = best$value, jitter = model$jitter,
+    gain = best$value - first$value,
     # "Singular" means that no step of moderate length gains anything: the top is flat.
     converged = result$convergence == 0 || startsWith(result$message, "singular convergence"),
     message = result$message, met_singular = state$met_singular, met_failure = state$met_failure,

@@ -29,8 +29,8 @@ curvature_model <- function(first, guess, differentiated, is_sd) {
 }
 
 # The information is close, and the recent short steps of the `path` show how it is wrong. Near
-# zero the likelihood is quadratic in a variance, and not in its logarithm, so a faint one's steps are
-# measured as variances.
+# zero the likelihood is quadratic in a variance, and not in its logarithm, so a faint one's steps
+# are measured as variances.
 corrected_information <- function(information, path, is_sd) {
   here <- path[[length(path)]]
   hessian <- (information + t(information)) / 2

@@ -32,8 +32,8 @@ one model is a special case of the other, and is cautious where that puts a vari
 \code{drop1()} tests each term that can be dropped, given all the others. The likelihood ratio takes a
 search for each.
 
-The 'emmeans' package also works on the trend, and \code{ggplot2::geom_smooth(method = gp_fit)} draws a
-fit with its confidence band.
+The 'emmeans' package also works on the trend, and \code{ggplot2::geom_smooth(method = gp_fit)} draws
+a fit with its confidence band.
 }
 \examples{
 days <- na.omit(airquality)

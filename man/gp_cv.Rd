@@ -28,15 +28,16 @@ closed form.}
 value, its continuous ranked probability score \code{crps}, and whether its 95\% prediction interval
 \code{covered} it. For a family the score is good to about 1\%.
 
-\code{summary()}: the \code{RMSE}, \code{MAE}, \code{CRPS} and \code{coverage}, with a row for each of several responses.
+\code{summary()}: the \code{RMSE}, \code{MAE}, \code{CRPS} and \code{coverage}, with a row for each of several
+responses.
 }
 \description{
 Predicts each fold from the other rows. The trend is estimated anew each time. The other
 parameters are the fit's own, which for a Gaussian fit gives a closed form, unless \code{refit}.
 }
 \details{
-Random folds test interpolation among the data. To test prediction further afield, give folds that
-are regions, as in the example.
+Random folds test interpolation among the data. To test prediction further afield, give folds
+that are regions, as in the example.
 }
 \examples{
 fit <- gp_fit(depth ~ cbind(long, lat), quakes[1:200, ], cov_exponential())

@@ -53,7 +53,9 @@ estimating the other parameters.
 
 The approximation is good when the rows within a length scale of each point hold much
 information. It is biased for binary data and small counts with few rows for each length scale:
-\code{sigma} then tends to be too small, and intervals too narrow.
+\code{sigma} then tends to be too small, and intervals too narrow. With rare events and a weak pattern
+it can instead have a false peak, at a very large \code{sigma} and a short length scale. A fit whose
+latent posterior is as skewed as that gives the warning \code{gpugp_poor_approximation}.
 
 Student's t has negative curvature far from its centre, so the approximation takes the expected
 curvature in place of the observed one. The process can then have several modes. The search for

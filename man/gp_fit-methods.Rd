@@ -87,9 +87,10 @@ a fixed sequence, not at random.}
 \code{coef()}: the covariance's free parameters, \code{noise_sd} if it is free, and then the
 trend's, as \verb{trend.<name>}. \code{gp_parameters()}: a list of \code{covariance}, \code{noise_sd} and \code{beta},
 and the parameters of a \link[=gp_families]{family} or a \link[=gp_models]{richer model}.
-\code{sigma()}: \code{noise_sd}, or the square root of a family's dispersion. \code{deviance()}: minus twice the log likelihood. The others: what they give
-for \code{\link[stats:lm]{stats::lm()}}, where \code{terms()} and \code{model.frame()} cover the variables of both formulas,
-and \code{model.matrix()}, \code{variable.names()} and \code{df.residual()} are the trend's.
+\code{sigma()}: \code{noise_sd}, or the square root of a family's dispersion. \code{deviance()}: minus twice
+the log likelihood. The others: what they give for \code{\link[stats:lm]{stats::lm()}}, where \code{terms()} and
+\code{model.frame()} cover the variables of both formulas, and \code{model.matrix()}, \code{variable.names()}
+and \code{df.residual()} are the trend's.
 }
 \description{
 The usual methods for a \code{\link[=gp_fit]{gp_fit()}}.

@@ -102,8 +102,9 @@ such as \code{rank(a)}, can be fitted, but new rows are refused.
 
 Starting values and bounds are multiples of the data's own spreads, so units do not matter.
 A coarse search tries length scales from the data's range down to the distance between near
-neighbours. From each of its best few, \code{\link[stats:nlminb]{stats::nlminb()}} works on the logarithms of the
-parameters, with analytic gradients and the average information. A large fit (from 1,500 rows, or
+neighbours. From each of its best few, Newton's method works on the logarithms of the
+parameters, with analytic gradients and the average information, and \code{\link[stats:nlminb]{stats::nlminb()}} takes over
+where that fails. A large fit (from 1,500 rows, or
 120 for each parameter) first fits about a quarter of its rows, and starts from there.
 
 If every parameter has a given value, the search starts exactly at those, so
@@ -129,7 +130,8 @@ Each inherits \code{gpugp_warning} and one of
 \item \code{gpugp_jitter}: the covariance matrix was numerically singular, so a small variance,
 \code{fit$model$jitter}, was added to its diagonal.
 \item \code{gpugp_constant_input}: an input has only one value.
-\item \code{gpugp_separation}, \code{gpugp_unused_geometry}: see \link{gp_families} and \link{gp_spatial}.
+\item \code{gpugp_separation}, \code{gpugp_poor_approximation}: see \link{gp_families}.
+\item \code{gpugp_unused_geometry}: see \link{gp_spatial}.
 \item \code{gpugp_not_estimated}: with \code{optimize = FALSE}, a parameter had no value and keeps its start.
 }
 }

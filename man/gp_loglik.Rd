@@ -53,7 +53,8 @@ double precision, and needs a well-conditioned matrix: a \code{noise_sd} above a
 }
 \value{
 A number. The attribute \code{"gradient"} is on the natural scale, ordered as
-\code{coef(covariance)} and then \code{noise_sd} or the family's own parameter. With a trend, the attribute \code{"beta"} is its estimate.
+\code{coef(covariance)} and then \code{noise_sd} or the family's own parameter. With a trend, the
+attribute \code{"beta"} is its estimate.
 }
 \description{
 The log density of \code{y}, with all its constants, under a Gaussian process plus independent noise,

@@ -13,8 +13,8 @@ ranef.gp_fit(object, ...)
 \item{...}{Must be empty.}
 }
 \value{
-\code{ranef()}: a list with a data frame for each group, with a row for each level and a column
-for each effect. Its attribute \code{"sd"} has their posterior standard deviations.
+\code{ranef()}: a list with a data frame for each group, with a row for each level and a
+column for each effect. Its attribute \code{"sd"} has their posterior standard deviations.
 }
 \description{
 Further parts of a \code{\link[=gp_fit]{gp_fit()}}. Each has analytic gradients, and works with \code{reml}.
@@ -27,18 +27,18 @@ any vector, and its number of levels costs nothing. The standard deviations are 
 \code{random.station} and \code{random.site.x}. Correlations between effects are not estimated, so an
 intercept and a slope together are written \code{(1 + x || site)}.
 
-A level that the fit has not seen takes the prior, and \code{predict(random = FALSE)} leaves the effects
-out. \code{nlme::ranef()} gives them. \code{\link[=cov_group]{cov_group()}} and \code{\link[=cov_levels]{cov_levels()}} are the same idea as parts of a
-covariance, and can give each level a curve.
+A level that the fit has not seen takes the prior, and \code{predict(random = FALSE)} leaves the
+effects out. \code{nlme::ranef()} gives them. \code{\link[=cov_group]{cov_group()}} and \code{\link[=cov_levels]{cov_levels()}} are the same idea as
+parts of a covariance, and can give each level a curve.
 }
 
 \section{Several responses}{
 
-\code{cbind(Cd, Ni, Zn) ~ ...} fits up to 50 Gaussian responses together, and any of them may be \code{NA} in
-a row. Each has its own trend and its own random effects. Their covariance is \verb{B x K + N x I},
+\code{cbind(Cd, Ni, Zn) ~ ...} fits up to 50 Gaussian responses together, and any of them may be \code{NA}
+in a row. Each has its own trend and its own random effects. Their covariance is \verb{B x K + N x I},
 where \code{K} is the \code{covariance} with its first \code{sigma} held at 1. \code{\link[=gp_parameters]{gp_parameters()}} gives \code{B} as
-\code{between} and \code{N} as \code{noise}, whose parameters are those of \code{\link[=cov_levels]{cov_levels()}}. The cost is that of one
-response with as many values. There are no \code{weights}, \code{known_sd} or \code{dispersion}.
+\code{between} and \code{N} as \code{noise}, whose parameters are those of \code{\link[=cov_levels]{cov_levels()}}. The cost is that of
+one response with as many values. There are no \code{weights}, \code{known_sd} or \code{dispersion}.
 
 Predictions have a column for each response. To predict one where others are known, make those
 rows part of the data.

@@ -26,8 +26,9 @@ default, all the numeric ones.}
 \item{...}{Graphical parameters.}
 }
 \value{
-A data frame of the mean \code{distance}, the number of \code{pairs}, and the \code{empirical} and \code{model}
-semivariances, for each interval that has pairs. Several responses add the column \code{response}.
+A data frame of the mean \code{distance}, the number of \code{pairs}, and the \code{empirical} and
+\code{model} semivariances, for each interval that has pairs. Several responses add the column
+\code{response}.
 }
 \description{
 Compares half the mean squared difference between the residuals from the trend with what the fit

@@ -7,8 +7,9 @@
 \title{Exact Gaussian processes on a GPU}
 \description{
 Start with \code{\link[=gp_fit]{gp_fit()}} for regression, \code{\link[=gp_objective]{gp_objective()}} to fit a model inside \code{\link[=optim]{optim()}}, or
-\code{\link[=gpu_matrix]{gpu_matrix()}} to write your own. \code{\link[=gpu_devices]{gpu_devices()}} says what hardware was found; with no GPU,
-everything runs on the CPU.
+\code{\link[=gpu_matrix]{gpu_matrix()}} and \code{\link[=gpu_gradient]{gpu_gradient()}} to write your own. A fit can have a \link[=gp_families]{family},
+\link[=gp_models]{groups and several responses}, \link[=gp_spatial]{sf data} or \link[=gp_vecchia]{millions of rows}. \code{\link[=gpu_devices]{gpu_devices()}} says what hardware was found; with no GPU, everything runs on
+the CPU.
 }
 \section{Errors}{
 

@@ -25,7 +25,8 @@
 With one numeric input, draws the data and the posterior mean, with a dark band for the function
 and a light one for new observations. With two, maps the posterior mean and standard deviation.
 Then, for any fit, plots the observations against their \link[=gp_loo]{leave-one-out} predictions, and
-the \link[=gp_fit-methods]{quantile residuals} against normal quantiles. All is on the response's scale.
+the \link[=gp_fit-methods]{quantile residuals} against normal quantiles. All is on the response's
+scale.
 }
 \details{
 Other variables, such as those only in the trend, are held at their median or commonest value,

@@ -134,7 +134,9 @@ test_on_devices(
     k <- gp_cov(cov_exponential(1, 1), seq_len(size))
     expect_error(gpu_profile(stop("mine")), "mine")
     profile <- gpu_profile(gpu_chol(k))
-    expect_identical(profile$launches[profile$kernel == "factor tile"], 2)
+    # A GPU factors several tiles in one launch.
+    factoring <- profile[startsWith(profile$kernel, "factor"), ]
+    expect_identical(factoring$launches, if (factoring$kernel == "factor tile") 2 else 1)
     expect_true(all(profile$seconds > 0))
     expect_lte(sum(profile$seconds), attr(profile, "elapsed"))
     expect_identical(gpu_profile(sum(exp(-k * k) + t(k)))$kernel, "reduction")

@@ -7,6 +7,7 @@ with_errors <- function(data) {
 }
 
 test_that("new rows are converted to the fit's units, wherever a column stands", {
+  skip_if_not_installed("units")
   km <- transform(data, a = in_unit(a, "km"), b = in_unit(b, "km"))
   metres <- transform(km, a = in_unit(a, "m"), b = in_unit(b, "m"))
   for (formula in c(y ~ a + b, y ~ cbind(a, b), y ~ scale(a), y ~ I(a - mean(a)))) {
@@ -25,6 +26,7 @@ test_that("new rows are converted to the fit's units, wherever a column stands",
 })
 
 test_that("offsets, known errors and added responses are converted to the response's unit", {
+  skip_if_not_installed("units")
   mixed <- transform(
     data, y = in_unit(y, "km"), z = in_unit(1000 * z, "m"), b = in_unit(1e5 * b, "cm")
   )
@@ -39,6 +41,7 @@ test_that("offsets, known errors and added responses are converted to the respon
 })
 
 test_that("64-bit integers are read by value in data, constants and arguments", {
+  skip_if_not_installed("units")
   data$k <- (1:24)^2
   wide <- transform(data, k = long(k))
   plain <- at_given(y ~ cbind(k, a), data, trend = ~k, lengthscale = 99)

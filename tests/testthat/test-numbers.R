@@ -26,6 +26,7 @@ number_routes <- list(
 )
 
 test_that("numbers with a class are converted, or refused by name", {
+  skip_if_not_installed("units")
   x <- gpu_matrix(diag(3) + 0.5)
   plain <- c(1, 3, 2)
   for (route in number_routes) {
