@@ -88,7 +88,8 @@ operate <- function(name, e1, e2) {
 }
 
 # Dispatch defines this in each method's frame.
-utils::globalVariables(".Generic")
+# The last two are in the defaults of qr.X() and ts(), which their generics copy.
+utils::globalVariables(c(".Generic", "R", "nseries"))
 
 #' @export
 setMethod("Ops", c("gpu_matrix", "ANY"), function(e1, e2) operate(.Generic, e1, e2))

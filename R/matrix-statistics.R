@@ -148,7 +148,7 @@ set_methods("norm", "x", function(x, type, ...) {
   if (length(x) == 0) {
     return(0)
   }
-  switch(type,
+  switch(EXPR = type,
     I = max(rowSums(abs(x))),
     M = max(abs(x)) + 0,
     `2` = if (anyNA(x)) NA_real_ else svd(x, 0, 0)$d[[1]],

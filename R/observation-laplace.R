@@ -229,7 +229,8 @@ evaluate_problem.gp_laplace <- function(problem, theta) {
     tolerance <- max(length(model$y) * (problem$tolerance %||% 0) / 100, 1e3 * latent$tolerance)
     state <- laplace_state(latent, point)
     # While a search is still making strides, a rough trend serves it as well.
-    stride <- if (!is.null(problem$tolerance)) abs(state$value - (memo$joint_value %||% state$value))
+    earlier <- memo$joint_value %||% state$value
+    stride <- if (!is.null(problem$tolerance)) abs(state$value - earlier)
     memo$joint_value <- state$value
     state <- best_trend(latent, state, max(tolerance, pmin(1e-3 * stride, 0.1)))
     lean <- state$point$beta - joint$beta

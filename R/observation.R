@@ -79,7 +79,7 @@ observation_is_sound <- function(fit) UseMethod("observation_is_sound", fit$mode
 #   quantile(p, moments)  of a new observation, as are the next three
 #   predictive(moments)   its `mean` and `sd`, and any further columns for gp_loo()
 #   chances(y, moments)   that it is `below` y, and `up_to` y; and that as a `normal` quantile
-#   crps(y, moments)
+#   crps(y, moments)      its continuous ranked probability score at y
 #   fitted()              for each row of the data
 #   residuals(type)       the same: "response", "pearson" or "deviance"
 #   left_out()            the `moments` of each of the model's rows, given the others

@@ -43,7 +43,10 @@ test_that("dispersion does not depend on its terms' units or origin", {
 
 grouped_data <- function(size) {
   data <- transform(wavy_data(size), g = sample(5, size, TRUE), w = runif(size, 0.5, 2))
-  transform(data, y = y + rnorm(5)[g] * (1 + z / 2), y2 = y + a + rnorm(size, sd = 0.3))
+  data[c("y", "y2")] <- list(
+    data$y + rnorm(5)[data$g] * (1 + data$z / 2), data$y + data$a + rnorm(size, sd = 0.3)
+  )
+  data
 }
 
 # The fit's gradient, and the differences of its likelihood.
