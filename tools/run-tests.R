@@ -6,7 +6,11 @@ Sys.setenv(R_ENABLE_JIT = "0")
 filter <- c(commandArgs(trailingOnly = TRUE), ".")[[1]]
 files <- grep(filter, dir("tests/testthat", "^test-", full.names = TRUE), value = TRUE)
 # The longest go first, so that the cores finish together.
-files <- files[order(!grepl("selftest|drivers|limits|vecchia[.]|saved[.]|accuracy|fit[.]", files))]
+longest <- "rules|selftest|drivers|limits|saved[.]|accuracy|fit[.]|families|programs|matrix-base"
+files <- files[order(!grepl(longest, files))]
+cores <- min(gpugp:::native_host()$cores, 16)
+shares <- ifelse(basename(files) == "test-rules.R", ceiling(cores / 2), 1)
+parts <- paste0(sequence(shares), "/", rep(shares, shares))
 
 # test_file()'s own value leaves out a skip outside any test, which ends the whole file.
 count_results <- function(file) {
@@ -32,7 +36,8 @@ count_results <- function(file) {
   c(sum(passed), sum(!passed & !skipped) + length(repaired), sum(skipped))
 }
 
-run_file <- function(file) {
+run_file <- function(file, part) {
+  Sys.setenv(GPUGP_TEST_PART = part)
   start <- proc.time()
   log <- tempfile()
   limit <- as.double(Sys.getenv("GPUGP_TEST_SECONDS", "600"))
@@ -52,8 +57,10 @@ run_file <- function(file) {
   counts
 }
 
-cores <- min(gpugp:::native_host()$cores, 16)
-counts <- parallel::mclapply(files, run_file, mc.cores = cores, mc.preschedule = FALSE)
+counts <- parallel::mcmapply(
+  run_file, rep(files, shares), parts,
+  SIMPLIFY = FALSE, mc.cores = cores, mc.preschedule = FALSE
+)
 # A runner that was killed gives no counts.
 counts[!vapply(counts, is.numeric, NA)] <- list(c(0, 1, 0))
 totals <- Reduce(`+`, counts, c(0, 0, 0))

@@ -1,10 +1,17 @@
 all_rules <- c(rules_of_any_shape, rules_of_wide_shapes)
 
+# A GPU's driver takes minutes to build all these kernels, so tools/run-tests.R shares the rules out
+# between processes. This one does part k of "k/count".
+own_part <- function(rules) {
+  part <- as.integer(strsplit(Sys.getenv("GPUGP_TEST_PART", "1/1"), "/")[[1]])
+  rules[(seq_along(rules) - 1) %% part[[2]] + 1 == part[[1]]]
+}
+
 is_sampled <- function(rule) identical(rule[[1]], quote(sampled))
 
 test_that("every rule agrees with finite differences on the host, and with mixed operands", {
   withr::local_seed(1)
-  for (rule in all_rules) {
+  for (rule in own_part(all_rules)) {
     used <- intersect(c("x", "y", "a", "k", "v", "u", "s"), all.vars(rule))
     expect_rule(rule, 4, 3, on_device = NULL)
     for (name in if (length(used) > 1) used) {
@@ -22,15 +29,15 @@ test_that("every rule agrees with finite differences on the host, and with mixed
 test_on_devices("every rule agrees with finite differences, over views and shapes", {
   tile <- usage()$block_size
   if (is_slow_to_build()) {
-    for (rule in Filter(is_sampled, all_rules)) expect_rule(rule, tile + 1, 3, "lower")
+    for (rule in own_part(Filter(is_sampled, all_rules))) expect_rule(rule, tile + 1, 3, "lower")
   } else {
-    for (rule in all_rules) {
+    for (rule in own_part(all_rules)) {
       for (view in if ("a" %in% all.vars(rule)) all_views else "full") expect_rule(rule, 6, 4, view)
       if ("a" %in% all.vars(rule) || "k" %in% all.vars(rule) || is_sampled(rule)) {
         expect_rule(rule, tile + 1, 3, sample(all_views, 1))
       }
     }
-    for (rule in rules_of_any_shape) {
+    for (rule in own_part(rules_of_any_shape)) {
       shape <- list(c(1, 1), c(1, 3), c(3, 1))[[sample.int(3, 1)]]
       expect_rule(rule, shape[[1]], shape[[2]], sample(all_views, 1))
     }
