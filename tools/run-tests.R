@@ -4,12 +4,13 @@ Sys.setenv(NOT_CRAN = "true", OPENBLAS_NUM_THREADS = Sys.getenv("OPENBLAS_NUM_TH
 # Most test code runs once or twice, which does not repay compiling it.
 Sys.setenv(R_ENABLE_JIT = "0")
 filter <- c(commandArgs(trailingOnly = TRUE), ".")[[1]]
-files <- grep(filter, dir("tests/testthat", "^test-", full.names = TRUE), value = TRUE)
+files <- dir("tests/testthat", "^test-", full.names = TRUE)
+files <- grep(filter, files, value = TRUE, perl = TRUE)
 # The longest go first, so that the cores finish together.
 longest <- "rules|selftest|drivers|limits|saved[.]|accuracy|fit[.]|families|programs|matrix-base"
 files <- files[order(!grepl(longest, files))]
 cores <- min(gpugp:::native_host()$cores, 16)
-shares <- ifelse(basename(files) == "test-rules.R", ceiling(cores / 2), 1)
+shares <- ifelse(basename(files) == "test-rules.R", ceiling(cores / 3), 1)
 parts <- paste0(sequence(shares), "/", rep(shares, shares))
 
 # test_file()'s own value leaves out a skip outside any test, which ends the whole file.
