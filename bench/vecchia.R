@@ -127,7 +127,10 @@ compare_fits <- function(train, test, formula, inputs, peer_covariance, trend = 
   )
   predictors <- list(
     gpugp = function(fit) predict(fit, test),
-    GpGp = function(fit) GpGp::predictions(fit, as.matrix(test[inputs]), design(test))
+    GpGp = function(fit) {
+      scales <- list(...)$st_scale
+      GpGp::predictions(fit, as.matrix(test[inputs]), design(test), st_scale = scales)
+    }
   )
   for (who in if (length(extra) > 0) extra else names(fitters)) {
     set.seed(1)
