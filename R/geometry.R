@@ -33,12 +33,14 @@
 #' predict(fit, sf::st_transform(sites[1:2, ], 4326))
 #' predict(fit, sf::st_buffer(sites[1:2, ], 200), interval = "confidence")
 #'
+#' \donttest{
 #' if (requireNamespace("terra", quietly = TRUE)) {
 #'   raster <- terra::rast(terra::vect(sites), resolution = 100)
 #'   at_cells <- function(fit, cells) {
 #'     predict(fit, sf::st_as_sf(cells, coords = c("x", "y"), crs = terra::crs(raster)))
 #'   }
 #'   terra::plot(terra::interpolate(raster, fit, at_cells))
+#' }
 #' }
 #' @name gp_spatial
 NULL

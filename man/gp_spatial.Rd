@@ -45,12 +45,14 @@ fit <- gp_fit(log(zinc) ~ geometry, sites, cov_matern32())
 predict(fit, sf::st_transform(sites[1:2, ], 4326))
 predict(fit, sf::st_buffer(sites[1:2, ], 200), interval = "confidence")
 
+\donttest{
 if (requireNamespace("terra", quietly = TRUE)) {
   raster <- terra::rast(terra::vect(sites), resolution = 100)
   at_cells <- function(fit, cells) {
     predict(fit, sf::st_as_sf(cells, coords = c("x", "y"), crs = terra::crs(raster)))
   }
   terra::plot(terra::interpolate(raster, fit, at_cells))
+}
 }
 \dontshow{\}) # examplesIf}
 }
