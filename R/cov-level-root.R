@@ -94,7 +94,8 @@ with_level_matrix <- function(leaf, value, name) {
   value <- unname(check_finite(value, name))
   root <- if (isSymmetric(value)) tryCatch(t(chol(value)), error = function(error) NULL)
   left <- root
-  for (k in rev(seq_len(NCOL(root) - 1))) left[, k] <- sqrt(left[, k]^2 + left[, k + 1]^2)
+  inner <- if (!is.null(root)) seq_len(ncol(root) - 1)
+  for (k in rev(inner)) left[, k] <- sqrt(left[, k]^2 + left[, k + 1]^2)
   leaf$level_names <- names
   leaf$sd <- left[, 1]
   leaf$partials <- if (!is.null(root)) (root / left)[root_cells(leaf)$partial]
