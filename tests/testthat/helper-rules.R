@@ -105,11 +105,20 @@ rule_variables <- function(m, n, view) {
   )
 }
 
+# A case's random numbers depend on that case alone, and not on which others ran before it.
+local_rule_seed <- function(..., frame = parent.frame()) {
+  codes <- utf8ToInt(deparse1(list(...)))
+  withr::local_seed(sum(codes * seq_along(codes)), frame)
+}
+
 # Holds a weighted sum of the rule's result, and its derivative by each variable along a random
 # direction, to those of the same expression on plain values on the host. Variables `on_device` go
 # there, and one that is `constant` is not tracked.
 expect_rule <- function(rule, m, n, view = "full", on_device = c("x", "y", "a", "k"),
                         constant = NULL) {
+  force(view)
+  force(on_device)
+  local_rule_seed(rule, m, n, view, constant)
   values <- rule_variables(m, n, view)
   values <- values[intersect(names(values), all.vars(rule))]
   result_at <- function(values) eval(rule, c(values, m = m, n = n), environment())
@@ -135,13 +144,18 @@ expect_rule <- function(rule, m, n, view = "full", on_device = c("x", "y", "a", 
   for (name in tracked) {
     direction <- stats::rnorm(length(values[[name]]))
     moved <- function(step) plain_at(`[[<-`(values, name, values[[name]] + step * direction))
-    slopes <- (moved(1e-7) - moved(-1e-7)) / 2e-7 * weights
+    slopes_over <- function(step) (moved(step) - moved(-step)) / (2 * step) * weights
+    slopes <- slopes_over(1e-7)
     gradient <- found$gradient[[name]]
     has_form <- identical(dim(gradient), dim(placed[[name]])) &&
       is_gpu_matrix(gradient) == is_gpu_matrix(placed[[name]])
     # The differences are no better than the rounding of the values allows.
     scale <- sum(abs(slopes)) + sum(abs(terms)) / 100 + 1e-9
-    error <- abs(sum(as.double(gradient) * direction) - sum(slopes)) / scale
+    error_from <- function(slopes) abs(sum(as.double(gradient) * direction) - sum(slopes)) / scale
+    error <- error_from(slopes)
+    # Where the result bends sharply, as nearly equal eigenvalues do, the differences are off by a
+    # multiple of the step's square. Richardson's extrapolation removes that.
+    if (isTRUE(error > 1e-6)) error <- error_from((4 * slopes_over(5e-8) - slopes) / 3)
     errors[[name]] <- if (has_form) error else Inf
   }
   wrong <- !(errors <= ifelse(names(errors) == "value", 1e-11, 2e-6)) | is.na(errors)

@@ -10,8 +10,8 @@ own_part <- function(rules) {
 is_sampled <- function(rule) identical(rule[[1]], quote(sampled))
 
 test_that("every rule agrees with finite differences on the host, and with mixed operands", {
-  withr::local_seed(1)
   for (rule in own_part(all_rules)) {
+    local_rule_seed(rule)
     used <- intersect(c("x", "y", "a", "k", "v", "u", "s"), all.vars(rule))
     expect_rule(rule, 4, 3, on_device = NULL)
     for (name in if (length(used) > 1) used) {
@@ -32,12 +32,14 @@ test_on_devices("every rule agrees with finite differences, over views and shape
     for (rule in own_part(Filter(is_sampled, all_rules))) expect_rule(rule, tile + 1, 3, "lower")
   } else {
     for (rule in own_part(all_rules)) {
+      local_rule_seed(rule)
       for (view in if ("a" %in% all.vars(rule)) all_views else "full") expect_rule(rule, 6, 4, view)
       if ("a" %in% all.vars(rule) || "k" %in% all.vars(rule) || is_sampled(rule)) {
         expect_rule(rule, tile + 1, 3, sample(all_views, 1))
       }
     }
     for (rule in own_part(rules_of_any_shape)) {
+      local_rule_seed(rule)
       shape <- list(c(1, 1), c(1, 3), c(3, 1))[[sample.int(3, 1)]]
       expect_rule(rule, shape[[1]], shape[[2]], sample(all_views, 1))
     }
@@ -45,9 +47,18 @@ test_on_devices("every rule agrees with finite differences, over views and shape
 })
 
 test_that("the check of a rule notices a wrong one", {
-  withr::local_seed(1)
   wrong <- quote(gpu_primitive(exp, function(bar, result, x) list(bar * result * 1.001))(x))
   expect_failure(expect_rule(wrong, 4, 3), "x is off by")
+})
+
+test_that("the check of a rule is not misled by nearly equal eigenvalues", {
+  # With constants added, `k` has eigenvalues 1e-5 apart wherever it starts.
+  start <- NULL
+  crowded <- function(k) {
+    start <<- start %||% k
+    k - start + diag(1e-5 * seq_len(nrow(k)))
+  }
+  expect_rule(bquote(eigen(.(crowded)(k), TRUE)$values), 4, 3, on_device = NULL)
 })
 
 test_that("every operation has an entry, or is known to need none", {
