@@ -4,6 +4,8 @@ test_devices <- strsplit(Sys.getenv("GPUGP_TEST_DEVICES", "cpu"), ",")[[1]]
 opencl_test_devices <- setdiff(test_devices, "cpu")
 options(gpugp.threads = 2)
 gpu_use("cpu")
+# Conda lets PROJ download datum grids, and its transformations then fail without a network.
+Sys.setenv(PROJ_NETWORK = "OFF")
 
 # The tests make hundreds of variants of these kernels, and PoCL builds each in half the time
 # without its optimiser. To keep that, set the variable to "none".
@@ -19,6 +21,10 @@ if (builds_quickly) {
 
 # The environment for a process whose small job needs variants of the large kernels too.
 quick_builds <- if (builds_quickly) c(GPUGP_UNOPTIMISED = "all")
+
+# The environment for a process that tests one product, whatever this one's is or "auto" would take.
+ordinary_product <- c(GPUGP_PRODUCT = "ordinary")
+portable_product <- c(ordinary_product, GPUGP_MAX_COMPUTE_CAPABILITY = "0")
 
 local_device <- function(device, frame = parent.frame()) {
   previous <- gpu_use(device)

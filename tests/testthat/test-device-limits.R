@@ -42,7 +42,7 @@ test_on_devices(
   "groups of 256 with 32 KiB use the portable product",
   {
     limits <- c(GPUGP_MAX_WORK_GROUP = "256", GPUGP_MAX_LOCAL_MEMORY = "32768")
-    seen <- in_new_process(errors_under_limits, 300, env = limits)
+    seen <- in_new_process(errors_under_limits, 300, env = c(limits, ordinary_product))
     expect_lt(max(seen$errors), 1e-12)
     expect_false(seen$units)
   },
@@ -54,7 +54,8 @@ test_on_devices(
   {
     has_units <- gpu_devices()$matrix_units[gpu_devices()$id == gpu_device()]
     skip_if_not(has_units, "Needs a GPU with matrix units.")
-    seen <- in_new_process(errors_under_limits, 1700, env = c(GPUGP_MAX_COMPUTE_CAPABILITY = "80"))
+    limits <- c(GPUGP_MAX_COMPUTE_CAPABILITY = "80", ordinary_product)
+    seen <- in_new_process(errors_under_limits, 1700, env = limits)
     expect_lt(max(seen$errors), 1e-11)
     expect_true(seen$units)
   },

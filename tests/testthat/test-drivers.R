@@ -80,7 +80,8 @@ test_on_devices(
   {
     # NVIDIA's driver is not asked ahead about the kernels that fix the size of tiles.
     if (!gpu_devices()$matrix_units[gpu_devices()$id == gpu_device()]) {
-      seen <- with_habits(c(IS_GPU = "yes", HEAVY_KERNELS = "product"), errors_with_heavy_kernels)
+      habits <- c(IS_GPU = "yes", HEAVY_KERNELS = "product", ordinary_product)
+      seen <- with_habits(habits, errors_with_heavy_kernels)
       expect_identical(seen$block, 64)
       expect_lt(seen$error, 1e-10)
     }
@@ -94,8 +95,7 @@ test_on_devices(
 test_on_devices(
   "AMD's cards get the product's narrow pieces",
   {
-    env <- c(IS_AMD = "yes", GPUGP_MAX_COMPUTE_CAPABILITY = "0")
-    seen <- with_habits(env, function() {
+    seen <- with_habits(c(IS_AMD = "yes", portable_product), function() {
       # Wide pieces would not build.
       read <- gpugp:::kernel_file
       only_narrow <- "\n#if defined(BLOCK) && BLOCK != 4 * SIDE\n#error wide\n#endif\n"

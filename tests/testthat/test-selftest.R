@@ -50,8 +50,7 @@ test_on_devices(
       product = list("product.cl", "alpha * sums", "1.000001 * alpha * sums", reports = TRUE)
     )
     for (kernel in names(faults)) {
-      portable <- list(env = c(GPUGP_MAX_COMPUTE_CAPABILITY = "0"))
-      run <- c(list(with_planted_fault), faults[[kernel]], portable)
+      run <- c(list(with_planted_fault), faults[[kernel]], list(env = portable_product))
       seen <- do.call(in_new_process, run)
       expect_match(unlist(seen$answers), paste("is refused: its kernel", kernel, "gave a wrong"))
     }
