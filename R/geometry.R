@@ -58,6 +58,16 @@ is_longitude_latitude <- function(geometry) {
   is_geographic
 }
 
+# PROJ gives no error when a download fails.
+grid_advice <- function() {
+  if (isTRUE(sf::sf_proj_network())) {
+    paste(
+      " PROJ's network is on, so sf::st_transform() leaves points empty if it cannot download a",
+      "datum grid. With the environment variable PROJ_NETWORK=OFF it does without."
+    )
+  }
+}
+
 # "POINT" or "POLYGON", which every element must be alike. `rows` names them.
 geometry_shape <- function(geometry, label, rows = seq_along(geometry)) {
   is_points <- inherits(geometry, "sfc_POINT")
@@ -66,7 +76,7 @@ geometry_shape <- function(geometry, label, rows = seq_along(geometry)) {
   if (any(is_empty)) {
     bad_argument(
       "`", label, "` is empty in row ", rows[is_empty][[1]], ". sf::st_is_empty() finds such ",
-      "rows: leave them out."
+      "rows: leave them out.", grid_advice()
     )
   }
   shapes <- replace(types, types == "MULTIPOLYGON", "POLYGON")
@@ -142,7 +152,10 @@ like_fitted_geometry <- function(geometry, fitted, label) {
       bad_argument("cannot transform `", label, "` to the fit's CRS: ", conditionMessage(error))
     })
     for (row in which(sf::st_is_empty(geometry))) {
-      bad_argument("row ", row, " of `", label, "` has no place in the fit's CRS.")
+      bad_argument(
+        "cannot transform row ", row, " of `", label, "` to the fit's CRS, which may have no ",
+        "place for it.", grid_advice()
+      )
     }
   }
   with_fitted_axes(geometry, fitted, label)

@@ -77,7 +77,8 @@ test_that("fits reproduce glmmTMB's, with its standard errors", {
   expect_equal(c(logLik(quake)), -692.749668, tolerance = 1e-9)
   expect_each_close(coef(quake), c(0.08071, 2.6354, 21.360, -2.15420, 1.18541), 5e-5)
 
-  skip_if_not_installed("glmmTMB")
+  # It warns as it loads if it was built against another version of TMB.
+  suppressWarnings(skip_if_not_installed("glmmTMB"))
   withr::local_seed(1)
   data <- count_data(30)[rep(1:30, 2), ]
   data <- transform(data, z = rnorm(60), n = 8, all = factor(1), g = factor(1:6))

@@ -22,7 +22,13 @@ test_that("new rows are converted to the fit's units, wherever a column stands",
   expect_bad_argument(predict(at_given(y ~ a, data), km), "`newdata$a` has units")
   expect_bad_argument(at_given(y ~ cbind(a, b), transform(km, b = metres$b)), "joins km and m")
   unrelated <- transform(km, b = in_unit(data$b, "s"))
-  expect_same_fit(at_given(y ~ cbind(a, b), unrelated), at_given(y ~ cbind(a, b), data))
+  expect_same_fit(at_given(y ~ a + b, unrelated), at_given(y ~ a + b, data))
+  # Newer versions of units have a cbind() of their own, which refuses these.
+  if (inherits(try(cbind(unrelated$a, unrelated$b), silent = TRUE), "try-error")) {
+    expect_bad_argument(at_given(y ~ cbind(a, b), unrelated), "cannot convert s into km")
+  } else {
+    expect_same_fit(at_given(y ~ cbind(a, b), unrelated), at_given(y ~ cbind(a, b), data))
+  }
 })
 
 test_that("offsets, known errors and added responses are converted to the response's unit", {

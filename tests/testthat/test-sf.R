@@ -41,6 +41,19 @@ test_that("a geometry that cannot be used is named", {
   expect_bad_argument(zinc_fit(data = sites), "is empty in row 3")
 })
 
+test_that("a transformation that fails is named, with PROJ's downloads if those are on", {
+  sites <- sf::st_transform(meuse_sf(), 4326)
+  fit <- zinc_fit(data = sf::st_transform(sites, "+proj=ortho +lat_0=51 +lon_0=6 +datum=WGS84"))
+  sites$geometry[[2]] <- sf::st_point(c(-174, -51))
+  expect_bad_argument(predict(fit, sites), "cannot transform row 2 of")
+  # No grid is needed here, and none would come from outside.
+  sf::sf_proj_network(TRUE, paste0("file://", tempdir()))
+  withr::defer(sf::sf_proj_network(FALSE))
+  expect_bad_argument(gp_add(fit, sites), "PROJ_NETWORK=OFF")
+  sites$geometry[[2]] <- sf::st_point()
+  expect_bad_argument(gp_add(fit, sites), "PROJ_NETWORK=OFF")
+})
+
 test_on_devices("block means and their errors are gstat's", {
   skip_if_not_installed("gstat")
   centres <- data.frame(x = c(179500, 180500), y = c(331000, 332500))
