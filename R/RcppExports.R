@@ -293,12 +293,20 @@ native_apply_precision <- function(model, covariance, noise_variance) {
     .Call(`_gpugp_native_apply_precision`, model, covariance, noise_variance)
 }
 
-native_krige <- function(records, inputs, members, covariance, target) {
-    .Call(`_gpugp_native_krige`, records, inputs, members, covariance, target)
+native_vecchia_regressions <- function(model, covariance, noise_variance) {
+    .Call(`_gpugp_native_vecchia_regressions`, model, covariance, noise_variance)
 }
 
-native_draw_in_turn <- function(records, inputs, members, covariance, normals) {
-    .Call(`_gpugp_native_draw_in_turn`, records, inputs, members, covariance, normals)
+native_vecchia_adjoint <- function(model, covariance, noise_variance, bars) {
+    .Call(`_gpugp_native_vecchia_adjoint`, model, covariance, noise_variance, bars)
+}
+
+native_krige <- function(records, inputs, members, covariance, target, place) {
+    .Call(`_gpugp_native_krige`, records, inputs, members, covariance, target, place)
+}
+
+native_draw_in_turn <- function(records, inputs, members, covariance, normals, place) {
+    .Call(`_gpugp_native_draw_in_turn`, records, inputs, members, covariance, normals, place)
 }
 
 native_workspace <- function() {

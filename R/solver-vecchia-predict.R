@@ -24,7 +24,7 @@ solver_kriging.gp_vecchia <- function(solver, posterior, points, variance) {
   function(theta) {
     cells <- native_krige(
       records, ncol(points), members, describe_system(solver, system),
-      describe_system(solver, system, theta)
+      describe_system(solver, system, theta), solver_place(solver)
     )
     prior <- point_variance(system$plan, theta, points)$value
     kriged_moments(matrix(cells, count, ncol(columns) + 1), prior)
@@ -60,7 +60,9 @@ solver_sampler.gp_vecchia <- function(solver, system, points, normals, condition
     variance <- c(pmax(diagonal_variance(system)[given], jitter), rep(jitter, nrow(points)))
     records <- as_records(solver, both, NULL, variance)
     draws <- normals
-    draws[order, ] <- native_draw_in_turn(records, ncol(points), members, description, normals)
+    draws[order, ] <- native_draw_in_turn(
+      records, ncol(points), members, description, normals, solver_place(solver)
+    )
     draws
   }
 }
@@ -71,5 +73,6 @@ solver_sampler.gp_vecchia <- function(solver, system, points, normals, condition
 prior_sampler <- function(system, points, normals) {
   settings <- c(list(precision = "double"), vecchia_settings(NULL, NULL))
   solver <- new_solver(list(points = points, centre = double(ncol(points)), settings = settings))
+  solver$place <- place_at(device = "cpu")
   solver_sampler(solver, system, points, normals, FALSE)
 }

@@ -824,9 +824,34 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_vecchia_regressions
+SEXP native_vecchia_regressions(SEXP model, SEXP covariance, double noise_variance);
+RcppExport SEXP _gpugp_native_vecchia_regressions(SEXP modelSEXP, SEXP covarianceSEXP, SEXP noise_varianceSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
+    Rcpp::traits::input_parameter< double >::type noise_variance(noise_varianceSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_vecchia_regressions(model, covariance, noise_variance));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_vecchia_adjoint
+SEXP native_vecchia_adjoint(SEXP model, SEXP covariance, double noise_variance, Rcpp::NumericVector bars);
+RcppExport SEXP _gpugp_native_vecchia_adjoint(SEXP modelSEXP, SEXP covarianceSEXP, SEXP noise_varianceSEXP, SEXP barsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
+    Rcpp::traits::input_parameter< double >::type noise_variance(noise_varianceSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type bars(barsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_vecchia_adjoint(model, covariance, noise_variance, bars));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_krige
-SEXP native_krige(Rcpp::NumericMatrix records, int inputs, Rcpp::IntegerMatrix members, SEXP covariance, SEXP target);
-RcppExport SEXP _gpugp_native_krige(SEXP recordsSEXP, SEXP inputsSEXP, SEXP membersSEXP, SEXP covarianceSEXP, SEXP targetSEXP) {
+SEXP native_krige(Rcpp::NumericMatrix records, int inputs, Rcpp::IntegerMatrix members, SEXP covariance, SEXP target, SEXP place);
+RcppExport SEXP _gpugp_native_krige(SEXP recordsSEXP, SEXP inputsSEXP, SEXP membersSEXP, SEXP covarianceSEXP, SEXP targetSEXP, SEXP placeSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type records(recordsSEXP);
@@ -834,13 +859,14 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< Rcpp::IntegerMatrix >::type members(membersSEXP);
     Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
     Rcpp::traits::input_parameter< SEXP >::type target(targetSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_krige(records, inputs, members, covariance, target));
+    Rcpp::traits::input_parameter< SEXP >::type place(placeSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_krige(records, inputs, members, covariance, target, place));
     return rcpp_result_gen;
 END_RCPP
 }
 // native_draw_in_turn
-SEXP native_draw_in_turn(Rcpp::NumericMatrix records, int inputs, Rcpp::IntegerMatrix members, SEXP covariance, Rcpp::NumericMatrix normals);
-RcppExport SEXP _gpugp_native_draw_in_turn(SEXP recordsSEXP, SEXP inputsSEXP, SEXP membersSEXP, SEXP covarianceSEXP, SEXP normalsSEXP) {
+SEXP native_draw_in_turn(Rcpp::NumericMatrix records, int inputs, Rcpp::IntegerMatrix members, SEXP covariance, Rcpp::NumericMatrix normals, SEXP place);
+RcppExport SEXP _gpugp_native_draw_in_turn(SEXP recordsSEXP, SEXP inputsSEXP, SEXP membersSEXP, SEXP covarianceSEXP, SEXP normalsSEXP, SEXP placeSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type records(recordsSEXP);
@@ -848,7 +874,8 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< Rcpp::IntegerMatrix >::type members(membersSEXP);
     Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
     Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type normals(normalsSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_draw_in_turn(records, inputs, members, covariance, normals));
+    Rcpp::traits::input_parameter< SEXP >::type place(placeSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_draw_in_turn(records, inputs, members, covariance, normals, place));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -946,8 +973,10 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_vecchia", (DL_FUNC) &_gpugp_native_vecchia, 4},
     {"_gpugp_native_vecchia_sums", (DL_FUNC) &_gpugp_native_vecchia_sums, 4},
     {"_gpugp_native_apply_precision", (DL_FUNC) &_gpugp_native_apply_precision, 3},
-    {"_gpugp_native_krige", (DL_FUNC) &_gpugp_native_krige, 5},
-    {"_gpugp_native_draw_in_turn", (DL_FUNC) &_gpugp_native_draw_in_turn, 5},
+    {"_gpugp_native_vecchia_regressions", (DL_FUNC) &_gpugp_native_vecchia_regressions, 3},
+    {"_gpugp_native_vecchia_adjoint", (DL_FUNC) &_gpugp_native_vecchia_adjoint, 4},
+    {"_gpugp_native_krige", (DL_FUNC) &_gpugp_native_krige, 6},
+    {"_gpugp_native_draw_in_turn", (DL_FUNC) &_gpugp_native_draw_in_turn, 6},
     {"_gpugp_native_workspace", (DL_FUNC) &_gpugp_native_workspace, 0},
     {"_gpugp_native_workspace_content", (DL_FUNC) &_gpugp_native_workspace_content, 1},
     {NULL, NULL, 0}

@@ -80,24 +80,47 @@ SEXP native_apply_precision(SEXP model, SEXP covariance, double noise_variance) 
   });
 }
 
+// The rows of VecchiaSums::regress().
+// [[Rcpp::export(rng = false)]]
+SEXP native_vecchia_regressions(SEXP model, SEXP covariance, double noise_variance) {
+  return guarded([&] {
+    const auto likelihood = likelihood_of(model);
+    return likelihood->sums().regressions(covariance_of(covariance, likelihood->sets().inputs),
+                                          noise_variance);
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP native_vecchia_adjoint(SEXP model, SEXP covariance, double noise_variance,
+                            Rcpp::NumericVector bars) {
+  return guarded([&] {
+    const auto likelihood = likelihood_of(model);
+    const Neighbourhoods& sets = likelihood->sets();
+    require(bars.size() == sets.count() * sets.size, "`bars` must have a cell for each member");
+    VecchiaSums& sums = likelihood->sums();
+    return sums.adjoint(covariance_of(covariance, sets.inputs), noise_variance,
+                        sums.upload_rows({bars.begin(), bars.end()}));
+  });
+}
+
 // [[Rcpp::export(rng = false)]]
 SEXP native_krige(Rcpp::NumericMatrix records, int inputs, Rcpp::IntegerMatrix members,
-                  SEXP covariance, SEXP target) {
+                  SEXP covariance, SEXP target, SEXP place) {
   return guarded([&] {
-    return vecchia::krige(sets_of(records, inputs, members), covariance_of(covariance, inputs),
-                          covariance_of(target, inputs));
+    const vecchia::Likelihood model(backend_at(place), sets_of(records, inputs, members));
+    return model.sums().krige(covariance_of(covariance, inputs), covariance_of(target, inputs));
   });
 }
 
 // [[Rcpp::export(rng = false)]]
 SEXP native_draw_in_turn(Rcpp::NumericMatrix records, int inputs, Rcpp::IntegerMatrix members,
-                         SEXP covariance, Rcpp::NumericMatrix normals) {
+                         SEXP covariance, Rcpp::NumericMatrix normals, SEXP place) {
   return guarded([&] {
     require(whole(normals).nrow() == members.ncol() && members.ncol() <= records.ncol(),
             "the normals must have a row for each new point");
     std::vector<double> draws(normals.begin(), normals.end());
-    vecchia::draw_in_turn(sets_of(records, inputs, members), covariance_of(covariance, inputs),
-                          draws.data(), normals.ncol());
+    const vecchia::Likelihood model(backend_at(place), sets_of(records, inputs, members));
+    model.draw_in_turn(covariance_of(covariance, inputs), draws.data(), normals.ncol());
     return draws;
   });
 }

@@ -1,10 +1,17 @@
 // The sums of VecchiaSums in src/core/vecchia.h. A work-group takes one set of points at a time,
 // and factors its covariance as L diag(d) L', keeping L diag(d).
 //
-// The host defines ITEMS, SIZE, INPUTS, COLUMNS, GRADIENT, SUMS, FIRST_ENTRY(leaf), and WORK, the
+// The host defines ITEMS, SIZE, INPUTS, COLUMNS, JOB, SUMS, FIRST_ENTRY(leaf), and WORK, the
 // reals that a group needs. Those are in local memory if IN_LOCAL, and otherwise in `scratch`.
 // LOADED counts the entries that read loadings. Their derivatives go to `by_member`, set by set,
 // and the host adds them up by level.
+
+#define VALUE (JOB == 0)
+#define GRADIENT (JOB == 1)
+#define REGRESS (JOB == 2)
+#define ADJOINT (JOB == 3)
+#define KRIGE (JOB == 4)
+#define DERIVES (GRADIENT || ADJOINT)
 
 #define WIDTH (INPUTS + COLUMNS + 1)
 #define LAST (SIZE - 1)
@@ -139,10 +146,10 @@ INLINED real dot_with(const SPACE real* a, const SPACE real* b, int stride, int 
 
 // There are at most `count` groups, and each fills SUMS cells of `partial`.
 KERNEL(ITEMS)
-vecchia(const int count, const real noise, const __global real* restrict table,
-        const __global real* restrict mixing, const __global real* restrict records,
-        const __global int* restrict members, __global real* scratch, __global real* partial,
-        __global real* by_member) {
+vecchia(const int count, const long first, const int width, const real noise,
+        const __global real* restrict table, const __global real* restrict given,
+        const __global real* restrict records, const __global int* restrict members,
+        __global real* scratch, __global real* partial, __global real* by_member) {
 #if IN_LOCAL
   __local real work[WORK];
 #else
@@ -152,14 +159,14 @@ vecchia(const int count, const real noise, const __global real* restrict table,
   SPACE real *inverse = points + SIZE * WIDTH, *u = inverse + SIZE, *z = u + SIZE;
   SPACE real *whitened = z + SIZE, *mixed = whitened + COLUMNS;
   __global real* result = partial + get_group_id(0) * (size_t)SUMS;
-#if GRADIENT
+#if DERIVES
   SPACE real* weights = mixed + COLUMNS;
   KEPT real sums[SUMS];
   KEPT LeafSums totals[LEAVES];
   UNROLL for (int k = 0; k < SUMS; ++k) sums[k] = 0;
   FOR_EACH_LEAF
     clear_sums(&totals[leaf]);
-#else
+#elif VALUE
   SHARE_OUT(k, SUMS) result[k] = 0;
 #endif
 
@@ -167,38 +174,50 @@ vecchia(const int count, const real noise, const __global real* restrict table,
   do {
     SHARE_OUT(row, SIZE) {
       const int member = members[set * (size_t)SIZE + row];
-      const __global real* record = records + max(member, 0) * (size_t)WIDTH;
-      for (int k = 0; k < WIDTH; ++k) points[row + SIZE * k] = member >= 0 ? record[k] : 0;
-      if (member < 0) points[row + SIZE * (WIDTH - 1)] = -1;
+      const __global real* record = records + max(member, 0) * (size_t)width;
+      for (int k = 0; k < WIDTH - 1; ++k) points[row + SIZE * k] = member >= 0 ? record[k] : 0;
+      points[row + SIZE * (WIDTH - 1)] = member >= 0 ? record[width - 1] : -1;
     }
     SYNCHRONISE;
     SHARE_OUT(pair, PAIRS) {
       const int2 at = pair_at(pair);
-      const real cell = covariance_at(table, points, at, noise);
+      // Kriging leaves minus the variance explained in the last cell.
+      const real cell = KRIGE && at.y == LAST ? 0
+                                              : covariance_at(KRIGE && at.x == LAST ? given : table,
+                                                              points, at, noise);
       matrix[packed(at.x, at.y)] = cell;
       if (at.x == at.y) z[at.x] = cell;
     }
     SYNCHRONISE;
     factor_set(matrix, z, inverse);
-    SHARE_OUT(row, SIZE) u[row] = row == LAST ? sqrt(inverse[LAST]) : 0;
+    SHARE_OUT(row, SIZE) u[row] = row < LAST ? 0 : VALUE || GRADIENT ? sqrt(inverse[LAST]) : 1;
     SYNCHRONISE;
     solve_backward(matrix, inverse, u);
     SHARE_OUT(col, COLUMNS) whitened[col] = dot_with(u, data + SIZE * col, 1, SIZE);
     SYNCHRONISE;
-#if GRADIENT
+#if DERIVES
+#if ADJOINT
+    const __global real* bars = given + first + set * (size_t)SIZE;
+    SHARE_OUT(row, SIZE) z[row] = points[row + SIZE * (WIDTH - 1)] < 0 ? 0 : bars[row];
+#else
     SHARE_OUT(col, COLUMNS) {
       real sum = 0;
-      for (int k = 0; k < COLUMNS; ++k) sum += mixing[k + COLUMNS * col] * whitened[k];
+      for (int k = 0; k < COLUMNS; ++k) sum += given[k + COLUMNS * col] * whitened[k];
       mixed[col] = sum;
     }
     SYNCHRONISE;
     SHARE_OUT(row, SIZE) z[row] = dot_with(mixed, data + row, SIZE, COLUMNS);
+#endif
     SYNCHRONISE;
     solve_forward(matrix, inverse, z);
     // The last place brings in the multiple of u.
     SHARE_OUT(row, SIZE) {
+#if ADJOINT
+      z[row] = row < LAST ? z[row] * inverse[row] : isnan(inverse[LAST]) ? NAN : bars[LAST];
+#else
       z[row] = row < LAST ? z[row] * inverse[row]
                           : (dot_with(mixed, whitened, 1, COLUMNS) - 1) * u[LAST] / 2;
+#endif
     }
     SYNCHRONISE;
     solve_backward(matrix, inverse, z);
@@ -214,6 +233,11 @@ vecchia(const int count, const real noise, const __global real* restrict table,
                         by_member + (set * (size_t)SIZE + row) * LOADED);
     }
 #endif
+#elif REGRESS || KRIGE
+    const real last = KRIGE ? -matrix[PAIRS - 1] : isnan(inverse[LAST]) ? NAN : matrix[PAIRS - 1];
+    SHARE_OUT(row, SIZE) {
+      partial[first + set * (size_t)SIZE + row] = row == LAST || isnan(last) ? last : -u[row];
+    }
 #else
     SHARE_OUT(k, SUMS) {
       result[k] +=
@@ -223,7 +247,7 @@ vecchia(const int count, const real noise, const __global real* restrict table,
     SYNCHRONISE;
   } while ((set += get_num_groups(0)) < count);
 
-#if GRADIENT
+#if DERIVES
   UNROLL for (int k = 1; k < FIRST_TERM; ++k) sums[k] = LEAF_SUM(totals, k);
   UNROLL for (int k = 0; k < SUMS; ++k) work[k * ITEMS + get_local_id(0)] = sums[k];
   SYNCHRONISE;

@@ -2,9 +2,11 @@
 #define GPUGP_CORE_VECCHIA_H
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "core/covariance.h"
+#include "core/pool.h"
 
 namespace gpugp {
 
@@ -30,10 +32,12 @@ struct Neighbourhoods {
 // the inverse of a set's Cholesky factor. A set that cannot be factored makes the sums NaN.
 class VecchiaSums {
  public:
-  VecchiaSums() = default;
+  explicit VecchiaSums(const Neighbourhoods& sets) : sets_(sets) {}
   VecchiaSums(const VecchiaSums&) = delete;
   VecchiaSums& operator=(const VecchiaSums&) = delete;
   virtual ~VecchiaSums() = default;
+
+  const Neighbourhoods& sets() const { return sets_; }
 
   // log det K, and then D' inverse(K) D for the data D.
   virtual std::vector<double> value(const Covariance& covariance, double noise_variance) = 0;
@@ -43,6 +47,45 @@ class VecchiaSums {
   // set's weights are (u z' + z u') / 2, where z = w + (a' mixing a - 1) u / 2.
   virtual std::vector<double> gradient(const Covariance& covariance, double noise_variance,
                                        const std::vector<double>& mixing) = 0;
+
+  // For each set, `size` reals: the coefficients b of its last point on its neighbours, in their
+  // places (0 where absent), and in the last place the variance d that is left. All are NaN where a
+  // set cannot be factored. `rows` comes from this back end's pool, and holds count * size reals,
+  // set after set. Nothing is read back.
+  virtual void regress(const Covariance& covariance, double noise_variance,
+                       const Pool::Buffer& rows) = 0;
+
+  // The same on the host, for one run of sets after another.
+  using UseRows = std::function<void(Index first, Index count, const double* rows)>;
+  virtual void regress_in_runs(const Covariance& covariance, double noise_variance,
+                               const UseRows& use) = 0;
+
+  // The same on the host, all at once.
+  std::vector<double> regressions(const Covariance& covariance, double noise_variance) {
+    std::vector<double> all;
+    all.reserve(sets_.members.size());
+    regress_in_runs(covariance, noise_variance, [&](Index, Index count, const double* rows) {
+      all.insert(all.end(), rows, rows + count * sets_.size);
+    });
+    return all;
+  }
+
+  // Numbers from the host, in a buffer such as adjoint() takes.
+  virtual Pool::Buffer upload_rows(const std::vector<double>& rows) = 0;
+
+  // The CovarianceSums (with loadings) of any function whose derivatives by b and d are `bars`,
+  // laid out as `rows`. With t = (-b, 1), a set's weights are the symmetric part of
+  // (inverse(K_NN) b_bar + d_bar t) t'. What `bars` holds at absent places is ignored.
+  virtual std::vector<double> adjoint(const Covariance& covariance, double noise_variance,
+                                      const Pool::Buffer& bars) = 0;
+
+  // A column-major matrix with a row for each set: the neighbours' data kriged to the last point,
+  // and then the variance explained. `target` is the part of the covariance that is predicted, and
+  // has the same form. Throws NotPositiveDefinite if some neighbours cannot be factored.
+  virtual std::vector<double> krige(const Covariance& covariance, const Covariance& target) = 0;
+
+ protected:
+  const Neighbourhoods& sets_;
 };
 
 }  // namespace gpugp

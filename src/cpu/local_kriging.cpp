@@ -1,89 +1,71 @@
 #include "cpu/local_kriging.h"
 
+#include <Eigen/Core>
+#include <cmath>
+
 #include "core/error.h"
-#include "cpu/neighbourhood.h"
-#include "cpu/parallel.h"
 
 namespace gpugp::cpu {
 namespace {
 
-constexpr Index kTasksAtOnce = 128;
-
-// Calls use(set, members, u) for one set after another, with the u found in parallel.
+// Calls use(set, members, row, neighbours) for one set after another, without its absent places.
 template <class Use>
-void in_turn(const Neighbourhoods& sets, const Covariance& covariance, double noise_variance,
-             Use use) {
-  const Index each = sets_per_task(sets, covariance);
-  std::vector<Eigen::VectorXd> found(std::min(each * kTasksAtOnce, sets.count()));
-  for (Index first = 0; first < sets.count(); first += each * kTasksAtOnce) {
-    const Index count = std::min(each * kTasksAtOnce, sets.count() - first);
-    parallel_for(ceil_divide(count, each), [&](Index task) {
-      Neighbourhood set(sets, covariance, noise_variance);
-      for (Index own = task * each; own < std::min(count, (task + 1) * each); ++own) {
-        set.load(first + own);
-        if (std::isnan(set.whiten(found[own]))) throw NotPositiveDefinite(first + own + 1);
-      }
-    });
-    for (Index own = 0; own < count; ++own) {
-      const Eigen::VectorXd& u = found[own];
-      use(first + own, &sets.members[(first + own + 1) * sets.size - u.size()], u);
-    }
-  }
+void in_turn(VecchiaSums& sums, const Covariance& covariance, double noise_variance, Use use) {
+  const Neighbourhoods& sets = sums.sets();
+  sums.regress_in_runs(covariance, noise_variance,
+                       [&](Index first, Index count, const double* all) {
+                         for (Index own = 0; own < count; ++own) {
+                           const std::int32_t* members = &sets.members[(first + own) * sets.size];
+                           const double* row = all + own * sets.size;
+                           Index neighbours = sets.size - 1;
+                           if (std::isnan(row[neighbours]))
+                             throw NotPositiveDefinite(first + own + 1);
+                           for (; *members == Neighbourhoods::kAbsent; ++members, ++row)
+                             --neighbours;
+                           use(first + own, members, row, neighbours);
+                         }
+                       });
 }
 
 }  // namespace
 
-std::vector<double> apply_precision(const Neighbourhoods& sets, const Covariance& covariance,
+std::vector<double> apply_precision(VecchiaSums& sums, const Covariance& covariance,
                                     double noise_variance) {
-  const Index points = sets.points(), width = sets.width();
-  std::vector<double> result(points * (sets.columns + 1));
-  in_turn(sets, covariance, noise_variance, [&](Index, const auto* members, const auto& u) {
-    for (Index col = 0; col < sets.columns; ++col) {
+  const Neighbourhoods& sets = sums.sets();
+  const Index columns = sets.columns, width = sets.width();
+  // A point's cells lie together while they are added to at random.
+  Eigen::MatrixXd found = Eigen::MatrixXd::Zero(columns + 1, sets.points());
+  const auto add = [&](Index, const std::int32_t* members, const double* b, Index last) {
+    const double precision = 1 / b[last];
+    for (Index col = 0; col < columns; ++col) {
       const double* data = &sets.records[sets.inputs + col];
-      double whitened = 0;
-      for (Index k = 0; k < u.size(); ++k) whitened += u[k] * data[members[k] * width];
-      for (Index k = 0; k < u.size(); ++k) result[members[k] + col * points] += u[k] * whitened;
+      double left = data[members[last] * width];
+      for (Index k = 0; k < last; ++k) left -= b[k] * data[members[k] * width];
+      left *= precision;
+      for (Index k = 0; k < last; ++k) found(col, members[k]) -= b[k] * left;
+      found(col, members[last]) += left;
     }
-    for (Index k = 0; k < u.size(); ++k) result[members[k] + sets.columns * points] += u[k] * u[k];
-  });
+    for (Index k = 0; k < last; ++k) found(columns, members[k]) += b[k] * b[k] * precision;
+    found(columns, members[last]) += precision;
+  };
+  in_turn(sums, covariance, noise_variance, add);
+  std::vector<double> result(found.size());
+  Eigen::Map<Eigen::MatrixXd>(result.data(), found.cols(), found.rows()) = found.transpose();
   return result;
 }
 
-std::vector<double> krige(const Neighbourhoods& sets, const Covariance& covariance,
-                          const Covariance& target) {
-  const Index count = sets.count(), each = sets_per_task(sets, covariance);
-  std::vector<double> result(count * (sets.columns + 1));
-  parallel_for(ceil_divide(count, each), [&](Index task) {
-    Neighbourhood set(sets, covariance, 0);
-    CovarianceChunk chunk = set.chunk_for(target);
-    Eigen::VectorXd weights;
-    for (Index own = task * each; own < std::min(count, (task + 1) * each); ++own) {
-      set.load(own);
-      const double explained = set.regress(chunk, weights);
-      if (std::isnan(explained)) throw NotPositiveDefinite(set.neighbours());
-      result[own + sets.columns * count] = explained;
-      weights[set.neighbours()] = 0;
-      for (Index col = 0; col < sets.columns; ++col) {
-        result[own + col * count] = set.data().col(col).dot(weights);
-      }
+void draw_in_turn(VecchiaSums& sums, const Covariance& covariance, double* normals, Index draws) {
+  const Index count = sums.sets().count(), given = sums.sets().points() - count;
+  Eigen::Map<Eigen::MatrixXd> by_draw(normals, count, draws);
+  Eigen::MatrixXd values = by_draw.transpose();
+  const auto draw = [&](Index set, const std::int32_t* members, const double* b, Index last) {
+    values.col(set) *= std::sqrt(b[last]);
+    for (Index k = 0; k < last; ++k) {
+      if (members[k] >= given) values.col(set) += b[k] * values.col(members[k] - given);
     }
-  });
-  return result;
-}
-
-void draw_in_turn(const Neighbourhoods& sets, const Covariance& covariance, double* normals,
-                  Index draws) {
-  const Index given = sets.points() - sets.count();
-  in_turn(sets, covariance, 0, [&](Index set, const auto* members, const auto& u) {
-    const Index last = u.size() - 1;
-    for (Index draw = 0; draw < draws; ++draw) {
-      double* values = normals + draw * sets.count();
-      for (Index k = 0; k < last; ++k) {
-        if (members[k] >= given) values[set] -= u[k] * values[members[k] - given];
-      }
-      values[set] /= u[last];
-    }
-  });
+  };
+  in_turn(sums, covariance, 0, draw);
+  by_draw = values.transpose();
 }
 
 }  // namespace gpugp::cpu

@@ -1,14 +1,15 @@
+#include "core/error.h"
 #include "cpu/in_order.h"
 #include "cpu/neighbourhood.h"
 
 namespace gpugp::cpu {
 namespace {
 
-constexpr Index kTasksAtOnce = 1024;
+constexpr Index kTasksAtOnce = 1024, kTasksInRun = 128;
 
 class HostSums final : public VecchiaSums {
  public:
-  explicit HostSums(const Neighbourhoods& sets) : sets_(sets) {}
+  using VecchiaSums::VecchiaSums;
 
   std::vector<double> value(const Covariance& covariance, double noise_variance) override {
     const Index columns = sets_.columns;
@@ -35,9 +36,86 @@ class HostSums final : public VecchiaSums {
     });
   }
 
+  void regress(const Covariance& covariance, double noise_variance,
+               const Pool::Buffer& rows) override {
+    regress_run(covariance, noise_variance, {0, sets_.count()}, static_cast<double*>(rows.get()));
+  }
+
+  void regress_in_runs(const Covariance& covariance, double noise_variance,
+                       const UseRows& use) override {
+    const Index most = std::min(kTasksInRun * sets_per_task(sets_, covariance), sets_.count());
+    std::vector<double> rows(most * sets_.size);
+    for (Index first = 0; first < sets_.count(); first += most) {
+      const Range run{first, std::min(first + most, sets_.count())};
+      regress_run(covariance, noise_variance, run, rows.data());
+      use(first, run.size(), rows.data());
+    }
+  }
+
+  Pool::Buffer upload_rows(const std::vector<double>& rows) override {
+    Pool::Buffer buffer =
+        CpuBackend::instance(Precision::Double).pool().take(rows.size() * sizeof(double));
+    std::copy(rows.begin(), rows.end(), static_cast<double*>(buffer.get()));
+    return buffer;
+  }
+
+  std::vector<double> adjoint(const Covariance& covariance, double noise_variance,
+                              const Pool::Buffer& bars) override {
+    const Index count = CovarianceSums::count_with_loadings(covariance);
+    return sum(covariance, noise_variance, count, [&](Room& room, double* sums) {
+      const Index last = room.set.neighbours();
+      const double* end = static_cast<const double*>(bars.get()) + (room.number + 1) * sets_.size;
+      room.z = Eigen::Map<const Eigen::VectorXd>(end - last - 1, last + 1);
+      room.set.solve(room.z);
+      room.z[last] = 0;
+      room.u *= std::sqrt(room.variance);
+      room.z += end[-1] * room.u;
+      room.set.add_adjoint(room.u, room.z, sums);
+    });
+  }
+
+  std::vector<double> krige(const Covariance& covariance, const Covariance& target) override {
+    const Index count = sets_.count(), each = sets_per_task(sets_, covariance);
+    std::vector<double> result(count * (sets_.columns + 1));
+    parallel_for(ceil_divide(count, each), [&](Index task) {
+      Neighbourhood set(sets_, covariance, 0);
+      CovarianceChunk chunk = set.chunk_for(target);
+      Eigen::VectorXd weights;
+      for (Index own = task * each; own < std::min(count, (task + 1) * each); ++own) {
+        set.load(own);
+        const double explained = set.regress(chunk, weights);
+        if (std::isnan(explained)) throw NotPositiveDefinite(own + 1);
+        result[own + sets_.columns * count] = explained;
+        weights[set.neighbours()] = 0;
+        for (Index col = 0; col < sets_.columns; ++col) {
+          result[own + col * count] = set.data().col(col).dot(weights);
+        }
+      }
+    });
+    return result;
+  }
+
  private:
+  void regress_run(const Covariance& covariance, double noise_variance, Range run,
+                   double* rows) const {
+    const Index each = sets_per_task(sets_, covariance);
+    parallel_for(ceil_divide(run.size(), each), [&](Index task) {
+      Neighbourhood set(sets_, covariance, noise_variance);
+      Eigen::VectorXd u;
+      for (Index own = task * each; own < std::min(run.size(), (task + 1) * each); ++own) {
+        set.load(run.first + own);
+        const double left = set.whiten(u);
+        Eigen::Map<Eigen::VectorXd> row(rows + own * sets_.size, sets_.size);
+        row.setConstant(std::isnan(left) ? left : 0);
+        row.tail(u.size()) = -std::sqrt(left) * u;
+        row[sets_.size - 1] = left;
+      }
+    });
+  }
+
   struct Room {
     Neighbourhood& set;
+    Index number;
     double variance;
     Eigen::VectorXd u, z, whitened, mixed;
   };
@@ -49,10 +127,10 @@ class HostSums final : public VecchiaSums {
     const Index each = sets_per_task(sets_, covariance);
     const auto sum_task = [&](Index task) {
       Neighbourhood set(sets_, covariance, noise_variance);
-      Room room{set, 0, {}, {}, {}, {}};
+      Room room{set, 0, 0, {}, {}, {}, {}};
       std::vector<double> sums(count);
       for (Index own = task * each; own < std::min(sets_.count(), (task + 1) * each); ++own) {
-        set.load(own);
+        set.load(room.number = own);
         room.variance = set.whiten(room.u);
         room.whitened = set.data().transpose().lazyProduct(room.u);
         add(room, sums.data());
@@ -65,8 +143,6 @@ class HostSums final : public VecchiaSums {
     });
     return total;
   }
-
-  const Neighbourhoods& sets_;
 };
 
 }  // namespace

@@ -9,7 +9,11 @@ Likelihood::Likelihood(Backend& backend, Neighbourhoods sets)
 
 std::vector<double> Likelihood::apply_precision(const Covariance& covariance,
                                                 double noise_variance) const {
-  return cpu::apply_precision(sets_, covariance, noise_variance);
+  return cpu::apply_precision(*sums_, covariance, noise_variance);
+}
+
+void Likelihood::draw_in_turn(const Covariance& covariance, double* normals, Index draws) const {
+  cpu::draw_in_turn(*sums_, covariance, normals, draws);
 }
 
 }  // namespace gpugp::vecchia

@@ -12,9 +12,7 @@ namespace gpugp::vecchia {
 
 // These run on the host, whichever device is in use.
 using cpu::coarse_to_fine_order;
-using cpu::draw_in_turn;
 using cpu::find_neighbours;
-using cpu::krige;
 using cpu::PointList;
 using cpu::shuffled_order;
 
@@ -30,6 +28,9 @@ class Likelihood {
 
   // For each point, inverse(K) times the data, and then the diagonal of inverse(K).
   std::vector<double> apply_precision(const Covariance& covariance, double noise_variance) const;
+
+  // As cpu::draw_in_turn().
+  void draw_in_turn(const Covariance& covariance, double* normals, Index draws) const;
 
  private:
   Neighbourhoods sets_;

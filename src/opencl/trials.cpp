@@ -208,13 +208,17 @@ Trial covariance_tangents(const Covariance& form, Index inputs) {
 }
 
 // The first set is short by half, and the others are whole.
-Trial vecchia(const Covariance& form, const Neighbourhoods& like, bool is_gradient) {
-  return [&form, &like, is_gradient](Backend& backend) {
+Trial vecchia(const Covariance& form, const Neighbourhoods& like, VecchiaJob job) {
+  return [&form, &like, job](Backend& backend) {
     const Covariance covariance = tamed(form);
     const Index count = std::clamp<Index>(std::lround(kMostFlops / like.flops(form)), 1, 4);
     Neighbourhoods sets;
     sets.inputs = like.inputs, sets.columns = like.columns, sets.size = like.size;
     sets.records = numbers((sets.size + count) * sets.width(), 1);
+    if (job == VecchiaJob::Krige) {
+      // It has no noise but the records' own.
+      for (Index end = 1; end <= sets.points(); ++end) sets.records[end * sets.width() - 1] += 1;
+    }
     sets.members.resize(static_cast<size_t>(count * sets.size));
     for (Index set = 0; set < count; ++set) {
       std::iota(&sets.members[set * sets.size], &sets.members[set * sets.size] + sets.size, set);
@@ -223,8 +227,18 @@ Trial vecchia(const Covariance& form, const Neighbourhoods& like, bool is_gradie
     const std::vector<double> mixing(sets.columns * sets.columns,
                                      4 / cells(sets.columns, sets.columns));
     const std::unique_ptr<VecchiaSums> sums = backend.vecchia(sets);
-    return divided(is_gradient ? sums->gradient(covariance, 1, mixing) : sums->value(covariance, 1),
-                   static_cast<double>(count));
+    if (job == VecchiaJob::Regress) return sums->regressions(covariance, 1);
+    if (job == VecchiaJob::Krige) {
+      Covariance target = covariance;
+      target.leaves.front().variance /= 2;
+      return sums->krige(covariance, target);
+    }
+    return divided(
+        job == VecchiaJob::Value ? sums->value(covariance, 1)
+        : job == VecchiaJob::Gradient
+            ? sums->gradient(covariance, 1, mixing)
+            : sums->adjoint(covariance, 1, sums->upload_rows(numbers(count * sets.size, 2))),
+        static_cast<double>(count));
   };
 }
 

@@ -10,6 +10,9 @@
 
 namespace gpugp::opencl::trials {
 
+// In the order of the jobs in vecchia.cl.
+enum class VecchiaJob { Value, Gradient, Regress, Adjoint, Krige };
+
 Trial factor(Index tile);
 Trial solve(Index tile);
 Trial product(Index tile);
@@ -23,7 +26,7 @@ Trial reflections(Index tile);
 Trial covariance(const CovarianceBlock& like, std::optional<Index> by_input);
 Trial covariance_adjoint(const CovarianceBlock& like, bool by_points);
 Trial covariance_tangents(const Covariance& form, Index inputs);
-Trial vecchia(const Covariance& form, const Neighbourhoods& like, bool is_gradient);
+Trial vecchia(const Covariance& form, const Neighbourhoods& like, VecchiaJob job);
 
 }  // namespace gpugp::opencl::trials
 

@@ -1,6 +1,7 @@
 #include "core/vecchia.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/host.h"
 #include "opencl/covariance_source.h"
@@ -10,15 +11,17 @@
 namespace gpugp::opencl {
 namespace {
 
+using Job = trials::VecchiaJob;
+
 constexpr Index kGroupsPerUnit = 32;
 // A group adds in the device's precision, so its run of sets is kept short.
 constexpr Index kSetsPerGroup = 64;
 
-std::string first_entries(const Covariance& covariance) {
+std::string form_of(const Covariance& covariance) {
   std::vector<int> firsts;
   for (const Covariance::Leaf& leaf : covariance.leaves) firsts.push_back(leaf.first);
   firsts.push_back(covariance.entry_count());
-  return define_by_leaf("FIRST_ENTRY", firsts);
+  return define_by_leaf("FIRST_ENTRY", firsts) + covariance_source(covariance);
 }
 
 // The leaves and entries that read loadings, and each entry's place among them.
@@ -39,7 +42,8 @@ struct Loaded {
 // What it does not keep is sent with every batch.
 class DeviceSums final : public VecchiaSums {
  public:
-  DeviceSums(OpenClBackend& backend, const Neighbourhoods& sets) : backend_(backend), sets_(sets) {
+  DeviceSums(OpenClBackend& backend, const Neighbourhoods& sets)
+      : VecchiaSums(sets), backend_(backend) {
     const Index bytes = sets.points() * sets.width() * backend.real_bytes();
     if (bytes <= affordable(2)) records_ = backend.upload_reals(sets.records);
     const MemoryUse use = backend.pool().use();
@@ -47,17 +51,86 @@ class DeviceSums final : public VecchiaSums {
   }
 
   std::vector<double> value(const Covariance& covariance, double noise_variance) override {
-    return sum(covariance, noise_variance, {}, 1 + sets_.columns * sets_.columns);
+    return sum(Job::Value, covariance, noise_variance, nullptr);
   }
 
   std::vector<double> gradient(const Covariance& covariance, double noise_variance,
                                const std::vector<double>& mixing) override {
-    return sum(covariance, noise_variance, mixing, CovarianceSums::count(covariance));
+    return sum(Job::Gradient, covariance, noise_variance, backend_.upload_reals(mixing));
+  }
+
+  void regress(const Covariance& covariance, double noise_variance,
+               const Pool::Buffer& rows) override {
+    const Pass pass = prepare(Job::Regress, covariance, noise_variance, nullptr);
+    for_each_batch([&](const Batch& batch) { launch(pass, batch, rows, batch.first); });
+  }
+
+  void regress_in_runs(const Covariance& covariance, double noise_variance,
+                       const UseRows& use) override {
+    const Pass pass = prepare(Job::Regress, covariance, noise_variance, nullptr);
+    const Pool::Buffer rows = take_for_batch(sets_.size);
+    for_each_batch([&](const Batch& batch) {
+      launch(pass, batch, rows, 0);
+      use(batch.first, batch.count, read_reals(rows, batch.count * sets_.size).data());
+    });
+  }
+
+  Pool::Buffer upload_rows(const std::vector<double>& rows) override {
+    return backend_.upload_reals(rows);
+  }
+
+  std::vector<double> adjoint(const Covariance& covariance, double noise_variance,
+                              const Pool::Buffer& bars) override {
+    return sum(Job::Adjoint, covariance, noise_variance, bars);
+  }
+
+  std::vector<double> krige(const Covariance& covariance, const Covariance& target) override {
+    if (form_of(target) != form_of(covariance)) {
+      throw BadArgument("the covariance to predict must have the form of the model's.");
+    }
+    const Pass pass =
+        prepare(Job::Krige, covariance, 0, backend_.upload_reals(covariance_table(target)));
+    const Index cols = sets_.columns + 1;
+    const Pool::Buffer rows = take_for_batch(sets_.size), kriged = take_for_batch(cols);
+    std::vector<double> result(sets_.count() * cols);
+    for_each_batch([&](const Batch& batch) {
+      launch(pass, batch, rows, 0);
+      Launch smooth(backend_, "vecchia_smooth", {"vecchia_smooth.cl"});
+      smooth.checked_by(trials::vecchia(covariance, sets_, Job::Krige));
+      smooth << static_cast<cl_int>(batch.count) << static_cast<cl_int>(sets_.size)
+             << static_cast<cl_int>(sets_.inputs) << static_cast<cl_int>(sets_.columns)
+             << as_buffer(batch.records) << as_buffer(batch.members) << as_buffer(rows)
+             << as_buffer(kriged);
+      smooth.run(ceil_divide(batch.count * cols, 64),
+                 {"Vecchia smoothing", 8 * cells(batch.count * cols, sets_.size)});
+      const std::vector<double> found = read_reals(kriged, batch.count * cols);
+      for (Index col = 0; col < cols; ++col) {
+        std::copy_n(&found[col * batch.count], batch.count,
+                    &result[batch.first + col * sets_.count()]);
+      }
+    });
+    for (Index set = 0; set < sets_.count(); ++set) {
+      if (std::isnan(result[set + sets_.columns * sets_.count()]))
+        throw NotPositiveDefinite(set + 1);
+    }
+    return result;
   }
 
  private:
   struct Batch {
+    Index first, count;
     Pool::Buffer records, members;
+  };
+
+  // What every launch of one call shares. `given` is the mixing, the bars or the target's table.
+  struct Pass {
+    Job job;
+    const Covariance& covariance;
+    double noise_variance;
+    Pool::Buffer table, given;
+    Index sums = 0, by_each = 0, groups = 0;
+    std::string source = {};
+    Pool::Buffer scratch = {}, by_member = {};
   };
 
   Index member_bytes() const { return sets_.size * static_cast<Index>(sizeof(cl_int)); }
@@ -74,8 +147,8 @@ class DeviceSums final : public VecchiaSums {
   Index batch_size(const Covariance& covariance) const {
     const double in_time =
         OpenClBackend::kSecondsPerLaunch * backend_.flops_per_second() / sets_.flops(covariance);
-    const Index reals = (records_ ? 0 : 2 * sets_.width()) + 2 * Loaded(covariance).entries;
-    const Index bytes = std::max(member_bytes(), reals * sets_.size * backend_.real_bytes());
+    const Index reals = (records_ ? 1 : 2 * sets_.width()) + 2 * Loaded(covariance).entries;
+    const Index bytes = (reals * sets_.size + sets_.columns + 1) * backend_.real_bytes();
     return std::max<Index>(1, std::min({kSetsPerGroup * most_groups(), affordable(4) / bytes,
                                         static_cast<Index>(in_time)}));
   }
@@ -94,9 +167,9 @@ class DeviceSums final : public VecchiaSums {
     if (keeps_members_) {
       const auto index = static_cast<size_t>(first / batch_size_);
       if (index == members_.size()) members_.push_back(upload_members(members, count));
-      return {records_, members_[index]};
+      return {first, count, records_, members_[index]};
     }
-    if (records_) return {records_, upload_members(members, count)};
+    if (records_) return {first, count, records_, upload_members(members, count)};
     std::vector<std::int32_t> renumbered(members, members + count * sets_.size);
     std::vector<double> records;
     std::int32_t next = 0;
@@ -106,7 +179,7 @@ class DeviceSums final : public VecchiaSums {
       records.insert(records.end(), record, record + sets_.width());
       member = next++;
     }
-    return {backend_.upload_reals(records), upload_members(renumbered.data(), count)};
+    return {first, count, backend_.upload_reals(records), upload_members(renumbered.data(), count)};
   }
 
   template <class Cell>
@@ -139,66 +212,88 @@ class DeviceSums final : public VecchiaSums {
         total);
   }
 
-  // Without `mixing`, the sums of the value.
-  std::vector<double> sum(const Covariance& covariance, double noise_variance,
-                          const std::vector<double>& mixing, Index sums) {
-    require_own_process();
-    if (batch_size_ == 0) batch_size_ = batch_size(covariance);
-    const bool is_gradient = !mixing.empty();
-    const Index size = sets_.size, items = size <= 32 ? 32 : 64, bytes = backend_.real_bytes();
-    const Loaded loaded(covariance);
-    const Index halves = 1 + (is_gradient ? loaded.leaves : 0),
-                by_each = is_gradient ? loaded.entries : 0;
-    const Index work =
-        std::max(halves * size * (size + 1) / 2 + size * (sets_.width() + 3) + 2 * sets_.columns,
-                 is_gradient ? items * sums : 0);
-    // The least local memory that Limits allows for each size of work-group.
-    const bool in_local = work * bytes <= Index{backend_.limits().side == 16 ? 31 : 7} * 1024;
-    const std::string source =
-        define("ITEMS", items) + define("SIZE", size) + define("INPUTS", sets_.inputs) +
-        define("COLUMNS", sets_.columns) + define("GRADIENT", is_gradient ? 1 : 0) +
-        define("SUMS", sums) + define("WORK", work) + define("IN_LOCAL", in_local ? 1 : 0) +
-        define("LOADED", by_each) + first_entries(covariance) + covariance_source(covariance);
+  Pool::Buffer take_for_batch(Index reals_per_set) const {
+    return backend_.take_reals(std::min(batch_size_, sets_.count()) * reals_per_set);
+  }
 
-    const Pool::Buffer table = backend_.table_for(covariance);
-    const Pool::Buffer mixing_buffer = is_gradient ? backend_.upload_reals(mixing) : table;
-    const Index group_bytes = (sums + (in_local ? 0 : work)) * bytes;
-    const Index groups = std::clamp<Index>(affordable(8) / group_bytes, 1,
-                                           std::min({most_groups(), batch_size_, sets_.count()}));
-    const Pool::Buffer partial = backend_.pool().take(groups * sums * bytes);
-    const Pool::Buffer scratch = backend_.pool().take(in_local ? 1 : groups * work * bytes);
-    const Pool::Buffer by_member =
-        by_each > 0
-            ? backend_.pool().take(std::min(batch_size_, sets_.count()) * size * by_each * bytes)
-            : scratch;
-
-    std::vector<double> total(sums + (is_gradient ? covariance.loading_count() : 0));
+  template <class Body>
+  void for_each_batch(Body body) {
     for (Index first = 0; first < sets_.count(); first += batch_size_) {
-      const Index count = std::min(batch_size_, sets_.count() - first);
-      const Batch batch = batch_at(first, count);
-      Launch launch(backend_, "vecchia",
-                    {"special_functions.h", "covariance_formulas.h", "covariance_terms.h",
-                     "covariance_table.cl", "vecchia.cl"},
-                    source);
-      launch.checked_by(trials::vecchia(covariance, sets_, is_gradient));
-      launch << static_cast<cl_int>(count) << Real{noise_variance} << as_buffer(table)
-             << as_buffer(mixing_buffer) << as_buffer(batch.records) << as_buffer(batch.members)
-             << as_buffer(scratch) << as_buffer(partial) << as_buffer(by_member);
-      const Index used = std::min(groups, count);
-      launch.run(used, {is_gradient ? "Vecchia gradient" : "Vecchia value",
-                        static_cast<double>(count) * sets_.flops(covariance)});
-      const std::vector<double> parts = read_reals(partial, used * sums);
-      for (Index group = 0; group < used; ++group) {
-        for (Index k = 0; k < sums; ++k) total[k] += parts[group * sums + k];
-      }
-      if (by_each > 0) add_by_loadings(covariance, by_member, first, count, total.data());
+      body(batch_at(first, std::min(batch_size_, sets_.count() - first)));
       host::poll_interrupt();
     }
+  }
+
+  Pass prepare(Job job, const Covariance& covariance, double noise_variance,
+               const Pool::Buffer& given) {
+    require_own_process();
+    if (batch_size_ == 0) batch_size_ = batch_size(covariance);
+    const Pool::Buffer table = backend_.table_for(covariance);
+    Pass pass{job, covariance, noise_variance, table, given ? given : table};
+    const bool derives = job == Job::Gradient || job == Job::Adjoint;
+    const Index columns = job == Job::Value || job == Job::Gradient ? sets_.columns : 0;
+    const Index size = sets_.size, items = size <= 32 ? 32 : 64, bytes = backend_.real_bytes();
+    const Loaded loaded(covariance);
+    const Index halves = 1 + (derives ? loaded.leaves : 0);
+    pass.by_each = derives ? loaded.entries : 0;
+    pass.sums = derives ? CovarianceSums::count(covariance) : 1 + columns * columns;
+    const Index work =
+        std::max(halves * size * (size + 1) / 2 + size * (sets_.inputs + columns + 4) + 2 * columns,
+                 derives ? items * pass.sums : 0);
+    // The least local memory that Limits allows for each size of work-group.
+    const bool in_local = work * bytes <= Index{backend_.limits().side == 16 ? 31 : 7} * 1024;
+    pass.source = define("ITEMS", items) + define("SIZE", size) + define("INPUTS", sets_.inputs) +
+                  define("COLUMNS", columns) + define("JOB", static_cast<Index>(job)) +
+                  define("SUMS", pass.sums) + define("WORK", work) +
+                  define("IN_LOCAL", in_local ? 1 : 0) + define("LOADED", pass.by_each) +
+                  form_of(covariance);
+    const Index group_bytes = (pass.sums + (in_local ? 0 : work)) * bytes;
+    pass.groups = std::max<Index>(
+        1, std::min({affordable(8) / group_bytes, most_groups(), batch_size_, sets_.count()}));
+    pass.scratch = backend_.take_reals(in_local ? 1 : pass.groups * work);
+    pass.by_member = pass.by_each > 0 ? take_for_batch(size * pass.by_each) : pass.scratch;
+    return pass;
+  }
+
+  // The batch's rows of `result`, or of the bars, start at that of set `first`.
+  void launch(const Pass& pass, const Batch& batch, const Pool::Buffer& result, Index first) {
+    static constexpr const char* kLabels[] = {"Vecchia value", "Vecchia gradient",
+                                              "Vecchia regressions", "Vecchia adjoint",
+                                              "Vecchia kriging"};
+    Launch launch(backend_, "vecchia",
+                  {"special_functions.h", "covariance_formulas.h", "covariance_terms.h",
+                   "covariance_table.cl", "vecchia.cl"},
+                  pass.source);
+    launch.checked_by(trials::vecchia(pass.covariance, sets_, pass.job));
+    launch << static_cast<cl_int>(batch.count) << cl_long{first * sets_.size}
+           << static_cast<cl_int>(sets_.width()) << Real{pass.noise_variance}
+           << as_buffer(pass.table) << as_buffer(pass.given) << as_buffer(batch.records)
+           << as_buffer(batch.members) << as_buffer(pass.scratch) << as_buffer(result)
+           << as_buffer(pass.by_member);
+    launch.run(std::min(pass.groups, batch.count),
+               {kLabels[static_cast<int>(pass.job)],
+                static_cast<double>(batch.count) * sets_.flops(pass.covariance)});
+  }
+
+  std::vector<double> sum(Job job, const Covariance& covariance, double noise_variance,
+                          const Pool::Buffer& given) {
+    const Pass pass = prepare(job, covariance, noise_variance, given);
+    const Pool::Buffer partial = backend_.take_reals(pass.groups * pass.sums);
+    std::vector<double> total(pass.sums + (job == Job::Value ? 0 : covariance.loading_count()));
+    for_each_batch([&](const Batch& batch) {
+      launch(pass, batch, partial, batch.first);
+      const Index used = std::min(pass.groups, batch.count);
+      const std::vector<double> parts = read_reals(partial, used * pass.sums);
+      for (Index group = 0; group < used; ++group) {
+        for (Index k = 0; k < pass.sums; ++k) total[k] += parts[group * pass.sums + k];
+      }
+      if (pass.by_each == 0) return;
+      add_by_loadings(covariance, pass.by_member, batch.first, batch.count, total.data());
+    });
     return total;
   }
 
   OpenClBackend& backend_;
-  const Neighbourhoods& sets_;
   Pool::Buffer records_;
   std::vector<Pool::Buffer> members_;  // one for each batch
   bool keeps_members_ = false;

@@ -54,9 +54,9 @@ test_that("shapes and indices that do not fit are refused", {
   expect_refused(native_draw(NULL, k, column(3), column(2), 0, place), "each point")
   records <- rbind(1:3, 0)
   for (members in list(c(0L, 3L), c(-1L, -1L), c(-2L, 0L), c(0L, -1L, 1L), c(NA, 0L))) {
-    expect_refused(native_krige(records, 1L, matrix(members), k, k), "among the points")
+    expect_refused(native_krige(records, 1L, matrix(members), k, k, place), "among the points")
   }
-  expect_refused(native_krige(records, 2L, matrix(0L), k, k), "record")
+  expect_refused(native_krige(records, 2L, matrix(0L), k, k, place), "record")
 
   x <- gpu_matrix(matrix(1:6, 2))
   expect_refused(native_multiply(x, x), "3 x 3, not 2 x 3")

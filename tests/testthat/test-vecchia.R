@@ -100,3 +100,79 @@ test_that("one point has no neighbours", {
   value <- gp_loglik(0, 1, cov_gaussian(3, 1), 4, method = "vecchia")
   expect_equal(value, dnorm(1, sd = 5, log = TRUE))
 })
+
+# Sets of `size` on a line, of which the first ones are short, with an exponential covariance.
+line_sets <- function(count, size, columns = 0) {
+  x <- runif(count)
+  members <- outer(seq_len(size) - size, seq_len(count), `+`)
+  members[members < 1] <- 0L
+  known <- runif(count, 0.1, 0.2)
+  data <- matrix(rnorm(count * columns), count)
+  list(
+    records = unname(t(cbind(x, data, known))), members = members - 1L, data = data,
+    described = function(sd, scale) {
+      plan <- plan_covariance(cov_exponential(sd, scale), inputs_of(cbind(x)))
+      describe_covariance(plan, c(sd, scale), 0)
+    },
+    prior = function(sd, scale) sd^2 * exp(-abs(outer(x, x, `-`)) / scale), known = known,
+    each = function(use) apply(members, 2, function(set) use(set[set > 0], sum(set == 0)))
+  )
+}
+
+test_on_devices("regressions and their adjoint are those of base R", {
+  for (size in c(11, 40)) {
+    sets <- line_sets(50, size)
+    reference <- function(theta) {
+      k <- sets$prior(theta[[1]], theta[[2]]) + diag(sets$known + theta[[3]])
+      sets$each(function(set, absent) {
+        precision <- solve(k[set, set])[length(set), ]
+        c(double(absent), -head(precision, -1), 1) / precision[[length(set)]]
+      })
+    }
+    theta <- c(1.2, 0.3, 0.05)
+    engine <- native_vecchia(sets$records, 1L, sets$members, current_place())
+    described <- sets$described(1.2, 0.3)
+    expect_equal(
+      native_vecchia_regressions(engine, described, 0.05), c(reference(theta)), tolerance = 1e-11
+    )
+    bars <- rnorm(50 * size)
+    slopes <- apply(1e-6 * diag(3), 1, function(h) {
+      sum(bars * (reference(theta + h) - reference(theta - h))) / 2e-6
+    })
+    bars[sets$members < 0] <- NaN
+    sums <- native_vecchia_adjoint(engine, described, 0.05, bars)
+    expect_each_close(c(2 * 1.2 * sums[[2]], -2 * sums[[5]] / 0.3, sums[[1]]), slopes, 1e-6)
+  }
+})
+
+test_on_devices("a set that cannot be factored has a row of NaN, and spoils no other", {
+  sets <- line_sets(30, 11)
+  sets$records[, 19:20] <- c(0.5, 0)
+  engine <- native_vecchia(sets$records, 1L, sets$members, current_place())
+  rows <- matrix(native_vecchia_regressions(engine, sets$described(1, 0.3), 0), 11)
+  expect_equal(colSums(is.nan(rows)), 11 * (1:30 %in% 20:29))
+})
+
+test_on_devices("kriging is that of base R, with any number of columns and no new kernel", {
+  krige <- function(columns) {
+    sets <- line_sets(50, 11, columns)
+    k <- sets$prior(1.2, 0.3) + diag(sets$known)
+    part <- sets$prior(0.7, 0.2)
+    expected <- sets$each(function(set, absent) {
+      near <- head(set, -1)
+      across <- part[near, tail(set, 1)]
+      weights <- if (length(near) > 0) solve(k[near, near], across) else double()
+      drop(weights %*% cbind(sets$data[near, , drop = FALSE], across))
+    })
+    found <- native_krige(
+      sets$records, 1L, sets$members, sets$described(1.2, 0.3), sets$described(0.7, 0.2),
+      current_place()
+    )
+    expect_equal(found, c(t(expected)), tolerance = 1e-11)
+  }
+  krige(2)
+  built <- usage()$programs
+  krige(70)
+  krige(0)
+  expect_equal(usage()$programs, built)
+})
