@@ -285,8 +285,12 @@ native_vecchia <- function(records, inputs, members, place) {
     .Call(`_gpugp_native_vecchia`, records, inputs, members, place)
 }
 
-native_vecchia_sums <- function(model, covariance, noise_variance, mixing) {
-    .Call(`_gpugp_native_vecchia_sums`, model, covariance, noise_variance, mixing)
+native_vecchia_variances <- function(model, variances) {
+    .Call(`_gpugp_native_vecchia_variances`, model, variances)
+}
+
+native_vecchia_sums <- function(model, covariance, noise_variance, mixing, diagonal = FALSE) {
+    .Call(`_gpugp_native_vecchia_sums`, model, covariance, noise_variance, mixing, diagonal)
 }
 
 native_apply_precision <- function(model, covariance, noise_variance) {

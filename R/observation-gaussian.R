@@ -23,11 +23,7 @@ observed_rows.gp_gaussian <- function(observation, design) {
 shares_sites.gp_gaussian <- function(observation) FALSE
 
 #' @export
-observation_needs.gp_gaussian <- function(model) {
-  if (has_varying_noise(model$by_row)) {
-    c(diagonal = if (is.null(model$by_row$dispersion)) "`weights`" else "`dispersion`")
-  }
-}
+observation_needs.gp_gaussian <- function(model) NULL
 
 #' @export
 rows_are_sound.gp_gaussian <- function(model) {
@@ -70,7 +66,10 @@ gaussian_system <- function(model, plan, theta) {
   }
   system$variance <- system$variance + noise_variances(own, model$by_row)
   ignored <- which(model$by_row$weights == 0)
-  if (length(ignored) > 0) system$variance[ignored] <- ignored_variance(model)
+  if (length(ignored) > 0) {
+    system$variance[ignored] <- ignored_variance(model)
+    system$ignored <- ignored
+  }
   system
 }
 
@@ -200,9 +199,10 @@ problem_solution.gp_gaussian <- function(problem, evaluation) {
 #' @export
 fit_posterior.gp_gaussian <- function(fit) {
   model <- fit$model
+  y <- counted_values(model$y, model$by_row$weights)
   list(
     system = gaussian_system(model, fit$plan, fit$theta),
-    columns = cbind(model$y - model$trend %*% as.double(fit$beta), model$trend %*% fit$beta_root),
+    columns = cbind(y - model$trend %*% as.double(fit$beta), model$trend %*% fit$beta_root),
     weights = cbind(fit$weights, fit$trend_weights)
   )
 }

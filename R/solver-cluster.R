@@ -15,34 +15,55 @@ place_sets.gp_shards <- function(solver, records, members) {
   count <- min(length(workers$seats), ncol(members))
   ends <- round(seq(0, ncol(members), length.out = count + 1))
   key <- next_ticket()
-  jobs <- lapply(seq_len(count), function(k) {
+  shards <- lapply(seq_len(count), function(k) {
     own <- members[, seq(ends[[k]] + 1, ends[[k + 1]]), drop = FALSE] + 2L
     used <- tabulate(own, ncol(records) + 1)[-1] > 0
     own[] <- c(-1L, cumsum(used) - 1L)[as.vector(own)]
+    list(used = which(used), members = own)
+  })
+  jobs <- Map(function(shard, seat) {
     list(
-      key, workers$seats[[k]], records[, used, drop = FALSE], ncol(solver$points), own,
+      key, seat, records[, shard$used, drop = FALSE], ncol(solver$points), shard$members,
       solver$settings$precision
     )
-  })
+  }, shards, workers$seats[seq_len(count)])
   solver$precisions <- unlist(ask_workers(workers, "worker_keep", jobs))
-  solver$shards <- list(key = key, count = count)
+  solver$shards <- list(key = key, used = lapply(shards, `[[`, "used"))
   native_vecchia(records, ncol(solver$points), members, place_at(device = "cpu"))
 }
 
+# The workers get them with the next request.
 #' @export
-sum_sets.gp_shards <- function(solver, system, mixing) {
+place_variances.gp_shards <- function(solver, variances) {
+  solver$shards$unsent <- variances
+  NextMethod()
+}
+
+#' @export
+sum_sets.gp_shards <- function(solver, system, mixing, diagonal = FALSE) {
   ask <- function() {
     vecchia_engine(solver, system)
     job <- list(solver$shards$key, describe_system(solver, system), system$nugget, mixing)
-    ask_workers(solver$workers, "worker_sums", rep(list(job), solver$shards$count))
+    jobs <- lapply(solver$shards$used, function(used) {
+      c(job, list(diagonal, solver$shards$unsent[used]))
+    })
+    ask_workers(solver$workers, "worker_sums", jobs)
   }
-  sums <- ask()
+  replies <- ask()
   # Workers keep only their latest shards.
-  if (any(lengths(sums) == 0)) {
+  if (any(lengths(replies) == 0)) {
     solver_release(solver)
-    sums <- ask()
+    replies <- ask()
   }
-  Reduce(`+`, sums)
+  solver$shards$unsent <- NULL
+  total <- list(sums = 0, diagonal = if (diagonal) double(nrow(solver$points)))
+  for (k in seq_along(replies)) {
+    used <- solver$shards$used[[k]]
+    own <- split_sums(replies[[k]], diagonal * length(used))
+    total$sums <- total$sums + own$sums
+    if (diagonal) total$diagonal[used] <- total$diagonal[used] + own$diagonal
+  }
+  total
 }
 
 #' @export
@@ -59,7 +80,7 @@ solver_release.gp_shards <- function(solver) {
   shards <- solver$shards
   solver$shards <- NULL
   if (!is.null(shards) && !solver$workers$is_waiting) {
-    jobs <- rep(list(list(shards$key)), shards$count)
+    jobs <- rep(list(list(shards$key)), length(shards$used))
     tryCatch(ask_workers(solver$workers, "worker_drop", jobs), gpugp_error = function(error) NULL)
   }
   NextMethod()
@@ -82,11 +103,12 @@ worker_keep <- function(key, seat, records, inputs, members, precision) {
 }
 
 # NULL if the shard is no longer here.
-worker_sums <- function(key, description, noise_variance, mixing) {
+worker_sums <- function(key, description, noise_variance, mixing, diagonal, variances) {
   shard <- session$shards[[key]]
   if (!is.null(shard)) {
     in_seat(shard$seat, function() {
-      native_vecchia_sums(shard$engine, description, noise_variance, mixing)
+      if (!is.null(variances)) native_vecchia_variances(shard$engine, variances)
+      native_vecchia_sums(shard$engine, description, noise_variance, mixing, diagonal)
     })
   }
 }

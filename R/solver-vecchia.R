@@ -34,9 +34,19 @@ arrange_points <- function(solver, system) {
     }
     return(list(order = seq_len(size), members = given))
   }
-  order <- ordered_rows(solver$points, metric, solver$settings$ordering)
-  ordered <- solver$points[order, , drop = FALSE]
-  list(order = order, members = nearest_members(ordered, metric, 0L, FALSE, min(given, size - 1L)))
+  # Ignored rows come last and are nobody's neighbours, so the others are as they would be alone.
+  ignored <- if (length(system$ignored) < size) system$ignored
+  counted <- if (length(ignored) > 0) seq_len(size)[-ignored] else seq_len(size)
+  points_of <- function(rows) solver$points[rows, , drop = FALSE]
+  order <- counted[ordered_rows(points_of(counted), metric, solver$settings$ordering)]
+  count <- min(given, size - 1L)
+  members <- nearest_members(points_of(order), metric, 0L, FALSE, count)
+  if (length(ignored) > 0) {
+    order <- c(order, ignored)
+    last <- nearest_members(points_of(order), metric, length(counted), TRUE, count)
+    members <- cbind(members, last)
+  }
+  list(order = order, members = members)
 }
 
 # The records of Neighbourhoods in src/core/vecchia.h.
@@ -44,8 +54,9 @@ as_records <- function(solver, points, data, variance) {
   t(unname(cbind(centred(points, solver$centre), data, variance)))
 }
 
+# A search changes the variances at every step, and that leaves the sets where they are.
 vecchia_engine <- function(solver, system) {
-  observed <- system[c("data", "variance")]
+  observed <- list(system$data, system$ignored)
   if (!native_is_held(solver$engine) || !identical(solver$observed, observed)) {
     solver_release(solver)
     arranged <- arrange_points(solver, system)
@@ -53,13 +64,25 @@ vecchia_engine <- function(solver, system) {
     solver$engine <- place_sets(solver, records[, arranged$order, drop = FALSE], arranged$members)
     solver$order <- arranged$order
     solver$observed <- observed
+  } else if (!identical(solver$variance, system$variance)) {
+    solver$variance <- NULL
+    place_variances(solver, rep_len(system$variance, nrow(solver$points))[solver$order])
   }
+  solver$variance <- system$variance
   solver$engine
 }
 
-# R/solver-cluster.R puts the sets elsewhere, through these two.
+# R/solver-cluster.R puts the sets elsewhere, through these three. The last gives the `sums`, and
+# if asked the `diagonal`. Both that and the variances are in the order of the records.
 place_sets <- function(solver, records, members) UseMethod("place_sets")
-sum_sets <- function(solver, system, mixing) UseMethod("sum_sets")
+place_variances <- function(solver, variances) UseMethod("place_variances")
+sum_sets <- function(solver, system, mixing, diagonal = FALSE) UseMethod("sum_sets")
+
+# `points` is how many the diagonal that follows the sums has.
+split_sums <- function(numbers, points) {
+  count <- length(numbers) - points
+  list(sums = numbers[seq_len(count)], diagonal = if (points > 0) numbers[count + seq_len(points)])
+}
 
 #' @export
 place_sets.gp_vecchia <- function(solver, records, members) {
@@ -67,14 +90,22 @@ place_sets.gp_vecchia <- function(solver, records, members) {
 }
 
 #' @export
-sum_sets.gp_vecchia <- function(solver, system, mixing) {
+place_variances.gp_vecchia <- function(solver, variances) {
+  native_vecchia_variances(solver$engine, variances)
+}
+
+#' @export
+sum_sets.gp_vecchia <- function(solver, system, mixing, diagonal = FALSE) {
   engine <- vecchia_engine(solver, system)
-  native_vecchia_sums(engine, describe_system(solver, system), system$nugget, mixing)
+  split_sums(
+    native_vecchia_sums(engine, describe_system(solver, system), system$nugget, mixing, diagonal),
+    diagonal * nrow(solver$points)
+  )
 }
 
 #' @export
 solver_factor.gp_vecchia <- function(solver, system) {
-  sums <- sum_sets(solver, system, double())
+  sums <- sum_sets(solver, system, double())$sums
   if (!all(is.finite(sums))) {
     abort(
       "not_positive_definite", "the covariance of a point and its neighbours is not positive ",
@@ -86,7 +117,9 @@ solver_factor.gp_vecchia <- function(solver, system) {
 
 #' @export
 solver_sums.gp_vecchia <- function(solver, system, mix, wanted = character()) {
-  list(sums = sum_sets(solver, system, tcrossprod(mix)))
+  found <- sum_sets(solver, system, tcrossprod(mix), "diagonal" %in% wanted)
+  if (!is.null(found$diagonal)) found$diagonal[solver$order] <- found$diagonal
+  found
 }
 
 #' @export
@@ -171,7 +204,7 @@ solver_rest.gp_vecchia <- function(solver) solver_release(solver)
 #' @export
 solver_release.gp_vecchia <- function(solver) {
   if (!is.null(solver$engine)) native_release(solver$engine)
-  solver$engine <- solver$order <- solver$observed <- NULL
+  solver$engine <- solver$order <- solver$observed <- solver$variance <- NULL
   invisible()
 }
 

@@ -11,6 +11,7 @@
 #   nugget       a variance on the diagonal
 #   variance     a further one for each row, or one for all
 #   data         D
+#   ignored      any rows whose variance is so large that they tell nothing
 #
 # A `posterior` is a `system`, some `columns` with a row for each point, and their `weights`,
 # inverse(K) times the columns. Any call may raise gpugp_not_positive_definite.
@@ -68,10 +69,10 @@ describe_system <- function(solver, system, theta = system$theta) {
 solver_factor <- function(solver, system) UseMethod("solver_factor")
 
 # With V = inverse(K) D mix, the covariance's `sums` (CovarianceSums in src/core/covariance.h) for
-# the weights (V V' - inverse(K)) / 2. A solver that can do so cheaply adds what is `wanted` of
+# the weights (V V' - inverse(K)) / 2. It adds what is `wanted` of
 #
 #   diagonal  the weights' diagonal, which is the derivative by each row's variance
-#   points    the derivative by each cell of the points, column by column
+#   points    the derivative by each cell of the points, column by column, if that is cheap
 solver_sums <- function(solver, system, mix, wanted = character()) UseMethod("solver_sums")
 
 # `solved`: inverse(K) times the columns, by default D. Also the `precision_diagonal`, if that
@@ -143,8 +144,8 @@ solver_adapt <- function(solver, plan, theta) UseMethod("solver_adapt")
 # A solver like this one for a model of some of its rows, or NULL if there can be none.
 solver_for_subset <- function(solver, model) UseMethod("solver_for_subset")
 
-# Raises an error that names `what`, unless it has the ability: "diagonal" for that part of
-# solver_sums(), or "latent" for the methods of a latent process.
+# Raises an error that names `what`, unless it has the ability: "latent" for the methods of a
+# latent process.
 solver_require <- function(solver, ability, what) UseMethod("solver_require")
 
 # Whether it spreads its work over its cluster.

@@ -26,8 +26,8 @@
 #' covariance of the approximation, so fitted values differ a little from predictions at the same
 #' rows. [gp_add()] solves afresh. [gp_posterior()] gives no `cov` and no `gradient`.
 #'
-#' A `family`, `weights` and `dispersion` need the exact method. Random effects reach further than a
-#' point's neighbours do, so with them the trend's standard errors can be much too small.
+#' A `family` needs the exact method. Random effects reach further than a point's neighbours do, so
+#' with them the trend's standard errors can be much too small.
 #'
 #' @section Clusters:
 #' Each worker gets a share of the rows once. An evaluation then sends parameters, and gets back a

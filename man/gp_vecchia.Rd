@@ -37,8 +37,8 @@ run on the processor's threads. \code{fitted()}, \code{residuals()} and \code{\l
 covariance of the approximation, so fitted values differ a little from predictions at the same
 rows. \code{\link[=gp_add]{gp_add()}} solves afresh. \code{\link[=gp_posterior]{gp_posterior()}} gives no \code{cov} and no \code{gradient}.
 
-A \code{family}, \code{weights} and \code{dispersion} need the exact method. Random effects reach further than a
-point's neighbours do, so with them the trend's standard errors can be much too small.
+A \code{family} needs the exact method. Random effects reach further than a point's neighbours do, so
+with them the trend's standard errors can be much too small.
 }
 
 \section{Clusters}{

@@ -799,16 +799,28 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_vecchia_variances
+SEXP native_vecchia_variances(SEXP model, Rcpp::NumericVector variances);
+RcppExport SEXP _gpugp_native_vecchia_variances(SEXP modelSEXP, SEXP variancesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type variances(variancesSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_vecchia_variances(model, variances));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_vecchia_sums
-SEXP native_vecchia_sums(SEXP model, SEXP covariance, double noise_variance, Rcpp::NumericVector mixing);
-RcppExport SEXP _gpugp_native_vecchia_sums(SEXP modelSEXP, SEXP covarianceSEXP, SEXP noise_varianceSEXP, SEXP mixingSEXP) {
+SEXP native_vecchia_sums(SEXP model, SEXP covariance, double noise_variance, Rcpp::NumericVector mixing, bool diagonal);
+RcppExport SEXP _gpugp_native_vecchia_sums(SEXP modelSEXP, SEXP covarianceSEXP, SEXP noise_varianceSEXP, SEXP mixingSEXP, SEXP diagonalSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
     Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
     Rcpp::traits::input_parameter< double >::type noise_variance(noise_varianceSEXP);
     Rcpp::traits::input_parameter< Rcpp::NumericVector >::type mixing(mixingSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_vecchia_sums(model, covariance, noise_variance, mixing));
+    Rcpp::traits::input_parameter< bool >::type diagonal(diagonalSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_vecchia_sums(model, covariance, noise_variance, mixing, diagonal));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -971,7 +983,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_referent", (DL_FUNC) &_gpugp_native_referent, 1},
     {"_gpugp_native_shuffled_order", (DL_FUNC) &_gpugp_native_shuffled_order, 1},
     {"_gpugp_native_vecchia", (DL_FUNC) &_gpugp_native_vecchia, 4},
-    {"_gpugp_native_vecchia_sums", (DL_FUNC) &_gpugp_native_vecchia_sums, 4},
+    {"_gpugp_native_vecchia_variances", (DL_FUNC) &_gpugp_native_vecchia_variances, 2},
+    {"_gpugp_native_vecchia_sums", (DL_FUNC) &_gpugp_native_vecchia_sums, 5},
     {"_gpugp_native_apply_precision", (DL_FUNC) &_gpugp_native_apply_precision, 3},
     {"_gpugp_native_vecchia_regressions", (DL_FUNC) &_gpugp_native_vecchia_regressions, 3},
     {"_gpugp_native_vecchia_adjoint", (DL_FUNC) &_gpugp_native_vecchia_adjoint, 4},

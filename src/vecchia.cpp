@@ -56,10 +56,20 @@ SEXP native_vecchia(Rcpp::NumericMatrix records, int inputs, Rcpp::IntegerMatrix
   });
 }
 
+// [[Rcpp::export(rng = false)]]
+SEXP native_vecchia_variances(SEXP model, Rcpp::NumericVector variances) {
+  return guarded([&] {
+    const auto likelihood = likelihood_of(model);
+    require(variances.size() == likelihood->sets().points(), "each point must have a variance");
+    likelihood->replace_variances(variances.begin());
+    return R_NilValue;
+  });
+}
+
 // The sums of the value if `mixing` is empty, and otherwise those of the gradient.
 // [[Rcpp::export(rng = false)]]
 SEXP native_vecchia_sums(SEXP model, SEXP covariance, double noise_variance,
-                         Rcpp::NumericVector mixing) {
+                         Rcpp::NumericVector mixing, bool diagonal = false) {
   return guarded([&] {
     const auto likelihood = likelihood_of(model);
     const Neighbourhoods& sets = likelihood->sets();
@@ -67,7 +77,8 @@ SEXP native_vecchia_sums(SEXP model, SEXP covariance, double noise_variance,
     if (mixing.size() == 0) return likelihood->sums().value(described, noise_variance);
     require(mixing.size() == sets.columns * sets.columns,
             "`mixing` must have a cell for each pair of data columns");
-    return likelihood->sums().gradient(described, noise_variance, {mixing.begin(), mixing.end()});
+    return likelihood->sums().gradient(described, noise_variance, {mixing.begin(), mixing.end()},
+                                       diagonal);
   });
 }
 

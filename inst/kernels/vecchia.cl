@@ -149,7 +149,8 @@ KERNEL(ITEMS)
 vecchia(const int count, const long first, const int width, const real noise,
         const __global real* restrict table, const __global real* restrict given,
         const __global real* restrict records, const __global int* restrict members,
-        __global real* scratch, __global real* partial, __global real* by_member) {
+        __global real* scratch, __global real* partial, __global real* by_member,
+        const int wants_diagonal, __global real* diagonal) {
 #if IN_LOCAL
   __local real work[WORK];
 #else
@@ -221,6 +222,7 @@ vecchia(const int count, const long first, const int width, const real noise,
     }
     SYNCHRONISE;
     solve_backward(matrix, inverse, z);
+    if (wants_diagonal) SHARE_OUT(row, SIZE) diagonal[set * (size_t)SIZE + row] = u[row] * z[row];
     SHARE_OUT(pair, PAIRS) {
       const int2 at = pair_at(pair);
       const real weight = u[at.x] * z[at.y] + (at.x == at.y ? 0 : z[at.x] * u[at.y]);

@@ -22,6 +22,14 @@ struct Neighbourhoods {
   Index points() const { return static_cast<Index>(records.size()) / width(); }
   Index count() const { return static_cast<Index>(members.size()) / size; }
 
+  // Adds a number for each member of a run of sets to the total of that member's point.
+  void add_by_point(Index first, Index sets, const double* numbers, double* totals) const {
+    const std::int32_t* own = members.data() + first * size;
+    for (Index k = 0; k < sets * size; ++k) {
+      if (own[k] != kAbsent) totals[own[k]] += numbers[k];
+    }
+  }
+
   // Roughly the arithmetic for one set, for sizing pieces of work.
   double flops(const Covariance& covariance) const {
     return cells(size, size) * (covariance.flops() + static_cast<double>(size));
@@ -39,14 +47,18 @@ class VecchiaSums {
 
   const Neighbourhoods& sets() const { return sets_; }
 
+  // Says that the numbers in the sets' records have changed.
+  virtual void forget_records() {}
+
   // log det K, and then D' inverse(K) D for the data D.
   virtual std::vector<double> value(const Covariance& covariance, double noise_variance) = 0;
 
   // The CovarianceSums of -(log det K + trace(D' inverse(K) D mixing)) / 2, for a symmetric
   // `mixing`. With a = D'u, v = D mixing a, and w the neighbours' inverse covariance times v, a
-  // set's weights are (u z' + z u') / 2, where z = w + (a' mixing a - 1) u / 2.
+  // set's weights are (u z' + z u') / 2, where z = w + (a' mixing a - 1) u / 2. If `diagonal`, the
+  // derivative by each point's known variance follows the sums.
   virtual std::vector<double> gradient(const Covariance& covariance, double noise_variance,
-                                       const std::vector<double>& mixing) = 0;
+                                       const std::vector<double>& mixing, bool diagonal) = 0;
 
   // For each set, `size` reals: the coefficients b of its last point on its neighbours, in their
   // places (0 where absent), and in the last place the variance d that is left. All are NaN where a

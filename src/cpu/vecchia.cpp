@@ -23,17 +23,18 @@ class HostSums final : public VecchiaSums {
   }
 
   std::vector<double> gradient(const Covariance& covariance, double noise_variance,
-                               const std::vector<double>& mixing) override {
+                               const std::vector<double>& mixing, bool diagonal) override {
     const Eigen::Map<const Eigen::MatrixXd> mix(mixing.data(), sets_.columns, sets_.columns);
     const Index count = CovarianceSums::count_with_loadings(covariance);
-    return sum(covariance, noise_variance, count, [&](Room& room, double* sums) {
+    const auto add = [&](Room& room, double* sums) {
       room.mixed = mix.lazyProduct(room.whitened);
       room.z = room.set.data().lazyProduct(room.mixed);
       room.set.solve(room.z);
       room.z[room.set.neighbours()] = 0;
       room.z += (room.mixed.dot(room.whitened) - 1) / 2 * room.u;
       room.set.add_adjoint(room.u, room.z, sums);
-    });
+    };
+    return sum(covariance, noise_variance, count, add, diagonal);
   }
 
   void regress(const Covariance& covariance, double noise_variance,
@@ -120,26 +121,38 @@ class HostSums final : public VecchiaSums {
     Eigen::VectorXd u, z, whitened, mixed;
   };
 
-  // Tasks do not depend on the number of threads, and are added in order.
+  // Tasks do not depend on the number of threads, and are added in order. For the `diagonal`, a
+  // task's sums are followed by u z for each member of its sets.
   template <class Add>
-  std::vector<double> sum(const Covariance& covariance, double noise_variance, Index count,
-                          Add add) const {
+  std::vector<double> sum(const Covariance& covariance, double noise_variance, Index count, Add add,
+                          bool diagonal = false) const {
     const Index each = sets_per_task(sets_, covariance);
     const auto sum_task = [&](Index task) {
       Neighbourhood set(sets_, covariance, noise_variance);
       Room room{set, 0, 0, {}, {}, {}, {}};
-      std::vector<double> sums(count);
-      for (Index own = task * each; own < std::min(sets_.count(), (task + 1) * each); ++own) {
+      const Range run{task * each, std::min(sets_.count(), (task + 1) * each)};
+      std::vector<double> sums(count + (diagonal ? run.size() * sets_.size : 0));
+      for (Index own = run.first; own < run.end; ++own) {
         set.load(room.number = own);
         room.variance = set.whiten(room.u);
         room.whitened = set.data().transpose().lazyProduct(room.u);
         add(room, sums.data());
+        if (!diagonal) continue;
+        double* end = sums.data() + count + (own + 1 - run.first) * sets_.size;
+        Eigen::Map<Eigen::VectorXd>(end - room.u.size(), room.u.size()) =
+            room.u.cwiseProduct(room.z);
       }
       return sums;
     };
-    std::vector<double> total(count);
-    in_order(ceil_divide(sets_.count(), each), kTasksAtOnce, sum_task, [&](const auto& sums) {
+    std::vector<double> total(count + (diagonal ? sets_.points() : 0));
+    const Index at_once = diagonal ? kTasksInRun : kTasksAtOnce;
+    Index done = 0;
+    in_order(ceil_divide(sets_.count(), each), at_once, sum_task, [&](const auto& sums) {
       for (Index k = 0; k < count; ++k) total[k] += sums[k];
+      if (!diagonal) return;
+      const Index own = std::min(each, sets_.count() - done);
+      sets_.add_by_point(done, own, sums.data() + count, total.data() + count);
+      done += own;
     });
     return total;
   }

@@ -7,6 +7,14 @@ namespace gpugp::vecchia {
 Likelihood::Likelihood(Backend& backend, Neighbourhoods sets)
     : sets_(std::move(sets)), sums_(backend.vecchia(sets_)) {}
 
+void Likelihood::replace_variances(const double* variances) {
+  const Index width = sets_.width(), points = sets_.points();
+  for (Index point = 0; point < points; ++point) {
+    sets_.records[(point + 1) * width - 1] = variances[point];
+  }
+  sums_->forget_records();
+}
+
 std::vector<double> Likelihood::apply_precision(const Covariance& covariance,
                                                 double noise_variance) const {
   return cpu::apply_precision(*sums_, covariance, noise_variance);

@@ -236,7 +236,7 @@ Trial vecchia(const Covariance& form, const Neighbourhoods& like, VecchiaJob job
     return divided(
         job == VecchiaJob::Value ? sums->value(covariance, 1)
         : job == VecchiaJob::Gradient
-            ? sums->gradient(covariance, 1, mixing)
+            ? sums->gradient(covariance, 1, mixing, true)
             : sums->adjoint(covariance, 1, sums->upload_rows(numbers(count * sets.size, 2))),
         static_cast<double>(count));
   };

@@ -45,18 +45,21 @@ class DeviceSums final : public VecchiaSums {
   DeviceSums(OpenClBackend& backend, const Neighbourhoods& sets)
       : VecchiaSums(sets), backend_(backend) {
     const Index bytes = sets.points() * sets.width() * backend.real_bytes();
-    if (bytes <= affordable(2)) records_ = backend.upload_reals(sets.records);
+    keeps_records_ = bytes <= affordable(2);
+    if (keeps_records_) records_ = backend.upload_reals(sets.records);
     const MemoryUse use = backend.pool().use();
     keeps_members_ = records_ && 2 * cells(sets.count(), member_bytes()) <= use.limit - use.in_use;
   }
+
+  void forget_records() override { records_.reset(); }
 
   std::vector<double> value(const Covariance& covariance, double noise_variance) override {
     return sum(Job::Value, covariance, noise_variance, nullptr);
   }
 
   std::vector<double> gradient(const Covariance& covariance, double noise_variance,
-                               const std::vector<double>& mixing) override {
-    return sum(Job::Gradient, covariance, noise_variance, backend_.upload_reals(mixing));
+                               const std::vector<double>& mixing, bool diagonal) override {
+    return sum(Job::Gradient, covariance, noise_variance, backend_.upload_reals(mixing), diagonal);
   }
 
   void regress(const Covariance& covariance, double noise_variance,
@@ -130,7 +133,7 @@ class DeviceSums final : public VecchiaSums {
     Pool::Buffer table, given;
     Index sums = 0, by_each = 0, groups = 0;
     std::string source = {};
-    Pool::Buffer scratch = {}, by_member = {};
+    Pool::Buffer scratch = {}, by_member = {}, diagonal = {};
   };
 
   Index member_bytes() const { return sets_.size * static_cast<Index>(sizeof(cl_int)); }
@@ -227,6 +230,7 @@ class DeviceSums final : public VecchiaSums {
   Pass prepare(Job job, const Covariance& covariance, double noise_variance,
                const Pool::Buffer& given) {
     require_own_process();
+    if (keeps_records_ && !records_) records_ = backend_.upload_reals(sets_.records);
     if (batch_size_ == 0) batch_size_ = batch_size(covariance);
     const Pool::Buffer table = backend_.table_for(covariance);
     Pass pass{job, covariance, noise_variance, table, given ? given : table};
@@ -269,23 +273,30 @@ class DeviceSums final : public VecchiaSums {
            << static_cast<cl_int>(sets_.width()) << Real{pass.noise_variance}
            << as_buffer(pass.table) << as_buffer(pass.given) << as_buffer(batch.records)
            << as_buffer(batch.members) << as_buffer(pass.scratch) << as_buffer(result)
-           << as_buffer(pass.by_member);
+           << as_buffer(pass.by_member) << cl_int{pass.diagonal != nullptr}
+           << as_buffer(pass.diagonal ? pass.diagonal : pass.scratch);
     launch.run(std::min(pass.groups, batch.count),
                {kLabels[static_cast<int>(pass.job)],
                 static_cast<double>(batch.count) * sets_.flops(pass.covariance)});
   }
 
   std::vector<double> sum(Job job, const Covariance& covariance, double noise_variance,
-                          const Pool::Buffer& given) {
-    const Pass pass = prepare(job, covariance, noise_variance, given);
+                          const Pool::Buffer& given, bool diagonal = false) {
+    Pass pass = prepare(job, covariance, noise_variance, given);
+    if (diagonal) pass.diagonal = take_for_batch(sets_.size);
     const Pool::Buffer partial = backend_.take_reals(pass.groups * pass.sums);
-    std::vector<double> total(pass.sums + (job == Job::Value ? 0 : covariance.loading_count()));
+    const Index count = pass.sums + (job == Job::Value ? 0 : covariance.loading_count());
+    std::vector<double> total(count + (diagonal ? sets_.points() : 0));
     for_each_batch([&](const Batch& batch) {
       launch(pass, batch, partial, batch.first);
       const Index used = std::min(pass.groups, batch.count);
       const std::vector<double> parts = read_reals(partial, used * pass.sums);
       for (Index group = 0; group < used; ++group) {
         for (Index k = 0; k < pass.sums; ++k) total[k] += parts[group * pass.sums + k];
+      }
+      if (diagonal) {
+        const std::vector<double> cells = read_reals(pass.diagonal, batch.count * sets_.size);
+        sets_.add_by_point(batch.first, batch.count, cells.data(), &total[count]);
       }
       if (pass.by_each == 0) return;
       add_by_loadings(covariance, pass.by_member, batch.first, batch.count, total.data());
@@ -296,7 +307,7 @@ class DeviceSums final : public VecchiaSums {
   OpenClBackend& backend_;
   Pool::Buffer records_;
   std::vector<Pool::Buffer> members_;  // one for each batch
-  bool keeps_members_ = false;
+  bool keeps_records_ = false, keeps_members_ = false;
   Index batch_size_ = 0;
 };
 

@@ -25,6 +25,22 @@ test_on_devices("two workers give one process's answer", {
   expect_each_close(unserialize(serialize(objectives[[2]], NULL))$gr(par), expected, 1e-10)
 })
 
+test_that("a cluster follows noise that changes from row to row", {
+  withr::local_seed(1)
+  data <- vecchia_data(200)
+  weights <- replace(runif(200, 0.3, 3), 1:5, 0)
+  slopes_on <- function(cluster) {
+    objective <- gp_objective(
+      data$x, data$y, cov_matern52(1, c(0.3, 0.6)), 0.2, data$trend,
+      method = "vecchia", neighbours = 10, cluster = cluster, weights = weights
+    )
+    lapply(c(0, 0.1, -0.2), function(shift) {
+      c(objective$fn(objective$par + shift), objective$gr(objective$par + shift))
+    })
+  }
+  expect_each_close(slopes_on(local_cluster()), slopes_on(NULL), 1e-10)
+})
+
 test_that("a cluster spreads the starts of an exact fit", {
   cluster <- local_cluster()
   spread <- gp_fit(dist ~ speed, cars, starts = 3, cluster = cluster)

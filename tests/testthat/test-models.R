@@ -127,7 +127,6 @@ test_that("weights are lm's, and a row of no weight counts for nothing", {
   expect_warning(predict(fit, data[c("a", "z")], interval = "p"), class = "gpugp_assumed_weights")
   expect_bad_argument(gp_add(fit, data[c("a", "y", "z")]), "the column `w`")
   expect_bad_argument(given_fit(data, weights = w - 1), "`weights[1]` = -1")
-  expect_bad_argument(given_fit(data, weights = w, method = "vecchia"), "`weights` cannot be used")
 })
 
 test_that("a group may be any vector, and wrong effects are named", {

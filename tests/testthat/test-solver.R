@@ -67,7 +67,7 @@ expect_likelihood_contract <- function(case) {
     c(found$sums[[1]], gradient_from_sums(system$plan, system$theta, found$sums)),
     c(sum(diag(weights)), vapply(slopes, function(slope) sum(slope * weights), 0)), 1e-6
   )
-  if (!is.null(found$diagonal)) testthat::expect_equal(found$diagonal, diag(weights))
+  testthat::expect_equal(found$diagonal, diag(weights))
   expect_each_close(solver_precision_diagonal(solver, system), diag(inverse), 1e-9)
 }
 

@@ -71,6 +71,106 @@ test_on_devices("a small memory limit gives the same answer in batches", {
   expect_error(loglik_parts(data), "method = \"vecchia\"", class = "gpugp_out_of_memory")
 })
 
+# The value and gradient of a fit's likelihood, a little away from its parameters.
+likelihood_near <- function(fit, shift = 0.05, solver = new_solver(fit$model)) {
+  problem <- new_problem(fit$model, fit$plan, solver)
+  free <- fit$space$free
+  evaluation <- evaluate_problem(problem, fit$theta + shift * free)
+  c(evaluation$value, problem_gradient(problem, evaluation)$slopes[free])
+}
+
+expect_true_slopes <- function(fit) {
+  solver <- new_solver(fit$model)
+  found <- likelihood_near(fit, solver = solver)[-1]
+  problem <- new_problem(fit$model, fit$plan, solver)
+  theta <- fit$theta + 0.05 * fit$space$free
+  value <- function(step) evaluate_problem(problem, theta + step)$value
+  slopes <- vapply(which(fit$space$free), function(k) {
+    step <- 1e-5 * (seq_along(fit$theta) == k)
+    (value(step) - value(-step)) / 2e-5
+  }, 0)
+  expect_each_close(found, slopes, 1e-5, abs(slopes) + 0.1)
+}
+
+uneven_data <- function(size) {
+  data <- wavy_data(size)
+  data$y <- replace(data$y + rnorm(size, sd = 0.1 * exp(data$a)), 1, 1e30)
+  cbind(data, w = replace(runif(size, 0.3, 3), c(1, size - 3), 0), e = runif(size, 0, 0.1))
+}
+
+uneven_fit <- function(data, ...) {
+  quietly(given_fit(data, weights = data$w, dispersion = ~a, known_sd = data$e, reml = TRUE, ...))
+}
+
+test_on_devices("weights and dispersion have the exact answer, and true slopes", {
+  data <- uneven_data(11)
+  fit <- uneven_fit(data, method = "vecchia", neighbours = 10)
+  found <- likelihood_near(fit)
+  expect_true_slopes(uneven_fit(uneven_data(80), method = "vecchia", neighbours = 10))
+  local_device("cpu")
+  exact <- uneven_fit(data)
+  expect_each_close(found, likelihood_near(exact), 1e-9)
+  expect_same_fit(fit, exact)
+  expect_equal(predict(fit, data, TRUE), predict(exact, data, TRUE))
+})
+
+test_on_devices("new variances reach the device, in batches too, and the sets stay", {
+  fit <- uneven_fit(uneven_data(1500), method = "vecchia", neighbours = 10)
+  expected <- likelihood_near(fit, 0.1)
+  for (bytes in c(1e9, 1.7e5, 6e4)) {
+    withr::local_options(gpugp.memory_limit = memory_held() + bytes)
+    solver <- new_solver(fit$model)
+    likelihood_near(fit, 0, solver)
+    engine <- solver$engine
+    expect_each_close(likelihood_near(fit, 0.1, solver), expected, 1e-10)
+    expect_identical(solver$engine, engine)
+    solver_release(solver)
+  }
+})
+
+test_that("rows of no weight take no neighbour's place", {
+  withr::local_seed(1)
+  data <- transform(wavy_data(300), w = rbinom(300, 1, 0.3) * runif(300, 0.5, 2))
+  for (ordering in c("maxmin", "random", "none")) {
+    fit_of <- function(data) {
+      given_fit(data, weights = w, method = "vecchia", neighbours = 5, ordering = ordering)
+    }
+    with_zeros <- fit_of(data)
+    without <- fit_of(data[data$w > 0, ])
+    expect_each_close(likelihood_near(with_zeros), likelihood_near(without), 1e-9)
+    expect_equal(fitted(with_zeros)[data$w > 0], fitted(without))
+  }
+})
+
+test_that("rotation and several responses have the exact likelihood, and true slopes", {
+  withr::local_seed(1)
+  data <- transform(wavy_data(30), y2 = replace(y + a + rnorm(30, sd = 0.3), 2:4, NA))
+  turned <- cov_matern32(1, c(0.6, 0.2), rotate = TRUE, angle = 0.7)
+  for (formula in c(y ~ a + b, cbind(y, y2) ~ a + b)) {
+    fit_by <- function(...) quietly(gp_fit(formula, data, turned, ~z, optimize = FALSE, ...))
+    expect_each_close(
+      likelihood_near(fit_by(method = "vecchia", neighbours = 60)), likelihood_near(fit_by()), 1e-9
+    )
+    expect_true_slopes(fit_by(method = "vecchia", neighbours = 6))
+  }
+})
+
+test_that("richer models are fitted close to their exact estimates", {
+  withr::local_seed(1)
+  data <- transform(wavy_data(150), w = runif(150, 0.3, 3), wave = sin(6 * a + 3 * b) + b^2)
+  data <- transform(data, y = wave + rnorm(150, sd = 0.1 * exp(a) / sqrt(w)), y2 = y)
+  expect_near_exact <- function(...) {
+    exact <- gp_fit(..., data = data)
+    fit <- gp_fit(..., data = data, method = "vecchia")
+    expect_true(fit$search$converged)
+    at_estimates <- evaluate_problem(problem_of(exact), fit$theta)$value
+    expect_lt(c(logLik(exact)) - at_estimates, 0.5)
+  }
+  expect_near_exact(y ~ cbind(a, b), cov_exponential(), weights = data$w, dispersion = ~a)
+  expect_near_exact(y2 ~ cbind(a, b), cov_matern32(rotate = TRUE))
+  expect_near_exact(cbind(y, y2) ~ cbind(a, b), cov_exponential())
+})
+
 test_on_devices("an objective keeps its neighbours, even when saved", {
   data <- vecchia_data(300)
   objective <- gp_objective(
