@@ -57,6 +57,8 @@ ascend <- function(search, curvature, run) {
     list(convergence = 1, message = conditionMessage(stop))
   })
   best <- search$best %||% first
+  # Among values that differ by rounding errors, the slopes chose better.
+  if (isTRUE(best$value - search$latest$value < 4 * result$rounding)) best <- search$latest
   list(
     start = first$theta, theta = best$theta, value = best$value, jitter = model$jitter,
     gain = best$value - first$value,

@@ -38,6 +38,7 @@ corrected_information <- function(information, path, is_sd) {
   # Towards a bound the information vanishes faster than the slope, and steps would be wild.
   is_damped <- diag(hessian) < faint_information
   is_faint <- is_sd & is_damped
+  hessian <- hessian + diag(ridge_curvature * !is_damped, nrow(hessian))
   seen <- lapply(path, function(point) {
     ratio <- ifelse(is_faint, exp(2 * (point$at - here$at)), 1)
     list(at = ifelse(is_faint, ratio / 2, point$at), slope = point$slope / ratio)
@@ -45,6 +46,7 @@ corrected_information <- function(information, path, is_sd) {
   pairs <- list()
   for (k in utils::head(rev(seq_along(seen)[-1]), nrow(hessian))) {
     pair <- stats::setNames(Map(`-`, seen[[k]], seen[[k - 1]]), c("step", "change"))
+    pair$change <- pair$change + drift_since(path[k - 0:1], information, pair$step, !is_faint)
     if (!all(is.finite(unlist(pair))) || max(abs(pair$step[!is_faint]), 0) >= 1) break
     pairs <- c(list(pair), pairs)
   }
@@ -52,6 +54,17 @@ corrected_information <- function(information, path, is_sd) {
 }
 
 faint_information <- 25
+
+# A smooth response gives a ridge, along which `sigma` and the length scales grow together. The
+# information vanishes there, but the determinant keeps about this much curvature.
+ridge_curvature <- 0.5
+
+# A step between two `ends` showed the curvature as it was there. This is what to add to its change
+# of slope, if the `chosen` parameters' curvature has since moved as their information has.
+drift_since <- function(ends, information, step, chosen) {
+  then <- ends[[1]]$information + ends[[2]]$information
+  if (length(then) == 0) 0 else chosen * drop((information - then / 2) %*% (step * chosen))
+}
 
 made_positive <- function(guess) {
   guess[!is.finite(guess)] <- 0

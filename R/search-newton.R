@@ -2,7 +2,7 @@
 # and it gives up at the first real trouble, which nlminb() handles better.
 
 # `value_at` and `differentiated` take steps from the start. The result is in nlminb()'s form, and
-# has converged if less than `enough` is left to gain.
+# has converged if less than `enough` is left to gain, or far less than the values' `rounding`.
 newton_ascent <- function(value_at, differentiated, bounds, is_sd, enough) {
   point_at <- function(at) {
     found <- differentiated(at)
@@ -11,23 +11,38 @@ newton_ascent <- function(value_at, differentiated, bounds, is_sd, enough) {
   here <- point_at(0 * bounds$lower)
   path <- list()
   reach <- 1
-  failures <- 0
+  failures <- rounding <- 0
   while (failures < 3 && length(path) < 100 && is_numbers(here$information, length(is_sd)^2)) {
     hessian <- corrected_information(here$information, c(path, list(here)), is_sd)
     reaches <- reach * ifelse(diag(here$information) < faint_information, 2, 1)
     found <- newton_move(hessian, here, bounds, reaches)
     if (is.null(found) || !is.finite(value_at(found$at))) break
-    if (found$gain < enough) {
-      return(list(par = found$at, convergence = 0, message = "relative convergence"))
+    if (found$gain < max(enough, rounding^2)) {
+      return(list(
+        par = found$at, convergence = 0, message = "relative convergence", rounding = rounding
+      ))
     }
     trial <- point_at(found$at)
-    gains <- trial$value > here$value
+    hiding <- hiding_error(here, trial)
+    rounding <- max(rounding, hiding)
+    gains <- trial$value > here$value || hiding > 0
     failures <- if (gains) 0 else failures + 1
     reach <- if (gains) min(2 * reach, 1) else max(abs(found$at - here$at) * reach / reaches) / 2
     path <- c(path, list(if (gains) here else trial))
     if (gains) here <- trial
   }
   list(par = here$at, convergence = 1)
+}
+
+# Near a singular matrix, rounding errors in the values can hide what a short step gains, which the
+# slopes at its ends still show. This is the size of such an error, or else 0.
+hiding_error <- function(here, trial) {
+  step <- trial$at - here$at
+  gain <- -sum(step * (here$slope + trial$slope)) / 2
+  error <- gain - (trial$value - here$value)
+  # The slopes' own error is of third order in the step.
+  doubt <- sum(step^2 * pmax.int(abs(here$slope), abs(trial$slope)))
+  if (gain > 0 && error >= gain && error > doubt && error < 0.25) error else 0
 }
 
 # Where the next step goes, inside the bounds and `reaches`, and the `gain` that is thought to be
@@ -45,7 +60,7 @@ newton_move <- function(hessian, here, bounds, reaches) {
   }
 }
 
-# The least of a quadratic, with each parameter held at any bound that it would pass.
+# A step down a quadratic, with each parameter held at any bound that it meets on the way.
 boxed_step <- function(hessian, slope, room) {
   step <- 0 * slope
   free <- !(room$lower >= 0 & slope > 0) & !(room$upper <= 0 & slope < 0)
@@ -55,11 +70,18 @@ boxed_step <- function(hessian, slope, room) {
       return(NULL)
     }
     pull <- (slope + drop(hessian %*% (step * !free)))[free]
+    before <- step
     step[free] <- -backsolve(root, backsolve(root, pull, transpose = TRUE))
+    if (!all(is.finite(step))) {
+      return(NULL)
+    }
     inside <- pmin.int(pmax.int(step, room$lower), room$upper)
-    if (isTRUE(all(inside == step))) break
-    free <- free & (inside == step) %in% TRUE
-    step <- inside
+    if (all(inside == step)) break
+    # Cutting each parameter short by itself would leave a ridge's crest, and lose.
+    share <- ifelse(inside == step, Inf, (inside - before) / (step - before))
+    first <- which.min(share)
+    step <- replace(before + share[[first]] * (step - before), first, inside[[first]])
+    free[[first]] <- FALSE
   }
-  if (all(is.finite(step))) step
+  step
 }

@@ -47,6 +47,37 @@ test_that("a search with no noise ends by itself", {
   }
 })
 
+test_that("a step that meets bounds stays inside them, and goes down the quadratic", {
+  withr::local_seed(1)
+  for (size in rep(1:6, 20)) {
+    hessian <- crossprod(matrix(rnorm((size - 1) * size), ncol = size)) + diag(1e-4, size)
+    slope <- rnorm(size)
+    room <- list(lower = -rexp(size) * (runif(size) < 0.8), upper = rexp(size))
+    step <- boxed_step(hessian, slope, room)
+    expect_true(all(step >= room$lower - 1e-12, step <= room$upper + 1e-12))
+    expect_lte(sum(step * (slope + hessian %*% step / 2)), 0)
+  }
+})
+
+test_that("a smooth response's ridge is climbed in few steps, whatever rounding hides", {
+  withr::local_seed(1)
+  x <- matrix(runif(1600, -1, 1), 400)
+  angles <- t(apply(x, 1, cumsum))
+  y <- sqrt((rowSums(cos(angles)) - 0.3)^2 + rowSums(sin(angles))^2 + 0.1)
+  for (covariance in list(cov_matern32(ard = TRUE), cov_matern52(ard = TRUE))) {
+    fit <- quietly(gp_fit(y ~ ., data.frame(x, y), covariance))
+    expect_true(fit$search$converged)
+    expect_lt(fit$search$evaluations, 22)
+    objective <- gp_objective(x, y, covariance, trend = rep(1, 400))
+    start <- log(coef(fit)[seq_along(objective$par)])
+    polished <- nlminb(
+      start, objective$fn, objective$gr,
+      lower = objective$lower, upper = objective$upper, control = list(eval.max = 20)
+    )
+    expect_gt(logLik(fit), -polished$objective - 0.01)
+  }
+})
+
 test_that("an optimiser that keeps asking for one point is stopped", {
   problem <- problem_from_arguments(1:9, sin(1:9), cov_matern32(1, 1), NULL, NULL, FALSE)
   search <- start_search(problem, search_space(problem, list(noise_sd = 1), NULL, NULL, NULL))
