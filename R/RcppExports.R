@@ -277,6 +277,34 @@ native_referent <- function(reference) {
     .Call(`_gpugp_native_referent`, reference)
 }
 
+native_cell_tree <- function(space) {
+    .Call(`_gpugp_native_cell_tree`, space)
+}
+
+native_summarise_cells <- function(tree, points, periods, variances, covariance) {
+    .Call(`_gpugp_native_summarise_cells`, tree, points, periods, variances, covariance)
+}
+
+native_set_cell_data <- function(summaries, data) {
+    .Call(`_gpugp_native_set_cell_data`, summaries, data)
+}
+
+native_locality_order <- function(summaries, coordinates) {
+    .Call(`_gpugp_native_locality_order`, summaries, coordinates)
+}
+
+native_krige_by_cells <- function(wanted, rows, with_data, covariance, target, place) {
+    .Call(`_gpugp_native_krige_by_cells`, wanted, rows, with_data, covariance, target, place)
+}
+
+native_slopes_by_cells <- function(wanted, rows, covariance) {
+    .Call(`_gpugp_native_slopes_by_cells`, wanted, rows, covariance)
+}
+
+native_draw_by_cells <- function(wanted, jitter, covariance, normals, place) {
+    .Call(`_gpugp_native_draw_by_cells`, wanted, jitter, covariance, normals, place)
+}
+
 native_shuffled_order <- function(count) {
     .Call(`_gpugp_native_shuffled_order`, count)
 }

@@ -24,6 +24,8 @@
 #'   default the fit's own are evaluated there. For a binomial response the weights are the trials.
 #' @param random With `FALSE`, the [random effects][gp_models] are left out.
 #' @param block_points How many points stand for each polygon of `newdata`; see [gp_spatial].
+#' @param cluster For a fit by [Vecchia's approximation][gp_vecchia], a cluster of the 'parallel'
+#'   package whose workers share the rows. The answer is the same.
 #' @param ... Must be empty.
 #' @return A vector, or with an `interval` a matrix of `fit`, `lwr` and `upr`. With `se.fit`, a list
 #'   of that `fit`, `se.fit`, `df` (infinite) and `residual.scale` (the noise's standard deviation).
@@ -38,9 +40,15 @@
 #' @export
 predict.gp_fit <- function(object, newdata = NULL, se.fit = FALSE, # nolint: object_name.
                            interval = "none", level = 0.95, type = "response", ...,
-                           known_sd = NULL, weights = NULL, random = TRUE, block_points = 400) {
+                           known_sd = NULL, weights = NULL, random = TRUE, block_points = 400,
+                           cluster = NULL) {
   check_no_dots(...)
   fit <- open_fit(object)
+  if (!is.null(check_cluster(cluster))) {
+    solver <- solver_of(fit)
+    on.exit(solver_borrow(solver, NULL))
+    solver_borrow(solver, cluster)
+  }
   law <- response_law(fit)
   interval <- check_choice(interval, "interval", c("none", "confidence", "prediction"))
   type <- check_choice(type, "type", c("response", "terms", "link"))

@@ -1,73 +1,153 @@
-# Predictions and draws by Vecchia's approximation. Each new point is conditioned on its nearest
-# points: twice as many as in the likelihood, since this is done only once.
+# Predictions and draws by Vecchia's approximation. Each new point is conditioned on cells of the
+# observations (R/vecchia-cells.R): twice as many as the likelihood has neighbours, since this is
+# done only once.
 
 # nolint start: object_name, object_length.
 
-prediction_neighbours <- function(solver, available) min(2L * neighbour_count(solver), available)
-
-diagonal_variance <- function(system) rep_len(system$nugget + system$variance, nrow(system$data))
+prediction_neighbours <- function(solver) 2L * neighbour_count(solver)
 
 #' @export
 solver_kriging.gp_vecchia <- function(solver, posterior, points, variance) {
   system <- posterior$system
-  size <- nrow(solver$points)
-  count <- nrow(points)
   columns <- posterior$columns
-  both <- rbind(solver$points, points)
-  members <- nearest_members(
-    both, vecchia_metric(solver, system), size, TRUE, prediction_neighbours(solver, size)
-  )
-  records <- as_records(
-    solver, both, rbind(columns, matrix(0, count, ncol(columns))),
-    c(diagonal_variance(system), double(count))
-  )
   function(theta) {
-    cells <- native_krige(
-      records, ncol(points), members, describe_system(solver, system),
-      describe_system(solver, system, theta), solver_place(solver)
-    )
-    prior <- point_variance(system$plan, theta, points)$value
-    kriged_moments(matrix(cells, count, ncol(columns) + 1), prior)
+    cells <- if (is.null(solver$borrowed) || nrow(points) == 0) {
+      krige_by_cells(solver, system, points, columns, theta)
+    } else {
+      share <- function(rows) list(points[rows, , drop = FALSE], columns, theta)
+      do.call(rbind, ask_borrowed(solver, system, "krige_by_cells", nrow(points), share))
+    }
+    kriged_moments(cells, point_variance(system$plan, theta, points)$value)
   }
 }
 
-refuse_joint <- function() {
-  bad_argument(
-    "a fit by method = \"vecchia\" has no joint `cov` and no `gradient`. Set both to FALSE, and ",
-    "use simulate() for joint draws."
-  )
+# The columns kriged to each point, and then the variance explained.
+krige_by_cells <- function(solver, system, points, columns, theta = system$theta) {
+  wanted <- new_points(solver, system, points, columns)
+  whole <- describe_system(solver, system)
+  target <- describe_system(solver, system, theta)
+  count <- if (is.null(columns)) 0 else ncol(columns)
+  rows_by_cells(solver, wanted, count, count + 1, function(rows, place) {
+    native_krige_by_cells(wanted, rows, !is.null(columns), whole, target, place)
+  })
 }
 
-#' @export
-solver_slopes.gp_vecchia <- function(solver, posterior, points) refuse_joint()
+variance_by_cells <- function(solver, system, points) {
+  prior <- point_variance(system$plan, system$theta, points %||% solver$points)$value
+  kriged_moments(krige_by_cells(solver, system, points, NULL), prior)$left
+}
+
+# The variance of the process at each of the solver's points given the others, without its noise.
+left_out_variance <- function(solver, system) variance_by_cells(solver, system, NULL)
 
 #' @export
-solver_joint.gp_vecchia <- function(solver, system, points) refuse_joint()
+solver_slopes.gp_vecchia <- function(solver, posterior, points) {
+  system <- posterior$system
+  kriged <- solver_kriging(solver, posterior, points, TRUE)(system$theta)
+  each <- ncol(posterior$columns) + 1
+  wanted <- new_points(solver, system, points, posterior$columns)
+  cells <- rows_by_cells(solver, wanted, each - 1, each * ncol(points), function(rows, place) {
+    native_slopes_by_cells(wanted, rows, describe_system(solver, system))
+  })
+  ends <- each * seq_len(ncol(points))
+  prior <- point_variance(system$plan, system$theta, points, slopes = TRUE)
+  c(kriged, list(
+    smoothed_slopes = lapply(ends, function(end) cells[, (end - each + 1):(end - 1), drop = FALSE]),
+    left_slopes = prior$slope - cells[, ends, drop = FALSE]
+  ))
+}
 
-# New points are drawn coarse to fine, each given its nearest observations and earlier draws.
+# The correlations are those of draws, and each point keeps the variance that it has alone.
+#' @export
+solver_joint.gp_vecchia <- function(solver, system, points) {
+  count <- nrow(points)
+  problem <- list(plan = system$plan, model = list(settings = list(precision = "double")))
+  levels <- if (count > 0) jitter_levels(problem, system$theta, points)
+  if (count == 0 || levels[[1]] == 0) {
+    return(matrix(0, count, count))
+  }
+  draw <- draws_by_cells(solver, system, points, prediction_neighbours(solver))
+  joint <- with_jitter(levels[[1]], levels, function(jitter) {
+    draw(t(draw(diag(count), jitter)), jitter)
+  })$result
+  scale <- sqrt(variance_by_cells(solver, system, points) / diag(joint))
+  (joint + t(joint)) * tcrossprod(scale) / 2
+}
+
 #' @export
 solver_sampler.gp_vecchia <- function(solver, system, points, normals, conditional) {
+  draw <- if (conditional) {
+    draws_by_cells(solver, system, points, neighbour_count(solver))
+  } else {
+    draws_from_prior(solver, system, points)
+  }
+  function(jitter) draw(normals, jitter)
+}
+
+# These two give a function of some normals and a jitter. New points are drawn coarse to fine, each
+# given its nearest earlier ones, and here its cells too.
+draws_by_cells <- function(solver, system, points, earlier) {
+  in_draw_order(solver, system, points, earlier, function(points, members, place) {
+    wanted <- new_points(solver, system, points, earlier = members)
+    function(normals, jitter) {
+      native_draw_by_cells(wanted, jitter, describe_system(solver, system), normals, place)
+    }
+  })
+}
+
+draws_from_prior <- function(solver, system, points) {
+  earlier <- prediction_neighbours(solver)
+  in_draw_order(solver, system, points, earlier, function(points, members, place) {
+    function(normals, jitter) {
+      native_draw_in_turn(
+        as_records(solver, points, NULL, jitter), ncol(points), members,
+        describe_system(solver, system), normals, place
+      )
+    }
+  })
+}
+
+in_draw_order <- function(solver, system, points, earlier, prepare) {
   metric <- vecchia_metric(solver, system)
   order <- ordered_rows(points, metric, "maxmin")
-  given <- seq_len(conditional * nrow(solver$points))
-  both <- rbind(solver$points[given, , drop = FALSE], points[order, , drop = FALSE])
-  members <- nearest_members(
-    both, metric, length(given), FALSE, prediction_neighbours(solver, nrow(both) - 1L)
-  )
-  description <- describe_system(solver, system)
-  function(jitter) {
-    # These sets are larger than the likelihood's, so the observations may need the jitter too.
-    variance <- c(pmax(diagonal_variance(system)[given], jitter), rep(jitter, nrow(points)))
-    records <- as_records(solver, both, NULL, variance)
-    draws <- normals
-    draws[order, ] <- native_draw_in_turn(
-      records, ncol(points), members, description, normals, solver_place(solver)
-    )
-    draws
+  points <- points[order, , drop = FALSE]
+  members <- nearest_members(points, metric, 0L, FALSE, min(earlier, nrow(points) - 1L))
+  draw <- prepare(points, members, place_for_sets(solver, nrow(points)))
+  function(normals, jitter) {
+    normals[order, ] <- draw(normals, jitter)
+    normals
   }
+}
+
+#' @export
+solver_borrow.gp_vecchia <- function(solver, cluster) {
+  solver$borrowed <- if (!is.null(cluster)) new_workers(cluster)
 }
 
 # nolint end
+
+# Calls `name(solver, system, ...)` on each borrowed worker, with the arguments `share(rows)` for
+# its run of `count` rows. Each gets all the observations, and keeps nothing.
+ask_borrowed <- function(solver, system, name, count, share) {
+  workers <- solver$borrowed
+  settings <- c(solver$settings["precision"], vecchia_settings(NULL, NULL))
+  settings$neighbours <- neighbour_count(solver)
+  model <- list(
+    points = solver$points, centre = solver$centre, settings = settings,
+    layout = vecchia_metric(solver, system)
+  )
+  system <- system[c("plan", "theta", "nugget", "variance")]
+  runs <- parallel::splitIndices(count, min(length(workers$seats), count))
+  ask_workers(workers, "worker_predict", lapply(seq_along(runs), function(k) {
+    list(workers$seats[[k]], model, name, c(list(system), share(runs[[k]])))
+  }))
+}
+
+worker_predict <- function(seat, model, name, arguments) {
+  solver <- new_solver(model)
+  on.exit(release_cells(solver))
+  in_seat(seat, function() do.call(name, c(list(solver), arguments)))
+}
 
 # As solver_sampler() for the prior alone, at any number of points and for any solver's system.
 prior_sampler <- function(system, points, normals) {

@@ -135,6 +135,9 @@ solver_block_variance <- function(solver, system, blocks, jitters) {
   UseMethod("solver_block_variance")
 }
 
+# Has it spread its predictions over a cluster, until this is called with NULL. A solver may refuse.
+solver_borrow <- function(solver, cluster) UseMethod("solver_borrow")
+
 # Housekeeping ------------------------------------------------------------------------------------
 
 # Fits an approximation to these parameters, and says whether that changed it. Its `layout` is

@@ -20,11 +20,17 @@
 #' that of [gp_loglik()] at the same parameters.
 #'
 #' @section Using a fit:
-#' [predict()][predict.gp_fit] conditions each new point on twice as many nearest observations as
-#' `neighbours`. [simulate()][simulate.gp_fit] draws about that mean, one point after another. Both
-#' run on the processor's threads. `fitted()`, `residuals()` and [gp_loo()] use the inverse
-#' covariance of the approximation, so fitted values differ a little from predictions at the same
-#' rows. [gp_add()] solves afresh. [gp_posterior()] gives no `cov` and no `gradient`.
+#' [predict()][predict.gp_fit] conditions each new point on twice as many summaries of the data as
+#' there are `neighbours`: single rows nearby, and averages of ever more rows further away. So noise
+#' is averaged out as by the exact method, and no row's answer depends on which others are asked
+#' for. A first prediction builds the summaries, and later ones reuse them.
+#'
+#' [simulate()][simulate.gp_fit] draws about that mean, one point after another. The `cov` of
+#' [gp_posterior()] has the correlations of such draws, and its `gradient` is the slope between the
+#' small steps that a prediction takes where its summaries change.
+#'
+#' `fitted()`, `residuals()` and [gp_loo()] use the inverse covariance of the approximation, so
+#' fitted values differ from predictions at the same rows. [gp_add()] solves afresh.
 #'
 #' A `family` needs the exact method. Random effects reach further than a point's neighbours do, so
 #' with them the trend's standard errors can be much too small.

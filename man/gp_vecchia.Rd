@@ -31,11 +31,17 @@ that of \code{\link[=gp_loglik]{gp_loglik()}} at the same parameters.
 
 \section{Using a fit}{
 
-\link[=predict.gp_fit]{predict()} conditions each new point on twice as many nearest observations as
-\code{neighbours}. \link[=simulate.gp_fit]{simulate()} draws about that mean, one point after another. Both
-run on the processor's threads. \code{fitted()}, \code{residuals()} and \code{\link[=gp_loo]{gp_loo()}} use the inverse
-covariance of the approximation, so fitted values differ a little from predictions at the same
-rows. \code{\link[=gp_add]{gp_add()}} solves afresh. \code{\link[=gp_posterior]{gp_posterior()}} gives no \code{cov} and no \code{gradient}.
+\link[=predict.gp_fit]{predict()} conditions each new point on twice as many summaries of the data as
+there are \code{neighbours}: single rows nearby, and averages of ever more rows further away. So noise
+is averaged out as by the exact method, and no row's answer depends on which others are asked
+for. A first prediction builds the summaries, and later ones reuse them.
+
+\link[=simulate.gp_fit]{simulate()} draws about that mean, one point after another. The \code{cov} of
+\code{\link[=gp_posterior]{gp_posterior()}} has the correlations of such draws, and its \code{gradient} is the slope between the
+small steps that a prediction takes where its summaries change.
+
+\code{fitted()}, \code{residuals()} and \code{\link[=gp_loo]{gp_loo()}} use the inverse covariance of the approximation, so
+fitted values differ from predictions at the same rows. \code{\link[=gp_add]{gp_add()}} solves afresh.
 
 A \code{family} needs the exact method. Random effects reach further than a point's neighbours do, so
 with them the trend's standard errors can be much too small.

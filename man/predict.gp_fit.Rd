@@ -15,7 +15,8 @@
   known_sd = NULL,
   weights = NULL,
   random = TRUE,
-  block_points = 400
+  block_points = 400,
+  cluster = NULL
 )
 }
 \arguments{
@@ -42,6 +43,9 @@ default the fit's own are evaluated there. For a binomial response the weights a
 \item{random}{With \code{FALSE}, the \link[=gp_models]{random effects} are left out.}
 
 \item{block_points}{How many points stand for each polygon of \code{newdata}; see \link{gp_spatial}.}
+
+\item{cluster}{For a fit by \link[=gp_vecchia]{Vecchia's approximation}, a cluster of the 'parallel'
+package whose workers share the rows. The answer is the same.}
 }
 \value{
 A vector, or with an \code{interval} a matrix of \code{fit}, \code{lwr} and \code{upr}. With \code{se.fit}, a list

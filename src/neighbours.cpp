@@ -2,14 +2,12 @@
 
 #include "glue.h"
 #include "gp/vecchia.h"
+#include "point_list.h"
 
 using namespace gpugp;
 using namespace gpugp::glue;
 
-namespace {
-
-// From the list that metric_space() in R/vecchia-metric.R makes.
-vecchia::PointList list_in(const Rcpp::List& space) {
+cpu::PointList glue::list_in(const Rcpp::List& space) {
   const Rcpp::NumericMatrix points = space["points"];
   const Rcpp::NumericVector caps = space["caps"];
   const auto is_finite = [](double value) { return std::isfinite(value); };
@@ -23,8 +21,6 @@ vecchia::PointList list_in(const Rcpp::List& space) {
   list.is_tolerant = Rcpp::as<bool>(space["is_tolerant"]);
   return list;
 }
-
-}  // namespace
 
 // [[Rcpp::export(rng = false)]]
 SEXP native_order_in(Rcpp::List space) {

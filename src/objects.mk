@@ -17,6 +17,7 @@ joined/glue_1.cpp: objects.mk $(glue_1)
 	$(JOIN) $(glue_1) >$@
 glue_2 = \
   expressions.cpp \
+  prediction.cpp \
   vecchia.cpp
 joined/glue_2.cpp: objects.mk $(glue_2)
 	$(JOIN) $(glue_2) >$@
@@ -54,22 +55,26 @@ core_3 = \
 joined/core_3.cpp: objects.mk $(core_3)
 	$(JOIN) $(core_3) >$@
 cpu_1 = \
+  cpu/cell_summaries.cpp \
+  cpu/cell_tree.cpp \
   cpu/covariance.cpp \
+  cpu/cut.cpp \
   cpu/decompositions.cpp \
   cpu/interpreter.cpp \
   cpu/lapack.cpp \
   cpu/local_kriging.cpp \
   cpu/memory.cpp \
-  cpu/neighbours.cpp \
   cpu/ordering.cpp \
   cpu/parallel.cpp \
-  cpu/point_tree.cpp \
+  cpu/prediction_sets.cpp \
   cpu/vecchia.cpp
 joined/cpu_1.cpp: objects.mk $(cpu_1)
 	$(JOIN) $(cpu_1) >$@
 cpu_2 = \
   cpu/covariance_chunk.cpp \
-  cpu/neighbourhood.cpp
+  cpu/neighbourhood.cpp \
+  cpu/neighbours.cpp \
+  cpu/point_tree.cpp
 joined/cpu_2.cpp: objects.mk $(cpu_2)
 	$(JOIN) $(cpu_2) >$@
 cpu_3 = \
@@ -157,8 +162,11 @@ HEADERS = \
   core/types.h \
   core/vecchia.h \
   cpu/blas.h \
+  cpu/cell_summaries.h \
+  cpu/cell_tree.h \
   cpu/covariance_chunk.h \
   cpu/cpu_backend.h \
+  cpu/cut.h \
   cpu/decompositions.h \
   cpu/in_order.h \
   cpu/local_kriging.h \
@@ -168,6 +176,7 @@ HEADERS = \
   cpu/parallel.h \
   cpu/point_tree.h \
   cpu/point_variance.h \
+  cpu/prediction_sets.h \
   glue.h \
   gp/covariance.h \
   gp/exact.h \
@@ -199,4 +208,5 @@ HEADERS = \
   opencl/thin.h \
   opencl/tile_product.h \
   opencl/tiled_storage.h \
-  opencl/trials.h
+  opencl/trials.h \
+  point_list.h

@@ -19,3 +19,15 @@ earlier_neighbours <- function(x, count) {
     c(i, order(distance[i, seq_len(i - 1)])[seq_len(count)])
   }, integer(count + 1)))
 }
+
+# Replaces one of the package's own objects, for the rest of a test.
+local_binding <- function(name, value, frame = parent.frame()) {
+  was <- asNamespace("gpugp")[[name]]
+  withr::defer(utils::assignInNamespace(name, was, "gpugp"), frame)
+  utils::assignInNamespace(name, value, "gpugp")
+}
+
+# Predicts from the nearest observations alone, as the releases that saved the fixtures did.
+local_nearest_only <- function(frame = parent.frame()) {
+  local_binding("most_levels_in_cells", 0, frame)
+}

@@ -67,6 +67,7 @@ test_on_devices("format 1 opens", {
 
 test_on_devices("a Vecchia fit and objective of format 1 open, and give what they gave", {
   saved <- readRDS(test_path("fixtures", "vecchia-format-1.rds"))
+  local_nearest_only()
   predicted <- predict(saved$fit, data.frame(times = c(10, 20)), se.fit = TRUE)
   expect_equal(predicted, saved$predicted, tolerance = 1e-9)
   # mcycle has ties, among which the choice of neighbours is not part of the format.

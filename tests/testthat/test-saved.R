@@ -27,6 +27,7 @@ test_that("released functions keep their arguments' names and order", {
 for (file in dir(test_path("fixtures"), "^all-format-")) {
   test_on_devices(paste("everything in", file, "gives what it gave"), {
     saved <- readRDS(test_path("fixtures", file))
+    local_nearest_only()
     on_cpu <- gpu_device() == "cpu"
     # The fixtures were made on the CPU, which has no single precision.
     chosen <- function(things) names(things)[on_cpu | !grepl("single", names(things))]
@@ -43,6 +44,11 @@ for (file in dir(test_path("fixtures"), "^all-format-")) {
         new <- if (name == "given") transform(saved$new, y = NA_real_) else saved$new
         answers <- fit_answers(things$fits[[name]], new)
         expected <- saved$answers$fits[[name]]
+        if (name %in% c("vecchia", "given")) {
+          # These draws were given fewer of the observations and of each other.
+          expect_same_answers(answers, expected["draws"], 0.01, name)
+          expected$draws <- NULL
+        }
         # Jitter of 1e-12 leaves four digits, and none in differences of gradients.
         if (name == "jitter") expected$errors <- NULL
         expect_same_answers(answers, expected, if (name == "jitter") 1e-3 else 1e-8, name)

@@ -15,8 +15,9 @@ test_that("with all points as neighbours, a fit answers as the exact one does", 
   same(function(fit) predict(fit, new, se.fit = TRUE, interval = "prediction"))
   same(function(fit) predict(fit, new, se.fit = TRUE, type = "terms"))
   same(function(fit) predict(fit, new[2, ], se.fit = TRUE))
-  same(function(fit) gp_posterior(fit, new, cov = FALSE))
-  expect_error(gp_posterior(fit, new), "vecchia", class = "gpugp_bad_argument")
+  for (part in c("mean", "var", "cov", "mean_gradient", "var_gradient")) {
+    same(function(fit) gp_posterior(fit, new, gradient = TRUE)[[part]])
+  }
 
   near <- data.frame(a = c(1.2, 1.25, 0.5, 1.1), b = c(0.5, 0.5, 0.5, 1))
   joint <- gp_posterior(exact, near)

@@ -1,0 +1,99 @@
+# What a new point is conditioned on: cells of a tree of the observations, which are single ones
+# nearby and summaries of many further off. docs/large-data.md has the method.
+#
+# `solver$cells` keeps the `tree`, which depends on the points alone; its `summaries`, which depend
+# on a system too; and the `columns` that those hold.
+
+# Boxes cannot separate a factor's levels, so a search of the tree may meet each of them.
+most_levels_in_cells <- 500
+
+# Fewer sets than this are done on the host before a device would have started.
+fewest_device_sets <- 1000
+
+cell_summaries <- function(solver, system, columns = NULL) {
+  metric <- vecchia_metric(solver, system)
+  if (!identical(solver$cells$metric, metric) || !native_is_held(solver$cells$tree)) {
+    release_cells(solver)
+    tree <- native_cell_tree(metric_space(solver$points, metric))
+    solver$cells <- list2env(list(metric = metric, tree = tree), parent = emptyenv())
+  }
+  cells <- solver$cells
+  source <- system[c("plan", "theta", "nugget", "variance")]
+  if (!identical(cells$source, source)) {
+    if (!is.null(cells$summaries)) native_release(cells$summaries)
+    cells$source <- cells$columns <- NULL
+    cells$summaries <- native_summarise_cells(
+      cells$tree, centred(solver$points, solver$centre), input_periods(solver, system, metric),
+      rep_len(system$nugget + system$variance, nrow(solver$points)), describe_system(solver, system)
+    )
+    cells$source <- source
+  }
+  if (!is.null(columns) && !identical(cells$columns, columns)) {
+    cells$columns <- NULL
+    native_set_cell_data(cells$summaries, columns)
+    cells$columns <- columns
+  }
+  cells$summaries
+}
+
+release_cells <- function(solver) {
+  for (owner in c(solver$cells$summaries, solver$cells$tree)) native_release(owner)
+  solver$cells <- NULL
+}
+
+# For each input: its period if it is a circle, NaN for a factor, and otherwise 0.
+input_periods <- function(solver, system, metric) {
+  plan <- system$plan
+  periods <- double(ncol(solver$points))
+  on_circle <- entry_axes(plan) == "circle" & plan$column %in% metric$column[!is.na(metric$period)]
+  periods[plan$column[on_circle]] <- rep(system$theta[plan$shape_at], plan$entries)[on_circle]
+  replace(periods, plan$column[entry_levels(plan) > 0], NaN)
+}
+
+# The NewPoints of src/cpu/prediction_sets.h. Without `points` they are the solver's own, each
+# given the others.
+new_points <- function(solver, system, points, columns = NULL, earlier = NULL) {
+  metric <- vecchia_metric(solver, system)
+  size <- nrow(solver$points)
+  are_left_out <- is.null(points)
+  points <- points %||% solver$points
+  budget <- min(prediction_neighbours(solver), size - are_left_out)
+  nearest <- if (prod(pmax(axis_levels(metric), 1)) > most_levels_in_cells) {
+    nearest_members(rbind(solver$points, points), metric, size, TRUE, budget + are_left_out)
+  }
+  list(
+    summaries = cell_summaries(solver, system, columns), budget = budget,
+    coordinates = metric_space(points, metric)$points, points = centred(points, solver$centre),
+    are_left_out = are_left_out, nearest = nearest, earlier = earlier
+  )
+}
+
+# Single precision cannot hold the small errors of large cells beside the prior variance.
+place_for_sets <- function(solver, count) {
+  is_small <- count < fewest_device_sets || solver$settings$precision == "single"
+  if (is_small) c(0L, 0L) else solver_place(solver)
+}
+
+shows_progress <- function() interactive()
+
+# A matrix with a row for each new point and `width` columns. `work(rows, place)` gives those of a
+# batch of rows that lie together, counted from 0. With this many `columns` of data, a batch's
+# records take at most 1 GiB, and far less where its points share cells.
+rows_by_cells <- function(solver, wanted, columns, width, work) {
+  count <- nrow(wanted$points)
+  place <- place_for_sets(solver, count)
+  if (count <= 1) {
+    return(matrix(if (count == 1) work(0L, place) else 0, count, width))
+  }
+  reals <- (wanted$budget + 1) * (ncol(wanted$points) + columns + 1)
+  each <- max(min(2^27 %/% reals, if (place[[1]] == 0L) 2^14 else 2^17), 1)
+  order <- native_locality_order(wanted$summaries, wanted$coordinates)
+  bar <- if (count > each && shows_progress()) cli::cli_progress_bar("Predicting", total = count)
+  found <- matrix(0, count, width)
+  for (first in seq(1, count, by = each)) {
+    rows <- order[first:min(first + each - 1, count)]
+    found[rows + 1L, ] <- work(rows, place)
+    if (!is.null(bar)) cli::cli_progress_update(length(rows), id = bar)
+  }
+  found
+}

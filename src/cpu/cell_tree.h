@@ -1,0 +1,79 @@
+// The tree whose cells stand in for their observations in a prediction. Unlike PointTree it has
+// every point in a leaf of its own, and splits at midpoints, so that cells stay square and do not
+// straddle a gap or a factor's levels.
+#ifndef GPUGP_CPU_CELL_TREE_H
+#define GPUGP_CPU_CELL_TREE_H
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "cpu/point_tree.h"
+
+namespace gpugp::cpu {
+
+using Cell = std::int32_t;
+
+// A cell is a run of places. If it is split before place s, its halves are cells 2 s and 2 s + 1.
+class CellTree {
+ public:
+  static constexpr Cell kRoot = 1;
+
+  explicit CellTree(const PointList& points);
+
+  Index points() const { return static_cast<Index>(leaves_.size()); }
+  Index cells() const { return 2 * points(); }
+  Index axes() const { return axes_; }
+  const std::vector<double>& caps() const { return caps_; }
+
+  bool is_leaf(Cell cell) const { return runs_[cell].split == 0; }
+  Cell lower(Cell cell) const { return 2 * runs_[cell].split; }
+  Cell upper(Cell cell) const { return lower(cell) + 1; }
+  Cell leaf_of(Index point) const { return leaves_[point]; }
+  std::int32_t point_in(Cell leaf) const { return numbers_[runs_[leaf].first]; }
+  bool holds(Cell cell, Cell leaf) const {
+    return runs_[cell].first <= runs_[leaf].first && runs_[leaf].first < runs_[cell].end;
+  }
+
+  // The lowest coordinates in a cell, and then the highest.
+  const double* box(Cell cell) const { return &boxes_[2 * axes_ * cell]; }
+  double cap(Index axis) const { return caps_.empty() ? PointList::kNoCap : caps_[axis]; }
+
+  // Both are squared.
+  double diameter(Cell cell) const;
+  double distance(const double* at, Cell cell) const;
+
+  Cell nearer_half(const double* at, Cell cell) const {
+    return distance(at, upper(cell)) < distance(at, lower(cell)) ? upper(cell) : lower(cell);
+  }
+
+  // An order of some `rows` of other points, in which those that follow each other are near the
+  // same cells.
+  std::vector<std::int32_t> locality_order(const PointList& others,
+                                           const std::vector<std::int32_t>& rows) const;
+
+  // Gives `visit` runs of all the cells, each cell after its halves. It is called in parallel.
+  void upwards(const std::function<void(const std::vector<Cell>&)>& visit) const;
+
+ private:
+  struct Run {
+    std::int32_t first, split, end;
+  };
+
+  void split(Cell cell, int depth, std::vector<double>& coordinates);
+  void split_all(Cell cell, int depth, std::vector<double>& coordinates);
+  Index widest_axis(Cell cell) const;
+  void list_upwards(Cell cell, std::vector<Cell>& list) const;
+
+  Index axes_;
+  std::vector<double> caps_, boxes_;
+  std::vector<Run> runs_;
+  std::vector<std::int32_t> numbers_;
+  std::vector<Cell> leaves_;
+  std::vector<Cell> small_, large_;  // the cells that are one task each, and those above them
+};
+
+}  // namespace gpugp::cpu
+
+#endif

@@ -1,0 +1,130 @@
+#include "cpu/cut.h"
+
+#include <cmath>
+
+namespace gpugp::cpu {
+namespace {
+
+// The bars for the first place in a set, and for the last. They were tuned against exact
+// predictions, as in bench/vecchia-predict.R, and the optimum is flat.
+constexpr double kFirstLoss = 0.1, kLastLoss = 10;
+constexpr double kFirstNarrowness = 0.15003, kLastNarrowness = 2.5;
+
+}  // namespace
+
+Cutter::Cutter(const CellSummaries& summaries, Index budget)
+    : summaries_(summaries), tree_(summaries.tree()), bars_(budget) {
+  for (Index place = 0; place < budget; ++place) {
+    const double filled = static_cast<double>(place) / static_cast<double>(budget);
+    const double narrowness =
+        kFirstNarrowness * std::pow(kLastNarrowness / kFirstNarrowness, filled);
+    bars_[place] = {static_cast<float>(kFirstLoss * std::pow(kLastLoss / kFirstLoss, filled)),
+                    static_cast<float>(narrowness * narrowness)};
+  }
+}
+
+// kAxes is 0 unless it is a constant, and there are no factors.
+template <int kAxes>
+inline Cutter::Met Cutter::measure(Cell cell, float& distance) const {
+  const Index axes = kAxes > 0 ? kAxes : tree_.axes();
+  const double *low = tree_.box(cell), *high = low + axes;
+  double numbers = 0, factors = 0;
+  for (Index axis = 0; axis < axes; ++axis) {
+    const double gap = at_[axis] - std::min(std::max(at_[axis], low[axis]), high[axis]);
+    if (kAxes > 0 || tree_.cap(axis) == PointList::kNoCap) {
+      numbers += gap * gap;
+    } else if (gap != 0) {
+      factors += tree_.cap(axis) * tree_.cap(axis);
+    }
+  }
+  const auto scaled = [&](double sum) {
+    return static_cast<float>(std::min(sum * summaries_.unit(), 1e30));
+  };
+  // The factor keeps the round distances of a grid off the edges of the buckets.
+  distance = scaled(1.0031831 * (numbers + factors));
+  return {cell, -1, scaled(numbers)};
+}
+
+template <int kAxes>
+inline void Cutter::meet(Cell cell) {
+  float distance = 0;
+  Met met = measure<kAxes>(cell, distance);
+  const std::uint32_t bucket = formulas::same_bits<std::uint32_t>(distance) >> kDroppedBits;
+  const std::uint64_t bit = std::uint64_t{1} << bucket % 64;
+  met.next = (is_filled_[bucket / 64] & bit) != 0 ? heads_[bucket] : -1;
+  is_filled_[bucket / 64] |= bit;
+  heads_[bucket] = static_cast<std::int32_t>(met_.size());
+  met_.push_back(met);
+}
+
+// A half is never nearer than its cell, so the search moves through the buckets one way.
+template <int kAxes>
+void Cutter::search() {
+  meet<kAxes>(CellTree::kRoot);
+  for (size_t word = 0; word < is_filled_.size(); ++word) {
+    while (is_filled_[word] != 0) {
+      const size_t bucket = 64 * word + __builtin_ctzll(is_filled_[word]);
+      const Met met = met_[heads_[bucket]];
+      heads_[bucket] = met.next;
+      if (met.next < 0) is_filled_[word] &= is_filled_[word] - 1;
+
+      const CellSummaries::Grade& grade = summaries_.grade(met.cell);
+      if (grade.stand_in == CellSummaries::kNothing || met.cell == left_out_) continue;
+      const Bar bar = bars_[taken_.size()];
+      const bool will_do = grade.loss <= bar.loss || grade.width <= bar.narrowness * met.distance;
+      if (will_do && !holds_left_out(met.cell)) {
+        taken_.push_back(met);
+        if (taken_.size() == bars_.size()) return;
+      } else {
+        meet<kAxes>(grade.lower + 1);
+        meet<kAxes>(grade.lower);
+      }
+    }
+  }
+}
+
+// Once the cut covers the whole tree, spare places go to the cells with most to gain from opening.
+// So a tree with no more points than the budget gives them all.
+void Cutter::use_what_is_left() {
+  gains_.clear();
+  const auto offer = [&](size_t place) {
+    const CellSummaries::Grade& grade = summaries_.grade(taken_[place].cell);
+    if (grade.lower == 0) return;
+    const float nearness = 1 / (1 + taken_[place].distance / std::max(grade.width, 1e-30F));
+    const float gain = std::min(grade.loss, 1.0F) * nearness * nearness;
+    gains_.emplace_back(gain, static_cast<std::int32_t>(place));
+    std::push_heap(gains_.begin(), gains_.end());
+  };
+  for (size_t place = 0; place < taken_.size(); ++place) offer(place);
+  while (taken_.size() < bars_.size() && !gains_.empty()) {
+    std::pop_heap(gains_.begin(), gains_.end());
+    size_t place = gains_.back().second;
+    gains_.pop_back();
+    const Cell lower = summaries_.grade(taken_[place].cell).lower;
+    for (const Cell half : {lower, lower + 1}) {
+      if (summaries_.grade(half).stand_in == CellSummaries::kNothing) continue;
+      if (place == taken_.size()) taken_.emplace_back();
+      float distance = 0;
+      taken_[place] = measure<0>(half, distance);
+      offer(place);
+      place = taken_.size();
+    }
+  }
+}
+
+const std::vector<Cell>& Cutter::cut(const double* at, Cell left_out) {
+  at_ = at;
+  left_out_ = left_out;
+  met_.clear();
+  taken_.clear();
+  found_.clear();
+  if (bars_.empty()) return found_;
+  is_filled_.fill(0);
+  const Index axes = tree_.caps().empty() ? tree_.axes() : 0;
+  axes == 2 ? search<2>() : axes == 3 ? search<3>() : search<0>();
+  if (taken_.size() < bars_.size()) use_what_is_left();
+  for (const Met& met : taken_) found_.push_back(summaries_.grade(met.cell).stand_in);
+  return found_;
+}
+
+}  // namespace gpugp::cpu

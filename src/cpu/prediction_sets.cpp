@@ -1,0 +1,169 @@
+#include "cpu/prediction_sets.h"
+
+#include <cmath>
+#include <limits>
+#include <memory>
+
+#include "core/error.h"
+#include "cpu/cut.h"
+#include "cpu/neighbourhood.h"
+#include "cpu/parallel.h"
+
+namespace gpugp::cpu {
+namespace {
+
+constexpr Index kSetsPerTask = 512;
+
+// Numbers the cells that a run of sets names. One that has been forgotten gets a second number,
+// which costs only its copy.
+class Numbering {
+ public:
+  explicit Numbering(std::vector<Cell>& named) : named_(named), slots_(1U << kSlotBits) {}
+
+  std::int32_t operator()(Cell cell) {
+    Slot& slot = slots_[static_cast<std::uint32_t>(cell) * 2654435761U >> (32 - kSlotBits)];
+    if (slot.cell != cell) {
+      slot = {cell, static_cast<std::int32_t>(named_.size())};
+      named_.push_back(cell);
+    }
+    return slot.number;
+  }
+
+ private:
+  static constexpr int kSlotBits = 12;
+  struct Slot {
+    Cell cell = CellSummaries::kNothing;
+    std::int32_t number = 0;
+  };
+
+  std::vector<Cell>& named_;
+  std::vector<Slot> slots_;
+};
+
+// Until the cells have been counted, set k's own point is this member.
+std::int32_t pending(Index set) {
+  return static_cast<std::int32_t>(Neighbourhoods::kAbsent - 1 - set);
+}
+
+// Puts a point's earlier points and cells before `member`, and returns the first of them.
+std::int32_t* fill_set(const CellSummaries& summaries, const NewPoints& points, std::int32_t row,
+                       Cutter& cutter, Numbering& number, std::int32_t* member) {
+  const CellTree& tree = summaries.tree();
+  for (Index k = points.earlier.size - 1; k >= 0 && points.earlier[row][k] >= 0; --k) {
+    *--member = pending(points.earlier[row][k]);
+  }
+  const Cell left_out = points.are_left_out ? tree.leaf_of(row) : 0;
+  if (points.nearest.cells == nullptr) {
+    for (const Cell cell : cutter.cut(points.space[row], left_out)) *--member = number(cell);
+    return member;
+  }
+  const std::int32_t* const first = member - points.budget;
+  for (Index k = points.nearest.size - 1; k >= 0 && member != first; --k) {
+    if (points.nearest[row][k] < 0) break;
+    const Cell leaf = tree.leaf_of(points.nearest[row][k]);
+    if (leaf != left_out && summaries.grade(leaf).stand_in == leaf) *--member = number(leaf);
+  }
+  return member;
+}
+
+}  // namespace
+
+Neighbourhoods prediction_sets(const CellSummaries& summaries, const NewPoints& points,
+                               const std::vector<std::int32_t>& rows, bool with_data) {
+  const auto count = static_cast<Index>(rows.size());
+  Neighbourhoods sets;
+  sets.inputs = summaries.inputs();
+  sets.columns = with_data ? summaries.columns() : 0;
+  sets.size = points.budget + points.earlier.size + 1;
+  sets.members.resize(count * sets.size);
+
+  const std::vector<std::int32_t> order = summaries.tree().locality_order(points.space, rows);
+  const Index tasks = ceil_divide(count, kSetsPerTask), width = sets.width();
+  const auto for_each_set = [&](Index task, auto body) {
+    for (Index k = task * kSetsPerTask; k < std::min(count, (task + 1) * kSetsPerTask); ++k) {
+      body(order[k], &sets.members[order[k] * sets.size]);
+    }
+  };
+  std::vector<std::vector<Cell>> named(tasks);
+  parallel_for(tasks, [&](Index task) {
+    const auto cutter = std::make_unique<Cutter>(summaries, points.budget);
+    std::vector<Cell> cells;
+    Numbering number(cells);
+    for_each_set(task, [&](Index set, std::int32_t* members) {
+      std::int32_t* last = members + sets.size - 1;
+      *last = pending(set);
+      std::fill(members, fill_set(summaries, points, rows[set], *cutter, number, last),
+                Neighbourhoods::kAbsent);
+    });
+    named[task] = std::move(cells);
+  });
+
+  std::vector<Index> starts{0};
+  for (const auto& own : named) starts.push_back(starts.back() + static_cast<Index>(own.size()));
+  if (starts.back() + count > std::numeric_limits<std::int32_t>::max()) {
+    throw BadArgument("there are too many points to draw at once. Use fewer, or fewer neighbours.");
+  }
+  sets.records.resize((starts.back() + count) * width);
+  parallel_for(tasks, [&](Index task) {
+    double* record = &sets.records[starts[task] * width];
+    for (const Cell cell : named[task]) {
+      std::copy_n(summaries.point(cell), sets.inputs, record);
+      std::copy_n(summaries.data(cell), sets.columns, record + sets.inputs);
+      record[width - 1] = std::max(points.jitter, summaries.variance(cell));
+      record += width;
+    }
+    const auto first_cell = static_cast<std::int32_t>(starts[task]);
+    const auto first_point = static_cast<std::int32_t>(starts.back());
+    for_each_set(task, [&](Index set, std::int32_t* members) {
+      for (std::int32_t* member = members; member != members + sets.size; ++member) {
+        if (*member == Neighbourhoods::kAbsent) continue;
+        *member = *member >= 0 ? first_cell + *member : first_point + (pending(0) - *member);
+      }
+      double* own = &sets.records[(first_point + set) * width];
+      for (Index input = 0; input < sets.inputs; ++input) {
+        own[input] = points.points[rows[set] + input * points.space.count];
+      }
+      own[width - 1] = points.jitter;
+    });
+  });
+  return sets;
+}
+
+// With the set held fixed, only k, the covariances with the last point, moves.
+std::vector<double> kriging_slopes(const Neighbourhoods& sets, const Covariance& covariance) {
+  const Index count = sets.count(), each = sets_per_task(sets, covariance);
+  std::vector<double> result(count * (sets.columns + 1) * sets.inputs);
+  parallel_for(ceil_divide(count, each), [&](Index task) {
+    Neighbourhood set(sets, covariance, 0);
+    CovarianceChunk chunk = set.chunk_for(covariance);
+    Eigen::VectorXd weights, slope;
+    Eigen::MatrixXd by_input;
+    for (Index own = task * each; own < std::min(count, (task + 1) * each); ++own) {
+      set.load(own);
+      const Index last = set.neighbours();
+      if (std::isnan(set.regress(chunk, weights))) throw NotPositiveDefinite(last);
+      by_input.setZero(last + 1, sets.inputs);
+      for (Index first = 0; first < last; first += CovarianceChunk::kMostRows) {
+        const Index length = std::min(last - first, CovarianceChunk::kMostRows);
+        chunk.evaluate({first, first + length}, last);
+        chunk.derive(nullptr, {}, [&](int number, const auto&, const auto& by_last) {
+          const Covariance::Entry& entry = covariance.entries[number];
+          by_input.col(entry.column).segment(first, length).array() += entry.cosine * by_last;
+          by_input.col(entry.partner).segment(first, length).array() += entry.sine * by_last;
+        });
+      }
+      for (Index input = 0; input < sets.inputs; ++input) {
+        double* cells = &result[own + input * (sets.columns + 1) * count];
+        slope = by_input.col(input);
+        cells[sets.columns * count] = 2 * slope.head(last).dot(weights.head(last));
+        set.solve(slope);
+        for (Index col = 0; col < sets.columns; ++col) {
+          cells[col * count] = set.data().col(col).dot(slope);
+        }
+      }
+    }
+  });
+  return result;
+}
+
+}  // namespace gpugp::cpu

@@ -1,0 +1,44 @@
+// The sets that new points are kriged or drawn from.
+#ifndef GPUGP_CPU_PREDICTION_SETS_H
+#define GPUGP_CPU_PREDICTION_SETS_H
+
+#include <cstdint>
+#include <vector>
+
+#include "core/vecchia.h"
+#include "cpu/cell_summaries.h"
+
+namespace gpugp::cpu {
+
+struct NewPoints {
+  // For each new point, `size` numbers of points and then one more cell, which is ignored. Those
+  // that are kAbsent come first.
+  struct Lists {
+    const std::int32_t* cells = nullptr;
+    Index size = 0;
+
+    const std::int32_t* operator[](Index point) const { return cells + point * (size + 1); }
+  };
+
+  PointList space;       // as the tree's points were given
+  const double* points;  // column-major, as the summaries' were
+  Index budget;          // how many cells each is given
+  bool are_left_out;     // whether they are the observations' own points, each without its datum
+  Lists nearest;         // if any, the observations to take instead of a cut
+  Lists earlier;         // other new points that each is also given
+  double jitter;         // their variance, and the least that a cell has
+};
+
+// A set for each of the new points in `rows`: cells, earlier points, and itself. The records are
+// the cells that they name, which are fewest if the rows lie together, and then those points. With
+// `earlier` points, the rows must be all of them in order. The data are left out unless
+// `with_data`.
+Neighbourhoods prediction_sets(const CellSummaries& summaries, const NewPoints& points,
+                               const std::vector<std::int32_t>& rows, bool with_data);
+
+// For each input in turn, the derivatives of what VecchiaSums::krige() gives, by the last points.
+std::vector<double> kriging_slopes(const Neighbourhoods& sets, const Covariance& covariance);
+
+}  // namespace gpugp::cpu
+
+#endif

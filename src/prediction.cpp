@@ -1,0 +1,164 @@
+// Vecchia's predictions and draws, for R/solver-vecchia-predict.R. Rows count from 0.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/backend.h"
+#include "cpu/local_kriging.h"
+#include "cpu/prediction_sets.h"
+#include "glue.h"
+#include "point_list.h"
+
+using namespace gpugp;
+using namespace gpugp::glue;
+using cpu::CellSummaries;
+using cpu::CellTree;
+using cpu::NewPoints;
+
+namespace {
+
+template <class T>
+std::shared_ptr<T> still_held(SEXP owner) {
+  auto held = owned_by<T>(owner);
+  if (!held) throw BadArgument("the model's tree of observations has been released.");
+  return held;
+}
+
+std::vector<std::int32_t> first_rows(Index count) {
+  std::vector<std::int32_t> rows(count);
+  std::iota(rows.begin(), rows.end(), 0);
+  return rows;
+}
+
+// A matrix of members, as in R/vecchia-neighbours.R, or NULL. Column k may name points below
+// `end(k)`, and only the given columns are used.
+template <class End>
+NewPoints::Lists lists_of(SEXP members, Index count, const std::vector<std::int32_t>& columns,
+                          End end) {
+  if (Rf_isNull(members)) return {};
+  require(TYPEOF(members) == INTSXP, "neighbours must be integers");
+  const Rcpp::IntegerMatrix matrix(members);
+  require(whole(matrix).nrow() > 0 && matrix.ncol() == count, "each point must have neighbours");
+  const NewPoints::Lists lists{matrix.begin(), matrix.nrow() - 1};
+  for (const std::int32_t own : columns) {
+    require(std::all_of(lists[own], lists[own] + lists.size, [&](int k) { return k < end(own); }),
+            "neighbours must be among the points");
+  }
+  return lists;
+}
+
+// New points as they lie in the tree's space, where only those in use need be checked.
+cpu::PointList beside(const CellTree& tree, SEXP coordinates,
+                      const std::vector<std::int32_t>& rows) {
+  require(TYPEOF(coordinates) == REALSXP, "points must be numbers");
+  const Rcpp::NumericMatrix matrix(coordinates);
+  require(whole(matrix).nrow() == tree.axes(), "new points must have the tree's axes");
+  cpu::PointList list{matrix.begin(), matrix.nrow(), matrix.ncol()};
+  const auto is_finite = [](double value) { return std::isfinite(value); };
+  for (const std::int32_t row : rows) {
+    require(row >= 0 && row < list.count && std::all_of(list[row], list[row + 1], is_finite),
+            "points must have finite coordinates");
+  }
+  return list;
+}
+
+// For some rows of what new_points() makes in R/vecchia-cells.R.
+Neighbourhoods sets_for(const Rcpp::List& wanted, const std::vector<std::int32_t>& rows,
+                        double jitter, bool with_data) {
+  const auto summaries = still_held<CellSummaries>(wanted["summaries"]);
+  const CellTree& tree = summaries->tree();
+  const cpu::PointList space = beside(tree, wanted["coordinates"], rows);
+  const Rcpp::NumericMatrix points = wanted["points"];
+  const int budget = wanted["budget"];
+  const bool are_left_out = wanted["are_left_out"];
+  require(whole(points).nrow() == space.count && points.ncol() == summaries->inputs(),
+          "new points must have the model's inputs");
+  require(budget >= 0 && (!are_left_out || space.count == tree.points()),
+          "neighbours must be among the points");
+  const NewPoints::Lists nearest =
+      lists_of(wanted["nearest"], space.count, rows, [&](int) { return tree.points(); });
+  const NewPoints::Lists earlier =
+      lists_of(wanted["earlier"], space.count, rows, [](int own) { return own; });
+  require(earlier.cells == nullptr || rows == first_rows(space.count), "each point must be drawn");
+  return cpu::prediction_sets(
+      *summaries, {space, points.begin(), budget, are_left_out, nearest, earlier, jitter}, rows,
+      with_data);
+}
+
+}  // namespace
+
+// [[Rcpp::export(rng = false)]]
+SEXP native_cell_tree(Rcpp::List space) {
+  return guarded([&] {
+    const cpu::PointList points = list_in(space);
+    require(points.count > 0 && points.count < 1 << 30, "there must be from 1 to 2^30 points");
+    return make_owner(std::make_shared<CellTree>(points));
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP native_summarise_cells(SEXP tree, Rcpp::NumericMatrix points, Rcpp::NumericVector periods,
+                            Rcpp::NumericVector variances, SEXP covariance) {
+  return guarded([&] {
+    const auto cells = still_held<CellTree>(tree);
+    require(whole(points).nrow() == cells->points() && variances.size() == cells->points() &&
+                periods.size() == points.ncol(),
+            "each observation must have a point and a variance");
+    require(std::all_of(variances.begin(), variances.end(), [](double own) { return own >= 0; }),
+            "variances must not be negative");
+    return make_owner(std::make_shared<CellSummaries>(
+        cells, points.begin(), std::vector<double>(periods.begin(), periods.end()),
+        variances.begin(), covariance_of(covariance, points.ncol())));
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP native_set_cell_data(SEXP summaries, Rcpp::NumericMatrix data) {
+  return guarded([&] {
+    const auto cells = still_held<CellSummaries>(summaries);
+    require(whole(data).nrow() == cells->tree().points(),
+            "the data must have a row for each point");
+    cells->set_data(data.begin(), data.ncol());
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP native_locality_order(SEXP summaries, Rcpp::NumericMatrix coordinates) {
+  return guarded([&] {
+    const auto cells = still_held<CellSummaries>(summaries);
+    const std::vector<std::int32_t> rows = first_rows(whole(coordinates).ncol());
+    return cells->tree().locality_order(beside(cells->tree(), coordinates, rows), rows);
+  });
+}
+
+// As VecchiaSums::krige().
+// [[Rcpp::export(rng = false)]]
+SEXP native_krige_by_cells(Rcpp::List wanted, Rcpp::IntegerVector rows, bool with_data,
+                           SEXP covariance, SEXP target, SEXP place) {
+  return guarded([&] {
+    const Neighbourhoods sets = sets_for(wanted, {rows.begin(), rows.end()}, 0, with_data);
+    return backend_at(place).vecchia(sets)->krige(covariance_of(covariance, sets.inputs),
+                                                  covariance_of(target, sets.inputs));
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP native_slopes_by_cells(Rcpp::List wanted, Rcpp::IntegerVector rows, SEXP covariance) {
+  return guarded([&] {
+    const Neighbourhoods sets = sets_for(wanted, {rows.begin(), rows.end()}, 0, true);
+    return cpu::kriging_slopes(sets, covariance_of(covariance, sets.inputs));
+  });
+}
+
+// Turns standard normals, a row for each new point, into joint draws given that the data are zero.
+// [[Rcpp::export(rng = false)]]
+SEXP native_draw_by_cells(Rcpp::List wanted, double jitter, SEXP covariance,
+                          Rcpp::NumericMatrix normals, SEXP place) {
+  return guarded([&] {
+    const Neighbourhoods sets = sets_for(wanted, first_rows(whole(normals).nrow()), jitter, false);
+    Rcpp::NumericMatrix draws = Rcpp::clone(normals);
+    cpu::draw_in_turn(*backend_at(place).vecchia(sets), covariance_of(covariance, sets.inputs),
+                      draws.begin(), draws.ncol());
+    return draws;
+  });
+}
