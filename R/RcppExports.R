@@ -213,6 +213,42 @@ native_is_freed <- function(x) {
     .Call(`_gpugp_native_is_freed`, x)
 }
 
+native_latent <- function(records, inputs, members, order, effects, slopes, colours, probes, place) {
+    .Call(`_gpugp_native_latent`, records, inputs, members, order, effects, slopes, colours, probes, place)
+}
+
+native_latent_regress <- function(model, covariance, nugget) {
+    .Call(`_gpugp_native_latent_regress`, model, covariance, nugget)
+}
+
+native_latent_weigh <- function(model, precisions, effect_variances) {
+    .Call(`_gpugp_native_latent_weigh`, model, precisions, effect_variances)
+}
+
+native_latent_probe <- function(model, most_steps) {
+    .Call(`_gpugp_native_latent_probe`, model, most_steps)
+}
+
+native_latent_solve <- function(model, data, pull, wants_process, most_steps) {
+    .Call(`_gpugp_native_latent_solve`, model, data, pull, wants_process, most_steps)
+}
+
+native_latent_multiply <- function(model, columns) {
+    .Call(`_gpugp_native_latent_multiply`, model, columns)
+}
+
+native_latent_draw <- function(model, normals) {
+    .Call(`_gpugp_native_latent_draw`, model, normals)
+}
+
+native_latent_sums <- function(model, left, right) {
+    .Call(`_gpugp_native_latent_sums`, model, left, right)
+}
+
+native_fixed_signs <- function(count, stream) {
+    .Call(`_gpugp_native_fixed_signs`, count, stream)
+}
+
 native_multiply <- function(a, b) {
     .Call(`_gpugp_native_multiply`, a, b)
 }

@@ -74,7 +74,7 @@ check_complete <- function(parameters) {
 
 with_values <- function(covariance, parameters, values) {
   for (k in seq_along(covariance$leaves)) {
-    own <- function(kinds) values[parameters$leaf == k & parameters$kind %in% kinds]
+    own <- function(kinds) values[which(parameters$leaf == k & parameters$kind %in% kinds)]
     leaf <- covariance$leaves[[k]]
     leaf$sigma <- own("sigma")
     if (family_trait(leaf$family, "scale") != "none") {

@@ -6,7 +6,8 @@
 #' @param digits Significant digits.
 #' @param ... Must be empty for `summary()`; ignored by `print()`.
 #' @return `summary()`: a list that has the `coefficients`, as a matrix of estimates, standard
-#'   errors, 95% limits and Wald tests of the trend, and the `fit`.
+#'   errors, 95% limits and Wald tests of the trend, and the `fit`. With
+#'   [`method = "vecchia"`][gp_vecchia] it also has the `check` of that approximation.
 #'   `print()`: its argument, invisibly.
 #' @examples
 #' fit <- gp_fit(log(Ozone) ~ Temp + Wind, airquality, trend = ~Solar.R)
@@ -23,7 +24,9 @@ summary.gp_fit <- function(object, se = TRUE, ...) {
   table[shown, 3:4] <- confint.gp_fit(object, shown)
   table <- cbind(table, trend_tests(table[, 1], replace(table[, 2], !is_trend, NA)))
   colnames(table) <- c("Estimate", "Std. Error", "2.5 %", "97.5 %", "z value", "Pr(>|z|)")
-  structure(list(coefficients = table, fit = object), class = "summary.gp_fit")
+  result <- list(coefficients = table, fit = object)
+  result$check <- approximation_check(object)
+  structure(result, class = "summary.gp_fit")
 }
 
 #' @rdname summary.gp_fit
@@ -56,6 +59,11 @@ print.summary.gp_fit <- function(x, digits = 4, ...) {
   writeLines(paste0("AIC ", two_decimals(stats::AIC(fit)), ", BIC ", two_decimals(stats::BIC(fit))))
   if (isTRUE(fit$search$converged)) {
     writeLines(paste("Converged after", fit$search$evaluations, "evaluations"))
+  }
+  if (!is.null(x$check)) {
+    verdict <- if (x$check$is_poor) "is poor." else "passes its check."
+    text <- c("The approximation", verdict, check_text(x$check), x$check$advice[x$check$is_poor])
+    writeLines(c("", strwrap(paste(text, collapse = " "))))
   }
   invisible(x)
 }

@@ -7,6 +7,10 @@ estimates_on_bound <- function(fit) {
 warn_of_outcome <- function(fit) {
   if (fit$model$jitter > 0) warn_of_jitter(fit$model$jitter)
   response_law(fit)$warn()
+  check <- approximation_check(fit)
+  if (isTRUE(check$is_poor)) {
+    warn("poor_approximation", "the approximation is poor. ", check_text(check), " ", check$advice)
+  }
   if (isFALSE(fit$search$converged)) {
     warn(
       "not_converged", "the search did not converge (", fit$search$message, "). Continue it with ",
@@ -24,6 +28,22 @@ warn_of_outcome <- function(fit) {
       "`lower` and `upper` move the bounds, and `fixed` holds a parameter."
     )
   }
+}
+
+# The result of solver_check().
+approximation_check <- function(fit) {
+  cached(fit, "check", function() {
+    # Any jitter that the check needs is its own affair.
+    list(suppressWarnings(ask_solver(fit, solver_check), "gpugp_jitter"))
+  })[[1]]
+}
+
+check_text <- function(check) {
+  paste0(
+    "On ", check$rows, " rows, its log likelihood is ", two_decimals(check$gap), " from the exact ",
+    "one, and the trend's standard errors are at least ", two_decimals(check$error_ratio),
+    " of their true size."
+  )
 }
 
 bound_advice <- c(

@@ -42,7 +42,9 @@
 #' * `gpugp_jitter`: the covariance matrix was numerically singular, so a small variance,
 #'   `fit$model$jitter`, was added to its diagonal.
 #' * `gpugp_constant_input`: an input has only one value.
-#' * `gpugp_separation`, `gpugp_poor_approximation`: see [gp_families].
+#' * `gpugp_separation`: see [gp_families].
+#' * `gpugp_poor_approximation`: of [Laplace's][gp_families], or of [Vecchia's][gp_vecchia].
+#' * `gpugp_solve_not_converged`: see [gp_vecchia].
 #' * `gpugp_unused_geometry`: see [gp_spatial].
 #' * `gpugp_not_estimated`: with `optimize = FALSE`, a parameter had no value and keeps its start.
 #'

@@ -44,11 +44,11 @@ is_factor_column <- function(inputs) (inputs$levels %||% 0L) > 0
 
 # The `...` of the likelihood functions.
 model_settings <- function(..., precision = "double", method = "exact", neighbours = NULL,
-                           ordering = NULL, cluster = NULL) {
+                           ordering = NULL, latent = NULL, cluster = NULL) {
   check_no_dots(...)
   settings <- c(
     list(precision = check_choice(precision, "precision", c("double", "single"))),
-    solver_settings(method, neighbours, ordering)
+    solver_settings(method, neighbours, ordering, latent)
   )
   settings$cluster <- check_cluster(cluster)
   settings

@@ -162,8 +162,7 @@ problem_gradient.gp_gaussian <- function(problem, evaluation, information = FALS
   } else {
     2 * own[[1]] * found$sums[[1]]
   }
-  theta <- covariance_part(problem$plan, evaluation$theta)
-  slopes <- c(gradient_from_sums(problem$plan, theta, found$sums), by_own)
+  slopes <- c(covariance_slopes(problem$plan, evaluation$theta, found), by_own)
   list(slopes = slopes, information = information, by_data = by_data)
 }
 

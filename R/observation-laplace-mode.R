@@ -17,6 +17,9 @@ latent_problem <- function(problem, theta) {
   model$by_row$size <- model$by_row$size / dispersion_factors(own, model$by_row)
   prior <- max(point_variance(problem$plan, theta, solver$points)$value, 1e-100)
   is_single <- solver_precision(solver) == "single"
+  resolution <- solver_resolution(solver)
+  # The determinant moves in step with the mode, and the density only with its square.
+  enough <- resolution^2 * (if (is.null(problem$tolerance)) 1e-8 else 1e-4)
   list(
     solver = solver, memo = memo, model = model, law = law, x = trend_columns(model),
     system = list(plan = problem$plan, theta = theta, nugget = model$jitter),
@@ -24,7 +27,8 @@ latent_problem <- function(problem, theta) {
     least_curvature = 1e-18 / prior,
     # A prior on the trend that is too weak to notice, unless the data set it no bound.
     ridge = 1e-13 / memo$starts$unit^2, origin = memo$starts$beta,
-    tolerance = length(model$y) * (if (is_single) 1e-11 else 1e-21), is_single = is_single
+    tolerance = max(length(model$y) * (if (is_single) 1e-11 else 1e-21), enough),
+    is_single = is_single, resolution = resolution
   )
 }
 
@@ -111,7 +115,7 @@ site_curvature <- function(latent, curvature) {
   pmax.int(sum_by_site(latent, curvature), latent$least_curvature)
 }
 
-# Factors C. A `guide` keeps what a step needs besides: the trend's `means` over each site and what
+# A `guide` keeps what a step needs: the `system` of C, the trend's `means` over each site and what
 # is `left` of it in each row, C's inverse times the means, and the trend's information.
 new_guide <- function(latent, curvature, point) {
   if (!all(is.finite(curvature))) stop_no_mode("the likelihood's curvature overflows.")
@@ -120,7 +124,6 @@ new_guide <- function(latent, curvature, point) {
   system <- c(latent$system, list(variance = 1 / w, data = cbind(means, point$f + point$a / w)))
   guide <- list(
     system = system, w = w, means = means, left = latent$x - site_of_rows(latent$model, means),
-    log_determinant = solver_factor(latent$solver, system)$log_determinant + sum(log(w)),
     solved = means, root = diag(0), root_inverse = diag(0)
   )
   count <- ncol(means)

@@ -3,7 +3,8 @@
 laplace_state <- function(latent, point) {
   slopes <- row_slopes(latent, point$eta)
   guide <- new_guide(latent, slopes$working, point)
-  value <- joint_density(latent, point) - guide$log_determinant / 2
+  log_determinant <- solver_factor(latent$solver, guide$system)$log_determinant + sum(log(guide$w))
+  value <- joint_density(latent, point) - log_determinant / 2
   if (latent$model$reml) {
     roots <- c(diag(guide$root), abs(diag(latent$model$basis$r)))
     value <- value - sum(log(roots)) + length(point$beta) * log(2 * pi) / 2
@@ -24,7 +25,7 @@ with_shift <- function(latent, state) {
   }
   guide <- state$guide
   model <- latent$model
-  state$precision_diagonal <- solver_precision_diagonal(latent$solver, guide$system)
+  state$precision_diagonal <- solver_rough_diagonal(latent$solver, guide$system)
   state$variance <- site_of_rows(model, (1 - state$precision_diagonal / guide$w) / guide$w)
   if (model$reml) state$variance <- state$variance + trend_variance(model, guide)
   pull <- -state$variance * state$slopes$third / 2
@@ -83,7 +84,7 @@ gaining_state <- function(latent, state, step, gain) {
   reach <- max(abs(latent$x %*% step))
   for (times in min(1, 3 / reach) / 4^(0:5)) {
     trial <- laplace_state(latent, mode_after(latent, state$point, state$guide, times * step))
-    if (trial$value > state$value || (gain < 1e-3 && reach < 0.01)) {
+    if (trial$value > state$value - 10 * latent$resolution || (gain < 1e-3 && reach < 0.01)) {
       return(with_shift(latent, trial))
     }
   }

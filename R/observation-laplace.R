@@ -137,6 +137,7 @@ evaluate_problem.gp_laplace <- function(problem, theta) {
     joint <- latent_mode(latent, TRUE, if (is.null(memo$lean)) latent$tolerance else 1e-6)
     point <- if (is.null(memo$lean)) joint else mode_after(latent, joint, memo$guide, memo$lean)
     tolerance <- max(length(model$y) * (problem$tolerance %||% 0) / 100, 1e3 * latent$tolerance)
+    if (!is.null(problem$tolerance)) tolerance <- max(tolerance, latent$resolution / 5)
     state <- laplace_state(latent, point)
     # While a search is still making strides, a rough trend serves it as well.
     earlier <- memo$joint_value %||% state$value
@@ -182,10 +183,9 @@ problem_gradient.gp_laplace <- function(problem, evaluation, information = FALSE
   found <- solver_paired_sums(
     problem$solver, guide$system, cbind(a + u, a, trend), cbind(a, u, trend), "points"[by_points]
   )
-  theta <- covariance_part(problem$plan, evaluation$theta)
   list(
     slopes = c(
-      gradient_from_sums(problem$plan, theta, found$sums), if (!is.null(own)) colSums(own)
+      covariance_slopes(problem$plan, evaluation$theta, found), if (!is.null(own)) colSums(own)
     ),
     information = information, by_data = list(x = found$points, offset = state$by_eta),
     is_doubtful = is_too_skewed(model, state$slopes$third, state$variance)
@@ -226,7 +226,7 @@ problem_solution.gp_laplace <- function(problem, evaluation) {
     beta_root = trend_root(model, guide$root_inverse),
     trend_weights = guide$solved %*% guide$root_inverse, mode = state$point$eta,
     curvature = guide$w, trend_variance = trend_variance(model, guide),
-    precision_diagonal = state$precision_diagonal
+    precision_diagonal = if (solver_resolution(problem$solver) == 0) state$precision_diagonal
   )
 }
 
@@ -240,7 +240,20 @@ fit_posterior.gp_laplace <- function(fit) {
   model <- fit$model
   first <- model$sites$first %||% seq_along(model$y)
   process <- (fit$mode - model$by_row$offset - drop(model$trend %*% as.double(fit$beta)))[first]
-  list(system = system, columns = cbind(process + fit$weights / fit$curvature), weights = weights)
+  columns <- cbind(process + fit$weights / fit$curvature, site_trend(fit) %*% fit$beta_root)
+  list(system = system, columns = columns, weights = weights)
+}
+
+# The trend's mean over each site, weighted by the curvature.
+site_trend <- function(fit) {
+  model <- fit$model
+  if (is.null(model$sites)) {
+    return(model$trend)
+  }
+  own <- observation_part(fit$plan, fit$theta)
+  model$by_row$size <- model$by_row$size / dispersion_factors(own, model$by_row)
+  latent <- list(model = model, law = law_at(model$observation, own))
+  sum_by_site(latent, row_slopes(latent, fit$mode)$working * model$trend) / fit$curvature
 }
 
 #' @export

@@ -57,8 +57,8 @@ problem_solution <- function(problem, evaluation) {
   UseMethod("problem_solution", problem$model$observation)
 }
 
-# The solver's `posterior` for a fit. Its columns are r and F beta_root, or only r if the solver has
-# no need of them. Under Laplace's approximation, r and K are those of the last Newton step.
+# The solver's `posterior` for a fit. Its columns are r and F beta_root. Under Laplace's
+# approximation, r and K are those of the last Newton step.
 fit_posterior <- function(fit) UseMethod("fit_posterior", fit$model$observation)
 
 # A list of the values of its own parameters, as gp_parameters() gives them.

@@ -40,7 +40,7 @@ ascend <- function(search, curvature, run) {
   }
   optimise <- function() {
     if (!is.null(exhausted(run, model))) stop_ascent(exhausted(run, model))
-    tolerance <- run_tolerance(run, model)
+    tolerance <- run_tolerance(run, search$problem)
     bounds <- list(lower = chart$least - origin, upper = chart$most - origin)
     found <- newton_ascent(value_at, differentiated, bounds, is_sd, tolerance * nrow(model$points))
     if (found$convergence == 0) {

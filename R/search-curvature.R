@@ -113,9 +113,12 @@ central_curvature <- function(search, step, before = function() NULL) {
   (both + t(both)) / 2
 }
 
-usual_step <- function(search) {
-  if (solver_precision(search$problem$solver) == "single") 2e-2 else 1e-3
+has_fine_gradient <- function(search) {
+  solver <- search$problem$solver
+  solver_precision(solver) == "double" && solver_resolution(solver) == 0
 }
+
+usual_step <- function(search) if (has_fine_gradient(search)) 1e-3 else 2e-2
 
 # A cheap guess at the search's start, or NULL if there is no time for one.
 guess_curvature <- function(search, run) {
@@ -132,7 +135,7 @@ guess_curvature <- function(search, run) {
 # The observed information. Short forward differences reuse the factor at the estimates and take
 # half the evaluations of central ones, which are kept for when rounding errors spoil those.
 observed_information <- function(search) {
-  if (length(search$chart$at) > 1 && solver_precision(search$problem$solver) == "double") {
+  if (length(search$chart$at) > 1 && has_fine_gradient(search)) {
     rough <- forward_curvature(search, 1e-6)
     symmetric <- (rough + t(rough)) / 2
     parts <- eigen(symmetric, symmetric = TRUE)

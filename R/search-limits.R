@@ -36,9 +36,11 @@ elapsed_seconds <- function() proc.time()[["elapsed"]]
 
 is_subset_of <- function(run, model) nrow(model$points) < run$rows
 
-run_tolerance <- function(run, model) {
+run_tolerance <- function(run, problem) {
+  model <- problem$model
   usual <- if (model$settings$precision == "single") 1e-5 else if (run$rows > 5000) 1e-8 else 1e-10
-  max(run$tolerance %||% usual, if (is_subset_of(run, model)) 1e-6)
+  least <- solver_resolution(problem$solver) / nrow(model$points)
+  max(run$tolerance %||% usual, if (is_subset_of(run, model)) 1e-6, least)
 }
 
 # Each subset of the rows has a count of its own.

@@ -2,7 +2,7 @@
 # `message`. Several starts go to the `cluster`, if there is one that the solver leaves idle.
 
 find_optimum <- function(problem, spaces, run, cluster = NULL) {
-  problem$tolerance <- run_tolerance(run, problem$model)
+  problem$tolerance <- run_tolerance(run, problem)
   learnt <- learn_from_subset(problem, spaces, run, cluster)
   # Where some rows make a singular matrix, so do all.
   problem <- jittered(problem, learnt$jitter %||% 0)
@@ -64,7 +64,7 @@ ascend_until_done <- function(search, curvature, run) {
     if (is_over || !is.null(exhausted(run, model))) break
     more <- if (found$met_singular) next_jitter(model$jitter, jitter_levels(problem, found$theta))
     # Where a fresh ascent gains nothing, rounding errors hide whatever is left.
-    negligible <- max(1e-3, 100 * run_tolerance(run, model) * nrow(model$points))
+    negligible <- max(1e-3, 100 * run_tolerance(run, problem) * nrow(model$points))
     if (is.null(more) && !found$met_failure && attempt > 1 && found$gain < negligible) {
       found[c("converged", "message", "is_rough")] <-
         list(TRUE, "no gain beyond rounding error", TRUE)

@@ -101,9 +101,9 @@ model_cases <- function() {
   between <- array(diag(3) + 0.5, c(3, 3), list(1:3, NULL))
   grouped <- cov_spherical(1, scales, columns = c("east", "north"), rotate = TRUE, angle = 0.4) *
     cov_levels("site", value = between) + cov_group(0.5, "day")
-  vecchia <- function(neighbours) {
+  vecchia <- function(neighbours, ...) {
     function(precision) {
-      selftest_loglik(usual, precision, method = "vecchia", neighbours = neighbours)
+      selftest_loglik(usual, precision, method = "vecchia", neighbours = neighbours, ...)
     }
   }
   jobs <- list(
@@ -129,7 +129,8 @@ model_cases <- function() {
       list(gp_cov(usual, x, x[1:20, ], precision = precision))
     },
     `Vecchia, 10 neighbours` = vecchia(10),
-    `Vecchia, 90 neighbours` = vecchia(90)
+    `Vecchia, 90 neighbours` = vecchia(90),
+    `Vecchia, latent` = vecchia(10, latent = TRUE)
   )
   lapply(jobs, function(job) list(run = job, reference = function() job("double")))
 }

@@ -165,7 +165,7 @@ solver_for_subset.gp_vecchia <- function(solver, model) {
 
 #' @export
 solver_require.gp_vecchia <- function(solver, ability, what) {
-  bad_argument(what, " cannot be used with method = \"vecchia\". Use method = \"exact\".")
+  bad_argument(what, " cannot be used with method = \"vecchia\" and `latent = FALSE`.")
 }
 
 #' @export

@@ -16,13 +16,14 @@
 # A `posterior` is a `system`, some `columns` with a row for each point, and their `weights`,
 # inverse(K) times the columns. Any call may raise gpugp_not_positive_definite.
 
-solver_settings <- function(method, neighbours, ordering) {
+solver_settings <- function(method, neighbours, ordering, latent = NULL) {
   method <- check_choice(method, "method", c("exact", "vecchia"))
   if (method == "vecchia") {
-    return(vecchia_settings(neighbours, ordering))
+    chosen <- if (!is.null(latent)) list(latent = check_flag(latent, "latent"))
+    return(c(vecchia_settings(neighbours, ordering), chosen))
   }
-  if (!is.null(neighbours) || !is.null(ordering)) {
-    bad_argument("`neighbours` and `ordering` need method = \"vecchia\".")
+  if (!is.null(neighbours) || !is.null(ordering) || !is.null(latent)) {
+    bad_argument("`neighbours`, `ordering` and `latent` need method = \"vecchia\".")
   }
   list(method = method)
 }
@@ -34,6 +35,7 @@ new_solver <- function(model, cluster = NULL, gives_way = FALSE) {
   solver$memo <- new.env(parent = emptyenv())
   solver$centre <- model$centre
   solver$settings <- model$settings
+  solver$inputs <- model$inputs
   solver$layout <- model$layout
   solver$gives_way <- gives_way
   solver$cluster <- cluster
@@ -41,6 +43,7 @@ new_solver <- function(model, cluster = NULL, gives_way = FALSE) {
     exact = "gp_exact",
     vecchia = c(if (!is.null(cluster)) "gp_shards", "gp_vecchia")
   )
+  if (wants_latent(model)) make_latent(solver)
   solver
 }
 
@@ -73,14 +76,28 @@ solver_factor <- function(solver, system) UseMethod("solver_factor")
 #
 #   diagonal  the weights' diagonal, which is the derivative by each row's variance
 #   points    the derivative by each cell of the points, column by column, if that is cheap
+#
+# It may give the `slopes` by the covariance's parameters instead, with only the first of the sums.
 solver_sums <- function(solver, system, mix, wanted = character()) UseMethod("solver_sums")
+
+covariance_slopes <- function(plan, theta, found) {
+  found$slopes %||% gradient_from_sums(plan, covariance_part(plan, theta), found$sums)
+}
+
+# The least gain in the log likelihood that a search can tell from the solver's own random error,
+# or 0 if it has none.
+solver_resolution <- function(solver) UseMethod("solver_resolution")
+
+#' @export
+solver_resolution.default <- function(solver) 0
 
 # `solved`: inverse(K) times the columns, by default D. Also the `precision_diagonal`, if that
 # costs nothing more.
 solver_solve <- function(solver, system, columns = NULL) UseMethod("solver_solve")
 
 # For each parameter of the covariance, a column dK/dtheta times inverse(K) D `mix`, in `tangents`,
-# and that vector itself in `solved`. NULL if that would cost as much as a gradient.
+# and that vector itself in `solved`. NULL if that would cost as much as a gradient. They only guide
+# a search, so an iterative solver gives them to four digits.
 solver_tangents <- function(solver, system, mix) UseMethod("solver_tangents")
 
 # The diagonal of inverse(K).
@@ -97,6 +114,12 @@ solver_extend <- function(solver, system, earlier) UseMethod("solver_extend")
 
 # The covariance alone, with nothing on its diagonal, times the columns.
 solver_multiply <- function(solver, system, columns) UseMethod("solver_multiply")
+
+# An estimate of the diagonal of inverse(K), whose errors cancel in sums over the rows.
+solver_rough_diagonal <- function(solver, system) UseMethod("solver_rough_diagonal")
+
+#' @export
+solver_rough_diagonal.default <- function(solver, system) solver_precision_diagonal(solver, system)
 
 # Whether solver_solve() would need no new factorisation.
 solver_holds <- function(solver, system) UseMethod("solver_holds")
@@ -121,7 +144,8 @@ solver_slopes <- function(solver, posterior, points) UseMethod("solver_slopes")
 solver_joint <- function(solver, system, points) UseMethod("solver_joint")
 
 # A function of a jitter for the new points, which turns `normals` into draws about zero: with the
-# covariance that is left if `conditional`, and otherwise with the prior's.
+# covariance that is left if `conditional`, and otherwise with the prior's. A solver that needs more
+# normals takes them from R's stream.
 solver_sampler <- function(solver, system, points, normals, conditional) {
   UseMethod("solver_sampler")
 }
@@ -154,6 +178,14 @@ solver_require <- function(solver, ability, what) UseMethod("solver_require")
 # Whether it spreads its work over its cluster.
 solver_uses_cluster <- function(solver) UseMethod("solver_uses_cluster")
 
+# For an approximation, how near it is to the exact method on some `rows`: the `gap` between their
+# log likelihoods, the `error_ratio` of the trend's standard errors to the true ones, whether that
+# `is_poor`, and `advice`. NULL if it is exact.
+solver_check <- function(solver, posterior) UseMethod("solver_check")
+
+#' @export
+solver_check.default <- function(solver, posterior) NULL
+
 # Lines for a printed fit.
 solver_describe <- function(solver) UseMethod("solver_describe")
 
@@ -170,7 +202,10 @@ solver_release <- function(solver) UseMethod("solver_release")
 
 refuse_idle_cluster <- function(solver, cluster) {
   if (!is.null(cluster) && !solver_uses_cluster(solver)) {
-    bad_argument("`cluster` needs method = \"vecchia\", or several `starts` in gp_fit().")
+    bad_argument(
+      "`cluster` needs method = \"vecchia\", or several `starts` in gp_fit(). The solves behind a ",
+      "`family`, `random` or `latent` cannot be split over workers, so those need `starts` too."
+    )
   }
 }
 

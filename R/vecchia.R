@@ -11,6 +11,8 @@
 #' * `ordering`: `"maxmin"`, the default, goes from coarse to fine, in an approximation of the
 #'   max-min order. `"random"` is a fixed shuffle, which uses none of R's random numbers. `"none"`
 #'   keeps the rows' own order.
+#' * `latent`: whether to approximate the process alone, and add the noise exactly. By default, only
+#'   with a `family` or `random` effects.
 #' * `cluster`: a cluster of the 'parallel' package, with gpugp installed on every worker.
 #'
 #' @section Neighbours:
@@ -32,13 +34,30 @@
 #' `fitted()`, `residuals()` and [gp_loo()] use the inverse covariance of the approximation, so
 #' fitted values differ from predictions at the same rows. [gp_add()] solves afresh.
 #'
-#' A `family` needs the exact method. Random effects reach further than a point's neighbours do, so
-#' with them the trend's standard errors can be much too small.
+#' @section Noise, families and random effects:
+#' A few noisy neighbours say little of a point, and none says what its group shares. With
+#' `latent = TRUE` the neighbours are those of the process itself, which has no noise. The noise or
+#' the [family][gp_families], and any [random effects][gp_models], are added exactly. This stays
+#' near the exact method however noisy the data are, and takes ten to a hundred times as long.
+#'
+#' Its solves are iterative, in double precision, and on one device. One that does not converge
+#' gives the warning `gpugp_solve_not_converged`. The determinant is estimated from fixed probes: a
+#' result is the same on every call, and uses none of R's random numbers, but the gradient is not
+#' exactly the slope of the value. So `optim()` may report a failed line search at the top. With
+#' more than 512 levels of random effects, their share of a standard error is uncertain by about 3%.
+#'
+#' @section The check:
+#' Every fit is compared with the exact method on two subsets of 1,000 rows, one compact and one
+#' spread out. [summary()][summary.gp_fit] shows the larger gap between the log likelihoods, and the
+#' least ratio of the trend's standard errors to their true size. A gap above both 2 and 0.005 for
+#' each row, or a ratio below 0.8, gives the warning `gpugp_poor_approximation`, with what to try.
+#' Errors that show only in more rows than that can pass.
 #'
 #' @section Clusters:
 #' Each worker gets a share of the rows once. An evaluation then sends parameters, and gets back a
 #' few sums. Workers take the GPUs of their host in turn, unless [gpu_use()] or `GPUGP_DEVICE` has
-#' chosen for them. With the exact method, [gp_fit()] spreads its `starts` over the workers instead.
+#' chosen for them. With the exact method or `latent`, [gp_fit()] spreads its `starts` over the
+#' workers instead.
 #'
 #' If a worker dies, the error has the class `gpugp_worker_failed`, and its `parameters` will do as
 #' `starts`. They are the best so far, or with the exact method the first start. Make a new cluster
@@ -47,10 +66,8 @@
 #'
 #' @seealso `vignette("large-data", package = "gpugp")`
 #' @examples
-#' fit <- gp_fit(depth ~ sphere(long, lat), quakes, cov_exponential(),
-#'   method = "vecchia", neighbours = 10
-#' )
-#' fit
+#' fit <- gp_fit(depth ~ sphere(long, lat), quakes, cov_exponential(), method = "vecchia")
+#' summary(fit)
 #' predict(fit, data.frame(long = 180, lat = -20), se.fit = TRUE)
 #' @name gp_vecchia
 NULL

@@ -54,7 +54,8 @@ is looked up in \code{data} first.}
 
 \item{...}{\code{precision}: \code{"double"} or \code{"single"}. Single precision suits cards with slow or no
 double precision, and needs a well-conditioned matrix: a \code{noise_sd} above about a hundredth of
-\code{sigma}. Also \code{method}, \code{neighbours}, \code{ordering} and \code{cluster}, for \link[=gp_vecchia]{large data}.}
+\code{sigma}. Also \code{method}, \code{neighbours}, \code{ordering}, \code{latent} and \code{cluster}, for
+\link[=gp_vecchia]{large data}.}
 
 \item{subset, na.action}{As in \code{\link[stats:lm]{stats::lm()}}.}
 
@@ -130,7 +131,9 @@ Each inherits \code{gpugp_warning} and one of
 \item \code{gpugp_jitter}: the covariance matrix was numerically singular, so a small variance,
 \code{fit$model$jitter}, was added to its diagonal.
 \item \code{gpugp_constant_input}: an input has only one value.
-\item \code{gpugp_separation}, \code{gpugp_poor_approximation}: see \link{gp_families}.
+\item \code{gpugp_separation}: see \link{gp_families}.
+\item \code{gpugp_poor_approximation}: of \link[=gp_families]{Laplace's}, or of \link[=gp_vecchia]{Vecchia's}.
+\item \code{gpugp_solve_not_converged}: see \link{gp_vecchia}.
 \item \code{gpugp_unused_geometry}: see \link{gp_spatial}.
 \item \code{gpugp_not_estimated}: with \code{optimize = FALSE}, a parameter had no value and keeps its start.
 }

@@ -17,6 +17,8 @@ of 'GpGp': row \code{i} holds \code{i}, and then earlier rows or \code{NA}.
 \item \code{ordering}: \code{"maxmin"}, the default, goes from coarse to fine, in an approximation of the
 max-min order. \code{"random"} is a fixed shuffle, which uses none of R's random numbers. \code{"none"}
 keeps the rows' own order.
+\item \code{latent}: whether to approximate the process alone, and add the noise exactly. By default, only
+with a \code{family} or \code{random} effects.
 \item \code{cluster}: a cluster of the 'parallel' package, with gpugp installed on every worker.
 }
 }
@@ -42,16 +44,37 @@ small steps that a prediction takes where its summaries change.
 
 \code{fitted()}, \code{residuals()} and \code{\link[=gp_loo]{gp_loo()}} use the inverse covariance of the approximation, so
 fitted values differ from predictions at the same rows. \code{\link[=gp_add]{gp_add()}} solves afresh.
+}
 
-A \code{family} needs the exact method. Random effects reach further than a point's neighbours do, so
-with them the trend's standard errors can be much too small.
+\section{Noise, families and random effects}{
+
+A few noisy neighbours say little of a point, and none says what its group shares. With
+\code{latent = TRUE} the neighbours are those of the process itself, which has no noise. The noise or
+the \link[=gp_families]{family}, and any \link[=gp_models]{random effects}, are added exactly. This stays
+near the exact method however noisy the data are, and takes ten to a hundred times as long.
+
+Its solves are iterative, in double precision, and on one device. One that does not converge
+gives the warning \code{gpugp_solve_not_converged}. The determinant is estimated from fixed probes: a
+result is the same on every call, and uses none of R's random numbers, but the gradient is not
+exactly the slope of the value. So \code{optim()} may report a failed line search at the top. With
+more than 512 levels of random effects, their share of a standard error is uncertain by about 3\%.
+}
+
+\section{The check}{
+
+Every fit is compared with the exact method on two subsets of 1,000 rows, one compact and one
+spread out. \link[=summary.gp_fit]{summary()} shows the larger gap between the log likelihoods, and the
+least ratio of the trend's standard errors to their true size. A gap above both 2 and 0.005 for
+each row, or a ratio below 0.8, gives the warning \code{gpugp_poor_approximation}, with what to try.
+Errors that show only in more rows than that can pass.
 }
 
 \section{Clusters}{
 
 Each worker gets a share of the rows once. An evaluation then sends parameters, and gets back a
 few sums. Workers take the GPUs of their host in turn, unless \code{\link[=gpu_use]{gpu_use()}} or \code{GPUGP_DEVICE} has
-chosen for them. With the exact method, \code{\link[=gp_fit]{gp_fit()}} spreads its \code{starts} over the workers instead.
+chosen for them. With the exact method or \code{latent}, \code{\link[=gp_fit]{gp_fit()}} spreads its \code{starts} over the
+workers instead.
 
 If a worker dies, the error has the class \code{gpugp_worker_failed}, and its \code{parameters} will do as
 \code{starts}. They are the best so far, or with the exact method the first start. Make a new cluster
@@ -60,10 +83,8 @@ been saved works without it.
 }
 
 \examples{
-fit <- gp_fit(depth ~ sphere(long, lat), quakes, cov_exponential(),
-  method = "vecchia", neighbours = 10
-)
-fit
+fit <- gp_fit(depth ~ sphere(long, lat), quakes, cov_exponential(), method = "vecchia")
+summary(fit)
 predict(fit, data.frame(long = 180, lat = -20), se.fit = TRUE)
 }
 \seealso{

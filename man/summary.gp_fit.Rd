@@ -24,7 +24,8 @@ take an evaluation of the likelihood for each; see \link[=gp_fit-methods]{vcov()
 }
 \value{
 \code{summary()}: a list that has the \code{coefficients}, as a matrix of estimates, standard
-errors, 95\% limits and Wald tests of the trend, and the \code{fit}.
+errors, 95\% limits and Wald tests of the trend, and the \code{fit}. With
+\code{\link[=gp_vecchia]{method = "vecchia"}} it also has the \code{check} of that approximation.
 \code{print()}: its argument, invisibly.
 }
 \description{

@@ -606,6 +606,118 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_latent
+SEXP native_latent(Rcpp::NumericMatrix records, int inputs, Rcpp::IntegerMatrix members, Rcpp::IntegerVector order, Rcpp::IntegerMatrix effects, Rcpp::NumericVector slopes, Rcpp::IntegerVector colours, int probes, SEXP place);
+RcppExport SEXP _gpugp_native_latent(SEXP recordsSEXP, SEXP inputsSEXP, SEXP membersSEXP, SEXP orderSEXP, SEXP effectsSEXP, SEXP slopesSEXP, SEXP coloursSEXP, SEXP probesSEXP, SEXP placeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type records(recordsSEXP);
+    Rcpp::traits::input_parameter< int >::type inputs(inputsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerMatrix >::type members(membersSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type order(orderSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerMatrix >::type effects(effectsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type slopes(slopesSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type colours(coloursSEXP);
+    Rcpp::traits::input_parameter< int >::type probes(probesSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type place(placeSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_latent(records, inputs, members, order, effects, slopes, colours, probes, place));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_latent_regress
+SEXP native_latent_regress(SEXP model, SEXP covariance, double nugget);
+RcppExport SEXP _gpugp_native_latent_regress(SEXP modelSEXP, SEXP covarianceSEXP, SEXP nuggetSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
+    Rcpp::traits::input_parameter< double >::type nugget(nuggetSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_latent_regress(model, covariance, nugget));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_latent_weigh
+SEXP native_latent_weigh(SEXP model, Rcpp::NumericVector precisions, Rcpp::NumericVector effect_variances);
+RcppExport SEXP _gpugp_native_latent_weigh(SEXP modelSEXP, SEXP precisionsSEXP, SEXP effect_variancesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type precisions(precisionsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type effect_variances(effect_variancesSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_latent_weigh(model, precisions, effect_variances));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_latent_probe
+SEXP native_latent_probe(SEXP model, int most_steps);
+RcppExport SEXP _gpugp_native_latent_probe(SEXP modelSEXP, SEXP most_stepsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< int >::type most_steps(most_stepsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_latent_probe(model, most_steps));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_latent_solve
+SEXP native_latent_solve(SEXP model, Rcpp::NumericMatrix data, Rcpp::NumericVector pull, bool wants_process, int most_steps);
+RcppExport SEXP _gpugp_native_latent_solve(SEXP modelSEXP, SEXP dataSEXP, SEXP pullSEXP, SEXP wants_processSEXP, SEXP most_stepsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type data(dataSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type pull(pullSEXP);
+    Rcpp::traits::input_parameter< bool >::type wants_process(wants_processSEXP);
+    Rcpp::traits::input_parameter< int >::type most_steps(most_stepsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_latent_solve(model, data, pull, wants_process, most_steps));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_latent_multiply
+SEXP native_latent_multiply(SEXP model, Rcpp::NumericMatrix columns);
+RcppExport SEXP _gpugp_native_latent_multiply(SEXP modelSEXP, SEXP columnsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type columns(columnsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_latent_multiply(model, columns));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_latent_draw
+SEXP native_latent_draw(SEXP model, Rcpp::NumericMatrix normals);
+RcppExport SEXP _gpugp_native_latent_draw(SEXP modelSEXP, SEXP normalsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type normals(normalsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_latent_draw(model, normals));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_latent_sums
+SEXP native_latent_sums(SEXP model, Rcpp::NumericMatrix left, Rcpp::NumericMatrix right);
+RcppExport SEXP _gpugp_native_latent_sums(SEXP modelSEXP, SEXP leftSEXP, SEXP rightSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type left(leftSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type right(rightSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_latent_sums(model, left, right));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_fixed_signs
+SEXP native_fixed_signs(double count, int stream);
+RcppExport SEXP _gpugp_native_fixed_signs(SEXP countSEXP, SEXP streamSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< double >::type count(countSEXP);
+    Rcpp::traits::input_parameter< int >::type stream(streamSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_fixed_signs(count, stream));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_multiply
 SEXP native_multiply(SEXP a, SEXP b);
 RcppExport SEXP _gpugp_native_multiply(SEXP aSEXP, SEXP bSEXP) {
@@ -1052,6 +1164,15 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_labels", (DL_FUNC) &_gpugp_native_labels, 1},
     {"_gpugp_native_free", (DL_FUNC) &_gpugp_native_free, 1},
     {"_gpugp_native_is_freed", (DL_FUNC) &_gpugp_native_is_freed, 1},
+    {"_gpugp_native_latent", (DL_FUNC) &_gpugp_native_latent, 9},
+    {"_gpugp_native_latent_regress", (DL_FUNC) &_gpugp_native_latent_regress, 3},
+    {"_gpugp_native_latent_weigh", (DL_FUNC) &_gpugp_native_latent_weigh, 3},
+    {"_gpugp_native_latent_probe", (DL_FUNC) &_gpugp_native_latent_probe, 2},
+    {"_gpugp_native_latent_solve", (DL_FUNC) &_gpugp_native_latent_solve, 5},
+    {"_gpugp_native_latent_multiply", (DL_FUNC) &_gpugp_native_latent_multiply, 2},
+    {"_gpugp_native_latent_draw", (DL_FUNC) &_gpugp_native_latent_draw, 2},
+    {"_gpugp_native_latent_sums", (DL_FUNC) &_gpugp_native_latent_sums, 3},
+    {"_gpugp_native_fixed_signs", (DL_FUNC) &_gpugp_native_fixed_signs, 2},
     {"_gpugp_native_multiply", (DL_FUNC) &_gpugp_native_multiply, 2},
     {"_gpugp_native_lower_product", (DL_FUNC) &_gpugp_native_lower_product, 2},
     {"_gpugp_native_gram", (DL_FUNC) &_gpugp_native_gram, 1},

@@ -17,6 +17,7 @@ joined/glue_1.cpp: objects.mk $(glue_1)
 	$(JOIN) $(glue_1) >$@
 glue_2 = \
   expressions.cpp \
+  latent.cpp \
   prediction.cpp \
   vecchia.cpp
 joined/glue_2.cpp: objects.mk $(glue_2)
@@ -30,7 +31,9 @@ core_1 = \
   core/pool.cpp \
   core/program.cpp \
   core/recycling.cpp \
+  core/sparse.cpp \
   core/speed.cpp \
+  gp/conjugate_gradients.cpp \
   gp/covariance.cpp \
   gp/exact.cpp \
   gp/exact_posterior.cpp \
@@ -51,6 +54,8 @@ joined/core_2.cpp: objects.mk $(core_2)
 	$(JOIN) $(core_2) >$@
 core_3 = \
   core/lowering.cpp \
+  gp/latent.cpp \
+  gp/latent_prior.cpp \
   linalg/tridiagonal.cpp
 joined/core_3.cpp: objects.mk $(core_3)
 	$(JOIN) $(core_3) >$@
@@ -78,7 +83,8 @@ cpu_2 = \
 joined/cpu_2.cpp: objects.mk $(cpu_2)
 	$(JOIN) $(cpu_2) >$@
 cpu_3 = \
-  cpu/point_variance.cpp
+  cpu/point_variance.cpp \
+  cpu/sparse.cpp
 joined/cpu_3.cpp: objects.mk $(cpu_3)
 	$(JOIN) $(cpu_3) >$@
 opencl_1 = \
@@ -111,6 +117,7 @@ joined/opencl_1.cpp: objects.mk $(opencl_1)
 opencl_2 = \
   opencl/panel.cpp \
   opencl/residues.cpp \
+  opencl/sparse.cpp \
   opencl/thin_product.cpp \
   opencl/trials.cpp
 joined/opencl_2.cpp: objects.mk $(opencl_2)
@@ -157,6 +164,7 @@ HEADERS = \
   core/program.h \
   core/real.h \
   core/recycling.h \
+  core/sparse.h \
   core/spectral_steps.h \
   core/speed.h \
   core/types.h \
@@ -178,9 +186,12 @@ HEADERS = \
   cpu/point_variance.h \
   cpu/prediction_sets.h \
   glue.h \
+  gp/conjugate_gradients.h \
   gp/covariance.h \
   gp/exact.h \
   gp/exact_posterior.h \
+  gp/latent.h \
+  gp/latent_prior.h \
   gp/vecchia.h \
   gpugp_types.h \
   linalg/algebra.h \
@@ -209,4 +220,5 @@ HEADERS = \
   opencl/tile_product.h \
   opencl/tiled_storage.h \
   opencl/trials.h \
-  point_list.h
+  point_list.h \
+  vecchia_sets.h

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "glue.h"
+#include "vecchia_sets.h"
 
 using namespace gpugp;
 using namespace gpugp::glue;
@@ -17,8 +18,10 @@ std::shared_ptr<vecchia::Likelihood> likelihood_of(SEXP owner) {
   return likelihood;
 }
 
-Neighbourhoods sets_of(const Rcpp::NumericMatrix& records, int inputs,
-                       const Rcpp::IntegerMatrix& members) {
+}  // namespace
+
+Neighbourhoods glue::sets_of(const Rcpp::NumericMatrix& records, int inputs,
+                             const Rcpp::IntegerMatrix& members) {
   require(inputs > 0 && inputs < whole(records).nrow(), "a record must hold inputs and a variance");
   require(whole(members).nrow() > 0, "a set of neighbours must hold its own point");
   const auto is_absent = [](int member) { return member == Neighbourhoods::kAbsent; };
@@ -36,8 +39,6 @@ Neighbourhoods sets_of(const Rcpp::NumericMatrix& records, int inputs,
           {records.begin(), records.end()},
           {members.begin(), members.end()}};
 }
-
-}  // namespace
 
 // [[Rcpp::export(rng = false)]]
 SEXP native_shuffled_order(int count) {

@@ -14,6 +14,7 @@
 namespace gpugp {
 
 struct Neighbourhoods;
+class SparseAlgebra;
 class VecchiaSums;
 
 // What a solve reads of its square block.
@@ -135,6 +136,9 @@ class Backend {
 
   // Readies the device to sum over the neighbourhoods, which must outlive the result.
   virtual std::unique_ptr<VecchiaSums> vecchia(const Neighbourhoods& sets) = 0;
+
+  // Needs double precision.
+  virtual std::unique_ptr<SparseAlgebra> sparse_algebra() = 0;
 };
 
 }  // namespace gpugp

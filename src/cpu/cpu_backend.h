@@ -70,6 +70,7 @@ class CpuBackend final : public BlockedBackend {
   void covariance_tangents(const Block& target, const Covariance& covariance, const Block& x,
                            const Block& vector) override;
   std::unique_ptr<VecchiaSums> vecchia(const Neighbourhoods& sets) override;
+  std::unique_ptr<SparseAlgebra> sparse_algebra() override;
 
  private:
   explicit CpuBackend(Precision precision) : precision_(precision) {}

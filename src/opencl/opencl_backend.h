@@ -79,6 +79,9 @@ class OpenClBackend final : public BlockedBackend {
   // vecchia.cpp
   std::unique_ptr<VecchiaSums> vecchia(const Neighbourhoods& sets) override;
 
+  // sparse.cpp
+  std::unique_ptr<SparseAlgebra> sparse_algebra() override;
+
   // inner_product.cpp
   int matrix_rows();           // of the matrix instruction in use, or 0 for the portable kernel
   std::string product_name();  // of the inner product that large products use

@@ -55,7 +55,9 @@ test_that("a fit continues from the error of a worker that dies", {
   withr::local_seed(1)
   cluster <- local_cluster()
   data <- with(vecchia_data(300), data.frame(x, y))
-  fit_with <- function(...) gp_fit(y ~ cbind(a, b), data, method = "vecchia", neighbours = 10, ...)
+  fit_with <- function(...) {
+    quietly(gp_fit(y ~ cbind(a, b), data, method = "vecchia", neighbours = 10, ...))
+  }
   whole <- fit_with(cluster = cluster)
   parallel::clusterEvalQ(cluster[2], {
     count <- list2env(list(calls = 0))

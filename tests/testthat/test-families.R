@@ -198,9 +198,6 @@ test_that("a binomial response may take any of glm's forms", {
   expect_bad_argument(given_family_fit(data, Gamma), "Gamma(\"log\")")
   expect_bad_argument(given_family_fit(data, quasipoisson), "is not supported")
   expect_bad_argument(
-    given_family_fit(data, poisson, method = "vecchia"), "the poisson family cannot"
-  )
-  expect_bad_argument(
     gp_loglik(1:3, 1:3, cov_gaussian(1, 1), family = Gamma("log")), "`shape` needs"
   )
 })

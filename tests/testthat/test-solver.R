@@ -4,6 +4,7 @@
 solver_cases <- list(
   exact = function() list(),
   vecchia = function() list(method = "vecchia", neighbours = 60),
+  latent = function() list(method = "vecchia", neighbours = 60, latent = TRUE),
   cluster = function() {
     list(method = "vecchia", neighbours = 60, cluster = local_cluster(parent.frame()))
   }
@@ -42,7 +43,8 @@ expect_likelihood_contract <- function(case) {
   system <- case$system
   inverse <- solve(case$k)
   summary <- solver_factor(solver, system)
-  testthat::expect_equal(summary$log_determinant, c(determinant(case$k)$modulus), tolerance = 1e-11)
+  whole <- case$k + diag(if (is_latent(solver)) latent_nugget_share * 0.8^2 else 0, 40)
+  testthat::expect_equal(summary$log_determinant, c(determinant(whole)$modulus), tolerance = 1e-11)
   expect_each_close(summary$cross_products, t(system$data) %*% inverse %*% system$data, 1e-9)
   testthat::expect_equal(solver_solve(solver, system)$solved, inverse %*% system$data)
   columns <- random_matrix(40, 2)
@@ -58,13 +60,16 @@ expect_likelihood_contract <- function(case) {
     solved <- drop(inverse %*% system$data %*% mix[, 1])
     testthat::expect_equal(found$solved, solved)
     for (k in 1:3) {
-      testthat::expect_equal(found$tangents[, k], drop(slopes[[k]] %*% solved), tolerance = 1e-7)
+      testthat::expect_equal(
+        found$tangents[, k], drop(slopes[[k]] %*% solved),
+        tolerance = if (is_latent(solver)) 1e-4 else 1e-7
+      )
     }
   }
   weights <- (tcrossprod(inverse %*% system$data %*% mix) - inverse) / 2
   found <- solver_sums(solver, system, mix, "diagonal")
   expect_each_close(
-    c(found$sums[[1]], gradient_from_sums(system$plan, system$theta, found$sums)),
+    c(found$sums[[1]], covariance_slopes(system$plan, system$theta, found)),
     c(sum(diag(weights)), vapply(slopes, function(slope) sum(slope * weights), 0)), 1e-6
   )
   testthat::expect_equal(found$diagonal, diag(weights))
@@ -119,14 +124,15 @@ expect_latent_contract <- function(case) {
     solver_multiply(solver, system, columns), case$k_at(system$theta) %*% columns
   )
   solver_precision_diagonal(solver, system)
-  testthat::expect_true(solver_holds(solver, system))
+  # An iterative solver has no factor to hold.
+  testthat::expect_identical(solver_holds(solver, system), !is_latent(solver))
   testthat::expect_false(solver_holds(solver, replace(system, "nugget", 1)))
   testthat::expect_equal(solver_solve(solver, system, columns)$solved, inverse %*% columns)
   weights <- (tcrossprod(columns, columns[, 2:1]) - inverse) / 2
-  sums <- solver_paired_sums(solver, system, columns, columns[, 2:1])$sums
-  by_sigma <- gradient_from_sums(system$plan, system$theta, sums)[[1]]
+  found <- solver_paired_sums(solver, system, columns, columns[, 2:1])
+  by_sigma <- covariance_slopes(system$plan, system$theta, found)[[1]]
   expected <- c(sum(diag(weights)), 2 * sum(weights * case$k_at(system$theta)) / 0.8)
-  expect_each_close(c(sums[[1]], by_sigma), expected, 1e-9)
+  expect_each_close(c(found$sums[[1]], by_sigma), expected, 1e-9)
 }
 
 for (name in names(solver_cases)) {
@@ -150,8 +156,10 @@ for (name in names(solver_cases)) {
     case$k <- case$k_at(case$system$theta) + diag(0.04 + case$system$variance)
     solver_rest(solver)
     expect_likelihood_contract(case)
+    # A latent solver sets a floor under the noise, and so fails only by its covariance.
+    unsound <- if (is_latent(solver)) list(theta = c(1e200, 0.3, 0.5)) else list(nugget = -5)
     expect_error(
-      solver_factor(solver, replace(case$system, "nugget", -5)),
+      solver_factor(solver, replace(case$system, names(unsound), unsound)),
       class = "gpugp_not_positive_definite"
     )
     expect_likelihood_contract(case)
@@ -160,7 +168,8 @@ for (name in names(solver_cases)) {
     expect_identical(solver_precision(solver), "double")
     expect_identical(solver_uses_cluster(solver), name == "cluster")
     expect_type(solver_describe(solver), "character")
-    expect_identical(class(solver_for_subset(solver, model_rows(case$model, 1:9))), class(solver))
+    subset <- solver_for_subset(solver, model_rows(case$model, 1:9))
+    expect_identical(class(subset), if (is_latent(solver)) "gp_exact" else class(solver))
     solver_adapt(solver, case$system$plan, case$system$theta)
     expect_false(solver_adapt(solver, case$system$plan, case$system$theta))
     solver_release(solver)

@@ -31,7 +31,7 @@ test_that("with all points as neighbours, a fit answers as the exact one does", 
 test_on_devices("a fit comes close to the exact one, and can be saved and extended", {
   data <- vecchia_frame(400)
   new <- vecchia_frame(20)
-  fit <- gp_fit(y ~ a + b, data, trend = ~a, method = "vecchia", neighbours = 10)
+  fit <- quietly(gp_fit(y ~ a + b, data, trend = ~a, method = "vecchia", neighbours = 10))
   expect_true(fit$search$converged)
   expect_false(solver_adapt(solver_of(fit), fit$plan, fit$theta))
   expect_output(print(summary(fit)), "Vecchia's approximation, with 10 neighbours")

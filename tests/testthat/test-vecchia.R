@@ -133,7 +133,7 @@ test_that("rows of no weight take no neighbour's place", {
   data <- transform(wavy_data(300), w = rbinom(300, 1, 0.3) * runif(300, 0.5, 2))
   for (ordering in c("maxmin", "random", "none")) {
     fit_of <- function(data) {
-      given_fit(data, weights = w, method = "vecchia", neighbours = 5, ordering = ordering)
+      quietly(given_fit(data, weights = w, method = "vecchia", neighbours = 5, ordering = ordering))
     }
     with_zeros <- fit_of(data)
     without <- fit_of(data[data$w > 0, ])
