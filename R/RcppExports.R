@@ -325,8 +325,8 @@ native_set_cell_data <- function(summaries, data) {
     .Call(`_gpugp_native_set_cell_data`, summaries, data)
 }
 
-native_locality_order <- function(summaries, coordinates) {
-    .Call(`_gpugp_native_locality_order`, summaries, coordinates)
+native_locate_points <- function(summaries, coordinates, finds_gaps) {
+    .Call(`_gpugp_native_locate_points`, summaries, coordinates, finds_gaps)
 }
 
 native_krige_by_cells <- function(wanted, rows, with_data, covariance, target, place) {

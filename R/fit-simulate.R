@@ -32,6 +32,9 @@ simulate.gp_fit <- function(object, nsim = 1, seed = NULL, newdata = NULL, noise
                             conditional = TRUE, ..., known_sd = NULL, weights = NULL,
                             type = "response", random = TRUE, block_points = 400,
                             approximate = NULL) {
+  if ("cluster" %in% ...names()) {
+    bad_argument("draws cannot be split over a `cluster`, since they are joint. Leave it out.")
+  }
   check_no_dots(...)
   fit <- open_fit(object)
   law <- response_law(fit)

@@ -76,11 +76,14 @@ in_batches <- function(solver, points, width, copies, work) {
     drop_factors(cached_besides(solver))
     size <- min(batch_rows(solver, copies), nrow(points))
   }
-  for (last in seq_len(ceiling(nrow(points) / max(size, 1))) * size) {
+  batches <- ceiling(nrow(points) / max(size, 1))
+  report <- prediction_progress(batches, batches > 1)
+  for (last in seq_len(batches) * size) {
     # The last batch overlaps the one before, so that all of them reuse the same buffers.
     rows <- min(last, nrow(points)) - size + seq_len(size)
     batch <- centred(points[rows, , drop = FALSE], solver$centre)
     result[rows, ] <- with_room(solver, function() work(batch))
+    report(1)
   }
   result
 }

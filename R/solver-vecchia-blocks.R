@@ -7,12 +7,16 @@
 solver_block_variance.gp_vecchia <- function(solver, system, blocks, jitters) {
   if (!is.null(solver$borrowed) && length(blocks) > 0) {
     share <- function(rows) list(blocks[rows], jitters)
-    return(unlist(ask_borrowed(solver, system, "solver_block_variance", length(blocks), share)))
+    each <- nrow(blocks[[1]]$points)
+    found <- ask_borrowed(solver, system, "solver_block_variance", length(blocks), share, each)
+    return(unlist(found))
   }
+  report <- prediction_progress(length(blocks), length(blocks) > 1)
   vapply(blocks, FUN.VALUE = 0, USE.NAMES = FALSE, function(block) {
     draw <- draws_by_cells(solver, system, block$points, neighbour_count(solver))
     identity <- diag(nrow(block$points))
     root <- with_jitter(jitters[[1]], jitters, function(jitter) draw(identity, jitter))$result
+    report(1)
     sum((block$shares %*% root)^2)
   })
 }

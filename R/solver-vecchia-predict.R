@@ -27,7 +27,7 @@ krige_by_cells <- function(solver, system, points, columns, theta = system$theta
   whole <- describe_system(solver, system)
   target <- describe_system(solver, system, theta)
   count <- if (is.null(columns)) 0 else ncol(columns)
-  rows_by_cells(solver, wanted, count, count + 1, function(rows, place) {
+  rows_by_cells(solver, wanted, count, count + 1, function(wanted, rows, place) {
     native_krige_by_cells(wanted, rows, !is.null(columns), whole, target, place)
   })
 }
@@ -46,9 +46,10 @@ solver_slopes.gp_vecchia <- function(solver, posterior, points) {
   kriged <- solver_kriging(solver, posterior, points, TRUE)(system$theta)
   each <- ncol(posterior$columns) + 1
   wanted <- new_points(solver, system, points, posterior$columns)
-  cells <- rows_by_cells(solver, wanted, each - 1, each * ncol(points), function(rows, place) {
+  work <- function(wanted, rows, place) {
     native_slopes_by_cells(wanted, rows, describe_system(solver, system))
-  })
+  }
+  cells <- rows_by_cells(solver, wanted, each - 1, each * ncol(points), work)
   ends <- each * seq_len(ncol(points))
   prior <- point_variance(system$plan, system$theta, points, slopes = TRUE)
   c(kriged, list(
@@ -126,9 +127,13 @@ solver_borrow.gp_vecchia <- function(solver, cluster) {
 
 # nolint end
 
-# Calls `name(solver, system, ...)` on each borrowed worker, with the arguments `share(rows)` for
-# its run of `count` rows. Each gets all the observations, and keeps nothing.
-ask_borrowed <- function(solver, system, name, count, share) {
+# A worker is given this many points at a time, or as many as there are observations if that is
+# more: it gets all of those each time, and keeps nothing.
+points_in_round <- 2^18
+
+# Calls `name(solver, system, ...)` on the borrowed workers, with the arguments `share(rows)` for
+# each run of the `count` rows. A row stands for `each` points.
+ask_borrowed <- function(solver, system, name, count, share, each = 1) {
   workers <- solver$borrowed
   settings <- c(solver$settings["precision"], vecchia_settings(NULL, NULL))
   settings$neighbours <- neighbour_count(solver)
@@ -137,9 +142,16 @@ ask_borrowed <- function(solver, system, name, count, share) {
     layout = vecchia_metric(solver, system)
   )
   system <- system[c("plan", "theta", "nugget", "variance")]
-  runs <- parallel::splitIndices(count, min(length(workers$seats), count))
-  ask_workers(workers, "worker_predict", lapply(seq_along(runs), function(k) {
-    list(workers$seats[[k]], model, name, c(list(system), share(runs[[k]])))
+  seats <- length(workers$seats)
+  rounds <- ceiling(count * each / max(points_in_round, nrow(solver$points)) / seats)
+  runs <- parallel::splitIndices(count, min(rounds * seats, count))
+  report <- prediction_progress(count, rounds > 1)
+  do.call(c, lapply(unname(split(runs, (seq_along(runs) - 1) %/% seats)), function(round) {
+    found <- ask_workers(workers, "worker_predict", lapply(seq_along(round), function(k) {
+      list(workers$seats[[k]], model, name, c(list(system), share(round[[k]])))
+    }))
+    report(sum(lengths(round)))
+    found
   }))
 }
 

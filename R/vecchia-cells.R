@@ -10,6 +10,8 @@ most_levels_in_cells <- 500
 # Fewer sets than this are done on the host before a device would have started.
 fewest_device_sets <- 1000
 
+on_host <- c(0L, 0L)
+
 cell_summaries <- function(solver, system, columns = NULL) {
   metric <- vecchia_metric(solver, system)
   if (!identical(solver$cells$metric, metric) || !native_is_held(solver$cells$tree)) {
@@ -64,36 +66,60 @@ new_points <- function(solver, system, points, columns = NULL, earlier = NULL) {
   list(
     summaries = cell_summaries(solver, system, columns), budget = budget,
     coordinates = metric_space(points, metric)$points, points = centred(points, solver$centre),
-    are_left_out = are_left_out, nearest = nearest, earlier = earlier
+    are_left_out = are_left_out, are_in_gaps = FALSE, nearest = nearest, earlier = earlier
   )
 }
 
 # Single precision cannot hold the small errors of large cells beside the prior variance.
 place_for_sets <- function(solver, count) {
   is_small <- count < fewest_device_sets || solver$settings$precision == "single"
-  if (is_small) c(0L, 0L) else solver_place(solver)
+  if (is_small) on_host else solver_place(solver)
 }
 
-shows_progress <- function() interactive()
+# A point in a gap of the data gets more cells (src/cpu/gaps.h).
+gap_budget <- function(budget) max(budget, min(4L * budget, 400L))
 
-# A matrix with a row for each new point and `width` columns. `work(rows, place)` gives those of a
-# batch of rows that lie together, counted from 0. With this many `columns` of data, a batch's
-# records take at most 1 GiB, and far less where its points share cells.
+# The new points in groups, each with its own `wanted` and `place`, and its `rows` counted from 0.
+# Sets in gaps are done on the host, where those of a tile share one factor.
+group_points <- function(solver, wanted) {
+  size <- nrow(solver$points)
+  finds_gaps <- !wanted$are_left_out && is.null(wanted$nearest) &&
+    wanted$budget < min(gap_budget(wanted$budget), size)
+  found <- native_locate_points(wanted$summaries, wanted$coordinates, finds_gaps)
+  group <- function(wanted, rows, place) list(wanted = wanted, rows = rows, place = place)
+  rows <- found$order
+  if (length(found$rows) == 0) {
+    return(list(group(wanted, rows, place_for_sets(solver, length(rows)))))
+  }
+  rows <- rows[!replace(logical(length(rows)), found$rows + 1L, TRUE)[rows + 1L]]
+  centres <- matrix(found$centres, ncol = length(found$rows))
+  in_gaps <- replace(wanted, "are_in_gaps", TRUE)
+  in_gaps$coordinates[, found$rows + 1L] <- centres
+  in_gaps$budget <- min(gap_budget(wanted$budget), size)
+  by_tile <- do.call(order, lapply(seq_len(nrow(centres)), function(axis) centres[axis, ]))
+  list(
+    group(wanted, rows, place_for_sets(solver, length(rows))),
+    group(in_gaps, found$rows[by_tile], on_host)
+  )
+}
+
+# A matrix with a row for each new point and `width` columns. `work(wanted, rows, place)` gives
+# those of a batch of rows that lie together. With this many `columns` of data, a batch's records
+# take at most 1 GiB, and far less where its points share cells.
 rows_by_cells <- function(solver, wanted, columns, width, work) {
   count <- nrow(wanted$points)
-  place <- place_for_sets(solver, count)
-  if (count <= 1) {
-    return(matrix(if (count == 1) work(0L, place) else 0, count, width))
-  }
-  reals <- (wanted$budget + 1) * (ncol(wanted$points) + columns + 1)
-  each <- max(min(2^27 %/% reals, if (place[[1]] == 0L) 2^14 else 2^17), 1)
-  order <- native_locality_order(wanted$summaries, wanted$coordinates)
-  bar <- if (count > each && shows_progress()) cli::cli_progress_bar("Predicting", total = count)
   found <- matrix(0, count, width)
-  for (first in seq(1, count, by = each)) {
-    rows <- order[first:min(first + each - 1, count)]
-    found[rows + 1L, ] <- work(rows, place)
-    if (!is.null(bar)) cli::cli_progress_update(length(rows), id = bar)
+  report <- prediction_progress(count, count > 1)
+  for (group in if (count > 0) group_points(solver, wanted)) {
+    reals <- (group$wanted$budget + 1) * (ncol(wanted$points) + columns + 1)
+    # The host's batches take about as long whatever the size of their sets.
+    most <- if (identical(group$place, on_host)) 2^27 %/% (group$wanted$budget + 1)^2 else 2^17
+    each <- max(min(2^27 %/% reals, most, 2^17), 1)
+    for (batch in seq_len(ceiling(length(group$rows) / each))) {
+      rows <- group$rows[((batch - 1) * each + 1):min(batch * each, length(group$rows))]
+      found[rows + 1L, ] <- work(group$wanted, rows, group$place)
+      report(length(rows))
+    }
   }
   found
 }

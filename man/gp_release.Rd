@@ -16,6 +16,7 @@ gp_release(fit = NULL)
 The latest few fits keep their Cholesky factors on the device, so that standard errors and
 simulations need no new factorisation. Later fits drop them as needed, and so does the garbage
 collector. \code{gp_release()} drops them now, to make room for other work. The fits stay valid.
+A fit by \link[=gp_vecchia]{Vecchia's approximation}, if given, drops its summaries of the data.
 }
 \examples{
 fit <- gp_fit(dist ~ speed, cars)

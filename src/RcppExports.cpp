@@ -923,14 +923,15 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// native_locality_order
-SEXP native_locality_order(SEXP summaries, Rcpp::NumericMatrix coordinates);
-RcppExport SEXP _gpugp_native_locality_order(SEXP summariesSEXP, SEXP coordinatesSEXP) {
+// native_locate_points
+SEXP native_locate_points(SEXP summaries, Rcpp::NumericMatrix coordinates, bool finds_gaps);
+RcppExport SEXP _gpugp_native_locate_points(SEXP summariesSEXP, SEXP coordinatesSEXP, SEXP finds_gapsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type summaries(summariesSEXP);
     Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type coordinates(coordinatesSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_locality_order(summaries, coordinates));
+    Rcpp::traits::input_parameter< bool >::type finds_gaps(finds_gapsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_locate_points(summaries, coordinates, finds_gaps));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -1192,7 +1193,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_cell_tree", (DL_FUNC) &_gpugp_native_cell_tree, 1},
     {"_gpugp_native_summarise_cells", (DL_FUNC) &_gpugp_native_summarise_cells, 5},
     {"_gpugp_native_set_cell_data", (DL_FUNC) &_gpugp_native_set_cell_data, 2},
-    {"_gpugp_native_locality_order", (DL_FUNC) &_gpugp_native_locality_order, 2},
+    {"_gpugp_native_locate_points", (DL_FUNC) &_gpugp_native_locate_points, 3},
     {"_gpugp_native_krige_by_cells", (DL_FUNC) &_gpugp_native_krige_by_cells, 6},
     {"_gpugp_native_slopes_by_cells", (DL_FUNC) &_gpugp_native_slopes_by_cells, 3},
     {"_gpugp_native_draw_by_cells", (DL_FUNC) &_gpugp_native_draw_by_cells, 5},

@@ -77,16 +77,20 @@ joined/cpu_1.cpp: objects.mk $(cpu_1)
 	$(JOIN) $(cpu_1) >$@
 cpu_2 = \
   cpu/covariance_chunk.cpp \
+  cpu/gaps.cpp \
   cpu/neighbourhood.cpp \
-  cpu/neighbours.cpp \
   cpu/point_tree.cpp
 joined/cpu_2.cpp: objects.mk $(cpu_2)
 	$(JOIN) $(cpu_2) >$@
 cpu_3 = \
-  cpu/point_variance.cpp \
+  cpu/neighbours.cpp \
   cpu/sparse.cpp
 joined/cpu_3.cpp: objects.mk $(cpu_3)
 	$(JOIN) $(cpu_3) >$@
+cpu_4 = \
+  cpu/point_variance.cpp
+joined/cpu_4.cpp: objects.mk $(cpu_4)
+	$(JOIN) $(cpu_4) >$@
 opencl_1 = \
   opencl/api.cpp \
   opencl/covariance.cpp \
@@ -136,7 +140,8 @@ COMMON_OBJECTS = \
   joined/core_3.o \
   joined/cpu_1.o \
   joined/cpu_2.o \
-  joined/cpu_3.o
+  joined/cpu_3.o \
+  joined/cpu_4.o
 WITH_OPENCL = \
   opencl/loader.o \
   joined/opencl_1.o \
@@ -176,6 +181,7 @@ HEADERS = \
   cpu/cpu_backend.h \
   cpu/cut.h \
   cpu/decompositions.h \
+  cpu/gaps.h \
   cpu/in_order.h \
   cpu/local_kriging.h \
   cpu/neighbour_list.h \

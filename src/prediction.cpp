@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/backend.h"
+#include "cpu/gaps.h"
 #include "cpu/local_kriging.h"
 #include "cpu/prediction_sets.h"
 #include "glue.h"
@@ -70,7 +71,7 @@ Neighbourhoods sets_for(const Rcpp::List& wanted, const std::vector<std::int32_t
   const cpu::PointList space = beside(tree, wanted["coordinates"], rows);
   const Rcpp::NumericMatrix points = wanted["points"];
   const int budget = wanted["budget"];
-  const bool are_left_out = wanted["are_left_out"];
+  const bool are_left_out = wanted["are_left_out"], are_in_gaps = wanted["are_in_gaps"];
   require(whole(points).nrow() == space.count && points.ncol() == summaries->inputs(),
           "new points must have the model's inputs");
   require(budget >= 0 && (!are_left_out || space.count == tree.points()),
@@ -81,7 +82,8 @@ Neighbourhoods sets_for(const Rcpp::List& wanted, const std::vector<std::int32_t
       lists_of(wanted["earlier"], space.count, rows, [](int own) { return own; });
   require(earlier.cells == nullptr || rows == first_rows(space.count), "each point must be drawn");
   return cpu::prediction_sets(
-      *summaries, {space, points.begin(), budget, are_left_out, nearest, earlier, jitter}, rows,
+      *summaries,
+      {space, points.begin(), budget, are_left_out, are_in_gaps, nearest, earlier, jitter}, rows,
       with_data);
 }
 
@@ -122,12 +124,18 @@ SEXP native_set_cell_data(SEXP summaries, Rcpp::NumericMatrix data) {
   });
 }
 
+// An `order` of the points in which those that follow each other are near; and if `finds_gaps`, the
+// `rows` and `centres` of cpu::Gaps.
 // [[Rcpp::export(rng = false)]]
-SEXP native_locality_order(SEXP summaries, Rcpp::NumericMatrix coordinates) {
+SEXP native_locate_points(SEXP summaries, Rcpp::NumericMatrix coordinates, bool finds_gaps) {
   return guarded([&] {
     const auto cells = still_held<CellSummaries>(summaries);
     const std::vector<std::int32_t> rows = first_rows(whole(coordinates).ncol());
-    return cells->tree().locality_order(beside(cells->tree(), coordinates, rows), rows);
+    const cpu::PointList points = beside(cells->tree(), coordinates, rows);
+    const std::vector<std::int32_t> order = cells->tree().locality_order(points, rows);
+    const cpu::Gaps gaps = finds_gaps ? cpu::find_gaps(cells->tree(), points, order) : cpu::Gaps{};
+    return Rcpp::List::create(Rcpp::Named("order") = order, Rcpp::Named("rows") = gaps.rows,
+                              Rcpp::Named("centres") = gaps.centres);
   });
 }
 

@@ -34,7 +34,6 @@ class CellSummaries::Merger {
         tree_(all.tree()),
         totals_(totals),
         three_(3 * all.inputs_),
-        middle_(tree_.axes()),
         chunk_(covariance, Cells(three_.data(), 3), Cells(three_.data(), 3)) {}
 
   void merge(Cell cell) {
@@ -110,8 +109,8 @@ class CellSummaries::Merger {
     return of_a * of_a * error_a + of_b * of_b * error_b + 2 * of_a * of_b * shared;
   }
 
-  // With little noise, one observation from the middle says more than an average that is blurred.
-  Cell stand_in(Cell cell) {
+  // With little noise, one observation says more than an average that is blurred.
+  Cell stand_in(Cell cell) const {
     const auto variance = [&](Cell own) {
       return own == kNothing ? kInfinity : all_.variance(own);
     };
@@ -121,23 +120,13 @@ class CellSummaries::Merger {
     if (variance(cell) <= kMostBlur * variance(best)) {
       return variance(cell) < kInfinity ? cell : kNothing;
     }
-    const double *low = tree_.box(cell), *high = low + tree_.axes();
-    for (Index axis = 0; axis < tree_.axes(); ++axis) {
-      // Off the centre, where a grid would have ties.
-      const double share = 0.5 - 0.01 / std::sqrt(static_cast<double>(axis) + 2);
-      middle_[axis] = low[axis] + share * (high[axis] - low[axis]);
-    }
-    Cell central = cell;
-    do {
-      central = tree_.nearer_half(middle_.data(), central);
-    } while (!tree_.is_leaf(central) && all_.grade(central).stand_in != central);
-    return variance(central) <= 2.1 * variance(best) ? central : best;
+    return best;
   }
 
   CellSummaries& all_;
   const CellTree& tree_;
   std::vector<Totals>& totals_;
-  std::vector<double> three_, middle_;
+  std::vector<double> three_;
   CovarianceChunk chunk_;
 };
 

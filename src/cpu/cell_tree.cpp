@@ -25,6 +25,7 @@ CellTree::CellTree(const PointList& points)
       numbers_(points.count),
       leaves_(points.count) {
   std::vector<double> coordinates(points[0], points[points.count]);
+  for (Index axis = 0; axis < axes_; ++axis) squared_caps_.push_back(cap(axis) * cap(axis));
   std::iota(numbers_.begin(), numbers_.end(), 0);
   runs_[kRoot] = {0, 0, static_cast<std::int32_t>(points.count)};
   const auto is_small = [&](Cell cell) {
@@ -110,17 +111,6 @@ double CellTree::diameter(Cell cell) const {
   for (Index axis = 0; axis < axes_; ++axis) {
     const double side = std::min(box(cell)[axes_ + axis] - box(cell)[axis], cap(axis));
     sum += side * side;
-  }
-  return sum;
-}
-
-double CellTree::distance(const double* at, Cell cell) const {
-  const double *low = box(cell), *high = low + axes_;
-  double sum = 0;
-  for (Index axis = 0; axis < axes_; ++axis) {
-    const double outside = std::max({low[axis] - at[axis], at[axis] - high[axis], 0.0});
-    const double gap = std::min(outside, cap(axis));
-    sum += gap * gap;
   }
   return sum;
 }

@@ -32,8 +32,10 @@ class CellTree {
   Cell upper(Cell cell) const { return lower(cell) + 1; }
   Cell leaf_of(Index point) const { return leaves_[point]; }
   std::int32_t point_in(Cell leaf) const { return numbers_[runs_[leaf].first]; }
-  bool holds(Cell cell, Cell leaf) const {
-    return runs_[cell].first <= runs_[leaf].first && runs_[leaf].first < runs_[cell].end;
+  Index points_in(Cell cell) const { return runs_[cell].end - runs_[cell].first; }
+  // For a `part` that is no larger than the cell.
+  bool holds(Cell cell, Cell part) const {
+    return runs_[cell].first <= runs_[part].first && runs_[part].first < runs_[cell].end;
   }
 
   // The lowest coordinates in a cell, and then the highest.
@@ -42,11 +44,21 @@ class CellTree {
 
   // Both are squared.
   double diameter(Cell cell) const;
-  double distance(const double* at, Cell cell) const;
-
-  Cell nearer_half(const double* at, Cell cell) const {
-    return distance(at, upper(cell)) < distance(at, lower(cell)) ? upper(cell) : lower(cell);
+  double distance(const double* at, Cell cell) const {
+    const double *low = box(cell), *high = low + axes_;
+    double sum = 0;
+    for (Index axis = 0; axis < axes_; ++axis) {
+      const double outside = at[axis] - std::min(std::max(at[axis], low[axis]), high[axis]);
+      sum += std::min(outside * outside, squared_caps_[axis]);
+    }
+    return sum;
   }
+
+  // A tie, even to within rounding, goes to the lower.
+  Cell nearer_of_pair(const double* at, Cell lower) const {
+    return lower + (distance(at, lower + 1) < (1 - 1e-9) * distance(at, lower) ? 1 : 0);
+  }
+  Cell nearer_half(const double* at, Cell cell) const { return nearer_of_pair(at, lower(cell)); }
 
   // An order of some `rows` of other points, in which those that follow each other are near the
   // same cells.
@@ -67,7 +79,7 @@ class CellTree {
   void list_upwards(Cell cell, std::vector<Cell>& list) const;
 
   Index axes_;
-  std::vector<double> caps_, boxes_;
+  std::vector<double> caps_, squared_caps_, boxes_;
   std::vector<Run> runs_;
   std::vector<std::int32_t> numbers_;
   std::vector<Cell> leaves_;

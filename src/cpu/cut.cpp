@@ -7,18 +7,24 @@ namespace {
 
 // The bars for the first place in a set, and for the last. They were tuned against exact
 // predictions, as in bench/vecchia-predict.R, and the optimum is flat.
-constexpr double kFirstLoss = 0.1, kLastLoss = 10;
-constexpr double kFirstNarrowness = 0.15003, kLastNarrowness = 2.5;
+struct Ramp {
+  double first, last;
+
+  double at(double filled) const { return first * std::pow(last / first, filled); }
+};
+constexpr Ramp kLoss{0.1, 10}, kNarrowness{0.05003, 2.5}, kNarrownessInGap{0.03001, 0.8};
+
+// A nearer part stands in unless its error variance is this many times the best part's.
+constexpr double kMostWorse = 2.1;
 
 }  // namespace
 
-Cutter::Cutter(const CellSummaries& summaries, Index budget)
+Cutter::Cutter(const CellSummaries& summaries, Index budget, bool in_gap)
     : summaries_(summaries), tree_(summaries.tree()), bars_(budget) {
   for (Index place = 0; place < budget; ++place) {
     const double filled = static_cast<double>(place) / static_cast<double>(budget);
-    const double narrowness =
-        kFirstNarrowness * std::pow(kLastNarrowness / kFirstNarrowness, filled);
-    bars_[place] = {static_cast<float>(kFirstLoss * std::pow(kLastLoss / kFirstLoss, filled)),
+    const double narrowness = (in_gap ? kNarrownessInGap : kNarrowness).at(filled);
+    bars_[place] = {static_cast<float>(kLoss.at(filled)),
                     static_cast<float>(narrowness * narrowness)};
   }
 }
@@ -112,6 +118,17 @@ void Cutter::use_what_is_left() {
   }
 }
 
+// Where an average is too blurred, the nearest part says most: it screens those behind it.
+Cell Cutter::stand_in(Cell cell) const {
+  const Cell best = summaries_.grade(cell).stand_in;
+  if (best == cell) return cell;
+  while (summaries_.grade(cell).stand_in != cell && summaries_.grade(cell).lower != 0) {
+    const Cell lower = summaries_.grade(cell).lower;
+    cell = tree_.nearer_of_pair(at_, lower);
+  }
+  return summaries_.variance(cell) <= kMostWorse * summaries_.variance(best) ? cell : best;
+}
+
 const std::vector<Cell>& Cutter::cut(const double* at, Cell left_out) {
   at_ = at;
   left_out_ = left_out;
@@ -123,7 +140,7 @@ const std::vector<Cell>& Cutter::cut(const double* at, Cell left_out) {
   const Index axes = tree_.caps().empty() ? tree_.axes() : 0;
   axes == 2 ? search<2>() : axes == 3 ? search<3>() : search<0>();
   if (taken_.size() < bars_.size()) use_what_is_left();
-  for (const Met& met : taken_) found_.push_back(summaries_.grade(met.cell).stand_in);
+  for (const Met& met : taken_) found_.push_back(stand_in(met.cell));
   return found_;
 }
 

@@ -16,7 +16,7 @@ namespace gpugp::cpu {
 // cells are therefore the nearest observations, and in many dimensions all are.
 class Cutter {
  public:
-  Cutter(const CellSummaries& summaries, Index budget);
+  Cutter(const CellSummaries& summaries, Index budget, bool in_gap);
 
   // The stand-ins of at most `budget` cells, about nearest first, and without leaf `left_out`.
   const std::vector<Cell>& cut(const double* at, Cell left_out);
@@ -41,6 +41,7 @@ class Cutter {
   template <int kAxes>
   void meet(Cell cell);
   bool holds_left_out(Cell cell) const { return left_out_ != 0 && tree_.holds(cell, left_out_); }
+  Cell stand_in(Cell cell) const;
   void use_what_is_left();
 
   const CellSummaries& summaries_;

@@ -27,6 +27,24 @@ Index sets_per_task(const Neighbourhoods& sets, const Covariance& covariance) {
   return 1 + static_cast<Index>(kFlopsPerTask / sets.flops(covariance));
 }
 
+std::vector<Range> kriging_tasks(const Neighbourhoods& sets, const Covariance& covariance) {
+  const Index fresh = std::max<Index>(sets.size / 8, 1);
+  const Index most = fresh * (1 + sets_per_task(sets, covariance));
+  std::vector<Range> tasks;
+  Index cost = most;
+  for (Index set = 0; set < sets.count(); ++set) {
+    const std::int32_t* own = &sets.members[set * sets.size];
+    if (cost >= most) {
+      tasks.push_back({set, set});
+      cost = fresh;
+    } else {
+      cost += std::equal(own, own + sets.size - 1, own - sets.size) ? 1 : fresh;
+    }
+    ++tasks.back().end;
+  }
+  return tasks;
+}
+
 Neighbourhood::Neighbourhood(const Neighbourhoods& sets, const Covariance& covariance,
                              double noise_variance)
     : sets_(sets),
@@ -42,14 +60,18 @@ CovarianceChunk Neighbourhood::chunk_for(const Covariance& covariance) {
 }
 
 void Neighbourhood::load(Index set) {
+  const std::int32_t* const before = members_;
+  const Index had = neighbours_;
   members_ = &sets_.members[set * sets_.size];
   neighbours_ = sets_.size - 1;
   for (; *members_ == Neighbourhoods::kAbsent; ++members_) --neighbours_;
   const Index width = sets_.width();
-  for (Index place = 0; place <= neighbours_; ++place) {
+  const bool is_same = had == neighbours_ && std::equal(members_, members_ + had, before);
+  for (Index place = is_same ? neighbours_ : 0; place <= neighbours_; ++place) {
     const double* record = &sets_.records[members_[place] * width];
     for (Index k = 0; k < width; ++k) points_(place, k) = record[k];
   }
+  if (is_same) return;
   for (Index col = 0; col < neighbours_; ++col) {
     fill(chunk_, col + 1, col, &factor_(0, col));
     factor_(col, col) += own_variance(col);

@@ -15,7 +15,8 @@ class Neighbourhood {
   Neighbourhood(const Neighbourhood&) = delete;
   Neighbourhood& operator=(const Neighbourhood&) = delete;
 
-  // Factors the neighbours' covariance. If that fails, what follows is NaN.
+  // Factors the neighbours' covariance, unless they are those of the set before. If that fails,
+  // what follows is NaN.
   void load(Index set);
 
   Index neighbours() const { return neighbours_; }
@@ -57,6 +58,9 @@ class Neighbourhood {
 
 // How many sets make a task for a thread.
 Index sets_per_task(const Neighbourhoods& sets, const Covariance& covariance);
+
+// Tasks for kriging, in which a set costs little if it has the neighbours of the one before.
+std::vector<Range> kriging_tasks(const Neighbourhoods& sets, const Covariance& covariance);
 
 }  // namespace gpugp::cpu
 

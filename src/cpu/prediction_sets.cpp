@@ -86,12 +86,20 @@ Neighbourhoods prediction_sets(const CellSummaries& summaries, const NewPoints& 
   };
   std::vector<std::vector<Cell>> named(tasks);
   parallel_for(tasks, [&](Index task) {
-    const auto cutter = std::make_unique<Cutter>(summaries, points.budget);
+    const auto cutter = std::make_unique<Cutter>(summaries, points.budget, points.are_in_gaps);
     std::vector<Cell> cells;
     Numbering number(cells);
+    const bool can_share = !points.are_left_out && points.earlier.cells == nullptr;
+    Index before = -1;
     for_each_set(task, [&](Index set, std::int32_t* members) {
       std::int32_t* last = members + sets.size - 1;
       *last = pending(set);
+      const double* at = points.space[rows[set]];
+      if (before >= 0 && std::equal(at, at + points.space.dimensions, points.space[rows[before]])) {
+        std::copy_n(&sets.members[before * sets.size], sets.size - 1, members);
+        return;
+      }
+      if (can_share) before = set;
       std::fill(members, fill_set(summaries, points, rows[set], *cutter, number, last),
                 Neighbourhoods::kAbsent);
     });
@@ -131,14 +139,15 @@ Neighbourhoods prediction_sets(const CellSummaries& summaries, const NewPoints& 
 
 // With the set held fixed, only k, the covariances with the last point, moves.
 std::vector<double> kriging_slopes(const Neighbourhoods& sets, const Covariance& covariance) {
-  const Index count = sets.count(), each = sets_per_task(sets, covariance);
+  const Index count = sets.count();
+  const std::vector<Range> tasks = kriging_tasks(sets, covariance);
   std::vector<double> result(count * (sets.columns + 1) * sets.inputs);
-  parallel_for(ceil_divide(count, each), [&](Index task) {
+  parallel_for(static_cast<Index>(tasks.size()), [&](Index task) {
     Neighbourhood set(sets, covariance, 0);
     CovarianceChunk chunk = set.chunk_for(covariance);
     Eigen::VectorXd weights, slope;
     Eigen::MatrixXd by_input;
-    for (Index own = task * each; own < std::min(count, (task + 1) * each); ++own) {
+    for (Index own = tasks[task].first; own < tasks[task].end; ++own) {
       set.load(own);
       const Index last = set.neighbours();
       if (std::isnan(set.regress(chunk, weights))) throw NotPositiveDefinite(last);

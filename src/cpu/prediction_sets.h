@@ -24,6 +24,7 @@ struct NewPoints {
   const double* points;  // column-major, as the summaries' were
   Index budget;          // how many cells each is given
   bool are_left_out;     // whether they are the observations' own points, each without its datum
+  bool are_in_gaps;      // as in gaps.h, whose centres `space` then holds
   Lists nearest;         // if any, the observations to take instead of a cut
   Lists earlier;         // other new points that each is also given
   double jitter;         // their variance, and the least that a cell has

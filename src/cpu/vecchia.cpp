@@ -76,13 +76,14 @@ class HostSums final : public VecchiaSums {
   }
 
   std::vector<double> krige(const Covariance& covariance, const Covariance& target) override {
-    const Index count = sets_.count(), each = sets_per_task(sets_, covariance);
+    const Index count = sets_.count();
+    const std::vector<Range> tasks = kriging_tasks(sets_, covariance);
     std::vector<double> result(count * (sets_.columns + 1));
-    parallel_for(ceil_divide(count, each), [&](Index task) {
+    parallel_for(static_cast<Index>(tasks.size()), [&](Index task) {
       Neighbourhood set(sets_, covariance, 0);
       CovarianceChunk chunk = set.chunk_for(target);
       Eigen::VectorXd weights;
-      for (Index own = task * each; own < std::min(count, (task + 1) * each); ++own) {
+      for (Index own = tasks[task].first; own < tasks[task].end; ++own) {
         set.load(own);
         const double explained = set.regress(chunk, weights);
         if (std::isnan(explained)) throw NotPositiveDefinite(own + 1);
