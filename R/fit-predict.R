@@ -9,7 +9,9 @@
 #' quantiles of a new observation.
 #'
 #' Work goes in batches, so device memory does not grow with `newdata`. Means need no Cholesky
-#' factor. Standard errors reuse the fit's, or rebuild it if it has been dropped.
+#' factor. Standard errors reuse the fit's, or rebuild it if it has been dropped. [gp_vecchia] says
+#' how that approximation predicts. A long prediction can be interrupted, and in an interactive
+#' session shows its progress.
 #'
 #' @param object A fit from [gp_fit()].
 #' @param newdata A data frame; by default, the training rows. Rows with missing values give `NA`.
@@ -25,7 +27,7 @@
 #' @param random With `FALSE`, the [random effects][gp_models] are left out.
 #' @param block_points How many points stand for each polygon of `newdata`; see [gp_spatial].
 #' @param cluster For a fit by [Vecchia's approximation][gp_vecchia], a cluster of the 'parallel'
-#'   package whose workers share the rows. The answer is the same.
+#'   package whose workers share the rows. The answer is the same. An exact fit refuses it.
 #' @param ... Must be empty.
 #' @return A vector, or with an `interval` a matrix of `fit`, `lwr` and `upr`. With `se.fit`, a list
 #'   of that `fit`, `se.fit`, `df` (infinite) and `residual.scale` (the noise's standard deviation).

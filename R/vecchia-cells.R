@@ -41,6 +41,7 @@ cell_summaries <- function(solver, system, columns = NULL) {
 release_cells <- function(solver) {
   for (owner in c(solver$cells$summaries, solver$cells$tree)) native_release(owner)
   solver$cells <- NULL
+  if (!is.null(solver$inner)) release_cells(solver$inner$value)
 }
 
 # For each input: its period if it is a circle, NaN for a factor, and otherwise 0.

@@ -25,7 +25,8 @@
 #' [predict()][predict.gp_fit] conditions each new point on twice as many summaries of the data as
 #' there are `neighbours`: single rows nearby, and averages of ever more rows further away. So noise
 #' is averaged out as by the exact method, and no row's answer depends on which others are asked
-#' for. A first prediction builds the summaries, and later ones reuse them.
+#' for. A point in a gap of the data gets four times as many, which takes longer. A first prediction
+#' builds the summaries, and later ones reuse them until [gp_release()].
 #'
 #' [simulate()][simulate.gp_fit] draws about that mean, one point after another. The `cov` of
 #' [gp_posterior()] has the correlations of such draws, and its `gradient` is the slope between the
@@ -58,6 +59,9 @@
 #' few sums. Workers take the GPUs of their host in turn, unless [gpu_use()] or `GPUGP_DEVICE` has
 #' chosen for them. With the exact method or `latent`, [gp_fit()] spreads its `starts` over the
 #' workers instead.
+#'
+#' [predict()][predict.gp_fit] takes a `cluster` too, and sends every worker all the observations
+#' and a share of the new rows. Draws and [gp_posterior()] are joint, and cannot be split.
 #'
 #' If a worker dies, the error has the class `gpugp_worker_failed`, and its `parameters` will do as
 #' `starts`. They are the best so far, or with the exact method the first start. Make a new cluster

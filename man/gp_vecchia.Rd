@@ -36,7 +36,8 @@ that of \code{\link[=gp_loglik]{gp_loglik()}} at the same parameters.
 \link[=predict.gp_fit]{predict()} conditions each new point on twice as many summaries of the data as
 there are \code{neighbours}: single rows nearby, and averages of ever more rows further away. So noise
 is averaged out as by the exact method, and no row's answer depends on which others are asked
-for. A first prediction builds the summaries, and later ones reuse them.
+for. A point in a gap of the data gets four times as many, which takes longer. A first prediction
+builds the summaries, and later ones reuse them until \code{\link[=gp_release]{gp_release()}}.
 
 \link[=simulate.gp_fit]{simulate()} draws about that mean, one point after another. The \code{cov} of
 \code{\link[=gp_posterior]{gp_posterior()}} has the correlations of such draws, and its \code{gradient} is the slope between the
@@ -75,6 +76,9 @@ Each worker gets a share of the rows once. An evaluation then sends parameters, 
 few sums. Workers take the GPUs of their host in turn, unless \code{\link[=gpu_use]{gpu_use()}} or \code{GPUGP_DEVICE} has
 chosen for them. With the exact method or \code{latent}, \code{\link[=gp_fit]{gp_fit()}} spreads its \code{starts} over the
 workers instead.
+
+\link[=predict.gp_fit]{predict()} takes a \code{cluster} too, and sends every worker all the observations
+and a share of the new rows. Draws and \code{\link[=gp_posterior]{gp_posterior()}} are joint, and cannot be split.
 
 If a worker dies, the error has the class \code{gpugp_worker_failed}, and its \code{parameters} will do as
 \code{starts}. They are the best so far, or with the exact method the first start. Make a new cluster

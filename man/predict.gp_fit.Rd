@@ -45,7 +45,7 @@ default the fit's own are evaluated there. For a binomial response the weights a
 \item{block_points}{How many points stand for each polygon of \code{newdata}; see \link{gp_spatial}.}
 
 \item{cluster}{For a fit by \link[=gp_vecchia]{Vecchia's approximation}, a cluster of the 'parallel'
-package whose workers share the rows. The answer is the same.}
+package whose workers share the rows. The answer is the same. An exact fit refuses it.}
 }
 \value{
 A vector, or with an \code{interval} a matrix of \code{fit}, \code{lwr} and \code{upr}. With \code{se.fit}, a list
@@ -64,7 +64,9 @@ Confidence limits are those of the linear predictor, transformed, and prediction
 quantiles of a new observation.
 
 Work goes in batches, so device memory does not grow with \code{newdata}. Means need no Cholesky
-factor. Standard errors reuse the fit's, or rebuild it if it has been dropped.
+factor. Standard errors reuse the fit's, or rebuild it if it has been dropped. \link{gp_vecchia} says
+how that approximation predicts. A long prediction can be interrupted, and in an interactive
+session shows its progress.
 }
 \examples{
 fit <- gp_fit(log(Ozone) ~ Temp + Wind, airquality)

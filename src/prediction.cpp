@@ -132,7 +132,7 @@ SEXP native_locate_points(SEXP summaries, Rcpp::NumericMatrix coordinates, bool 
     const auto cells = still_held<CellSummaries>(summaries);
     const std::vector<std::int32_t> rows = first_rows(whole(coordinates).ncol());
     const cpu::PointList points = beside(cells->tree(), coordinates, rows);
-    const std::vector<std::int32_t> order = cells->tree().locality_order(points, rows);
+    const std::vector<std::int32_t> order = cells->tree().locality_order(points);
     const cpu::Gaps gaps = finds_gaps ? cpu::find_gaps(cells->tree(), points, order) : cpu::Gaps{};
     return Rcpp::List::create(Rcpp::Named("order") = order, Rcpp::Named("rows") = gaps.rows,
                               Rcpp::Named("centres") = gaps.centres);

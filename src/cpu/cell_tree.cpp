@@ -116,17 +116,15 @@ double CellTree::diameter(Cell cell) const {
 }
 
 // A counting sort by the first place of a small cell near each point.
-std::vector<std::int32_t> CellTree::locality_order(const PointList& others,
-                                                   const std::vector<std::int32_t>& rows) const {
-  const auto count = static_cast<Index>(rows.size());
+std::vector<std::int32_t> CellTree::locality_order(const PointList& others) const {
+  const Index count = others.count;
   const Index bin_size = std::max<Index>(64, points() / std::max<Index>(count, 1));
   std::vector<std::int32_t> bins(count), order(count);
   parallel_for(ceil_divide(count, kPointsPerTask), [&](Index task) {
     const Index end = std::min(count, (task + 1) * kPointsPerTask);
     for (Index own = task * kPointsPerTask; own < end; ++own) {
       Cell cell = kRoot;
-      while (runs_[cell].end - runs_[cell].first > bin_size)
-        cell = nearer_half(others[rows[own]], cell);
+      while (runs_[cell].end - runs_[cell].first > bin_size) cell = nearer_half(others[own], cell);
       bins[own] = static_cast<std::int32_t>(runs_[cell].first / bin_size);
     }
   });

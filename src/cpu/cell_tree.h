@@ -60,10 +60,9 @@ class CellTree {
   }
   Cell nearer_half(const double* at, Cell cell) const { return nearer_of_pair(at, lower(cell)); }
 
-  // An order of some `rows` of other points, in which those that follow each other are near the
+  // An order of other points, in which those that follow each other are near the
   // same cells.
-  std::vector<std::int32_t> locality_order(const PointList& others,
-                                           const std::vector<std::int32_t>& rows) const;
+  std::vector<std::int32_t> locality_order(const PointList& others) const;
 
   // Gives `visit` runs of all the cells, each cell after its halves. It is called in parallel.
   void upwards(const std::function<void(const std::vector<Cell>&)>& visit) const;

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 #include <memory>
+#include <numeric>
 
 #include "core/error.h"
 #include "cpu/cut.h"
@@ -77,7 +78,9 @@ Neighbourhoods prediction_sets(const CellSummaries& summaries, const NewPoints& 
   sets.size = points.budget + points.earlier.size + 1;
   sets.members.resize(count * sets.size);
 
-  const std::vector<std::int32_t> order = summaries.tree().locality_order(points.space, rows);
+  std::vector<std::int32_t> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  if (points.earlier.cells != nullptr) order = summaries.tree().locality_order(points.space);
   const Index tasks = ceil_divide(count, kSetsPerTask), width = sets.width();
   const auto for_each_set = [&](Index task, auto body) {
     for (Index k = task * kSetsPerTask; k < std::min(count, (task + 1) * kSetsPerTask); ++k) {

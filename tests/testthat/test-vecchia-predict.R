@@ -10,7 +10,10 @@ observed <- function(data, noise_sd) {
 in_hole <- function(data) (data$a - 0.45)^2 + (data$b - 0.5)^2 < 0.3^2
 
 fit_at <- function(data, covariance, noise_sd, formula = y ~ a + b, method = "vecchia", ...) {
-  gp_fit(formula, data, covariance, noise_sd = noise_sd, optimize = FALSE, method = method, ...)
+  suppressWarnings(
+    gp_fit(formula, data, covariance, noise_sd = noise_sd, optimize = FALSE, method = method, ...),
+    classes = "gpugp_poor_approximation"
+  )
 }
 
 # The `mean`'s distance from the exact one in standard errors, and the ratio of those, as the `se`.
