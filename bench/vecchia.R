@@ -1,14 +1,17 @@
 # Vecchia's approximation, beside GpGp. Each call runs one part:
-#   Rscript bench/vecchia.R DATA_FOLDER evaluate [ROWS]        one evaluation, on the device in use
-#   Rscript bench/vecchia.R DATA_FOLDER beside [ROWS]          the same, the CPU back end and GpGp
-#   Rscript bench/vecchia.R DATA_FOLDER fit [ROWS]             a whole fit, set-up included
+#   Rscript bench/vecchia.R DATA_FOLDER evaluate [ROWS [M]]    one evaluation, on the device in use
+#   Rscript bench/vecchia.R DATA_FOLDER weighted [ROWS [M]]    the same, with a weight for each row
+#   Rscript bench/vecchia.R DATA_FOLDER beside [ROWS [M]]      the same, the CPU back end and GpGp
+#   Rscript bench/vecchia.R DATA_FOLDER fit [ROWS [M]]         a whole fit, set-up included
 #   Rscript bench/vecchia.R DATA_FOLDER distance               from the exact satellite likelihood
 #   Rscript bench/vecchia.R DATA_FOLDER satellite|argo [WHO]   fits by "gpugp", "GpGp" or both
+# M is the number of neighbours, by default 30. `evaluate` takes several.
 source("bench/common.R")
 
 folder <- arguments[[1]]
 extra <- arguments[-(1:2)]
 rows <- function() as.double(c(extra, 1e6)[[1]])
+neighbour_counts <- function() if (length(extra) > 1) as.integer(extra[-1]) else 30L
 seconds <- function(work) system.time(work)[["elapsed"]]
 report <- function(...) writeLines(sprintf(...))
 
@@ -24,36 +27,44 @@ field_data <- function(n) {
   list(x = x, y = y)
 }
 
-time_evaluation <- function(data) {
+time_evaluation <- function(data, neighbours, weights = NULL) {
   n <- length(data$y)
   set_up <- seconds({
     objective <- gp_objective(
       data$x, data$y, cov_exponential(1, 0.05), 0.3, cbind(rep(1, n)),
-      method = "vecchia"
+      method = "vecchia", neighbours = neighbours, weights = weights
     )
   })
   ms <- time_ms(headline_job(objective))
   report(
-    "%s, %.0f rows, 30 neighbours: set-up %.1f s, value and gradient %.1f ms, peak %.0f MiB",
-    gpu_device(), n, set_up, ms, gpu_memory()$peak / 2^20
+    "%s, %.0f rows, %d neighbours: set-up %.1f s, value and gradient %.1f ms, peak %.0f MiB",
+    gpu_device(), n, neighbours, set_up, ms, gpu_memory()$peak / 2^20
   )
   invisible(ms)
 }
 
-beside <- function() {
+evaluate <- function(weights = NULL) {
+  data <- field_data(rows())
+  for (neighbours in neighbour_counts()) {
+    time_evaluation(data, neighbours, weights)
+    gc()
+  }
+}
+
+beside <- function(neighbours) {
   data <- field_data(rows())
   n <- length(data$y)
   times <- vapply(unique(c(gpu_device(), "cpu")), function(device) {
     previous <- gpu_use(device)
     on.exit(gpu_use(previous))
-    time_evaluation(data)
+    time_evaluation(data, neighbours)
   }, 0)
   # GpGp's own search is slow at this size, so it is given ours.
   metric <- list(column = 1:2, weight = c(1, 1), period = c(NA_real_, NA_real_))
   order <- gpugp:::ordered_rows(data$x, metric, "maxmin")
   x <- data$x[order, ]
   y <- data$y[order]
-  index <- t(gpugp:::nearest_members(x, metric, 0L, FALSE, 30L))[, 31:1] + 1
+  index <- t(gpugp:::nearest_members(x, metric, 0L, FALSE, neighbours))[, (neighbours + 1):1] + 1
   index[index == 0] <- NA
   ones <- cbind(rep(1, n))
   parameters <- c(1, 0.05, 0.09)
@@ -65,7 +76,10 @@ beside <- function() {
   value_only <- seconds(
     GpGp::vecchia_profbeta_loglik(parameters, "exponential_isotropic", y, ones, x, index)
   )
-  ours <- gp_loglik(x, y, cov_exponential(1, 0.05), 0.3, ones, method = "vecchia")
+  ours <- gp_loglik(
+    x, y, cov_exponential(1, 0.05), 0.3, ones,
+    method = "vecchia", neighbours = neighbours
+  )
   report("GpGp: value, gradient and Fisher information %.0f ms", 1000 * theirs)
   report("GpGp: value alone %.0f ms", 1000 * value_only)
   report("%s, without the information, is %.1f times as fast", names(times), 1000 * theirs / times)
@@ -73,10 +87,15 @@ beside <- function() {
   stopifnot(abs(ours / peer$loglik - 1) < 1e-9)
 }
 
-whole_fit <- function() {
+whole_fit <- function(neighbours) {
   field <- field_data(rows())
   data <- data.frame(field$x, y = field$y)
-  taken <- seconds(fit <- gp_fit(y ~ cbind(a, b), data, cov_exponential(), method = "vecchia"))
+  taken <- seconds({
+    fit <- gp_fit(
+      y ~ cbind(a, b), data, cov_exponential(),
+      method = "vecchia", neighbours = neighbours
+    )
+  })
   print(coef(fit))
   report(
     "%s, %d rows: fitted in %.1f s, with %d evaluations on all rows (%s)",
@@ -169,9 +188,10 @@ argo <- function() {
 }
 
 switch(arguments[[2]],
-  evaluate = time_evaluation(field_data(rows())),
-  beside = beside(),
-  fit = whole_fit(),
+  evaluate = evaluate(),
+  weighted = evaluate(rep_len(c(0.5, 1, 2), rows())),
+  beside = beside(neighbour_counts()[[1]]),
+  fit = whole_fit(neighbour_counts()[[1]]),
   distance = distance(),
   satellite = satellite(),
   argo = argo(),

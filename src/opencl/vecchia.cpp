@@ -14,8 +14,10 @@ namespace {
 using Job = trials::VecchiaJob;
 
 constexpr Index kGroupsPerUnit = 32;
-// A group adds in the device's precision, so its run of sets is kept short.
-constexpr Index kSetsPerGroup = 64;
+// In single precision a team adds up one batch, so its run of sets is kept short.
+constexpr Index kSetsPerTeam = 64;
+// More teams share out a batch more evenly, but the host must read the sums of each.
+constexpr Index kBytesOfSums = Index{4} << 20;
 
 std::string form_of(const Covariance& covariance) {
   std::vector<int> firsts;
@@ -36,6 +38,68 @@ struct Loaded {
 
   Index leaves = 0, entries = 0;
   std::vector<Index> place;
+};
+
+// How vecchia.cl is laid out for a job.
+struct Shape {
+  Shape(const OpenClBackend& backend, const Neighbourhoods& sets, const Covariance& covariance,
+        Job job)
+      : job(job),
+        size(sets.size),
+        inputs(sets.inputs),
+        columns(job == Job::Value || job == Job::Gradient ? sets.columns : 0),
+        extra(job == Job::Adjoint ? 1 : columns) {
+    const Limits& limits = backend.limits();
+    const bool is_nvidia = limits.capability > 0;
+    // The least local memory that Limits allows for each kind of device, less the driver's share.
+    const Index kibibytes = is_nvidia ? 47 : limits.side == Limits::kSmallSide ? 7 : 31;
+    const Index local_reals = kibibytes * 1024 / backend.real_bytes();
+    // Half of the rows are finished half way, so a small set wants an item for every two.
+    items = size <= 16 ? 8 : size <= 32 ? 16 : size <= 64 ? 32 : 64;
+    if (is_nvidia && size > 64) items = size <= 96 ? 96 : 128;
+    // Around the default of 30 neighbours, more and larger groups are faster on an H100.
+    const Index least_group = items == 16 ? 64 : 32;
+    groups_per_unit = items == 16 ? 2 * kGroupsPerUnit : kGroupsPerUnit;
+    for (;; items *= 2) {
+      teams = ceil_divide(least_group, items);
+      lay_out(covariance);
+      in_local = teams * work <= local_reals;
+      if (in_local || teams == 1) break;
+    }
+    is_unrolled = is_nvidia && in_local && size <= 32;
+    if (!in_local) {
+      panel = 8;  // halves the reads, which now cost more than the arithmetic
+      lay_out(covariance);
+    }
+  }
+
+  std::string source() const {
+    return define("JOB", static_cast<Index>(job)) + define("SIZE", size) +
+           define("INPUTS", inputs) + define("COLUMNS", columns) + define("EXTRA", extra) +
+           define("ITEMS", items) + define("TEAMS", teams) + define("PANEL", panel) +
+           define("SUMS", sums) + define("LOADED", loaded) + define("WORK", work) +
+           define("IN_LOCAL", in_local ? 1 : 0) + define("IS_UNROLLED", is_unrolled ? 1 : 0);
+  }
+
+  Job job;
+  Index size, inputs, columns, extra;
+  Index items = 0, teams = 0, panel = 4, groups_per_unit = 0, sums = 0, loaded = 0, work = 0;
+  bool in_local = false, is_unrolled = false;
+
+ private:
+  void lay_out(const Covariance& covariance) {
+    const Index half = size * (size + 1) / 2;
+    sums = 1 + columns * columns;
+    work = half + size * (extra + inputs + 1) + panel * panel + 2;
+    if (job == Job::Gradient || job == Job::Adjoint) {
+      const Loaded by_level(covariance);
+      loaded = by_level.entries;
+      sums = CovarianceSums::count(covariance);
+      work = std::max(work + size + columns + by_level.leaves * half, items * sums);
+    }
+    // Teams read the same place at once, which must not be in the same bank.
+    if (teams > 1) work = round_up(work - 8, 16) + 8;
+  }
 };
 
 // The device keeps the records, and then the members, if each takes under half of the free memory.
@@ -72,9 +136,11 @@ class DeviceSums final : public VecchiaSums {
                        const UseRows& use) override {
     const Pass pass = prepare(Job::Regress, covariance, noise_variance, nullptr);
     const Pool::Buffer rows = take_for_batch(sets_.size);
+    std::vector<double> found;
     for_each_batch([&](const Batch& batch) {
       launch(pass, batch, rows, 0);
-      use(batch.first, batch.count, read_reals(rows, batch.count * sets_.size).data());
+      read_reals(rows, batch.count * sets_.size, found);
+      use(batch.first, batch.count, found.data());
     });
   }
 
@@ -95,7 +161,7 @@ class DeviceSums final : public VecchiaSums {
         prepare(Job::Krige, covariance, 0, backend_.upload_reals(covariance_table(target)));
     const Index cols = sets_.columns + 1;
     const Pool::Buffer rows = take_for_batch(sets_.size), kriged = take_for_batch(cols);
-    std::vector<double> result(sets_.count() * cols);
+    std::vector<double> result(sets_.count() * cols), found;
     for_each_batch([&](const Batch& batch) {
       launch(pass, batch, rows, 0);
       Launch smooth(backend_, "vecchia_smooth", {"vecchia_smooth.cl"});
@@ -106,7 +172,7 @@ class DeviceSums final : public VecchiaSums {
              << as_buffer(kriged);
       smooth.run(ceil_divide(batch.count * cols, 64),
                  {"Vecchia smoothing", 8 * cells(batch.count * cols, sets_.size)});
-      const std::vector<double> found = read_reals(kriged, batch.count * cols);
+      read_reals(kriged, batch.count * cols, found);
       for (Index col = 0; col < cols; ++col) {
         std::copy_n(&found[col * batch.count], batch.count,
                     &result[batch.first + col * sets_.count()]);
@@ -131,7 +197,8 @@ class DeviceSums final : public VecchiaSums {
     const Covariance& covariance;
     double noise_variance;
     Pool::Buffer table, given;
-    Index sums = 0, by_each = 0, groups = 0;
+    Shape shape;
+    Index groups = 0;
     std::string source = {};
     Pool::Buffer scratch = {}, by_member = {}, diagonal = {};
   };
@@ -145,14 +212,14 @@ class DeviceSums final : public VecchiaSums {
                     static_cast<Index>((use.limit - use.in_use) / parts));
   }
 
-  Index most_groups() const { return kGroupsPerUnit * backend_.limits().compute_units; }
+  Index least_teams() const { return kGroupsPerUnit * backend_.limits().compute_units; }
 
   Index batch_size(const Covariance& covariance) const {
     const double in_time =
         OpenClBackend::kSecondsPerLaunch * backend_.flops_per_second() / sets_.flops(covariance);
     const Index reals = (records_ ? 1 : 2 * sets_.width()) + 2 * Loaded(covariance).entries;
     const Index bytes = (reals * sets_.size + sets_.columns + 1) * backend_.real_bytes();
-    return std::max<Index>(1, std::min({kSetsPerGroup * most_groups(), affordable(4) / bytes,
+    return std::max<Index>(1, std::min({kSetsPerTeam * least_teams(), affordable(4) / bytes,
                                         static_cast<Index>(in_time)}));
   }
 
@@ -185,26 +252,32 @@ class DeviceSums final : public VecchiaSums {
     return {first, count, backend_.upload_reals(records), upload_members(renumbered.data(), count)};
   }
 
+  void clear_reals(const Pool::Buffer& buffer, Index count) const {
+    check(backend_.device().queue().enqueueFillBuffer(as_buffer(buffer), cl_int{0}, 0,
+                                                      count * backend_.real_bytes()),
+          "clearing memory");
+  }
+
   template <class Cell>
-  std::vector<Cell> read_cells(const Pool::Buffer& buffer, Index count) const {
-    std::vector<Cell> cells(count);
+  void read_cells(const Pool::Buffer& buffer, std::vector<Cell>& cells) const {
     check(backend_.device().queue().enqueueReadBuffer(as_buffer(buffer), CL_TRUE, 0,
                                                       cells.size() * sizeof(Cell), cells.data()),
           "reading a result");
-    return cells;
   }
 
-  std::vector<double> read_reals(const Pool::Buffer& buffer, Index count) const {
-    if (!backend_.is_single()) return read_cells<double>(buffer, count);
-    const std::vector<float> cells = read_cells<float>(buffer, count);
-    return {cells.begin(), cells.end()};
+  // Batches share `reals`, since fresh pages cost more than the copy.
+  void read_reals(const Pool::Buffer& buffer, Index count, std::vector<double>& reals) const {
+    reals.resize(count);
+    if (!backend_.is_single()) return read_cells(buffer, reals);
+    std::vector<float> cells(count);
+    read_cells(buffer, cells);
+    std::copy(cells.begin(), cells.end(), reals.begin());
   }
 
   // An absent member's derivatives are zero, so any record will do for it.
-  void add_by_loadings(const Covariance& covariance, const Pool::Buffer& by_member, Index first,
+  void add_by_loadings(const Covariance& covariance, const std::vector<double>& cells, Index first,
                        Index count, double* total) const {
     const Loaded loaded(covariance);
-    const std::vector<double> cells = read_reals(by_member, count * sets_.size * loaded.entries);
     const std::int32_t* members = &sets_.members[first * sets_.size];
     CovarianceSums::add_by_loadings(
         covariance, count * sets_.size,
@@ -233,29 +306,18 @@ class DeviceSums final : public VecchiaSums {
     if (keeps_records_ && !records_) records_ = backend_.upload_reals(sets_.records);
     if (batch_size_ == 0) batch_size_ = batch_size(covariance);
     const Pool::Buffer table = backend_.table_for(covariance);
-    Pass pass{job, covariance, noise_variance, table, given ? given : table};
-    const bool derives = job == Job::Gradient || job == Job::Adjoint;
-    const Index columns = job == Job::Value || job == Job::Gradient ? sets_.columns : 0;
-    const Index size = sets_.size, items = size <= 32 ? 32 : 64, bytes = backend_.real_bytes();
-    const Loaded loaded(covariance);
-    const Index halves = 1 + (derives ? loaded.leaves : 0);
-    pass.by_each = derives ? loaded.entries : 0;
-    pass.sums = derives ? CovarianceSums::count(covariance) : 1 + columns * columns;
-    const Index work =
-        std::max(halves * size * (size + 1) / 2 + size * (sets_.inputs + columns + 4) + 2 * columns,
-                 derives ? items * pass.sums : 0);
-    // The least local memory that Limits allows for each size of work-group.
-    const bool in_local = work * bytes <= Index{backend_.limits().side == 16 ? 31 : 7} * 1024;
-    pass.source = define("ITEMS", items) + define("SIZE", size) + define("INPUTS", sets_.inputs) +
-                  define("COLUMNS", columns) + define("JOB", static_cast<Index>(job)) +
-                  define("SUMS", pass.sums) + define("WORK", work) +
-                  define("IN_LOCAL", in_local ? 1 : 0) + define("LOADED", pass.by_each) +
-                  form_of(covariance);
-    const Index group_bytes = (pass.sums + (in_local ? 0 : work)) * bytes;
-    pass.groups = std::max<Index>(
-        1, std::min({affordable(8) / group_bytes, most_groups(), batch_size_, sets_.count()}));
-    pass.scratch = backend_.take_reals(in_local ? 1 : pass.groups * work);
-    pass.by_member = pass.by_each > 0 ? take_for_batch(size * pass.by_each) : pass.scratch;
+    const Shape shape(backend_, sets_, covariance, job);
+    Pass pass{job, covariance, noise_variance, table, given ? given : table, shape};
+    pass.source = shape.source() + form_of(covariance);
+    const Index scratch = shape.in_local ? 0 : shape.teams * shape.work;
+    const Index group_bytes = (shape.teams * shape.sums + scratch) * backend_.real_bytes();
+    const Index useful = ceil_divide(std::min(batch_size_, sets_.count()), shape.teams);
+    const Index wanted = std::clamp(
+        kBytesOfSums / (shape.teams * shape.sums * backend_.real_bytes()),
+        least_teams() / shape.teams, shape.groups_per_unit * backend_.limits().compute_units);
+    pass.groups = std::max<Index>(1, std::min({affordable(8) / group_bytes, wanted, useful}));
+    pass.scratch = backend_.take_reals(std::max<Index>(1, pass.groups * scratch));
+    pass.by_member = shape.loaded > 0 ? take_for_batch(sets_.size * shape.loaded) : pass.scratch;
     return pass;
   }
 
@@ -266,7 +328,7 @@ class DeviceSums final : public VecchiaSums {
                                               "Vecchia kriging"};
     Launch launch(backend_, "vecchia",
                   {"special_functions.h", "covariance_formulas.h", "covariance_terms.h",
-                   "covariance_table.cl", "vecchia.cl"},
+                   "covariance_table.cl", "vecchia_factor.cl", "vecchia.cl"},
                   pass.source);
     launch.checked_by(trials::vecchia(pass.covariance, sets_, pass.job));
     launch << static_cast<cl_int>(batch.count) << cl_long{first * sets_.size}
@@ -275,7 +337,7 @@ class DeviceSums final : public VecchiaSums {
            << as_buffer(batch.members) << as_buffer(pass.scratch) << as_buffer(result)
            << as_buffer(pass.by_member) << cl_int{pass.diagonal != nullptr}
            << as_buffer(pass.diagonal ? pass.diagonal : pass.scratch);
-    launch.run(std::min(pass.groups, batch.count),
+    launch.run(std::min(pass.groups, ceil_divide(batch.count, pass.shape.teams)),
                {kLabels[static_cast<int>(pass.job)],
                 static_cast<double>(batch.count) * sets_.flops(pass.covariance)});
   }
@@ -284,22 +346,29 @@ class DeviceSums final : public VecchiaSums {
                           const Pool::Buffer& given, bool diagonal = false) {
     Pass pass = prepare(job, covariance, noise_variance, given);
     if (diagonal) pass.diagonal = take_for_batch(sets_.size);
-    const Pool::Buffer partial = backend_.take_reals(pass.groups * pass.sums);
-    const Index count = pass.sums + (job == Job::Value ? 0 : covariance.loading_count());
-    std::vector<double> total(count + (diagonal ? sets_.points() : 0));
+    const Index sums = pass.shape.sums, teams = pass.groups * pass.shape.teams;
+    const Pool::Buffer partial = backend_.take_reals(teams * sums);
+    const Index count = sums + (job == Job::Value ? 0 : covariance.loading_count());
+    std::vector<double> total(count + (diagonal ? sets_.points() : 0)), cells;
+    // Doubles add up on the device, and are read once.
+    const bool reads_each = backend_.is_single();
     for_each_batch([&](const Batch& batch) {
+      if (reads_each || batch.first == 0) clear_reals(partial, teams * sums);
       launch(pass, batch, partial, batch.first);
-      const Index used = std::min(pass.groups, batch.count);
-      const std::vector<double> parts = read_reals(partial, used * pass.sums);
-      for (Index group = 0; group < used; ++group) {
-        for (Index k = 0; k < pass.sums; ++k) total[k] += parts[group * pass.sums + k];
+      if (reads_each || batch.first + batch.count == sets_.count()) {
+        read_reals(partial, teams * sums, cells);
+        for (Index team = 0; team < teams; ++team) {
+          for (Index k = 0; k < sums; ++k) total[k] += cells[team * sums + k];
+        }
       }
       if (diagonal) {
-        const std::vector<double> cells = read_reals(pass.diagonal, batch.count * sets_.size);
+        read_reals(pass.diagonal, batch.count * sets_.size, cells);
         sets_.add_by_point(batch.first, batch.count, cells.data(), &total[count]);
       }
-      if (pass.by_each == 0) return;
-      add_by_loadings(covariance, pass.by_member, batch.first, batch.count, total.data());
+      if (pass.shape.loaded > 0) {
+        read_reals(pass.by_member, batch.count * sets_.size * pass.shape.loaded, cells);
+        add_by_loadings(covariance, cells, batch.first, batch.count, total.data());
+      }
     });
     return total;
   }

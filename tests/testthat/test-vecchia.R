@@ -67,6 +67,7 @@ test_on_devices("a small memory limit gives the same answer in batches", {
   for (bytes in c(3e5, 6e4)) {
     withr::local_options(gpugp.memory_limit = gpu_memory()$in_use + bytes)
     expect_each_close(vecchia_parts(data), expected, tolerance = 1e-11)
+    expect_each_close(vecchia_parts(data, precision = "single"), expected, tolerance = 1e-2)
   }
   expect_error(loglik_parts(data), "method = \"vecchia\"", class = "gpugp_out_of_memory")
 })
@@ -220,7 +221,7 @@ line_sets <- function(count, size, columns = 0) {
 }
 
 test_on_devices("regressions and their adjoint are those of base R", {
-  for (size in c(11, 40)) {
+  for (size in if (is_slow_to_build()) c(11, 40) else c(11, 31, 40)) {
     sets <- line_sets(50, size)
     reference <- function(theta) {
       k <- sets$prior(theta[[1]], theta[[2]]) + diag(sets$known + theta[[3]])
@@ -242,6 +243,37 @@ test_on_devices("regressions and their adjoint are those of base R", {
     bars[sets$members < 0] <- NaN
     sums <- native_vecchia_adjoint(engine, described, 0.05, bars)
     expect_each_close(c(2 * 1.2 * sums[[2]], -2 * sums[[5]] / 0.3, sums[[1]]), slopes, 1e-6)
+  }
+})
+
+# Between these sizes a device changes its teams, or the memory that it works in.
+test_on_devices("sums are those of base R for sets of any size, and any number of them", {
+  sizes <- if (is_slow_to_build()) c(1, 18, 33) else c(1, 4, 18, 33, 65, 101, 130)
+  for (size in sizes) {
+    count <- size + sample(2:5, 1)
+    columns <- sample(3, 1)
+    sets <- line_sets(count, size, columns)
+    mixing <- crossprod(random_matrix(columns, columns))
+    summary_at <- function(sd, scale, known) {
+      k <- sets$prior(sd, scale) + diag(known, count)
+      root <- sets$each(function(set, absent) {
+        replace(double(count), set, solve(chol(k[set, set]))[, length(set)])
+      })
+      c(-2 * sum(log(diag(root))), crossprod(crossprod(root, sets$data)))
+    }
+    turn <- rnorm(count)
+    slopes <- apply(1e-6 * diag(4), 1, function(h) {
+      at <- function(h) summary_at(1.2 + h[[1]], 0.3 + h[[2]], sets$known + h[[3]] + h[[4]] * turn)
+      -sum(c(1, mixing) * (at(h) - at(-h))) / 4e-6
+    })
+    engine <- native_vecchia(sets$records, 1L, sets$members, current_place())
+    described <- sets$described(1.2, 0.3)
+    expect_each_close(
+      native_vecchia_sums(engine, described, 0, double()), summary_at(1.2, 0.3, sets$known), 1e-9
+    )
+    found <- split_sums(native_vecchia_sums(engine, described, 0, mixing, TRUE), count)
+    by_parameters <- found$sums[c(2, 5, 1)] * c(2 * 1.2, -2 / 0.3, 1)
+    expect_each_close(c(by_parameters, sum(turn * found$diagonal)), slopes, 1e-6, abs(slopes) + 1)
   }
 })
 
