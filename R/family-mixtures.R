@@ -20,7 +20,7 @@ normal_expectation <- function(integrand, mean, variance, centre, width) {
     -8.5, pmin.int(sharp[[1]], 0), pmin.int(pmax.int(sharp[[1]], 0), sharp[[2]]),
     pmin.int(pmax.int(sharp[[2]], 0), sharp[[3]]), pmax.int(sharp[[3]], 0), 8.5
   )
-  total <- mass <- 0
+  total <- mass <- double(length(mean))
   for (panel in 1:5) {
     span <- cuts[[panel + 1]] - cuts[[panel]]
     for (k in if (!all(span %in% 0)) seq_along(legendre_rule$nodes)) {

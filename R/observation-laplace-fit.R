@@ -21,7 +21,7 @@ response_law.gp_laplace <- function(fit) {
     lines = function(digits) {
       c(family_line(model, law, digits), dispersion_lines(model, own, digits))
     },
-    warn = function() if (is_separated(fit)) warn_of_separation() else warn_of_skewness(fit, law),
+    warn = function() warn_of_laplace(fit, law),
     draws = function(sizes, eta) {
       replace(eta, TRUE, law$draw(rep_len(sizes, length(eta)), as.vector(eta), law$value))
     },
@@ -134,10 +134,30 @@ laplace_trend_covariance <- function(fit) {
 # Whether only the ridge holds some combination of the trend's coefficients.
 is_separated <- function(fit) !is.null(fit$loose_root)
 
-warn_of_skewness <- function(fit, law) {
-  if (!law$is_concave || is.na(fit$search$converged)) {
-    return(invisible())
+warn_of_laplace <- function(fit, law) {
+  if (is_separated(fit)) {
+    warn_of_separation()
+  } else if (!is.na(fit$search$converged)) {
+    if (law$is_concave) warn_of_skewness(fit, law) else warn_of_interpolation(fit, law)
   }
+}
+
+# Where the process fits a row by itself, its density counts as a normal one of the same height and
+# the expected curvature. The area of that is not 1, and a search is drawn to the excess.
+warn_of_interpolation <- function(fit, law) {
+  curvature <- law$slopes(0, 1, 0, law$value)$expected
+  area <- law$log_density(0, 1, 0, law$value) + log(2 * pi / curvature) / 2
+  leverages <- 1 - precision_diagonal_of(fit) / fit$curvature
+  excess <- area * sum(leverages)
+  if (excess > 2 && sum(leverages) > sum(fit$model$by_row$weight) / 2) {
+    warn(
+      "poor_approximation", "the process fits most rows by itself, where Laplace's log likelihood ",
+      "is too high by about ", round(excess), ". Raise `df`, or bound `noise_sd` with `lower`."
+    )
+  }
+}
+
+warn_of_skewness <- function(fit, law) {
   third <- row_slopes(list(model = fit$model, law = law), fit$mode)$third
   variance <- (1 - precision_diagonal_of(fit) / fit$curvature) / fit$curvature
   if (is_too_skewed(fit$model, third, site_of_rows(fit$model, variance))) {

@@ -59,7 +59,9 @@ latent posterior is as skewed as that gives the warning \code{gpugp_poor_approxi
 
 Student's t has negative curvature far from its centre, so the approximation takes the expected
 curvature in place of the observed one. The process can then have several modes. The search for
-one always starts afresh, from the data both with and without their extremes.
+one always starts afresh, from the data both with and without their extremes. The
+likelihood is too high where the process fits each row by itself, by 0.1 a row at \code{df = 4}. With
+few outliers a fit can end there, and then gives the same warning.
 
 If no finite trend is best, as with complete separation or a response that is all zeros, the fit
 stops where the likelihood is level to about ten digits, with the warning \code{gpugp_separation}.

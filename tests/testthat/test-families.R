@@ -250,6 +250,32 @@ test_that("Student's t shrugs off outliers that wreck the Gaussian fit", {
   expect_gt(error(), 0.5)
 })
 
+test_that("Student's t warns of its false peak, and says how false it is", {
+  withr::local_seed(1)
+  data <- data.frame(x = 1:200, y = rnorm(200))
+  warning <- expect_warning(
+    fit <- gp_fit(
+      y ~ x, data, cov_exponential(lengthscale = 0.01), ~0, 1e-3,
+      fixed = c("lengthscale", "noise_sd"), family = gp_student()
+    ),
+    class = "gpugp_poor_approximation"
+  )
+  excess <- logLik(fit) - sum(dnorm(data$y, 0, sqrt(mean(data$y^2)), log = TRUE))
+  expect_match(conditionMessage(warning), paste("by about", round(excess)))
+})
+
+test_that("every family predicts no rows from no rows", {
+  withr::local_seed(1)
+  for (name in c("logit", "probit", "cloglog", "poisson")) {
+    data <- count_data(10, if (name == "poisson") name else "cloglog")
+    fit <- given_family_fit(data, family_cases[[name]]$family)
+    expect_length(predict(fit, data[0, ], se.fit = TRUE)$se.fit, 0)
+    for (interval in c("confidence", "prediction")) {
+      expect_identical(dim(predict(fit, data[0, ], interval = interval)), c(0L, 3L))
+    }
+  }
+})
+
 test_that("intervals for the latent field cover about 95%", {
   withr::local_seed(1)
   data <- wavy_data(80)
