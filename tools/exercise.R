@@ -9,11 +9,11 @@ a <- matrix(rnorm(size^2), size)
 covariance <- cov_matern52(1, c(0.5, 1))
 
 # A wide neighbourhood, padded here, goes to global memory.
-vecchia <- function(neighbours, rows) {
+vecchia <- function(neighbours, rows, ...) {
   given <- outer(seq_len(rows), 0:neighbours, `-`)
   value <- gp_loglik(
     x[seq_len(rows), ], y[seq_len(rows)], covariance, 1, cbind(rep(1, rows)),
-    gradient = TRUE, method = "vecchia", neighbours = replace(given, given < 1, NA)
+    gradient = TRUE, method = "vecchia", neighbours = replace(given, given < 1, NA), ...
   )
   c(value, attr(value, "gradient"))
 }
@@ -39,7 +39,7 @@ exercise <- function() {
   general <- unserialize(serialize(general, NULL))
   c(
     unlist(attributes(gp_loglik(x, y, covariance, 1, cbind(rep(1, size)), gradient = TRUE))),
-    vecchia(3, 5), vecchia(90, 2),
+    vecchia(3, 5), vecchia(90, 2), vecchia(2, 4, latent = TRUE),
     as.vector(k %*% y), as.vector(general %*% x), decompositions(k, general),
     by_residues(head(a, 20)), attr(gp_cov_adjoint(covariance, x, a, points = TRUE), "x"),
     sum(backsolve(t(lower), y)), determinant(general)$modulus,

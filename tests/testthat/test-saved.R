@@ -56,3 +56,16 @@ for (file in dir(test_path("fixtures"), "^all-format-")) {
     }
   })
 }
+
+test_that("saved latent fits and objectives give what they gave", {
+  saved <- readRDS(test_path("fixtures", "latent-format-2.rds"))
+  expect_same_answers(objective_answers(saved$objective), saved$answers$objective, 1e-7, "latent")
+  for (name in names(saved$fits)) {
+    answers <- fit_answers(saved$fits[[name]], saved$new)
+    expect_same_answers(answers, saved$answers$fits[[name]], 1e-6, name)
+  }
+  for (damage in list(NA, "text", logical())) {
+    saved$fits$noisy$model$settings$latent <- damage
+    expect_bad_argument(predict(unserialize(serialize(saved$fits$noisy, NULL))), "damaged")
+  }
+})
