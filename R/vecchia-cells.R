@@ -10,6 +10,8 @@ most_levels_in_cells <- 500
 # Fewer sets than this are done on the host before a device would have started.
 fewest_device_sets <- 1000
 
+most_sets_in_batch <- 2^17
+
 on_host <- c(0L, 0L)
 
 cell_summaries <- function(solver, system, columns = NULL) {
@@ -114,8 +116,8 @@ rows_by_cells <- function(solver, wanted, columns, width, work) {
   for (group in if (count > 0) group_points(solver, wanted)) {
     reals <- (group$wanted$budget + 1) * (ncol(wanted$points) + columns + 1)
     # The host's batches take about as long whatever the size of their sets.
-    most <- if (identical(group$place, on_host)) 2^27 %/% (group$wanted$budget + 1)^2 else 2^17
-    each <- max(min(2^27 %/% reals, most, 2^17), 1)
+    in_time <- if (identical(group$place, on_host)) 2^27 %/% (group$wanted$budget + 1)^2
+    each <- max(min(2^27 %/% reals, in_time, most_sets_in_batch), 1)
     for (batch in seq_len(ceiling(length(group$rows) / each))) {
       rows <- group$rows[((batch - 1) * each + 1):min(batch * each, length(group$rows))]
       found[rows + 1L, ] <- work(group$wanted, rows, group$place)
