@@ -70,7 +70,9 @@ simulate.gp_fit <- function(object, nsim = 1, seed = NULL, newdata = NULL, noise
 # With several responses, each draw is a matrix.
 draws_table <- function(draws) {
   if (is.matrix(draws)) {
-    return(as.data.frame(draws))
+    # With its rows named, the matrix would have those names copied for each column.
+    table <- as.data.frame(`rownames<-`(draws, NULL))
+    return(`.rowNamesDF<-`(table, make.names = TRUE, value = rownames(draws)))
   }
   table <- with_rows_of(lapply(asplit(draws, 2), `rownames<-`, NULL), nrow(draws))
   `row.names<-`(table, rownames(draws))
