@@ -17,6 +17,16 @@ constexpr int kMostMidpoints = 64;
 
 }  // namespace
 
+std::vector<double> gathered(const PointList& points, const std::int32_t* rows, Index count) {
+  std::vector<double> coordinates(count * points.dimensions);
+  for (Index k = 0; k < count; ++k) {
+    for (Index axis = 0; axis < points.dimensions; ++axis) {
+      coordinates[k * points.dimensions + axis] = points[rows[k]][axis];
+    }
+  }
+  return coordinates;
+}
+
 CellTree::CellTree(const PointList& points)
     : axes_(points.dimensions),
       caps_(points.caps),
@@ -115,24 +125,35 @@ double CellTree::diameter(Cell cell) const {
   return sum;
 }
 
-// A counting sort by the first place of a small cell near each point.
+// A coarse sort comes first, so that the descents of the fine one find their cells in the cache.
 std::vector<std::int32_t> CellTree::locality_order(const PointList& others) const {
+  std::vector<std::int32_t> order(others.count);
+  std::iota(order.begin(), order.end(), 0);
+  const Index fine = std::max<Index>(64, points() / std::max<Index>(others.count, 1));
+  if (const Index coarse = points() / 256; coarse > 8 * fine) sort_by_cell(others, coarse, order);
+  sort_by_cell(others, fine, order);
+  return order;
+}
+
+// A counting sort by the first place of a cell near each point, of at most `bin_size` places.
+void CellTree::sort_by_cell(const PointList& others, Index bin_size,
+                            std::vector<std::int32_t>& order) const {
   const Index count = others.count;
-  const Index bin_size = std::max<Index>(64, points() / std::max<Index>(count, 1));
-  std::vector<std::int32_t> bins(count), order(count);
+  std::vector<std::int32_t> bins(count), sorted(count);
   parallel_for(ceil_divide(count, kPointsPerTask), [&](Index task) {
-    const Index end = std::min(count, (task + 1) * kPointsPerTask);
-    for (Index own = task * kPointsPerTask; own < end; ++own) {
+    const Index first = task * kPointsPerTask, end = std::min(count, first + kPointsPerTask);
+    const std::vector<double> own = gathered(others, &order[first], end - first);
+    for (Index k = first; k < end; ++k) {
       Cell cell = kRoot;
-      while (runs_[cell].end - runs_[cell].first > bin_size) cell = nearer_half(others[own], cell);
-      bins[own] = static_cast<std::int32_t>(runs_[cell].first / bin_size);
+      while (points_in(cell) > bin_size) cell = nearer_half(&own[(k - first) * axes_], cell);
+      bins[k] = static_cast<std::int32_t>(runs_[cell].first / bin_size);
     }
   });
   std::vector<std::int32_t> starts(points() / bin_size + 2);
   for (const std::int32_t bin : bins) ++starts[bin + 1];
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  for (std::int32_t own = 0; own < count; ++own) order[starts[bins[own]]++] = own;
-  return order;
+  for (Index k = 0; k < count; ++k) sorted[starts[bins[k]]++] = order[k];
+  order = std::move(sorted);
 }
 
 void CellTree::list_upwards(Cell cell, std::vector<Cell>& list) const {

@@ -15,6 +15,9 @@ namespace gpugp::cpu {
 
 using Cell = std::int32_t;
 
+// The coordinates of some rows, together. Fetching them at once lets their cache misses overlap.
+std::vector<double> gathered(const PointList& points, const std::int32_t* rows, Index count);
+
 // A cell is a run of places. If it is split before place s, its halves are cells 2 s and 2 s + 1.
 class CellTree {
  public:
@@ -74,6 +77,8 @@ class CellTree {
 
   void split(Cell cell, int depth, std::vector<double>& coordinates);
   void split_all(Cell cell, int depth, std::vector<double>& coordinates);
+  void sort_by_cell(const PointList& others, Index bin_size,
+                    std::vector<std::int32_t>& order) const;
   Index widest_axis(Cell cell) const;
   void list_upwards(Cell cell, std::vector<Cell>& list) const;
 

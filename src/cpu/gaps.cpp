@@ -105,8 +105,10 @@ Gaps find_gaps(const CellTree& tree, const PointList& points,
   std::vector<Gaps> parts(ceil_divide(count, kPointsPerTask));
   parallel_for(static_cast<Index>(parts.size()), [&](Index task) {
     GapFinder finder(tree);
-    for (Index k = task * kPointsPerTask; k < std::min(count, (task + 1) * kPointsPerTask); ++k) {
-      finder.look_at(points[order[k]], order[k], parts[task]);
+    const Index first = task * kPointsPerTask, end = std::min(count, first + kPointsPerTask);
+    const std::vector<double> own = gathered(points, &order[first], end - first);
+    for (Index k = first; k < end; ++k) {
+      finder.look_at(&own[(k - first) * tree.axes()], order[k], parts[task]);
     }
   });
   Gaps all;
