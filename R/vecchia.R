@@ -33,13 +33,14 @@
 #' small steps that a prediction takes where its summaries change.
 #'
 #' `fitted()`, `residuals()` and [gp_loo()] use the inverse covariance of the approximation, so
-#' fitted values differ from predictions at the same rows. [gp_add()] solves afresh.
+#' without `latent`, fitted values differ from predictions at the same rows. [gp_add()] solves
+#' afresh.
 #'
 #' @section Noise, families and random effects:
 #' A few noisy neighbours say little of a point, and none says what its group shares. With
 #' `latent = TRUE` the neighbours are those of the process itself, which has no noise. The noise or
 #' the [family][gp_families], and any [random effects][gp_models], are added exactly. This stays
-#' near the exact method however noisy the data are, and takes ten to a hundred times as long.
+#' near the exact method however noisy the data are, but each evaluation takes much longer.
 #'
 #' Its solves are iterative, in double precision, and on one device. One that does not converge
 #' gives the warning `gpugp_solve_not_converged`. The determinant is estimated from fixed probes: a

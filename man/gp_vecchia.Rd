@@ -44,7 +44,8 @@ builds the summaries, and later ones reuse them until \code{\link[=gp_release]{g
 small steps that a prediction takes where its summaries change.
 
 \code{fitted()}, \code{residuals()} and \code{\link[=gp_loo]{gp_loo()}} use the inverse covariance of the approximation, so
-fitted values differ from predictions at the same rows. \code{\link[=gp_add]{gp_add()}} solves afresh.
+without \code{latent}, fitted values differ from predictions at the same rows. \code{\link[=gp_add]{gp_add()}} solves
+afresh.
 }
 
 \section{Noise, families and random effects}{
@@ -52,7 +53,7 @@ fitted values differ from predictions at the same rows. \code{\link[=gp_add]{gp_
 A few noisy neighbours say little of a point, and none says what its group shares. With
 \code{latent = TRUE} the neighbours are those of the process itself, which has no noise. The noise or
 the \link[=gp_families]{family}, and any \link[=gp_models]{random effects}, are added exactly. This stays
-near the exact method however noisy the data are, and takes ten to a hundred times as long.
+near the exact method however noisy the data are, but each evaluation takes much longer.
 
 Its solves are iterative, in double precision, and on one device. One that does not converge
 gives the warning \code{gpugp_solve_not_converged}. The determinant is estimated from fixed probes: a
