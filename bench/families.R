@@ -1,6 +1,5 @@
 # Laplace's approximation.   Rscript bench/families.R DATA JOB [N] [alone]
 #   logit N   value and gradient at nearby parameters, beside JAX
-#   hemlock   an exact fit of 17,743 rows
 #   pcod N    the first rows, on the CPU back end, beside glmmTMB
 #   known     the fits of loaloa and rongelap, against glmmTMB's values
 source("bench/common.R")
@@ -34,19 +33,6 @@ timed_fit <- function(label, code) {
     time[[1]] + time[[2]], logLik(fit)
   ))
   invisible(fit)
-}
-
-hemlock <- function() {
-  data <- read_data(folder, "hemlock")
-  trend <- ~ MIN + MAX + SUP + WIP + AET + DEF
-  # The first fit also builds the kernels.
-  for (label in c("first fit", "again")) {
-    fit <- timed_fit(label, gp_fit(
-      present ~ cbind(x, y), data, cov_exponential(), trend,
-      family = binomial
-    ))
-  }
-  print(c(coef(fit, "covariance"), evaluations = fit$search$evaluations))
 }
 
 pcod <- function(n) {
@@ -93,7 +79,6 @@ known <- function() {
 
 switch(arguments[[2]],
   logit = logit(as.integer(arguments[[3]])),
-  hemlock = hemlock(),
   pcod = pcod(as.integer(arguments[[3]])),
   known = known(),
   stop("Unknown job.")

@@ -42,6 +42,7 @@ test_that("a geometry that cannot be used is named", {
 })
 
 test_that("a transformation that fails is named, with PROJ's downloads if those are on", {
+  skip_if_not_installed("sf")
   sites <- sf::st_transform(meuse_sf(), 4326)
   fit <- zinc_fit(data = sf::st_transform(sites, "+proj=ortho +lat_0=51 +lon_0=6 +datum=WGS84"))
   sites$geometry[[2]] <- sf::st_point(c(-174, -51))
