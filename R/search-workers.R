@@ -8,11 +8,11 @@ ascend_on_workers <- function(problem, spaces, curvature, run, cluster) {
   rows <- nrow(problem$model$points)
   # A round at a time, so that a worker's death does not lose the rounds before.
   results <- list()
-  for (round in split(spaces, (seq_along(spaces) - 1) %/% length(cluster))) {
+  for (round in runs_of(length(spaces), length(cluster))) {
     limits$max_seconds <- seconds_left(run)
     jobs <- Map(function(seat, space) {
       list(seat, problem$model, problem$plan, space, curvature, limits)
-    }, workers$seats[seq_along(round)], round)
+    }, workers$seats[seq_along(round)], spaces[round])
     results <- c(results, ask_workers(workers, "worker_ascend", jobs))
     run$search <- new_search(problem, exact_start(spaces[[1]], best_of(results)$theta))
     if (seconds_left(run) <= 0) break

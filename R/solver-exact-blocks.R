@@ -3,9 +3,7 @@
 # nolint start: object_name, object_length.
 
 # Runs of 1 to `count`, short enough that as many columns as tall as the data fit in 128 MiB.
-column_runs <- function(solver, count) {
-  unname(split(seq_len(count), (seq_len(count) - 1) %/% max(2^24 %/% nrow(solver$points), 1)))
-}
+column_runs <- function(solver, count) runs_of(count, max(2^24 %/% nrow(solver$points), 1))
 
 # The covariances between `at` and `points`, times `weights`, without that whole matrix.
 covariance_times <- function(solver, system, at, points, weights) {

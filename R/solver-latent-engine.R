@@ -105,8 +105,6 @@ regressed_engine <- function(solver, system) {
   })
 }
 
-matrix_fields <- c("plan", "theta", "nugget", "variance")
-
 weighed_engine <- function(solver, system) {
   engine <- regressed_engine(solver, system)
   kept_for(solver$latent, "weighed", system[matrix_fields], function() {
@@ -144,10 +142,6 @@ latent_solve <- function(solver, system, columns, wants_process = FALSE, pull = 
   })
   fields <- c("solved", "process", "effects")
   sapply(fields, function(field) do.call(cbind, lapply(parts, `[[`, field)), simplify = FALSE)
-}
-
-runs_of <- function(count, longest) {
-  unname(split(seq_len(count), (seq_len(count) - 1) %/% longest))
 }
 
 # Runs `work(most_steps)`. One warning serves all of a solver's solves.

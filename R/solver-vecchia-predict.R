@@ -141,12 +141,13 @@ ask_borrowed <- function(solver, system, name, count, share, each = 1) {
     points = solver$points, centre = solver$centre, settings = settings,
     layout = vecchia_metric(solver, system)
   )
-  system <- system[c("plan", "theta", "nugget", "variance")]
+  system <- system[matrix_fields]
   seats <- length(workers$seats)
   rounds <- ceiling(count * each / max(points_in_round, nrow(solver$points)) / seats)
   runs <- parallel::splitIndices(count, min(rounds * seats, count))
   report <- prediction_progress(count, rounds > 1)
-  do.call(c, lapply(unname(split(runs, (seq_along(runs) - 1) %/% seats)), function(round) {
+  do.call(c, lapply(runs_of(length(runs), seats), function(own) {
+    round <- runs[own]
     found <- ask_workers(workers, "worker_predict", lapply(seq_along(round), function(k) {
       list(workers$seats[[k]], model, name, c(list(system), share(round[[k]])))
     }))

@@ -16,6 +16,9 @@
 # A `posterior` is a `system`, some `columns` with a row for each point, and their `weights`,
 # inverse(K) times the columns. Any call may raise gpugp_not_positive_definite.
 
+# The fields of a system that say which K is meant.
+matrix_fields <- c("plan", "theta", "nugget", "variance")
+
 solver_settings <- function(method, neighbours, ordering, latent = NULL) {
   method <- check_choice(method, "method", c("exact", "vecchia"))
   if (method == "vecchia") {

@@ -22,7 +22,7 @@ cell_summaries <- function(solver, system, columns = NULL) {
     solver$cells <- list2env(list(metric = metric, tree = tree), parent = emptyenv())
   }
   cells <- solver$cells
-  source <- system[c("plan", "theta", "nugget", "variance")]
+  source <- system[matrix_fields]
   if (!identical(cells$source, source)) {
     if (!is.null(cells$summaries)) native_release(cells$summaries)
     cells$source <- cells$columns <- NULL
@@ -118,8 +118,8 @@ rows_by_cells <- function(solver, wanted, columns, width, work) {
     # The host's batches take about as long whatever the size of their sets.
     in_time <- if (identical(group$place, on_host)) 2^27 %/% (group$wanted$budget + 1)^2
     each <- max(min(2^27 %/% reals, in_time, most_sets_in_batch), 1)
-    for (batch in seq_len(ceiling(length(group$rows) / each))) {
-      rows <- group$rows[((batch - 1) * each + 1):min(batch * each, length(group$rows))]
+    for (batch in runs_of(length(group$rows), each)) {
+      rows <- group$rows[batch]
       found[rows + 1L, ] <- work(group$wanted, rows, group$place)
       report(length(rows))
     }
