@@ -161,8 +161,8 @@ native_constant <- function(value, rows, cols, place) {
     .Call(`_gpugp_native_constant`, value, rows, cols, place)
 }
 
-native_apply <- function(name, operands) {
-    .Call(`_gpugp_native_apply`, name, operands)
+native_apply <- function(name, operands, is_logical, blank) {
+    .Call(`_gpugp_native_apply`, name, operands, is_logical, blank)
 }
 
 native_with_view <- function(x, view) {
@@ -185,6 +185,10 @@ native_overlay <- function(base, top, row_map, col_map) {
     .Call(`_gpugp_native_overlay`, base, top, row_map, col_map)
 }
 
+native_with_diagonal <- function(x, column) {
+    .Call(`_gpugp_native_with_diagonal`, x, column)
+}
+
 native_reduce <- function(x, reduction, by_row) {
     .Call(`_gpugp_native_reduce`, x, reduction, by_row)
 }
@@ -199,6 +203,10 @@ native_check <- function(x, ok) {
 
 native_known_finite <- function(x) {
     .Call(`_gpugp_native_known_finite`, x)
+}
+
+native_matrix <- function(blank, handle, labels, is_logical) {
+    .Call(`_gpugp_native_matrix`, blank, handle, labels, is_logical)
 }
 
 native_labels <- function(x) {
@@ -261,8 +269,8 @@ native_gram <- function(a) {
     .Call(`_gpugp_native_gram`, a)
 }
 
-native_cholesky <- function(a) {
-    .Call(`_gpugp_native_cholesky`, a)
+native_cholesky <- function(a, upper) {
+    .Call(`_gpugp_native_cholesky`, a, upper)
 }
 
 native_cholesky_adjoint <- function(factor, factor_bar) {
@@ -277,8 +285,8 @@ native_cholesky_inverse <- function(lower) {
     .Call(`_gpugp_native_cholesky_inverse`, lower)
 }
 
-native_triangular_solve <- function(t, x, lower) {
-    .Call(`_gpugp_native_triangular_solve`, t, x, lower)
+native_triangular_solve <- function(t, x, lower, turned) {
+    .Call(`_gpugp_native_triangular_solve`, t, x, lower, turned)
 }
 
 native_lu <- function(a, b, estimate_condition) {

@@ -19,8 +19,10 @@ describe_type <- function(x) {
 }
 
 check_flag <- function(x, name) {
-  if (!isTRUE(x) && !isFALSE(x)) bad_argument("`", name, "` must be TRUE or FALSE.")
-  isTRUE(x)
+  if (!is.logical(x) || length(x) != 1 || is.na(x)) {
+    bad_argument("`", name, "` must be TRUE or FALSE.")
+  }
+  x[[1]]
 }
 
 check_string <- function(x, name) {

@@ -25,12 +25,12 @@ gpu_chol <- function(x) {
   }
   x <- check_square(as_operand(x, "x"), "x")
   if (gpu_view(x) != "symmetric") check_symmetric(check_finite_cells(x, "x"), "x")
-  new_matrix(factor_lower_half(x, x), dimnames(x))
+  new_matrix(factor_half(x, FALSE, x), dimnames(x))
 }
 
 # A cell that is not finite always makes it fail, so only then are those that were `read` checked.
-factor_lower_half <- function(x, read) {
-  withCallingHandlers(native_cholesky(x), gpugp_not_positive_definite = function(error) {
+factor_half <- function(x, is_upper, read) {
+  withCallingHandlers(native_cholesky(x, is_upper), gpugp_not_positive_definite = function(error) {
     check_finite_cells(read, "x", keep = FALSE)
     stop_with_advice(error, "`x` cannot be factored.", single_precision_advice(place_of(x)))
   })
@@ -46,8 +46,8 @@ single_precision_advice <- function(place) {
 chol.gpu_matrix <- function(x, pivot = FALSE, ...) {
   check_no_dots(...)
   if (!isFALSE(pivot)) bad_argument("`pivot` is not supported for a gpu_matrix.")
-  lower <- new_matrix(factor_lower_half(t(check_square(x, "x")), with_view(x, "upper")))
-  new_matrix(native_transpose(lower), dimnames(x))
+  check_square(x, "x")
+  new_matrix(factor_half(x, TRUE, with_view(x, "upper")), native_labels(x))
 }
 
 #' @rdname gpu_chol

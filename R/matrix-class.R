@@ -83,15 +83,8 @@ gpu_free <- function(x) invisible(if (!is_tracked(x)) native_free(check_gpu_matr
 
 # new() would cost more than most operations do.
 new_matrix <- function(handle, labels = NULL, is_logical = FALSE) {
-  force(handle)
-  x <- session$empty_matrix
-  attr(x, "handle") <- handle
-  if (!is.null(labels[[1]]) || !is.null(labels[[2]]) || !is.null(names(labels))) {
-    attr(x, "labels") <- labels
-  }
-  attr(x, "is_logical") <- is_logical
-  if (!is.null(session$scope)) session$scope[[length(session$scope) + 1]] <- x
-  x
+  x <- native_matrix(session$empty_matrix, handle, labels, is_logical)
+  if (is.null(session$scope)) x else enter_scope(x)
 }
 
 is_gpu_matrix <- function(x) isS4(x) && inherits(x, "gpu_matrix")

@@ -206,7 +206,7 @@ setMethod("diag", "gpu_matrix", function(x = 1, nrow, ncol, names = TRUE) {
 setMethod("diag<-", "gpu_matrix", function(x, value) {
   size <- min(dim(x))
   if (!is_gpu_matrix(value)) value <- as.vector(check_cells(value, "value"))
-  if (!length(value) %in% c(1, size)) {
+  if (length(value) != 1 && length(value) != size) {
     bad_argument("`value` has length ", length(value), ", but the diagonal has ", size, " cells.")
   }
   if (size == 0) {
@@ -215,5 +215,5 @@ setMethod("diag<-", "gpu_matrix", function(x, value) {
   place <- place_of(x)
   is_column <- is_bare(value) && length(value) > 1
   top <- if (is_column) upload(value, place) else as_top(value, c(size, 1), place)
-  keep_view(overlay(x, top, along(1), index_map(0, 1, -1)), x, c(0, 0))
+  new_matrix(native_with_diagonal(x, top), native_labels(x), x@is_logical && top@is_logical)
 })

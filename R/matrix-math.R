@@ -61,30 +61,32 @@ conform <- function(x, name, like) {
 
 # Applies a function from inst/kernels/cell_functions.h. The operands' names are for messages.
 map_cells <- function(name, operands, is_logical = FALSE) {
-  handle <- native_apply(name, operands)
-  if (is.null(handle)) {
-    like <- Find(is_gpu_matrix, operands)
-    operands <- Map(conform, operands, names(operands), list(like))
-    handle <- native_apply(name, operands)
+  x <- native_apply(name, operands, is_logical, session$empty_matrix)
+  if (is.null(x)) {
+    operands <- Map(conform, operands, names(operands), list(Find(is_gpu_matrix, operands)))
+    x <- native_apply(name, operands, is_logical, session$empty_matrix)
   }
-  for (operand in operands) {
-    if (isS4(operand) && length(operand@labels) > 0) {
-      return(new_matrix(handle, operand@labels, is_logical))
-    }
-  }
-  new_matrix(handle, NULL, is_logical)
+  if (is.null(session$scope)) x else enter_scope(x)
 }
 
-operate <- function(name, e1, e2) {
-  arithmetic <- switch(name, `+` = , `-` = , `*` = , `/` = , `^` = , `%%` = , `%/%` = TRUE, FALSE)
-  other <- if (isS4(e1)) e2 else e1
-  # Base R takes a 1 x 1 matrix beside a longer vector as a number.
-  if (arithmetic && !isS4(other) && length(other) > 1 && is_plain_vector(other)) {
-    if (length(e1) == 1 || length(e2) == 1) {
-      return(get(name, baseenv())(off_device(e1), off_device(e2)))
-    }
+# The method for Ops. Small matrices feel every call, so the usual case makes only one.
+operate <- function(e1, e2) {
+  name <- .Generic
+  is_logical <- switch(name, `+` = , `-` = , `*` = , `/` = , `^` = , `%%` = , `%/%` = FALSE, TRUE)
+  x <- native_apply(name, list(e1, e2), is_logical, session$empty_matrix)
+  if (!is.null(x)) {
+    return(if (is.null(session$scope)) x else enter_scope(x))
   }
-  map_cells(name, list(e1 = e1, e2 = e2), !arithmetic)
+  if (!is_logical && is_cell_beside_vector(e1, e2)) {
+    return(get(name, baseenv())(off_device(e1), off_device(e2)))
+  }
+  map_cells(name, list(e1 = e1, e2 = e2), is_logical)
+}
+
+# In arithmetic, base R takes a 1 x 1 matrix beside a longer vector as a number.
+is_cell_beside_vector <- function(e1, e2) {
+  other <- if (isS4(e1)) e2 else e1
+  !isS4(other) && length(other) > 1 && is_plain_vector(other) && min(length(e1), length(e2)) == 1
 }
 
 # Dispatch defines this in each method's frame.
@@ -92,9 +94,9 @@ operate <- function(name, e1, e2) {
 utils::globalVariables(c(".Generic", "R", "nseries"))
 
 #' @export
-setMethod("Ops", c("gpu_matrix", "ANY"), function(e1, e2) operate(.Generic, e1, e2))
-setMethod("Ops", c("ANY", "gpu_matrix"), function(e1, e2) operate(.Generic, e1, e2))
-setMethod("Ops", c("gpu_matrix", "gpu_matrix"), function(e1, e2) operate(.Generic, e1, e2))
+setMethod("Ops", c("gpu_matrix", "ANY"), operate)
+setMethod("Ops", c("ANY", "gpu_matrix"), operate)
+setMethod("Ops", c("gpu_matrix", "gpu_matrix"), operate)
 setMethod("Ops", c("gpu_matrix", "missing"), function(e1, e2) {
   if (.Generic == "-") {
     return(map_cells("negate", list(x = e1)))

@@ -22,20 +22,18 @@
 NULL
 
 solve_triangle <- function(triangle, name, x, size, is_upper, transpose) {
-  place <- common_place(triangle, x)
-  triangle <- as_operand(triangle, name, place)
+  if (!is_gpu_matrix(triangle)) triangle <- as_operand(triangle, name, common_place(x))
   triangle <- check_diagonal(leading_square(triangle, size %||% ncol(triangle), "k"), name)
-  right <- as_operand(x, "x", place)
-  size <- dim(triangle)[[1]]
+  fields <- native_describe(triangle)
+  size <- fields[[1]]
+  right <- as_operand(x, "x", fields[4:5])
   dims <- dim(right)
   if (dims[[1]] < size) {
     bad_argument("`x` has ", dims[[1]], " rows, but `", name, "` needs ", size, ".")
   }
   if (dims[[1]] > size) right <- remap(right, c(size, dims[[2]]), along(1), along(2))
   is_lower <- check_flag(is_upper, "upper.tri") == check_flag(transpose, "transpose")
-  result <- new_matrix(
-    native_triangular_solve(if (transpose) t(triangle) else triangle, right, is_lower)
-  )
+  result <- new_matrix(native_triangular_solve(triangle, right, is_lower, transpose))
   if (is_plain_vector(x)) download(result) else result
 }
 
@@ -78,7 +76,7 @@ solve.gpu_matrix <- function(a, b, tol = NULL, ...) {
   handle <- if (is_triangular(a)) {
     half <- if (gpu_view(a) == "upper") "upper" else "lower"
     if (gpu_view(right) == "diagonal" && gpu_view(a) != "diagonal") right <- with_view(right, half)
-    native_triangular_solve(check_diagonal(a, "a"), right, half == "lower")
+    native_triangular_solve(check_diagonal(a, "a"), right, half == "lower", FALSE)
   } else {
     solve_by_lu(a, right, tol)
   }

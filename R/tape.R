@@ -54,6 +54,11 @@ scoped <- function(tape, code) {
   lapply(code, keep_on, tape = tape)
 }
 
+enter_scope <- function(x) {
+  session$scope[[length(session$scope) + 1]] <- x
+  x
+}
+
 # For code whose matrices may outlive a scope.
 unscoped <- function(code) {
   outer <- session$scope

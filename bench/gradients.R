@@ -100,7 +100,7 @@ run_small <- function(n) {
   microseconds <- function(job, count) {
     1e6 * sum(system.time(for (k in 1:count) job())[1:2]) / count
   }
-  times <- apply(replicate(5, mapply(microseconds, jobs, c(2000, 400, 40))), 1, stats::median)
+  times <- apply(replicate(21, mapply(microseconds, jobs, c(2000, 800, 40))), 1, stats::median)
   writeLines(sprintf("%-12s %6.0f us, %.1f times base R", names(jobs), times, times / times[[1]]))
 }
 

@@ -463,13 +463,15 @@ BEGIN_RCPP
 END_RCPP
 }
 // native_apply
-SEXP native_apply(const std::string& name, SEXP operands);
-RcppExport SEXP _gpugp_native_apply(SEXP nameSEXP, SEXP operandsSEXP) {
+SEXP native_apply(const std::string& name, SEXP operands, bool is_logical, SEXP blank);
+RcppExport SEXP _gpugp_native_apply(SEXP nameSEXP, SEXP operandsSEXP, SEXP is_logicalSEXP, SEXP blankSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const std::string& >::type name(nameSEXP);
     Rcpp::traits::input_parameter< SEXP >::type operands(operandsSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_apply(name, operands));
+    Rcpp::traits::input_parameter< bool >::type is_logical(is_logicalSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type blank(blankSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_apply(name, operands, is_logical, blank));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -533,6 +535,17 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_with_diagonal
+SEXP native_with_diagonal(SEXP x, SEXP column);
+RcppExport SEXP _gpugp_native_with_diagonal(SEXP xSEXP, SEXP columnSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type column(columnSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_with_diagonal(x, column));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_reduce
 SEXP native_reduce(SEXP x, int reduction, bool by_row);
 RcppExport SEXP _gpugp_native_reduce(SEXP xSEXP, SEXP reductionSEXP, SEXP by_rowSEXP) {
@@ -573,6 +586,19 @@ BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
     rcpp_result_gen = Rcpp::wrap(native_known_finite(x));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_matrix
+SEXP native_matrix(SEXP blank, SEXP handle, SEXP labels, bool is_logical);
+RcppExport SEXP _gpugp_native_matrix(SEXP blankSEXP, SEXP handleSEXP, SEXP labelsSEXP, SEXP is_logicalSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type blank(blankSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type handle(handleSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type labels(labelsSEXP);
+    Rcpp::traits::input_parameter< bool >::type is_logical(is_logicalSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_matrix(blank, handle, labels, is_logical));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -751,12 +777,13 @@ BEGIN_RCPP
 END_RCPP
 }
 // native_cholesky
-SEXP native_cholesky(SEXP a);
-RcppExport SEXP _gpugp_native_cholesky(SEXP aSEXP) {
+SEXP native_cholesky(SEXP a, bool upper);
+RcppExport SEXP _gpugp_native_cholesky(SEXP aSEXP, SEXP upperSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type a(aSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_cholesky(a));
+    Rcpp::traits::input_parameter< bool >::type upper(upperSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_cholesky(a, upper));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -792,14 +819,15 @@ BEGIN_RCPP
 END_RCPP
 }
 // native_triangular_solve
-SEXP native_triangular_solve(SEXP t, SEXP x, bool lower);
-RcppExport SEXP _gpugp_native_triangular_solve(SEXP tSEXP, SEXP xSEXP, SEXP lowerSEXP) {
+SEXP native_triangular_solve(SEXP t, SEXP x, bool lower, bool turned);
+RcppExport SEXP _gpugp_native_triangular_solve(SEXP tSEXP, SEXP xSEXP, SEXP lowerSEXP, SEXP turnedSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type t(tSEXP);
     Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
     Rcpp::traits::input_parameter< bool >::type lower(lowerSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_triangular_solve(t, x, lower));
+    Rcpp::traits::input_parameter< bool >::type turned(turnedSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_triangular_solve(t, x, lower, turned));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -1152,16 +1180,18 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_describe", (DL_FUNC) &_gpugp_native_describe, 1},
     {"_gpugp_native_device_of", (DL_FUNC) &_gpugp_native_device_of, 1},
     {"_gpugp_native_constant", (DL_FUNC) &_gpugp_native_constant, 4},
-    {"_gpugp_native_apply", (DL_FUNC) &_gpugp_native_apply, 2},
+    {"_gpugp_native_apply", (DL_FUNC) &_gpugp_native_apply, 4},
     {"_gpugp_native_with_view", (DL_FUNC) &_gpugp_native_with_view, 2},
     {"_gpugp_native_transpose", (DL_FUNC) &_gpugp_native_transpose, 1},
     {"_gpugp_native_remap", (DL_FUNC) &_gpugp_native_remap, 5},
     {"_gpugp_native_recycle", (DL_FUNC) &_gpugp_native_recycle, 3},
     {"_gpugp_native_overlay", (DL_FUNC) &_gpugp_native_overlay, 4},
+    {"_gpugp_native_with_diagonal", (DL_FUNC) &_gpugp_native_with_diagonal, 2},
     {"_gpugp_native_reduce", (DL_FUNC) &_gpugp_native_reduce, 3},
     {"_gpugp_native_materialise", (DL_FUNC) &_gpugp_native_materialise, 1},
     {"_gpugp_native_check", (DL_FUNC) &_gpugp_native_check, 2},
     {"_gpugp_native_known_finite", (DL_FUNC) &_gpugp_native_known_finite, 1},
+    {"_gpugp_native_matrix", (DL_FUNC) &_gpugp_native_matrix, 4},
     {"_gpugp_native_labels", (DL_FUNC) &_gpugp_native_labels, 1},
     {"_gpugp_native_free", (DL_FUNC) &_gpugp_native_free, 1},
     {"_gpugp_native_is_freed", (DL_FUNC) &_gpugp_native_is_freed, 1},
@@ -1177,11 +1207,11 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_multiply", (DL_FUNC) &_gpugp_native_multiply, 2},
     {"_gpugp_native_lower_product", (DL_FUNC) &_gpugp_native_lower_product, 2},
     {"_gpugp_native_gram", (DL_FUNC) &_gpugp_native_gram, 1},
-    {"_gpugp_native_cholesky", (DL_FUNC) &_gpugp_native_cholesky, 1},
+    {"_gpugp_native_cholesky", (DL_FUNC) &_gpugp_native_cholesky, 2},
     {"_gpugp_native_cholesky_adjoint", (DL_FUNC) &_gpugp_native_cholesky_adjoint, 2},
     {"_gpugp_native_triangular_inverse", (DL_FUNC) &_gpugp_native_triangular_inverse, 1},
     {"_gpugp_native_cholesky_inverse", (DL_FUNC) &_gpugp_native_cholesky_inverse, 1},
-    {"_gpugp_native_triangular_solve", (DL_FUNC) &_gpugp_native_triangular_solve, 3},
+    {"_gpugp_native_triangular_solve", (DL_FUNC) &_gpugp_native_triangular_solve, 4},
     {"_gpugp_native_lu", (DL_FUNC) &_gpugp_native_lu, 3},
     {"_gpugp_native_replace_cells", (DL_FUNC) &_gpugp_native_replace_cells, 2},
     {"_gpugp_native_order_in", (DL_FUNC) &_gpugp_native_order_in, 1},

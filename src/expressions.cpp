@@ -12,13 +12,12 @@ using namespace gpugp::glue;
 
 namespace {
 
-SEXP pending(const Expr& x) {
-  {
-    const Recycling recycling;
-    keep_small(x);
-  }
-  return make_handle(x);
+Expr shortened(const Expr& x) {
+  const Recycling recycling;
+  return keep_small(x);
 }
+
+SEXP pending(const Expr& x) { return make_handle(shortened(x)); }
 
 void require_size(int rows, int cols) {
   require(rows >= 0 && cols >= 0, "dimensions must not be negative");
@@ -142,27 +141,31 @@ SEXP native_constant(double value, int rows, int cols, SEXP place) {
   });
 }
 
-// Gives NULL unless each operand is a plain number or a gpu_matrix, and those have one shape.
+// Gives a whole gpu_matrix, with the first labels among the operands. Gives NULL unless each
+// operand is a plain number or a gpu_matrix, and those have one shape.
 // [[Rcpp::export(rng = false)]]
-SEXP native_apply(const std::string& name, SEXP operands) {
+SEXP native_apply(const std::string& name, SEXP operands, bool is_logical, SEXP blank) {
   return guarded([&] {
     require(TYPEOF(operands) == VECSXP && XLENGTH(operands) <= 3,
             "a function of cells must have at most three operands");
     std::vector<Expr> inputs(XLENGTH(operands));
     Expr shape;
+    SEXP labels = R_NilValue;
     for (R_xlen_t k = 0; k < XLENGTH(operands); ++k) {
       SEXP operand = VECTOR_ELT(operands, k);
       if (is_plain_number(operand)) continue;
       if (Rf_inherits(operand, "gpu_matrix") == FALSE) return R_NilValue;
       inputs[k] = expr_of(operand);
       if (!shape) shape = inputs[k];
+      if (Rf_xlength(labels) == 0) labels = labels_of(operand);
       if (inputs[k]->rows != shape->rows || inputs[k]->cols != shape->cols) return R_NilValue;
     }
     require(shape != nullptr, "a function of cells must have a matrix among its operands");
     for (R_xlen_t k = 0; k < XLENGTH(operands); ++k) {
       if (!inputs[k]) inputs[k] = constant_like(shape, Rf_asReal(VECTOR_ELT(operands, k)));
     }
-    return pending(apply(function_named(name), std::move(inputs)));
+    const Expr result = apply(function_named(name), std::move(inputs));
+    return make_matrix(blank, pending(result), labels, is_logical);
   });
 }
 
@@ -209,6 +212,18 @@ SEXP native_overlay(SEXP base, SEXP top, Rcpp::List row_map, Rcpp::List col_map)
       return map_of(parts, *under->backend, under->rows, under->cols);
     };
     return pending(overlay(under, expr_of(top), map(row_map), map(col_map)));
+  });
+}
+
+// No view rules out a diagonal cell, so the result keeps that of x.
+// [[Rcpp::export(rng = false)]]
+SEXP native_with_diagonal(SEXP x, SEXP column) {
+  return guarded([&] {
+    const Expr under = expr_of(x), top = expr_of(column);
+    require_shape(top, std::min(under->rows, under->cols), 1, "a diagonal");
+    const Expr result = overlay(under, top, IndexMap::rows(), {0, 1, -1});
+    if (under->view == View::Full) return pending(result);
+    return pending(with_view(shortened(result), under->view));
   });
 }
 

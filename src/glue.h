@@ -88,6 +88,10 @@ void release_everything();
 Expr expr_of(SEXP matrix);
 SEXP make_handle(const Expr& x);
 
+// A gpu_matrix: a copy of the `blank` one, with these slots. `labels` may be NULL.
+SEXP make_matrix(SEXP blank, SEXP handle, SEXP labels, bool is_logical);
+SEXP labels_of(SEXP matrix);
+
 // For points with `inputs` columns.
 Covariance covariance_of(SEXP description, Index inputs);
 

@@ -31,9 +31,18 @@ SEXP new_handle(SEXP content) {
 
 SEXP content_of(SEXP handle) { return VECTOR_ELT(R_altrep_data1(handle), 0); }
 
+struct Slots {
+  SEXP handle = Rf_install("handle"), labels = Rf_install("labels");
+  SEXP is_logical = Rf_install("is_logical");
+};
+
+const Slots& slots() {
+  static const Slots symbols;
+  return symbols;
+}
+
 SEXP handle_of(SEXP matrix) {
-  static SEXP slot = Rf_install("handle");
-  SEXP handle = Rf_getAttrib(matrix, slot);
+  SEXP handle = Rf_getAttrib(matrix, slots().handle);
   if (ALTREP(handle) == 0 || R_altrep_inherits(handle, handle_class) == FALSE) {
     throw BadArgument(
         "this gpu_matrix has no data: it is damaged, or was saved with `version = 2`, which loses "
@@ -42,15 +51,16 @@ SEXP handle_of(SEXP matrix) {
   return handle;
 }
 
-SEXP labels_of(SEXP matrix) {
-  static SEXP slot = Rf_install("labels");
-  return Rf_getAttrib(matrix, slot);
+bool says_anything(SEXP labels) {
+  if (Rf_xlength(labels) == 0) return false;
+  require(TYPEOF(labels) == VECSXP && XLENGTH(labels) == 2, "labels must be a list of two");
+  return Rf_isNull(VECTOR_ELT(labels, 0)) == FALSE || Rf_isNull(VECTOR_ELT(labels, 1)) == FALSE ||
+         Rf_isNull(Rf_getAttrib(labels, R_NamesSymbol)) == FALSE;
 }
 
 // The R code trusts the other slots once the handle has been used.
 void check_slots(SEXP matrix, const Node& x) {
-  static SEXP slot = Rf_install("is_logical");
-  SEXP flag = Rf_getAttrib(matrix, slot), labels = labels_of(matrix);
+  SEXP flag = Rf_getAttrib(matrix, slots().is_logical), labels = labels_of(matrix);
   const auto names_fit = [labels](R_xlen_t axis, Index extent) {
     SEXP names = VECTOR_ELT(labels, axis);
     return Rf_isNull(names) != FALSE || (TYPEOF(names) == STRSXP && XLENGTH(names) == extent);
@@ -80,6 +90,17 @@ SEXP saved_state(SEXP handle) {
 
 SEXP make_handle(const Expr& x) { return new_handle(make_owner(x)); }
 
+SEXP make_matrix(SEXP blank, SEXP handle, SEXP labels, bool is_logical) {
+  require(TYPEOF(blank) == S4SXP, "a new matrix must start from a blank one");
+  const Rcpp::Shield<SEXP> kept(handle), matrix(Rf_shallow_duplicate(blank));
+  Rf_setAttrib(matrix, slots().handle, kept);
+  if (says_anything(labels)) Rf_setAttrib(matrix, slots().labels, labels);
+  Rf_setAttrib(matrix, slots().is_logical, Rf_ScalarLogical(static_cast<int>(is_logical)));
+  return matrix;
+}
+
+SEXP labels_of(SEXP matrix) { return Rf_getAttrib(matrix, slots().labels); }
+
 Expr expr_of(SEXP matrix) {
   SEXP handle = handle_of(matrix);
   if (TYPEOF(content_of(handle)) == VECSXP) {
@@ -107,6 +128,11 @@ void register_handle_class(DllInfo* dll) {
   });
   R_set_altrep_Serialized_state_method(handle_class, saved_state);
   R_set_altrep_Unserialize_method(handle_class, [](SEXP, SEXP state) { return new_handle(state); });
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP native_matrix(SEXP blank, SEXP handle, SEXP labels, bool is_logical) {
+  return guarded([&] { return make_matrix(blank, handle, labels, is_logical); });
 }
 
 // [[Rcpp::export(rng = false)]]

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/evaluate.h"
 #include "glue.h"
 #include "linalg/algebra.h"
 #include "linalg/cholesky_adjoint.h"
@@ -49,8 +50,11 @@ SEXP native_gram(SEXP a) {
 }
 
 // [[Rcpp::export(rng = false)]]
-SEXP native_cholesky(SEXP a) {
-  return guarded([&] { return make_handle(cholesky(square_of(a))); });
+SEXP native_cholesky(SEXP a, bool upper) {
+  return guarded([&] {
+    const Expr square = square_of(a);
+    return make_handle(upper ? transpose(cholesky(transpose(square))) : cholesky(square));
+  });
 }
 
 // [[Rcpp::export(rng = false)]]
@@ -74,9 +78,9 @@ SEXP native_cholesky_inverse(SEXP lower) {
 }
 
 // [[Rcpp::export(rng = false)]]
-SEXP native_triangular_solve(SEXP t, SEXP x, bool lower) {
+SEXP native_triangular_solve(SEXP t, SEXP x, bool lower, bool turned) {
   return guarded([&] {
-    const Expr triangle = square_of(t);
+    const Expr triangle = turned ? keep_small(transpose(square_of(t))) : square_of(t);
     return make_handle(triangular_solve(triangle, right_of(triangle, x),
                                         lower ? Triangle::Lower : Triangle::Upper));
   });

@@ -60,7 +60,7 @@ test_that("shapes and indices that do not fit are refused", {
 
   x <- gpu_matrix(matrix(1:6, 2))
   expect_refused(native_multiply(x, x), "3 x 3, not 2 x 3")
-  expect_refused(native_cholesky(x), "2 x 2")
+  expect_refused(native_cholesky(x, FALSE), "2 x 2")
   expect_refused(native_remap(x, 3L, 3L, along(1), along(2)), "inside the matrix")
   expect_refused(native_remap(x, 1L, 3L, along(1, 0, gpu_matrix(2)), along(2)), "inside the matrix")
   expect_refused(native_replace_cells(x, gpu_matrix(cbind(0, 3, 1))), "inside the matrix")
