@@ -117,6 +117,10 @@ native_solve <- function(model, columns) {
     .Call(`_gpugp_native_solve`, model, columns)
 }
 
+native_rest <- function(model) {
+    .Call(`_gpugp_native_rest`, model)
+}
+
 native_set_weights <- function(model, weights) {
     .Call(`_gpugp_native_set_weights`, model, weights)
 }

@@ -204,7 +204,11 @@ solver_precision.gp_exact <- function(solver) computing_precision(solver_place(s
 
 #' @export
 solver_rest.gp_exact <- function(solver) {
-  if (is.null(solver$factored)) solver_release(solver) else release_prior(solver)
+  if (is.null(solver$factored)) {
+    return(solver_release(solver))
+  }
+  native_rest(solver$engine)
+  release_prior(solver)
 }
 
 #' @export

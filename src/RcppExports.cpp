@@ -334,6 +334,16 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_rest
+SEXP native_rest(SEXP model);
+RcppExport SEXP _gpugp_native_rest(SEXP modelSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_rest(model));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_set_weights
 SEXP native_set_weights(SEXP model, Rcpp::NumericMatrix weights);
 RcppExport SEXP _gpugp_native_set_weights(SEXP modelSEXP, SEXP weightsSEXP) {
@@ -1169,6 +1179,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_gradient_sums", (DL_FUNC) &_gpugp_native_gradient_sums, 4},
     {"_gpugp_native_paired_sums", (DL_FUNC) &_gpugp_native_paired_sums, 4},
     {"_gpugp_native_solve", (DL_FUNC) &_gpugp_native_solve, 2},
+    {"_gpugp_native_rest", (DL_FUNC) &_gpugp_native_rest, 1},
     {"_gpugp_native_set_weights", (DL_FUNC) &_gpugp_native_set_weights, 2},
     {"_gpugp_native_predict", (DL_FUNC) &_gpugp_native_predict, 5},
     {"_gpugp_native_conditional_covariance", (DL_FUNC) &_gpugp_native_conditional_covariance, 2},

@@ -122,6 +122,13 @@ SEXP native_solve(SEXP model, SEXP columns) {
 }
 
 // [[Rcpp::export(rng = false)]]
+SEXP native_rest(SEXP model) {
+  return guarded([&] {
+    if (const auto likelihood = owned_by<Likelihood>(model)) likelihood->rest();
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
 SEXP native_set_weights(SEXP model, Rcpp::NumericMatrix weights) {
   return guarded([&] {
     const auto likelihood = likelihood_of(model, false);

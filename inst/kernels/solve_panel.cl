@@ -1,5 +1,6 @@
 // X = X inverse(L)' for a lower L that is many tiles wide, in one launch on the matrix units. With
-// `factors` set, L is the top of X itself, which makes this Cholesky's factorisation.
+// `factors` set, L is the top of X itself, which makes this Cholesky's factorisation. The rows of
+// an upper matrix may follow those of X: from the identity, they give inverse(L)' in the same pass.
 //
 //     X(i, j) = (X(i, j) - sum over k < j of X(i, k) L(j, k)') inverse(L(j, j))'
 //
@@ -16,12 +17,13 @@
 #define WIDE (TILE + 4)
 #define LOCAL_PAIR(at) (*(__local double2*)(at))
 
-// Mirrors Panel in src/opencl/panel.cpp.
+// Mirrors PanelArguments in src/opencl/panel.cpp.
 typedef struct {
   long rows;
   int size;
   int x_first;  // tile (i, j) of X is zero unless j - i >= x_first
   int factors, unit_diagonal;
+  int upper_tiles, unused;
 } Panel;
 
 FUNCTION int read_count(const __global int* count) {
@@ -107,25 +109,40 @@ FUNCTION double2 load_finished(const __global double* at) {
   return (double2)(x, y);
 }
 
+FUNCTION Tiles either(bool takes_first, const Tiles first, const Tiles second) {
+  Tiles chosen;
+  chosen.layout = takes_first ? first.layout : second.layout;
+  UNROLL for (int part = 0; part < PARTS; ++part) {
+    chosen.parts[part] = takes_first ? first.parts[part] : second.parts[part];
+  }
+  return chosen;
+}
+
 // `counts` starts at zero: the next ticket, and then one count for each row of tiles.
-KERNEL(ITEMS) solve_panel(const Panel panel, __global int* counts, MATRIX(x), MATRIX(l)) {
+KERNEL(ITEMS)
+solve_panel(const Panel panel, __global int* counts, MATRIX(top), MATRIX(l), MATRIX(upper)) {
   __local double ring[STAGES * STAGE] __attribute__((aligned(16)));
   __local int message[3];
-  OPEN(x);
+  OPEN(top);
   OPEN(l);
+  OPEN(upper);
   const int item = get_local_id(0), warp = item / 32, quad = item % 32 / 4, lane = item % 4;
   if (item == 0) message[2] = atomic_inc(counts);
   barrier(CLK_LOCAL_MEM_FENCE);
-  const int down = count_tiles(panel.rows), i = message[2] % down, j = message[2] / down;
+  const int top_tiles = count_tiles(panel.rows), down = top_tiles + panel.upper_tiles;
+  const int place = message[2] % down, j = message[2] / down;
+  const bool is_top = place < top_tiles;
+  const Tiles x = either(is_top, top, upper);
+  const int i = is_top ? place : place - top_tiles;
   if (!has_tile(x, i, j)) return;
 
-  const bool is_diagonal = panel.factors && i == j;
+  const bool is_diagonal = panel.factors && place == j;
   const int cols = cells_in_tile(panel.size, j);
-  const int rows = is_diagonal ? cols : cells_in_tile(panel.rows, i);
+  const int rows = is_diagonal ? cols : cells_in_tile(is_top ? panel.rows : panel.size, i);
   // Warps w and w + 4 share a matrix unit, so they get a short and a long part of a triangle.
   const int warp_row = 16 * (warp < 4 ? warp : 11 - warp);
   const int width = warp_row >= rows ? 0 : is_diagonal ? warp_row + 16 : cols;
-  __global int* own_count = counts + 1 + i;
+  __global int* own_count = counts + 1 + place;
   const __global int* l_count = panel.factors ? counts + 1 + j : own_count;
   __global double* tile = tile_at(x, i, j);
 
@@ -135,7 +152,7 @@ KERNEL(ITEMS) solve_panel(const Panel panel, __global int* counts, MATRIX(x), MA
     sums[0][q] = -load_finished(tile + warp_row + 2 * quad + (4 * lane + COL_OF(q)) * TILE);
   }
   const Rows left = {x, i, 0, warp_row}, right = {l, j, 0, 0};
-  for (int done = max(0, i + panel.x_first) * TILE; done < j * TILE;) {
+  for (int done = (is_top ? max(0, i + panel.x_first) : i) * TILE; done < j * TILE;) {
     const int ready = min(j * TILE, await(own_count, l_count, done + STRIDE, message) & -STRIDE);
     if (is_diagonal || rows < TILE) {
       add_products(sums, ring, left, right, done, ready, width, 0);

@@ -108,6 +108,10 @@ class Backend {
   // at the failing place on the diagonal.
   virtual void cholesky(const Block& a) = 0;
 
+  // The same, and returns inverse(L)' if making that alongside costs little; or else nothing. Its
+  // bits are those of invert_transposed().
+  virtual Block cholesky_with_inverse(const Block& a) = 0;
+
   // Returns inverse(lower)', which takes over the storage of `lower`: that is not to be used again.
   virtual Block invert_transposed(const Block& lower) = 0;
 

@@ -111,13 +111,34 @@ void BlockedBackend::cholesky(const Block& a) {
   cholesky(right);
 }
 
+// At small sizes a second half costs less than the moves of inverting in place. Free memory has no
+// say, since the two ways round differently.
+bool BlockedBackend::inverts_aside(Index size) {
+  return size <= 32 * block_size() && pool().use().limit > 32 * cells(size, size) * sizeof(double);
+}
+
+Block BlockedBackend::cholesky_with_inverse(const Block& a) {
+  const Index size = a.cols();
+  const bool has_room = pool().use().in_use < pool().use().limit / 2;
+  if (size <= block_size() || !inverts_aside(size) || !has_room || !idles_on(a)) {
+    cholesky(a);
+    return {};
+  }
+  Block upper = copy_of(identity(*this, size), Packing::Upper);
+  a.storage()->is_cholesky_factor = true;
+  if (!factor_and_solve_panel(a, upper)) {
+    cholesky(a);
+    solve_right(upper, a.rows_from(0, size).t(), Triangle::Upper);
+  }
+  return upper;
+}
+
 // Solves U L' = I. In place, U(i, j) may need the memory of L(j, i), so each part of L is moved
-// aside for its one use. At small sizes those moves cost more than a second half does.
+// aside for its one use.
 Block BlockedBackend::invert_transposed(const Block& lower) {
   const Index size = lower.rows(), unit = block_size(), blocks = ceil_divide(size, unit);
   if (size == 0) return upper_twin(lower);
-  // Free memory has no say, since the two ways round differently.
-  if (blocks <= 32 && pool().use().limit > 32 * cells(size, size) * sizeof(double)) {
+  if (inverts_aside(size)) {
     Block upper = copy_of(identity(*this, size), Packing::Upper);
     solve_right(upper, lower.t(), Triangle::Upper);
     return upper;

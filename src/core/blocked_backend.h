@@ -13,6 +13,7 @@ class BlockedBackend : public Backend {
   void multiply(const Product& product) final;
   void solve_right(const Block& x, const Block& t, Triangle part) final;
   void cholesky(const Block& a) final;
+  Block cholesky_with_inverse(const Block& a) final;
   Block invert_transposed(const Block& lower) final;
   void lu(const Block& a, const Block& order) final;
 
@@ -31,6 +32,10 @@ class BlockedBackend : public Backend {
 
   // Likewise, it may do the steps of many blocks at once.
   virtual bool factor_panel(const Block& /*a*/) { return false; }
+  // Whether a matrix leaves the device so idle that more work is nearly free.
+  virtual bool idles_on(const Block& /*a*/) { return false; }
+  // Factors, and multiplies `upper` by inverse(L)'.
+  virtual bool factor_and_solve_panel(const Block& /*a*/, const Block& /*upper*/) { return false; }
   virtual bool solve_panel(const Block& /*x*/, const Block& /*t*/, Triangle /*part*/) {
     return false;
   }
@@ -53,6 +58,7 @@ class BlockedBackend : public Backend {
   };
 
   void solve(const Block& x, const Block& t, Triangle part, Accuracy accuracy);
+  bool inverts_aside(Index size);
   void invert_columns(const Inversion& inversion, Index first, Index count);
   void lu_columns(const Block& a, const Block& order, Index first, Index count);
 };

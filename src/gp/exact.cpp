@@ -1,6 +1,7 @@
 #include "gp/exact.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/error.h"
 #include "core/evaluate.h"
@@ -14,6 +15,18 @@ namespace {
 // A repeated point leaves a squared pivot of a few epsilon times its diagonal cell, of either sign.
 constexpr double kLeastPivot = 32;
 
+// A line search can ask for one gradient and then many values, but seldom for two gradients.
+constexpr int kGradientsToExpectMore = 2;
+
+// The columns from `first` on of -inverse(K) = -U U', from the diagonal down, in the panel.
+Block negated_precision(const Block& u, const Block& panel, Index first) {
+  const Index rows = u.rows() - first, cols = std::min(panel.cols(), rows);
+  Block part = panel.sub(0, 0, rows, cols);
+  const Block corner = u.sub(first, first, rows, rows);
+  u.backend().multiply({part, corner, corner.rows_from(0, cols).t(), -1, false, Accuracy::ByRow});
+  return part;
+}
+
 }  // namespace
 
 Expr row_squares(const Block& x) { return read(reduce(read(x) * read(x), {formulas::kSum, true})); }
@@ -24,6 +37,7 @@ Likelihood::Likelihood(const Expr& points, double epsilon)
 void Likelihood::observe(const Expr& data, const Expr& known_variance) {
   factored_ = false;
   inverse_ = {};
+  ahead_ = {};
   if (data->cols != data_.cols()) work_ = {};
   data_ = as_block(data);
   known_variance_ = as_block(known_variance);
@@ -32,6 +46,8 @@ void Likelihood::observe(const Expr& data, const Expr& known_variance) {
 void Likelihood::begin(const Covariance& covariance, double noise_variance) {
   factored_ = false;
   inverse_ = {};
+  ahead_ = {};
+  if (std::exchange(awaits_gradient_, true)) gradients_in_a_row_ = 0;
   covariance_ = covariance;
   noise_variance_ = noise_variance;
   if (!work_.is_empty()) return;
@@ -66,8 +82,8 @@ Likelihood::Summary Likelihood::factor_from(Index first) {
   const Expr known = read(known_variance_.rows_from(first, rest));
   const Block noise = copy_of(known + constant_like(known, noise_variance_), Packing::Full);
   // The rows between K and D' are zero, and stay so.
-  const Index last_block = (size() - 1) / backend.block_size() * backend.block_size();
-  fill(work_.rows_from(last_block, backend.block_size()), 0);
+  const Index unit = backend.block_size();
+  if (size() % unit != 0) fill(work_.rows_from(size() / unit * unit, unit), 0);
   backend.covariance(lower().rows_from(first, rest),
                      {covariance_, points_.rows_from(first, rest), points_}, noise, std::nullopt);
   assign(whitened(), read(data_.t()));
@@ -81,12 +97,22 @@ Likelihood::Summary Likelihood::factor_from(Index first) {
     backend.solve_right(left, work_.sub(0, 0, first, first).t(), Triangle::Upper);
     backend.multiply({right, left, left.rows_from(0, rest).t(), -1, true, Accuracy::ByRow});
   }
-  backend.cholesky(right);
+  Block inverse;
+  if (first == 0 && gradients_in_a_row_ == kGradientsToExpectMore) {
+    inverse = backend.cholesky_with_inverse(right);
+  } else {
+    backend.cholesky(right);
+  }
 
   const Block products = backend.allocate(data_.cols(), data_.cols(), Packing::Full);
   backend.multiply({products, whitened(), whitened().t()});
   Summary summary{log_determinant(least_squares), download(read(products))};
   factored_ = true;
+  if (!inverse.is_empty()) {
+    // This runs while the caller thinks.
+    const Block panel = backend.allocate(size(), size(), Packing::Lower);
+    ahead_ = {inverse, negated_precision(inverse, panel, 0)};
+  }
   return summary;
 }
 
@@ -106,7 +132,8 @@ void Likelihood::invert() {
   const Block factor = lower();
   factored_ = false;
   work_ = {};  // the inverse spoils it, and hands its memory back to the pool
-  inverse_ = points_.backend().invert_transposed(factor);
+  inverse_ = std::exchange(ahead_.inverse, {});
+  if (inverse_.is_empty()) inverse_ = points_.backend().invert_transposed(factor);
 }
 
 Likelihood::Gradient Likelihood::gradient(const Expr& mix, bool with_diagonal, bool with_points) {
@@ -127,13 +154,19 @@ Likelihood::Gradient Likelihood::paired_gradient(const Block& left, const Block&
   invert();
   const Block& u = inverse_;
   CovarianceAdjoint adjoint(covariance_, points_, with_points);
-  const Index width = panel_width(backend, size(), size());
-  const Block panel = backend.allocate(size(), width, Packing::Lower);
-  for (Index first = 0; first < size(); first += width) {
-    const Index rows = size() - first, cols = std::min(width, rows);
-    const Block part = panel.sub(0, 0, rows, cols), corner = u.sub(first, first, rows, rows);
-    backend.multiply({part, corner, corner.rows_from(0, cols).t(), -1, false, Accuracy::ByRow});
-    adjoint.add(first, first, {part, left.rows_from(first, rows), right.rows_from(first, cols)});
+  if (std::exchange(awaits_gradient_, false)) {
+    gradients_in_a_row_ = std::min(gradients_in_a_row_ + 1, kGradientsToExpectMore);
+  }
+  if (const Block whole = std::exchange(ahead_.negated_precision, {}); !whole.is_empty()) {
+    adjoint.add(0, 0, {whole, left, right});
+  } else {
+    const Block panel =
+        backend.allocate(size(), panel_width(backend, size(), size()), Packing::Lower);
+    for (Index first = 0; first < size(); first += panel.cols()) {
+      const Block part = negated_precision(u, panel, first);
+      adjoint.add(first, first,
+                  {part, left.rows_from(first, part.rows()), right.rows_from(first, part.cols())});
+    }
   }
   Gradient result{adjoint.sums(), {}, {}};
   if (with_diagonal) {

@@ -49,6 +49,9 @@ class Likelihood {
   Gradient paired_gradient(const Block& left, const Block& right, bool with_diagonal,
                            bool with_points);
 
+  // Gives up whatever was made for a gradient that has not been asked for.
+  void rest() { ahead_ = {}; }
+
   // What predictions smooth, which stays on the device from one batch to the next.
   Expr weights;
 
@@ -66,12 +69,21 @@ class Likelihood {
   Summary factor_from(Index first);
   double log_determinant(const Block& least_squares) const;
 
+  // Some optimisers follow every value with its gradient. Once that is plain, a device that has
+  // time to spare starts on the gradient with the factor. The results have the same bits.
+  struct Ahead {
+    Block inverse, negated_precision;
+  };
+
   Block points_, data_, known_variance_;
   Block work_;  // K, with D' under it: factoring the one whitens the other
   Block inverse_;
   Covariance covariance_;
   double epsilon_, noise_variance_ = 0;
   bool factored_ = false;
+  Ahead ahead_;
+  int gradients_in_a_row_ = 0;
+  bool awaits_gradient_ = false;
 };
 
 // The sum of the squares in each row.

@@ -103,7 +103,10 @@ class OpenClBackend final : public BlockedBackend {
 
   // panel.cpp
   bool uses_panels();
+  bool is_panel(const Block& a);
+  bool idles_on(const Block& a) override;
   bool factor_panel(const Block& a) override;
+  bool factor_and_solve_panel(const Block& a, const Block& upper) override;
   bool solve_panel(const Block& x, const Block& t, Triangle part) override;
 
   // thin_product.cpp

@@ -12,33 +12,49 @@ namespace {
 // Wider panels are halved, since the plain product shares its operands in cache better.
 constexpr Index kWidestPanel = 4096;
 
-struct Panel {
+// Without panels, the launches take longer than the arithmetic up to this many tiles wide.
+constexpr Index kIdleTiles = 4;
+
+struct PanelArguments {
   cl_long rows;
-  cl_int size, x_first, factors, unit_diagonal;
+  cl_int size, x_first, factors, unit_diagonal, upper_tiles, unused;
+};
+
+// x = x inverse(lower)', and likewise `upper`, if given. With no `lower`, that is the factor of the
+// top of x.
+struct Panel {
+  Block x, lower = {}, upper = {};
+  bool is_unit = false;
 };
 
 // Rows of a triangle that are not there, or are not solved in full, save a third of a cube.
 double flops_of(const Block& x) {
+  if (x.is_empty()) return 0;
   const auto size = static_cast<double>(x.cols());
   const double missing = x.is_dense() ? 0 : 2 * size / 3;
   return std::max(size / 3, static_cast<double>(x.rows()) - missing) * size * size;
 }
 
-// x = x inverse(lower)'. With no `lower`, that is the factor of the top of x.
-void launch_panel(OpenClBackend& backend, const Block& x, const Block& lower = {},
-                  bool is_unit = false) {
+void launch_panel(OpenClBackend& backend, const Panel& panel) {
+  const auto& [x, lower, upper, is_unit] = panel;
   const bool factors = lower.is_empty();
-  const Index tile = backend.block_size(), down = ceil_divide(x.rows(), tile);
+  const Index tile = backend.block_size(), upper_tiles = ceil_divide(upper.rows(), tile);
+  const Index down = ceil_divide(x.rows(), tile) + upper_tiles;
   const Pool::Buffer counts = take_filled(backend, (1 + down) * Index{sizeof(cl_int)}, 0);
 
   Launch launch(backend, "solve_panel", {"matrix_units.cl", "solve_panel.cl"},
                 define("BLOCK", tile) + define("WARP_ROWS", 16) + define("WARP_COLS", tile) +
                     define("MATRIX_ROWS", backend.matrix_rows()));
-  launch << Panel{x.rows(), static_cast<cl_int>(x.cols()), TileBand(x).first, cl_int{factors},
-                  cl_int{is_unit}}
-         << as_buffer(counts) << x << (factors ? x : lower);
+  launch << PanelArguments{x.rows(),
+                           static_cast<cl_int>(x.cols()),
+                           TileBand(x).first,
+                           cl_int{factors},
+                           cl_int{is_unit},
+                           static_cast<cl_int>(upper_tiles),
+                           0}
+         << as_buffer(counts) << x << (factors ? x : lower) << (upper.is_empty() ? x : upper);
   launch.run(down * ceil_divide(x.cols(), tile),
-             {factors ? "factor panel" : "solve panel", flops_of(x)});
+             {factors ? "factor panel" : "solve panel", flops_of(x) + flops_of(upper)});
 }
 
 // The factor of min(i, j), counted from 1, is all ones.
@@ -49,7 +65,7 @@ bool factors_exactly(OpenClBackend& backend) {
     a[cell] = static_cast<double>(1 + std::min(cell % size, cell / size));
   }
   const Block factor = upload(backend, a.data(), size, size, View::Lower)->block;
-  launch_panel(backend, factor);
+  launch_panel(backend, {factor});
   a = download(read(factor));
   return std::count(a.begin(), a.end(), 1) == size * (size + 1) / 2;
 }
@@ -64,9 +80,19 @@ bool OpenClBackend::uses_panels() {
   return *panels_are_right_;
 }
 
-bool OpenClBackend::factor_panel(const Block& a) {
-  if (a.cols() > kWidestPanel || !is_ready(a) || a.band().last != 0 || !uses_panels()) return false;
-  launch_panel(*this, a);
+bool OpenClBackend::is_panel(const Block& a) {
+  return a.cols() <= kWidestPanel && is_ready(a) && a.band().last == 0 && uses_panels();
+}
+
+bool OpenClBackend::idles_on(const Block& a) {
+  return a.cols() <= kIdleTiles * block_size() || is_panel(a);
+}
+
+bool OpenClBackend::factor_panel(const Block& a) { return factor_and_solve_panel(a, {}); }
+
+bool OpenClBackend::factor_and_solve_panel(const Block& a, const Block& upper) {
+  if (!is_panel(a)) return false;
+  launch_panel(*this, {a, {}, upper});
   return true;
 }
 
@@ -78,7 +104,8 @@ bool OpenClBackend::solve_panel(const Block& x, const Block& t, Triangle part) {
       static_cast<Index>(most_flops(*this) / cells(t.rows(), t.rows())) / block_size();
   const Index height = std::max<Index>(1, most_tiles) * block_size();
   for (Index row = 0; row < x.rows(); row += height) {
-    launch_panel(*this, x.rows_from(row, std::min(height, x.rows() - row)), t.t(), is_unit(part));
+    const Block rows = x.rows_from(row, std::min(height, x.rows() - row));
+    launch_panel(*this, {rows, t.t(), {}, is_unit(part)});
   }
   return true;
 }

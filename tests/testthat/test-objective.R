@@ -77,6 +77,38 @@ test_on_devices("evaluations allocate nothing, and gr reuses the factor of fn", 
   }
 })
 
+test_on_devices("a gradient that is begun with its value has the same bits", {
+  for (size in edge_sizes()[6:9]) {
+    objective <- wiggly(size)
+    value_at <- function(step) objective$fn(objective$par + step)
+    both_at <- function(step) c(value_at(step), objective$gr(objective$par + step))
+    held_after_value <- function(step) {
+      value_at(step)
+      usage()$in_use
+    }
+    value_at(0.1)
+    alone <- held_after_value(0.2)
+    expected <- both_at(0.3)
+    both_at(0.4)
+    expect_identical(both_at(0.3), expected)
+    expect_identical(held_after_value(0.2) > alone, gpu_device() != "cpu")
+    # As in a line search, no gradient followed that value.
+    expect_identical(held_after_value(0.1), alone)
+    expect_identical(both_at(0.3), expected)
+  }
+})
+
+test_on_devices("a resting solver keeps nothing for a gradient", {
+  x <- runif(2 * usage()$block_size + 1)
+  objective <- gp_objective(x, sin(9 * x) + rnorm(length(x), sd = 0.1), cov_matern52())
+  objective$fn(objective$par + 1)
+  alone <- usage()$in_use
+  for (step in 2:3) objective$gr(objective$par + 1 / step)
+  objective$fn(objective$par)
+  solver_rest(open_objective(environment(objective$fn)$search)$problem$solver)
+  expect_identical(usage()$in_use, alone)
+}, opencl_test_devices)
+
 test_that("starts, bounds and fixed parameters are honoured, and unpack() agrees with fn", {
   withr::local_seed(1)
   x <- data.frame(a = runif(30), b = 1e6 * runif(30))
