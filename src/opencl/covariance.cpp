@@ -100,7 +100,7 @@ class Plan {
 
 }  // namespace
 
-// An upload waits for the queue, so the last table is kept for the launches that follow.
+// The last table is kept for the launches that follow.
 Pool::Buffer OpenClBackend::table_for(const Covariance& covariance) {
   std::vector<double> numbers = covariance_table(covariance);
   if (numbers != table_numbers_) {

@@ -12,6 +12,8 @@ namespace {
 
 constexpr double kSecondsBetweenMilestones = 0.1;
 
+constexpr size_t kSmallCopyBytes = 4096;
+
 // The driver and the display keep some of a GPU's memory.
 constexpr double kUsableShare = 0.97;
 
@@ -143,6 +145,18 @@ void Device::enqueue(const Kernel& kernel, Index groups, const Work& work, doubl
 }
 
 void Device::wait() { check(queue().finish(), "running kernels"); }
+
+void Device::write(const cl::Buffer& buffer, size_t offset, size_t bytes, const void* from) {
+  const cl::CommandQueue& own = queue();
+  if (bytes > kSmallCopyBytes) {
+    return check(own.enqueueWriteBuffer(buffer, CL_TRUE, offset, bytes, from), "copying to it");
+  }
+  if (small_copy_done_() != nullptr) check(small_copy_done_.wait(), "copying to it");
+  small_copy_.assign(static_cast<const char*>(from), static_cast<const char*>(from) + bytes);
+  check(own.enqueueWriteBuffer(buffer, CL_FALSE, offset, bytes, small_copy_.data(), nullptr,
+                               &small_copy_done_),
+        "copying to it");
+}
 
 void Device::start_profile() {
   if (profile_) throw BadArgument("a profile is already being taken.");

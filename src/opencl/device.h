@@ -88,6 +88,9 @@ class Device {
   void enqueue(const Kernel& kernel, Index groups, const Work& work, double seconds);
   void wait();
 
+  // `from` may change once this returns. A small copy does not wait for the queue.
+  void write(const cl::Buffer& buffer, size_t offset, size_t bytes, const void* from);
+
   void start_profile();
   std::vector<KernelTime> finish_profile();
 
@@ -107,6 +110,8 @@ class Device {
   std::unordered_map<std::string, Kernel> kernels_;
   double queued_seconds_ = 0;
   cl::Event milestone_;
+  std::vector<char> small_copy_;  // which the driver may read until the event
+  cl::Event small_copy_done_;
   std::optional<std::vector<std::pair<Work, cl::Event>>> profile_;
 };
 

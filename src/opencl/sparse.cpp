@@ -65,8 +65,7 @@ class DeviceAlgebra final : public SparseAlgebra {
   Pool::Buffer send(const void* from, size_t bytes) override {
     require_own_process();
     Pool::Buffer buffer = backend_.pool().take(bytes);
-    check(backend_.device().queue().enqueueWriteBuffer(as_buffer(buffer), CL_TRUE, 0, bytes, from),
-          "copying to it");
+    backend_.device().write(as_buffer(buffer), 0, bytes, from);
     return buffer;
   }
 

@@ -79,9 +79,7 @@ Cell to_cell(double value) {
 template <class Cell>
 void write_cells(OpenClBackend& backend, const cl::Buffer& buffer, Index first, Index count,
                  const Cell* cells) {
-  check(backend.device().queue().enqueueWriteBuffer(buffer, CL_TRUE, first * sizeof(Cell),
-                                                    count * sizeof(Cell), cells),
-        "copying to it");
+  backend.device().write(buffer, first * sizeof(Cell), count * sizeof(Cell), cells);
 }
 
 template <class Cell>

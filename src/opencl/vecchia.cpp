@@ -226,9 +226,7 @@ class DeviceSums final : public VecchiaSums {
   Pool::Buffer upload_members(const std::int32_t* members, Index count) const {
     const auto bytes = static_cast<size_t>(count * member_bytes());
     Pool::Buffer buffer = backend_.pool().take(bytes);
-    check(
-        backend_.device().queue().enqueueWriteBuffer(as_buffer(buffer), CL_TRUE, 0, bytes, members),
-        "copying to it");
+    backend_.device().write(as_buffer(buffer), 0, bytes, members);
     return buffer;
   }
 
