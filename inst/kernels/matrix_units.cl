@@ -40,6 +40,12 @@
   MULTIPLY_ADD((sums)[first], (sums)[(first) + 1], a, (b).x); \
   MULTIPLY_ADD((sums)[(first) + 2], (sums)[(first) + 3], a, (b).y)
 
+// For a number that a warp's lanes agree on. The compiler then knows it, and makes simpler code.
+FUNCTION int agreed(int value) {
+  __asm__ volatile("shfl.sync.idx.b32 %0, %0, 0, 31, -1;" : "+r"(value));
+  return value;
+}
+
 // Starts copying this item's share of a slab. Both addresses must be 16-byte aligned.
 INLINED void copy_slab(__local double* to, const __global double* from) {
   UNROLL for (int k = 0; k < SLAB; k += COLUMNS_PER_COPY) {

@@ -23,7 +23,7 @@ typedef struct {
   int size;
   int x_first;  // tile (i, j) of X is zero unless j - i >= x_first
   int factors, unit_diagonal;
-  int upper_tiles, unused;
+  int upper_tiles, upper_lag;  // its tickets come this many columns late
 } Panel;
 
 FUNCTION int read_count(const __global int* count) {
@@ -38,12 +38,12 @@ INLINED int await(const __global int* first, const __global int* second, int wan
   barrier(CLK_LOCAL_MEM_FENCE);
   const int item = get_local_id(0);
   if (item == 32 || item == 33) {
-    int count = 0;
+    int count = -1;
     while (count < wanted) count = read_count(item == 32 ? first : second);
     message[item - 32] = count;
   }
   barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-  return min(message[0], message[1]);
+  return agreed(min(message[0], message[1]));
 }
 
 FUNCTION double from_lane(double value, int lane) {
@@ -118,6 +118,36 @@ FUNCTION Tiles either(bool takes_first, const Tiles first, const Tiles second) {
   return chosen;
 }
 
+#if STREAMS
+#define LEAST_STREAMED (3 * TILE)  // enough to pay for a trip through the tile
+#define FOR_EACH_STREAMED UNROLL for (int q = 0; q < 8; ++q) UNROLL for (int p = 0; p < 4; ++p)
+#define STREAMED_PAIR (corner + ROW_OF(p) + STREAM_COL_OF(q) * TILE)
+
+// Takes the terms from column `done` on out of tile (i, j), while whole tiles of them are there to
+// be had with no wait. Returns the column that it reached.
+INLINED int subtract_finished(const Tiles x, int i, const Tiles l, int j, int done,
+                              const __global int* x_count, const __global int* l_count,
+                              __local double* ring, __local ulong* signals, __local int* message) {
+  if (j * TILE - done < LEAST_STREAMED) return done;
+  int ready = await(x_count, l_count, 0, message);
+  if (ready - done < LEAST_STREAMED) return done;
+
+  __global double* corner = tile_at(x, i, j) + stream_corner().x + stream_corner().y * TILE;
+  double2 sums[4][8];
+  FOR_EACH_STREAMED { sums[p][q] = -load_finished(STREAMED_PAIR); }
+  do {
+    const int depth = (ready & -TILE) - done;
+    stream_products(sums, ring, signals, x, i, l, j, done / TILE, depth, 0);
+    retire_signals(signals);
+    done += depth;
+    if (done < j * TILE) ready = await(x_count, l_count, 0, message);
+  } while (ready - done >= TILE);
+  FOR_EACH_STREAMED { *(__global double2*)STREAMED_PAIR = -sums[p][q]; }
+  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+  return done;
+}
+#endif
+
 // `counts` starts at zero: the next ticket, and then one count for each row of tiles.
 KERNEL(ITEMS)
 solve_panel(const Panel panel, __global int* counts, MATRIX(top), MATRIX(l), MATRIX(upper)) {
@@ -130,11 +160,12 @@ solve_panel(const Panel panel, __global int* counts, MATRIX(top), MATRIX(l), MAT
   if (item == 0) message[2] = atomic_inc(counts);
   barrier(CLK_LOCAL_MEM_FENCE);
   const int top_tiles = count_tiles(panel.rows), down = top_tiles + panel.upper_tiles;
-  const int place = message[2] % down, j = message[2] / down;
+  const int ticket = agreed(message[2]), place = ticket % down;
   const bool is_top = place < top_tiles;
+  const int j = ticket / down - (is_top ? 0 : panel.upper_lag);
   const Tiles x = either(is_top, top, upper);
   const int i = is_top ? place : place - top_tiles;
-  if (!has_tile(x, i, j)) return;
+  if (j < 0 || j * TILE >= panel.size || !has_tile(x, i, j)) return;
 
   const bool is_diagonal = panel.factors && place == j;
   const int cols = cells_in_tile(panel.size, j);
@@ -146,13 +177,21 @@ solve_panel(const Panel panel, __global int* counts, MATRIX(top), MATRIX(l), MAT
   const __global int* l_count = panel.factors ? counts + 1 + j : own_count;
   __global double* tile = tile_at(x, i, j);
 
+  int done = (is_top ? max(0, i + panel.x_first) : i) * TILE;
+#if STREAMS
+  __local ulong signals[SIGNALS];
+  if (!is_diagonal && rows == TILE) {
+    done = subtract_finished(x, i, l, j, done, own_count, l_count, ring, signals, message);
+  }
+#endif
+
   // The sums are kept negated, so that the matrix units add.
   double2 sums[1][ACROSS];
   UNROLL for (int q = 0; q < ACROSS; ++q) {
     sums[0][q] = -load_finished(tile + warp_row + 2 * quad + (4 * lane + COL_OF(q)) * TILE);
   }
   const Rows left = {x, i, 0, warp_row}, right = {l, j, 0, 0};
-  for (int done = (is_top ? max(0, i + panel.x_first) : i) * TILE; done < j * TILE;) {
+  while (done < j * TILE) {
     const int ready = min(j * TILE, await(own_count, l_count, done + STRIDE, message) & -STRIDE);
     if (is_diagonal || rows < TILE) {
       add_products(sums, ring, left, right, done, ready, width, 0);

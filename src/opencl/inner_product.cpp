@@ -73,6 +73,15 @@ int OpenClBackend::matrix_rows() {
   return *matrix_rows_;
 }
 
+bool OpenClBackend::streams_tiles() {
+  if (!streams_are_right_) {
+    const auto multiply = [&](const TileProduct& trial) { multiply_streamed(*this, trial); };
+    const auto is_right = [&] { return multiplies_exactly(*this, block_size(), multiply); };
+    streams_are_right_ = matrix_rows() == 16 && passes(device_, is_right);
+  }
+  return *streams_are_right_;
+}
+
 // The compute capability whose 8-bit instructions work here, or 0.
 int OpenClBackend::residue_capability() {
   if (!residue_capability_) {

@@ -84,6 +84,7 @@ class OpenClBackend final : public BlockedBackend {
 
   // inner_product.cpp
   int matrix_rows();           // of the matrix instruction in use, or 0 for the portable kernel
+  bool streams_tiles();        // whether matrix_stream.cl works here
   std::string product_name();  // of the inner product that large products use
 
  private:
@@ -131,7 +132,7 @@ class OpenClBackend final : public BlockedBackend {
   bool only_builds_ = false;           // kernels, and does not run them
   double flops_per_second_ = 1 << 30;  // the least that is believed
   std::optional<int> matrix_rows_, residue_capability_;
-  std::optional<bool> residues_are_faster_, panels_are_right_;
+  std::optional<bool> streams_are_right_, residues_are_faster_, panels_are_right_;
   std::vector<double> table_numbers_;
   Pool::Buffer table_;
   std::shared_ptr<void> pinned_;

@@ -15,9 +15,12 @@ constexpr Index kWidestPanel = 4096;
 // Without panels, the launches take longer than the arithmetic up to this many tiles wide.
 constexpr Index kIdleTiles = 4;
 
+// The factor's chain sets the pace, so its tiles should start well ahead of the inverse's.
+constexpr Index kUpperLag = 8;
+
 struct PanelArguments {
   cl_long rows;
-  cl_int size, x_first, factors, unit_diagonal, upper_tiles, unused;
+  cl_int size, x_first, factors, unit_diagonal, upper_tiles, upper_lag;
 };
 
 // x = x inverse(lower)', and likewise `upper`, if given. With no `lower`, that is the factor of the
@@ -40,20 +43,25 @@ void launch_panel(OpenClBackend& backend, const Panel& panel) {
   const bool factors = lower.is_empty();
   const Index tile = backend.block_size(), upper_tiles = ceil_divide(upper.rows(), tile);
   const Index down = ceil_divide(x.rows(), tile) + upper_tiles;
+  const Index lag = upper.is_empty() ? 0 : kUpperLag;
+  const bool streams = backend.streams_tiles();
+  std::vector<const char*> files{"matrix_units.cl", "solve_panel.cl"};
+  if (streams) files.insert(files.begin() + 1, "matrix_stream.cl");
   const Pool::Buffer counts = take_filled(backend, (1 + down) * Index{sizeof(cl_int)}, 0);
 
-  Launch launch(backend, "solve_panel", {"matrix_units.cl", "solve_panel.cl"},
+  Launch launch(backend, "solve_panel", files,
                 define("BLOCK", tile) + define("WARP_ROWS", 16) + define("WARP_COLS", tile) +
-                    define("MATRIX_ROWS", backend.matrix_rows()));
+                    define("MATRIX_ROWS", backend.matrix_rows()) +
+                    define("STREAMS", streams ? 1 : 0));
   launch << PanelArguments{x.rows(),
                            static_cast<cl_int>(x.cols()),
                            TileBand(x).first,
                            cl_int{factors},
                            cl_int{is_unit},
                            static_cast<cl_int>(upper_tiles),
-                           0}
+                           static_cast<cl_int>(lag)}
          << as_buffer(counts) << x << (factors ? x : lower) << (upper.is_empty() ? x : upper);
-  launch.run(down * ceil_divide(x.cols(), tile),
+  launch.run(down * (ceil_divide(x.cols(), tile) + lag),
              {factors ? "factor panel" : "solve panel", flops_of(x) + flops_of(upper)});
 }
 

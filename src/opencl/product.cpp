@@ -14,17 +14,24 @@ constexpr double kMostRepackedBytes = 1 << 28;
 // would let a measured speed change the rounding.
 constexpr Index kMostDepth = Index{1} << 15;
 
+// How a work-group takes its cells.
+enum class Piece { Quarter, Tile, StreamedTile };
+
 void launch_product(OpenClBackend& backend, const TileProduct& product, int matrix_rows,
-                    bool in_quarters, const cl::Buffer& chosen, const Work& work) {
+                    Piece piece, const cl::Buffer& chosen, const Work& work) {
   const Index tile = backend.block_size();
   const bool spills =
       matrix_rows == 0 && !backend.is_single() && tile > backend.limits().product_block;
-  const Index block = in_quarters || spills ? tile / 2 : tile;
+  const Index block = piece == Piece::Quarter || spills ? tile / 2 : tile;
   std::vector<const char*> files{"product.cl", "product_portable.cl"};
   std::string defines = define("BLOCK", block) + define("MATRIX_ROWS", matrix_rows);
   if (matrix_rows > 0) {
     files = {"product.cl", "matrix_units.cl", "product_matrix_units.cl"};
     defines += define("WARP_ROWS", block / 2) + define("WARP_COLS", 32);
+  }
+  if (piece == Piece::StreamedTile) {
+    files = {"product.cl", "matrix_units.cl", "matrix_stream.cl", "product_stream.cl"};
+    defines += define("STREAMS", 1);
   }
   Launch launch(backend, "product", files, defines);
   if (matrix_rows == 0) launch.checked_by(trials::product(tile));
@@ -52,13 +59,21 @@ void multiply_ordinary(OpenClBackend& backend, const TileProduct& product, int m
   }
   // Whole tiles run fastest, but only quarters can keep the device busy when there are few.
   const bool few = backend.limits().is_gpu && load.tiles < backend.limits().compute_units;
-  launch_product(backend, product, matrix_rows, few, {},
+  if (!few && matrix_rows > 0 && backend.streams_tiles())
+    return multiply_streamed(backend, product);
+  launch_product(backend, product, matrix_rows, few ? Piece::Quarter : Piece::Tile, {},
                  {few ? "product, small" : "product", load.flops});
+}
+
+void multiply_streamed(OpenClBackend& backend, const TileProduct& product) {
+  launch_product(backend, product, backend.matrix_rows(), Piece::StreamedTile, {},
+                 {"product", product.load().flops});
 }
 
 // Quarters share out a few flagged tiles. Only the device knows whether there are any flops.
 void multiply_flagged(OpenClBackend& backend, const TileProduct& product, const cl::Buffer& flags) {
-  launch_product(backend, product, backend.matrix_rows(), backend.limits().is_gpu, flags,
+  launch_product(backend, product, backend.matrix_rows(),
+                 backend.limits().is_gpu ? Piece::Quarter : Piece::Tile, flags,
                  {"product, tiles declined by 8-bit"});
 }
 

@@ -46,6 +46,9 @@ double most_flops(OpenClBackend& backend);
 // In floating point, on the matrix units if `matrix_rows` is not 0.
 void multiply_ordinary(OpenClBackend& backend, const TileProduct& product, int matrix_rows);
 
+// The same in one launch of matrix_stream.cl.
+void multiply_streamed(OpenClBackend& backend, const TileProduct& product);
+
 // The same for the tiles that are flagged, in one launch.
 void multiply_flagged(OpenClBackend& backend, const TileProduct& product, const cl::Buffer& flags);
 
