@@ -20,12 +20,12 @@ describe_covariance <- function(plan, values, centre) {
 # From the CovarianceSums of src/core/covariance.h to a derivative for each parameter.
 gradient_from_sums <- function(plan, values, sums) {
   leaves <- length(plan$sigma_at)
-  by_leaf <- matrix(sums[1 + seq_len(3 * leaves)], 3)
+  by_leaf <- base::matrix(sums[1 + seq_len(3 * leaves)], 3)
   terms <- 1 + 3 * leaves + seq_along(plan$column)
   has_shape <- !is.na(plan$shape_at)
   has_angle <- !is.na(plan$angle_at)
   has_scale <- !is.na(plan$scale_at)
-  scales <- which(plan$parameters$kind == "lengthscale")
+  scales <- base::which(plan$parameters$kind == "lengthscale")
   gradient <- double(length(values))
   gradient[plan$sigma_at] <- 2 * values[plan$sigma_at] * by_leaf[1, ]
   gradient[plan$shape_at[has_shape]] <- by_leaf[2, has_shape]

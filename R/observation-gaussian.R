@@ -107,15 +107,16 @@ evaluate_problem.gp_gaussian <- function(problem, theta) {
 }
 
 # The log likelihood with the trend profiled out. `mix` turns the data's columns into those whose
-# outer products the gradient needs, of which the first is the residuals.
+# outer products the gradient needs, of which the first is the residuals. Small problems would feel
+# the dispatch of the package's own matrix() and drop().
 profile_trend <- function(model, summary) {
   count <- ncol(model$trend)
   own <- seq_len(count)
-  products <- matrix(summary$cross_products, count + 1)
+  products <- base::matrix(summary$cross_products, count + 1)
   if (!all(is.finite(products))) {
     abort("not_positive_definite", "the covariance matrix is numerically singular.")
   }
-  root_inverse <- matrix(0, count, count)
+  root_inverse <- base::matrix(0, count, count)
   if (count > 0) {
     root <- tryCatch(chol(products[own, own]), error = function(error) NULL)
     if (is.null(root)) {
@@ -123,12 +124,12 @@ profile_trend <- function(model, summary) {
     }
     root_inverse <- backsolve(root, diag(count))
   }
-  explained <- drop(products[own, count + 1] %*% root_inverse)
-  shift <- drop(root_inverse %*% explained)
+  explained <- base::drop(products[own, count + 1] %*% root_inverse)
+  shift <- base::drop(root_inverse %*% explained)
   squares <- products[[length(products)]] - sum(explained^2)
   deviance <- summary$log_determinant + squares +
     (nrow(model$points) - model$reml * count) * log(2 * pi)
-  mix <- matrix(c(-shift, 1))
+  mix <- base::matrix(c(-shift, 1))
   if (model$reml && count > 0) {
     deviance <- deviance + 2 * sum(log(diag(root)) + log(abs(diag(model$basis$r))))
     mix <- cbind(mix, rbind(root_inverse, 0))

@@ -1,14 +1,11 @@
-// sums += A B' for a whole tile, from compute capability 9.0 on. It follows matrix_units.cl, and
-// gives the same bits with fewer instructions, which counts on a card that is held back by its
-// power.
+// sums += A B' for a whole tile, from compute capability 9.0 on. This file follows matrix_units.cl.
+// It gives the same bits for less energy, and the card's power limit is what sets the speed.
 //
 // A step is 8 columns deep. The copy engine fills a ring whose slots hold a step of A and of B in
-// turn: warps 0 to 3 each ask for one lane's columns of A, and the others for those of B. Warps
-// never meet at a barrier. They signal when a step is in their registers, and wait for that much
-// later.
+// turn. Warps 0 to 3 each ask for one lane's columns of A, and the others for those of B. No warp
+// stops at a barrier: it signals that it has read a step, and waits for the others' signals later.
 //
-// A warp makes 64 x 32 cells. Pair (p, q) of a lane starts ROW_OF(p), STREAM_COL_OF(q) from its
-// first.
+// A warp makes 64 x 32 cells. A lane's pair (p, q) is at ROW_OF(p), STREAM_COL_OF(q).
 
 #define STREAM_COL_OF(q) (8 * ((q) / 2) + (q) % 2)
 #define SLOTS 5
@@ -23,12 +20,6 @@
 #define WAS_READ(step) (signals + 4 + (step) % 2)
 
 #define ADDRESS(local_pointer) ((uint)(size_t)(local_pointer))
-#define BY_ONE_LANE(instructions) \
-  "{ .reg .pred one; elect.sync _|one, -1; @!one bra DONE; " instructions " DONE: }"
-#define COPY_COLUMN(to, from)                                                       \
-  "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes " to ", " from \
-  ", 1024, "                                                                        \
-  "[%2];"
 
 INLINED void await_signal(__local ulong* signal, int turn) {
   __asm__ volatile(
@@ -48,10 +39,14 @@ INLINED void give_signal(__local ulong* signal) {
 // The column at `from` and the fourth after it.
 INLINED void ask_for_columns(__local double* to, const __global double* from,
                              __local ulong* arrived) {
-  __asm__ volatile(BY_ONE_LANE("mbarrier.arrive.expect_tx.shared.b64 _, [%2], 2048;" COPY_COLUMN(
-                       "[%0]", "[%1]") COPY_COLUMN("[%0+1024]", "[%1+4096]"))::"r"(ADDRESS(to)),
-                   "l"(from), "r"(ADDRESS(arrived))
-                   : "memory");
+  __asm__ volatile(
+      "{ .reg .pred one; elect.sync _|one, -1; @!one bra DONE; "
+      "mbarrier.arrive.expect_tx.shared.b64 _, [%2], 2048; "
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], 1024, [%2]; "
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes "
+      "[%0+1024], [%1+4096], 1024, [%2]; DONE: }" ::"r"(ADDRESS(to)),
+      "l"(from), "r"(ADDRESS(arrived))
+      : "memory");
 }
 
 typedef struct {
