@@ -88,7 +88,8 @@ test_that("nothing is written to a connection that has taken a stopped cluster's
 
 test_that("a worker without gpugp is named", {
   cluster <- local_cluster()
-  hide <- function() assign(".lib.loc", .Library, environment(.libPaths))
+  # R's own library is hidden too, since gpugp may be installed there.
+  hide <- function() assign(".lib.loc", tempdir(), environment(.libPaths))
   environment(hide) <- baseenv()
   parallel::clusterCall(cluster[2], hide)
   expect_error(
