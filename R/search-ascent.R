@@ -4,6 +4,7 @@
 most_repeats <- 50
 
 doubtful_ending <- "the approximation became poor"
+flat_ending <- "the top is flat"
 
 # nlminb() sees steps from the start, and a value of about -n, so that its relative tests and its
 # whole path are the same in any units.
@@ -14,13 +15,18 @@ ascend <- function(search, curvature, run) {
   first <- search$latest
   origin <- to_chart(chart, search$space$value)
   is_sd <- search$space$kind[chart$at] %in% c("sigma", "sd", "noise_sd")
+  tolerance <- run_tolerance(run, search$problem)
+  bounds <- list(lower = chart$least - origin, upper = chart$most - origin)
   state <- list2env(list(repeats = 0, met_singular = FALSE, met_failure = FALSE))
   theta_at <- function(step) {
     if (!all(is.finite(step))) stop_ascent("the optimiser's step was not finite")
     theta <- locate(search, origin + step)$theta
     state$repeats <- if (identical(theta, search$latest$theta)) state$repeats + 1 else 0
     if (state$repeats > most_repeats) stop_ascent("the optimiser stalled")
-    if (state$repeats == 0) spend_evaluation(run, model, search$best$value)
+    if (state$repeats == 0) {
+      spend_evaluation(run, model, search$best$value)
+      state$bests <- c(search$best$value, utils::head(state$bests, creeping_steps))
+    }
     theta
   }
   value_at <- function(step) {
@@ -36,12 +42,14 @@ ascend <- function(search, curvature, run) {
     }
     # The larger fit would do better to begin where this one did.
     if (isTRUE(evaluation$is_doubtful) && is_subset_of(run, model)) stop_ascent(doubtful_ending)
+    slight <- slight_gain(tolerance, nrow(model$points))
+    if (is_creeping(state$bests, evaluation, lapply(bounds, `-`, step), slight)) {
+      stop_ascent(flat_ending)
+    }
     evaluation
   }
   optimise <- function() {
     if (!is.null(exhausted(run, model))) stop_ascent(exhausted(run, model))
-    tolerance <- run_tolerance(run, search$problem)
-    bounds <- list(lower = chart$least - origin, upper = chart$most - origin)
     found <- newton_ascent(value_at, differentiated, bounds, is_sd, tolerance * nrow(model$points))
     if (found$convergence == 0) {
       return(found)
@@ -54,7 +62,7 @@ ascend <- function(search, curvature, run) {
     )
   }
   result <- tryCatch(optimise(), gpugp_stopped = function(stop) {
-    list(convergence = 1, message = conditionMessage(stop))
+    list(convergence = conditionMessage(stop) != flat_ending, message = conditionMessage(stop))
   })
   best <- search$best %||% first
   # Among values that differ by rounding errors, the slopes chose better.
