@@ -62,7 +62,8 @@ ascend <- function(search, curvature, run) {
     )
   }
   result <- tryCatch(optimise(), gpugp_stopped = function(stop) {
-    list(convergence = conditionMessage(stop) != flat_ending, message = conditionMessage(stop))
+    message <- conditionMessage(stop)
+    list(convergence = if (message == flat_ending) 0 else 1, message = message)
   })
   best <- search$best %||% first
   # Among values that differ by rounding errors, the slopes chose better.
