@@ -217,8 +217,8 @@ warn_of_constant_inputs <- function(model) {
   constant <- model$inputs$labels[which(utils::head(is_constant, model$inputs$visible %||% Inf))]
   if (length(constant) > 0) {
     warn(
-      "constant_input", "the input ", backquote(constant), " is constant, so the data say ",
-      "nothing about its length scale. Take it out of the formula."
+      "constant_input", "the data say nothing about the length scale of a constant input. Take ",
+      backquote(constant), " out of the formula."
     )
   }
 }

@@ -6,6 +6,16 @@ awkward_inputs <- list(
   grid = function(size) seq_len(size) / 4
 )
 
+# Where nlminb() alone gets to from a fit's estimates.
+polished_loglik <- function(fit, x, y, covariance, evaluations) {
+  objective <- gp_objective(x, y, covariance, trend = rep(1, length(y)))
+  polished <- nlminb(
+    log(coef(fit)[seq_along(objective$par)]), objective$fn, objective$gr,
+    lower = objective$lower, upper = objective$upper, control = list(eval.max = evaluations)
+  )
+  -polished$objective
+}
+
 test_that("default fits on awkward designs end, and do as well as the true parameters", {
   withr::local_seed(1)
   cases <- expand.grid(
@@ -68,13 +78,22 @@ test_that("a smooth response's ridge is climbed in few steps, whatever rounding 
     fit <- quietly(gp_fit(y ~ ., data.frame(x, y), covariance))
     expect_true(fit$search$converged)
     expect_lt(fit$search$evaluations, 22)
-    objective <- gp_objective(x, y, covariance, trend = rep(1, 400))
-    start <- log(coef(fit)[seq_along(objective$par)])
-    polished <- nlminb(
-      start, objective$fn, objective$gr,
-      lower = objective$lower, upper = objective$upper, control = list(eval.max = 20)
-    )
-    expect_gt(logLik(fit), -polished$objective - 0.01)
+    expect_gt(logLik(fit), polished_loglik(fit, x, y, covariance, 20) - 0.01)
+  }
+})
+
+test_that("a search does not creep along the level ridge of inputs that nearly repeat", {
+  covariance <- cov_matern32(ard = TRUE)
+  for (seed in c(2, 4)) {
+    withr::local_seed(seed)
+    distinct <- matrix(runif(240, -1, 1), 120)
+    x <- distinct[, c(1, 1, 1, 2, 2)] + rnorm(600, sd = 1e-4)
+    y <- sin(3 * distinct[, 1]) + distinct[, 2]^2 + rnorm(120, sd = 0.2)
+    fit <- quietly(gp_fit(y ~ ., data.frame(x, y), covariance))
+    expect_true(fit$search$converged)
+    # Following the ridge to its end takes over 300.
+    expect_lt(fit$search$evaluations, 200)
+    expect_gt(logLik(fit), polished_loglik(fit, x, y, covariance, 200) - 0.01)
   }
 })
 
