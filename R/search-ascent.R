@@ -4,7 +4,6 @@
 most_repeats <- 50
 
 doubtful_ending <- "the approximation became poor"
-flat_ending <- "the top is flat"
 
 # nlminb() sees steps from the start, and a value of about -n, so that its relative tests and its
 # whole path are the same in any units.
@@ -16,6 +15,7 @@ ascend <- function(search, curvature, run) {
   origin <- to_chart(chart, search$space$value)
   is_sd <- search$space$kind[chart$at] %in% c("sigma", "sd", "noise_sd")
   tolerance <- run_tolerance(run, search$problem)
+  slight <- slight_gain(tolerance, nrow(model$points))
   bounds <- list(lower = chart$least - origin, upper = chart$most - origin)
   state <- list2env(list(repeats = 0, met_singular = FALSE, met_failure = FALSE))
   theta_at <- function(step) {
@@ -42,9 +42,8 @@ ascend <- function(search, curvature, run) {
     }
     # The larger fit would do better to begin where this one did.
     if (isTRUE(evaluation$is_doubtful) && is_subset_of(run, model)) stop_ascent(doubtful_ending)
-    slight <- slight_gain(tolerance, nrow(model$points))
     if (is_creeping(state$bests, evaluation, lapply(bounds, `-`, step), slight)) {
-      stop_ascent(flat_ending)
+      stop_ascent("the top is flat", converged = TRUE)
     }
     evaluation
   }
@@ -62,8 +61,7 @@ ascend <- function(search, curvature, run) {
     )
   }
   result <- tryCatch(optimise(), gpugp_stopped = function(stop) {
-    message <- conditionMessage(stop)
-    list(convergence = if (message == flat_ending) 0 else 1, message = message)
+    list(convergence = if (stop$converged) 0 else 1, message = conditionMessage(stop))
   })
   best <- search$best %||% first
   # Among values that differ by rounding errors, the slopes chose better.
@@ -76,6 +74,28 @@ ascend <- function(search, curvature, run) {
     message = result$message, met_singular = state$met_singular, met_failure = state$met_failure,
     is_rough = startsWith(result$message, "X-convergence (")
   )
+}
+
+# Inputs that nearly repeat each other can trade length scales along a curved and almost level
+# ridge, which short steps would follow for hundreds of evaluations. `bests` are the best values
+# before each of the latest evaluations, newest first. Failed steps gain nothing either, so the
+# slope must agree that the top is near.
+is_creeping <- function(bests, evaluation, room, slight) {
+  information <- evaluation$information
+  is_slow <- length(bests) > creeping_steps && bests[[1]] - bests[[length(bests)]] < slight
+  if (!is_slow || !is_numbers(information, length(evaluation$descent)^2)) {
+    return(FALSE)
+  }
+  hessian <- (information + t(information)) / 2 + diag(ridge_curvature, nrow(information))
+  step <- boxed_step(hessian, evaluation$descent, room)
+  !is.null(step) && -sum(step * evaluation$descent) < slight
+}
+
+creeping_steps <- 10
+
+# What so many steps must gain together. Only a tolerance finer than the usual asks for under 1e-4.
+slight_gain <- function(tolerance, rows) {
+  max(creeping_steps * tolerance * rows, min(1e6 * tolerance, 1e-4))
 }
 
 # Near a singular matrix, rounding errors in the values stop an ascent at a point of their own

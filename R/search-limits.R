@@ -61,7 +61,9 @@ exhausted <- function(run, model) {
   if (evaluations_on(run, nrow(model$points)) >= most) "it reached `max_evaluations`"
 }
 
-stop_ascent <- function(reason) stop(errorCondition(reason, class = "gpugp_stopped"))
+stop_ascent <- function(reason, converged = FALSE) {
+  stop(errorCondition(reason, converged = converged, class = "gpugp_stopped"))
+}
 
 # Counts an evaluation that is about to start, or stops the ascent if none may.
 spend_evaluation <- function(run, model, best = NULL) {

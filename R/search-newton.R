@@ -85,25 +85,3 @@ boxed_step <- function(hessian, slope, room) {
   }
   step
 }
-
-# Inputs that nearly repeat each other can trade length scales along a curved and almost level
-# ridge, which short steps would follow for hundreds of evaluations. `bests` are the best values
-# before each of the latest evaluations, newest first. Failed steps gain nothing either, so the
-# slope must agree that the top is near.
-is_creeping <- function(bests, evaluation, room, slight) {
-  information <- evaluation$information
-  is_slow <- length(bests) > creeping_steps && bests[[1]] - bests[[length(bests)]] < slight
-  if (!is_slow || !is_numbers(information, length(evaluation$descent)^2)) {
-    return(FALSE)
-  }
-  hessian <- (information + t(information)) / 2 + diag(ridge_curvature, nrow(information))
-  step <- boxed_step(hessian, evaluation$descent, room)
-  !is.null(step) && -sum(step * evaluation$descent) < slight
-}
-
-creeping_steps <- 10
-
-# What so many steps must gain together. Only a tolerance finer than the usual asks for under 1e-4.
-slight_gain <- function(tolerance, rows) {
-  max(creeping_steps * tolerance * rows, min(1e6 * tolerance, 1e-4))
-}
