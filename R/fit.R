@@ -31,7 +31,8 @@
 #' * `tolerance`: stop when less than about this much log likelihood for each row is left to gain.
 #'   By default 1e-10; 1e-8 above 5,000 rows; 1e-5 in single precision. On an almost level ridge, as
 #'   where inputs nearly repeat each other, the search may also stop once ten steps together gain
-#'   under 1e-4. A finer `tolerance` lowers that too.
+#'   under 1e-4, or under ten times `tolerance` for each row if that is more. A `tolerance` under
+#'   1e-10 lowers the 1e-4 in proportion.
 #' * `max_evaluations`: the most likelihood evaluations on all rows, not counting the coarse search
 #'   for a start. By default, 1,000 for each start.
 #' * `max_seconds`: start no more evaluations after this time.
