@@ -129,6 +129,10 @@ native_predict <- function(model, covariance, points, variance, inputs) {
     .Call(`_gpugp_native_predict`, model, covariance, points, variance, inputs)
 }
 
+native_most_correlated <- function(model, points, new_side, own_side, noises, count) {
+    .Call(`_gpugp_native_most_correlated`, model, points, new_side, own_side, noises, count)
+}
+
 native_conditional_covariance <- function(model, points) {
     .Call(`_gpugp_native_conditional_covariance`, model, points)
 }
@@ -207,6 +211,26 @@ native_check <- function(x, ok) {
 
 native_known_finite <- function(x) {
     .Call(`_gpugp_native_known_finite`, x)
+}
+
+native_row_densities <- function(given) {
+    .Call(`_gpugp_native_row_densities`, given)
+}
+
+native_sweep <- function(given, cavities, splits) {
+    .Call(`_gpugp_native_sweep`, given, cavities, splits)
+}
+
+native_tilted_laws <- function(given, cavities, wanted, growth, scores) {
+    .Call(`_gpugp_native_tilted_laws`, given, cavities, wanted, growth, scores)
+}
+
+native_corrected_laws <- function(given, normals, wanted, step, growth, scores) {
+    .Call(`_gpugp_native_corrected_laws`, given, normals, wanted, step, growth, scores)
+}
+
+native_run_sums <- function(values, counts) {
+    .Call(`_gpugp_native_run_sums`, values, counts)
 }
 
 native_matrix <- function(blank, handle, labels, is_logical) {
@@ -347,6 +371,10 @@ native_krige_by_cells <- function(wanted, rows, with_data, covariance, target, p
 
 native_slopes_by_cells <- function(wanted, rows, covariance) {
     .Call(`_gpugp_native_slopes_by_cells`, wanted, rows, covariance)
+}
+
+native_covariances_by_cells <- function(wanted, rows, others, variance, covariance, place) {
+    .Call(`_gpugp_native_covariances_by_cells`, wanted, rows, others, variance, covariance, place)
 }
 
 native_draw_by_cells <- function(wanted, jitter, covariance, normals, place) {

@@ -8,6 +8,7 @@ covariance_ranges <- function(plan, points, spread) {
   parameters <- plan$parameters
   kind <- parameters$kind
   ranges <- lapply(parameter_kinds[-1], `[`, match(kind, parameter_kinds$kind))
+  ranges$least <- rep(-Inf, length(kind))
   is_scale <- kind == "lengthscale"
   # Between levels, the standard deviations stand in for sigma.
   is_size <- kind == ifelse(parameters$leaf %in% plan$loaded, "sd", "sigma")

@@ -51,42 +51,62 @@ binomial_outcomes <- list(
   cloglog = list(success = cloglog_success, failure = cloglog_failure)
 )
 
+binomial_density <- function(y, eta, size, outcomes, chance) {
+  successes <- y * size
+  density <- successes * outcomes$success(eta, FALSE) +
+    (size - successes) * outcomes$failure(eta, FALSE)
+  mixed <- which(y > 0 & y < 1)
+  density[mixed] <- density[mixed] - log1p(size[mixed]) -
+    lbeta(successes[mixed] + 1, (size - successes)[mixed] + 1)
+  # That sum cancels when both counts are large.
+  large <- mixed[pmin.int(successes, size - successes)[mixed] > 1e3 & abs(eta[mixed]) < 30]
+  large <- large[is_whole(successes[large]) & is_whole(size[large])]
+  large <- large[chance(eta[large]) < 0.999]
+  replace(density, large, stats::dbinom(
+    round(successes[large]), round(size[large]), chance(eta[large]),
+    log = TRUE
+  ))
+}
+
 define_binomial <- function(settings) {
   outcomes <- binomial_outcomes[[settings$link]]
-  chance <- links[[settings$link]]$from
-  new_definition(
-    read = read_binomial, weigh = weigh_binomial, is_sized = TRUE, has_trials = TRUE,
+  link <- links[[settings$link]]
+  chance <- link$from
+  define_family(
+    function(y, eta, row_size) binomial_density(y, eta, row_size, outcomes, chance),
+    link = link, read = read_binomial, weigh = weigh_binomial, is_sized = TRUE, has_trials = TRUE,
+    is_concave = TRUE, spacing = 1,
     accepts = function(y) y >= 0 & y <= 1, must_be = "a proportion, from 0 to 1",
-    start = function(y, size) links[[settings$link]]$to((size * y + 0.5) / (size + 1)),
-    log_density = function(y, size, eta, value) {
-      successes <- y * size
-      density <- successes * outcomes$success(eta, FALSE) +
-        (size - successes) * outcomes$failure(eta, FALSE)
-      mixed <- which(y > 0 & y < 1)
-      density[mixed] <- density[mixed] - log1p(size[mixed]) -
-        lbeta(successes[mixed] + 1, (size - successes)[mixed] + 1)
-      # That sum cancels when both counts are large.
-      large <- mixed[pmin.int(successes, size - successes)[mixed] > 1e3 & abs(eta[mixed]) < 30]
-      large <- large[is_whole(successes[large]) & is_whole(size[large])]
-      large <- large[chance(eta[large]) < 0.999]
-      replace(density, large, stats::dbinom(
-        round(successes[large]), round(size[large]), chance(eta[large]),
-        log = TRUE
-      ))
-    },
-    slopes = function(y, size, eta, value) {
+    peak = function(y, row_size) link$to((row_size * y + 0.5) / (row_size + 1)),
+    slopes = function(y, eta, row_size) {
       parts <- Map(
-        function(success, failure) size * (y * success + (1 - y) * failure),
+        function(success, failure) row_size * (y * success + (1 - y) * failure),
         outcomes$success(eta, TRUE), outcomes$failure(eta, TRUE)
       )
       list(first = parts[[1]], curvature = -parts[[2]], third = -parts[[3]])
     },
-    variance = function(mean, value) mean * (1 - mean), spacing = function(size) 1 / size,
-    cdf = function(y, size, eta, value) stats::pbinom(round(y * size), round(size), chance(eta)),
-    quantile = function(p, size, eta, value) stats::qbinom(p, round(size), chance(eta)) / size,
-    draw = function(size, eta, value) stats::rbinom(length(eta), round(size), chance(eta)) / size
+    variance = function(eta) chance(eta) * (1 - chance(eta)),
+    cdf = function(y, eta, row_size) {
+      stats::pbinom(round(y * row_size), round(row_size), chance(eta))
+    },
+    quantile = function(p, eta, row_size) stats::qbinom(p, round(row_size), chance(eta)) / row_size,
+    draw = function(eta, row_size) {
+      stats::rbinom(length(eta), round(row_size), chance(eta)) / row_size
+    },
+    # Many trials of one outcome make any link as sharp as the complementary log-log.
+    compiled = function(row_size) {
+      list(name = settings$link, step = pmax.int(link$step / sqrt(row_size), link$step / 2))
+    }
   )
 }
+
+#' @include family-definition.R
+NULL
+
+families$binomial <- list(
+  links = names(binomial_outcomes), make = function(link = "logit") stats::binomial(link),
+  define = define_binomial
+)
 
 # `levels` are those of the fit's response, if that was a factor. A cell that cannot be read is a
 # `fault`: its row, its value and what it must be.

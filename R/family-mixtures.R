@@ -1,5 +1,5 @@
-# A family's distribution when eta is itself normal: moments, probabilities and quantiles. A `law`
-# is a family's definition, with its `link` and the `value` of its parameter.
+# A new observation's distribution: the family's, mixed over the marginals of its linear predictor
+# (R/marginals.R). Those also have the rows' `sizes`.
 
 # Gauss-Legendre, on 0 to 1.
 legendre_rule <- local({
@@ -10,101 +10,103 @@ legendre_rule <- local({
   list(nodes = (parts$values + 1) / 2, weights = parts$vectors[1, ]^2)
 })
 
-# The expectation of `integrand(eta)` for each row. It may turn sharply, within a few times `width`
-# of `centre`, so the panels are cut there as well as at the normal's own mean.
-normal_expectation <- function(integrand, mean, variance, centre, width) {
-  sd <- pmax.int(sqrt(variance), 1e-150)
-  within <- function(eta) pmin.int(pmax.int((eta - mean) / sd, -8.5), 8.5)
+# The expectation of a bounded `integrand(eta)` for each row, over its normal scores. It may turn
+# sharply, within a few times `width` of `centre`, so the panels are cut there and at the median.
+marginal_expectation <- function(integrand, marginals, centre, width) {
+  within <- function(eta) pmin.int(pmax.int(marginal_scores(marginals, eta), -8.5), 8.5)
   sharp <- lapply(c(-6, 0, 6), function(k) within(centre + k * width))
   cuts <- list(
     -8.5, pmin.int(sharp[[1]], 0), pmin.int(pmax.int(sharp[[1]], 0), sharp[[2]]),
     pmin.int(pmax.int(sharp[[2]], 0), sharp[[3]]), pmax.int(sharp[[3]], 0), 8.5
   )
-  total <- mass <- double(length(mean))
+  total <- mass <- double(length(marginals$mean))
   for (panel in 1:5) {
     span <- cuts[[panel + 1]] - cuts[[panel]]
     for (k in if (!all(span %in% 0)) seq_along(legendre_rule$nodes)) {
       z <- cuts[[panel]] + span * legendre_rule$nodes[[k]]
       weight <- span * legendre_rule$weights[[k]] * exp(-z^2 / 2)
-      total <- total + weight * integrand(mean + sd * z)
+      total <- total + weight * integrand(marginal_quantiles(marginals, z))
       mass <- mass + weight
     }
   }
   total / mass
 }
 
-# The mean and variance of the response's mean.
-link_moments <- function(link, mean, variance) {
-  if (!is.null(link$moments)) {
-    return(link$moments(mean, variance))
-  }
-  first <- normal_expectation(link$from, mean, variance, 0, 1)
-  squares <- normal_expectation(function(eta) (link$from(eta) - first)^2, mean, variance, 0, 1)
-  list(mean = first, variance = squares)
-}
-
 # The chance of y or less.
-mixture_cdf <- function(law, y, size, mean, variance) {
-  possible <- ifelse(law$accepts(y), y, y + law$spacing(size))
-  centre <- law$start(possible, size)
-  width <- 1 / sqrt(law$slopes(possible, size, centre, law$value)$curvature)
-  normal_expectation(function(eta) law$cdf(y, size, eta, law$value), mean, variance, centre, width)
+mixture_cdf <- function(law, y, marginals) {
+  size <- marginals$sizes
+  possible <- ifelse(law$accepts(y), y, y + law$spacing / size)
+  centre <- law$peak(possible, size)
+  centre[is.na(centre)] <- 0
+  marginal_expectation(
+    function(eta) law$cdf(y, size, ordinary_eta(law, eta)), marginals, centre,
+    law$width(possible, size, centre)
+  )
 }
 
-# By bisection. The mixture's quantile lies between those of the family at two ends of eta.
-mixture_quantile <- function(law, p, size, mean, variance) {
-  end <- function(p, side) {
-    tail <- if (side < 0) p / 2 else (1 - p) / 2
-    eta <- mean - side * stats::qnorm(tail) * sqrt(variance)
-    # A mean beyond these would overflow R's search for a quantile.
-    if (identical(law$link$from, exp)) eta <- pmin.int(pmax.int(eta, -600), 600)
-    law$quantile(if (side < 0) tail else 1 - tail, size, eta, law$value)
+# An exponential beyond these would overflow R's search for a quantile.
+ordinary_eta <- function(law, eta) {
+  if (law$link$growth != 0) pmin.int(pmax.int(eta, -600), 600) else eta
+}
+
+# By bisection. The mixture's quantile lies between the family's at two ends of eta.
+mixture_quantile <- function(law, p, marginals) {
+  size <- marginals$sizes
+  ends <- function(tail, chance) {
+    lapply(c(-1, 1), function(side) {
+      eta <- marginal_quantiles(marginals, side * stats::qnorm(tail))
+      law$quantile(chance, size, ordinary_eta(law, eta))
+    })
   }
-  spacing <- law$spacing(size)
-  is_lattice <- any(spacing > 0, na.rm = TRUE)
-  from <- function(k, rows) if (is_lattice) k * spacing[rows] else law$link$from(k)
-  to <- function(y) if (is_lattice) round(y / spacing) else pmax.int(law$link$to(y), -1e300)
-  low <- to(end(p, -1)) - is_lattice
-  high <- to(end(p, 1))
-  if (!is_lattice && !identical(law$link$from, identity)) low <- pmax.int(low, -700)
-  enough <- if (is_lattice) pmax.int(1, 1e-12 * low) else 1e-7 * (high - low)
+  is_lattice <- law$spacing > 0
+  spacing <- if (is_lattice) law$spacing / size else 1 + 0 * size
+  low <- do.call(pmin.int, ends(p / 2, p / 2)) / spacing
+  high <- pmin.int(do.call(pmax.int, ends((1 - p) / 2, (1 + p) / 2)) / spacing, 1e300)
+  if (is_lattice) {
+    low <- round(low) - 1
+    high <- round(high)
+  }
+  # Where the ends are not negative they may be orders of magnitude apart.
+  shift <- if (is_lattice) 2 else 1e-300
+  span <- high - low
   for (round in 1:100) {
-    rows <- which(high - low > enough)
+    enough <- 1e-7 * pmin.int(span, ifelse(low >= 0, high, Inf))
+    rows <- which(high - low > if (is_lattice) pmax.int(1, 1e-12 * low) else enough)
     if (length(rows) == 0) break
-    middle <- (low[rows] + high[rows]) / 2
-    if (is_lattice) {
-      # The ends may be orders of magnitude apart.
-      middle <- floor(sqrt(low[rows] + 2) * sqrt(high[rows] + 2)) - 2
-      middle <- pmin.int(pmax.int(middle, low[rows] + 1), high[rows] - 1)
-    }
-    reached <- mixture_cdf(law, from(middle, rows), size[rows], mean[rows], variance[rows]) >= p
+    from <- low[rows]
+    to <- high[rows]
+    middle <- ifelse(
+      from + shift > 0, sqrt(abs(from + shift)) * sqrt(abs(to + shift)) - shift, (from + to) / 2
+    )
+    if (is_lattice) middle <- pmin.int(pmax.int(floor(middle), from + 1), to - 1)
+    reached <- mixture_cdf(law, middle * spacing[rows], marginal_rows(marginals, rows)) >= p
     high[rows[reached]] <- middle[reached]
     low[rows[!reached]] <- middle[!reached]
   }
-  from(high, seq_along(high))
+  high * spacing
 }
 
+# What mixture_moments(), and the others here, need of their marginals.
+predictive_parts <- c("response", "noise", "quantiles")
+
 # The mean and standard deviation of an observation, and those of its linear predictor.
-mixture_moments <- function(law, moments) {
-  means <- link_moments(law$link, moments$mean, moments$variance)
-  noise <- normal_expectation(
-    function(eta) law$variance(law$link$from(eta), law$value), moments$mean, moments$variance, 0, 1
-  )
-  noise <- noise * law_dispersion(law) * law$inflation / moments$sizes
+mixture_moments <- function(law, marginals) {
+  noise <- marginals$noise * law$dispersion * law$inflation / marginals$sizes
   list(
-    mean = means$mean, sd = sqrt(means$variance + noise), link = moments$mean,
-    link_sd = sqrt(moments$variance)
+    mean = marginals$response_mean, sd = sqrt(marginals$response_variance + noise),
+    link = marginals$mean, link_sd = sqrt(marginals$variance)
   )
 }
 
 # From a Fibonacci lattice of quantiles of eta and of the family, which is good to about 1%.
-mixture_crps <- function(law, y, moments) {
+mixture_crps <- function(law, y, marginals) {
   count <- 987
   ranks <- (seq_len(count) - 0.5) / count
   others <- ((610 * seq_len(count)) %% count + 0.5) / count
   vapply(seq_along(y), function(row) {
-    eta <- moments$mean[[row]] + sqrt(moments$variance[[row]]) * stats::qnorm(ranks)
-    values <- sort(law$quantile(others, moments$sizes[[row]], eta, law$value), na.last = TRUE)
+    own <- marginal_rows(marginals, row)
+    eta <- marginal_quantiles(own, stats::qnorm(ranks))
+    values <- sort(law$quantile(others, own$sizes, eta), na.last = TRUE)
     mean(abs(values - y[[row]]) - (2 * ranks - 1) * values)
   }, 0)
 }

@@ -1,9 +1,8 @@
 #' Counts, proportions, presence and outliers
 #'
 #' With a `family`, the trend plus the process is the linear predictor of a generalised linear
-#' model. The process is integrated out by Laplace's approximation, with no approximation of the
-#' covariance. [gp_fit()], [gp_objective()] and [gp_loglik()] take these, given as to
-#' [stats::glm()]:
+#' model. [gp_fit()], [gp_objective()] and [gp_loglik()] take these, given as to [stats::glm()], or
+#' your own from [gp_family()]:
 #'
 #' | Family | Links | Response | Parameter |
 #' |---|---|---|---|
@@ -17,28 +16,50 @@
 #' A binomial response is 0 or 1, logical, a factor whose first of two levels is failure,
 #' `cbind(successes, failures)`, or a proportion with its trials as `weights`. Predictions,
 #' residuals and draws are proportions. For `gaussian` and `gp_student()`, a row's noise is
-#' `noise_sd / sqrt(weights)`. Otherwise `weights` multiply the rows' log likelihoods.
+#' `noise_sd / sqrt(weights)`, and for `Gamma` its shape is `shape * weights`. Otherwise `weights`
+#' multiply the rows' log likelihoods.
 #'
 #' Rows at the same point share one latent value, and cost what one row does. The device holds about
 #' twice what it does for a Gaussian response.
 #'
 #' @section The likelihood:
-#' It has all its constants, and is maximised over the trend, as 'glmmTMB' reports it. With
-#' `reml = TRUE` the trend is integrated out instead. Standard errors of the trend allow for
-#' estimating the other parameters.
+#' The process is integrated out by expectation propagation. That is exact where the sites are
+#' independent. Otherwise it is a little low, most of all for binary data with a large `sigma`: by
+#' about 0.02 in 25 correlated rows where `sigma` is 2, and 0.15 where it is 5. The likelihood has
+#' all its constants, and is maximised over the trend. With `reml = TRUE` the trend is integrated
+#' out instead. Standard errors of the trend allow for estimating the other parameters.
 #'
-#' The approximation is good when the rows within a length scale of each point hold much
-#' information. It is biased for binary data and small counts with few rows for each length scale:
-#' `sigma` then tends to be too small, and intervals too narrow. With rare events and a weak pattern
-#' it can instead have a false peak, at a very large `sigma` and a short length scale. A fit whose
-#' latent posterior is as skewed as that gives the warning `gpugp_poor_approximation`.
+#' `approximation = "laplace"` gives the likelihood of 'glmmTMB' and 'GPBoost' instead, and is
+#' somewhat faster. Use it to compare with those. Where rows tell little, as zero counts and rare
+#' presences do, it has false peaks at a large `sigma` and a short length scale. For Student's t it
+#' takes the expected curvature, and has one where the process fits each row by itself. Nothing
+#' warns of these.
 #'
-#' Student's t has negative curvature far from its centre, so the approximation takes the expected
-#' curvature in place of the observed one. The process can then have several modes. The search for
-#' one always starts afresh, from the data both with and without their extremes. The
-#' likelihood is too high where the process fits each row by itself, by 0.1 a row at `df = 4`. With
-#' few outliers a fit can end there, and then gives the same warning.
+#' Where the process separates the response, the likelihood rises for ever, by less and less.
+#' `sigma` then stops at a bound of 300, where the fitted values have long ceased to change.
 #'
+#' @section The posterior:
+#' Whichever likelihood a fit has, all its answers come from the accurate posterior at its
+#' parameters, with the trend integrated out under a flat prior. `fitted()` and
+#' [predict()][predict.gp_fit] give posterior means, and limits are posterior quantiles, which need
+#' not be symmetric. With a canonical link and an intercept, the fitted values add up to the data's
+#' sum. Against MCMC, probabilities are within 0.02, and a mean count `m` is within `0.05 * (m +
+#' 1)`. Deep in a run of zeros, the linear predictor's standard error can be a fifth too small.
+#'
+#' Far from the data a mean can truly be huge: with a log link it is `exp(sigma^2 / 2)` times the
+#' median, and comes of rare, enormous values. `predict(type = "median")` gives the typical one.
+#'
+#' @section Student's t:
+#' If `noise_sd` is far smaller than the scatter of neighbouring rows, the posterior has many modes.
+#' The likelihood is then rough, and may jump. Where it does not settle at all, a search counts that
+#' point as failed, and [gp_loglik()] raises `gpugp_not_settled`.
+#'
+#' If the noise has lighter tails than `df` says, a process that fits each row by itself can have
+#' the higher likelihood, only by making the noise more normal. So between two peaks, the default
+#' search takes the smoother unless the other is higher by `0.4 / df`, and at most 0.2, for each
+#' further degree of freedom of the process. With several `starts`, the highest wins.
+#'
+#' @section Separation:
 #' If no finite trend is best, as with complete separation or a response that is all zeros, the fit
 #' stops where the likelihood is level to about ten digits, with the warning `gpugp_separation`.
 #'
@@ -54,20 +75,15 @@
 #' predict(fit, quakes[101:103, ], interval = "prediction")
 #'
 #' gp_fit(am ~ wt, mtcars, family = binomial)
+#'
+#' # An outbreak. A year on, the mean is huge and the median is not.
+#' set.seed(1)
+#' cases <- data.frame(day = 1:100, count = rpois(100, 100 * exp(-(1:100 - 50)^2 / 50)))
+#' outbreak <- gp_fit(count ~ day, cases, family = poisson)
+#' days <- data.frame(day = c(50, 100, 365))
+#' cbind(days, mean = predict(outbreak, days), median = predict(outbreak, days, type = "median"))
 #' @name gp_families
 NULL
-
-#' @rdname gp_families
-#' @export
-gp_negbin <- function(size = NULL) {
-  new_family("gp_negbin", "log", size = if (!is.null(size)) unname(check_positive(size, "size")))
-}
-
-#' @rdname gp_families
-#' @export
-gp_student <- function(df = 4) {
-  new_family("gp_student", "identity", df = unname(check_positive(df, "df")))
-}
 
 new_family <- function(name, link, ...) {
   functions <- stats::make.link(link)[c("linkfun", "linkinv", "mu.eta", "valideta")]
@@ -75,7 +91,8 @@ new_family <- function(name, link, ...) {
 }
 
 # The observation for the argument `family`. A name is looked up in the table, never evaluated.
-as_observation <- function(family) {
+as_observation <- function(family, approximation = "auto") {
+  approximation <- check_choice(approximation, "approximation", names(approximations))
   makers <- c(list(gaussian = stats::gaussian), lapply(families, `[[`, "make"))
   if (is.character(family)) family <- makers[[check_choice(family, "family", names(makers))]]
   if (is.function(family)) family <- tryCatch(family(), error = function(error) family)
@@ -85,6 +102,7 @@ as_observation <- function(family) {
     )
   }
   name <- check_string(family$family, "family$family")
+  if (inherits(family, "gp_family")) name <- "gp_family"
   if (!name %in% names(makers)) {
     bad_argument(
       "the family \"", name, "\" is not supported. Use one of ", toString(names(makers)), "."
@@ -101,7 +119,7 @@ as_observation <- function(family) {
     return(gaussian_observation())
   }
   settings <- intersect(names(family), names(formals(families[[name]]$make)))
-  laplace_observation(name, family[union("link", settings)])
+  family_observation(name, unclass(family)[union("link", settings)], approximation)
 }
 
 #' @rdname gp_fit-methods

@@ -9,7 +9,8 @@
 #' search for each.
 #'
 #' The 'emmeans' package also works on the trend, and `ggplot2::geom_smooth(method = gp_fit)` draws
-#' a fit with its confidence band.
+#' a fit with its confidence band. For a [family][gp_families], 'emmeans' takes the mode and
+#' curvature of the trend's accurate posterior, which by default are `coef()` and `vcov()`.
 #'
 #' @param object A fit from [gp_fit()].
 #' @param ... For `anova()`, further fits. Otherwise it must be empty.
@@ -91,6 +92,9 @@ check_comparable <- function(a, b) {
   if (a$model$reml != b$model$reml) bad_argument("one fit has `reml = TRUE`, and another has not.")
   if (a$model$reml && !(same(sorted(a), sorted(b)) && same(a$offset, b$offset))) {
     bad_argument("REML fits with different trends do not compare. Fit them with `reml = FALSE`.")
+  }
+  if (length(unique(c(a$model$observation$approximation, b$model$observation$approximation))) > 1) {
+    bad_argument("the fits have different `approximation`s, so their likelihoods do not compare.")
   }
   if (!identical(solver_describe(solver_of(a)), solver_describe(solver_of(b)))) {
     bad_argument("the fits have different `method`s or `neighbours`, so they do not compare.")

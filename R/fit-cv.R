@@ -36,17 +36,22 @@ gp_cv <- function(fit, folds = 10, refit = FALSE, cluster = NULL) {
     fold_moments(fit, folds, refit, check_cluster(cluster))
   }
   y <- observed(fit)
-  chances <- law$chances(y, moments)
   table <- table_by_row(fit, law$predictive(moments))
   table$fold <- labels[stats::naresid(fit$na.action, seq_along(labels))]
-  scores <- list(
-    observed = y, crps = law$crps(y, moments),
-    covered = chances$up_to >= 0.025 & chances$below <= 0.975
-  )
+  scores <- c(list(observed = y), fold_scores(law, y, moments))
   # A row of no weight has no noise that could be scored.
   scores <- lapply(scores, replace, which(fit$model$by_row$weights == 0), NA)
   table[names(scores)] <- table_by_row(fit, scores)
   structure(table, class = c("gp_cv", "data.frame"))
+}
+
+fold_scores <- function(law, y, marginals) {
+  if (isTRUE(law$lacks_cdf)) {
+    warn("no_cdf", "the family has no `cdf`, so `crps` and `covered` are NA. See ?gp_family.")
+    return(list(crps = NA * y, covered = rep(NA, length(y))))
+  }
+  chances <- law$chances(y, marginals)
+  list(crps = law$crps(y, marginals), covered = chances$up_to >= 0.025 & chances$below <= 0.975)
 }
 
 fold_labels <- function(fit, folds) {
@@ -77,8 +82,7 @@ fold_moments <- function(fit, folds, refit, cluster) {
   if (failed > 0) {
     warn("not_converged", "the search did not converge for ", failed, " of the folds.")
   }
-  fields <- c(mean = "mean", variance = "variance", sizes = "sizes")
-  lapply(fields, function(field) unlist(lapply(found, `[[`, field))[order(unlist(folds))])
+  joined_marginals(lapply(found, function(own) own[names(own) != "converged"]), folds)
 }
 
 held_out_moments <- function(rows, fit, refit) {
@@ -89,10 +93,12 @@ held_out_moments <- function(rows, fit, refit) {
   if (!is.null(responses_of(fit$model))) design$points[, ncol(design$points)] <- 0
   is_known <- is_estimable(design$trend, take_rows(fit$model$trend, -rows), columns)
   design$trend <- design$trend[, columns, drop = FALSE]
-  moments <- lapply(
-    latent_moments(other, design, TRUE)[c("mean", "variance")], replace, !is_known, NA
+  law <- response_law(other)
+  known <- law$marginals(design_rows(design, is_known), predictive_parts)
+  c(
+    marginal_rows(known, match(seq_along(rows), which(is_known))),
+    list(sizes = law$sizes(design), converged = other$search$converged)
   )
-  c(moments, list(sizes = response_law(other)$sizes(design), converged = other$search$converged))
 }
 
 # Whether each new row's trend follows from the `columns` that the `known` rows can tell apart.

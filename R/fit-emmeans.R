@@ -16,13 +16,30 @@ recover_data.gp_fit <- function(object, data = NULL, ...) {
 emm_basis.gp_fit <- function(object, trms, xlev, grid, ...) {
   fit <- open_fit(object)
   rows <- with_first_row(fit, grid, setdiff(reader_of(fit)$needed, names(grid)))
-  misc <- emmeans::.std.link.labels(family.gp_fit(fit), list())
+  law <- response_law(fit)
+  misc <- link_labels(family.gp_fit(fit), law$link)
+  accurate <- law$accurate()
   if (!is.null(responses_of(fit$model))) misc$ylevs <- list(response = responses_of(fit$model))
   list(
-    X = every_cell(fit, read_new_data(fit, rows))$trend, bhat = as.double(fit$beta),
-    nbasis = matrix(NA), V = vcov.gp_fit(fit, "trend"), dffun = function(k, dfargs) Inf,
+    X = every_cell(fit, read_new_data(fit, rows))$trend, bhat = as.double(accurate$beta),
+    nbasis = matrix(NA), V = vcov.gp_fit(accurate, "trend"), dffun = function(k, dfargs) Inf,
     dfargs = list(), misc = misc
   )
 }
 
 # nolint end
+
+# emmeans knows R's own links by name, and is given a user's as functions.
+link_labels <- function(family, link) {
+  if (family$link != "custom") {
+    return(emmeans::.std.link.labels(family, list()))
+  }
+  slope <- function(eta) {
+    step <- tolerances$parameter_step * (1 + abs(eta))
+    (link$from(eta + step) - link$from(eta - step)) / (2 * step)
+  }
+  list(inv.lbl = "response", tran = list(
+    linkfun = link$to, linkinv = link$from, mu.eta = slope, valideta = function(eta) TRUE,
+    name = "link"
+  ))
+}

@@ -2,8 +2,8 @@
 #'
 #' Predicts each observation from all the others, in closed form and at the cost of about one
 #' factorisation. The trend is estimated anew each time, and the covariance's parameters are not.
-#' For a [family][gp_families] it is approximate: the row's term is taken out of Laplace's
-#' approximation, whose curvature stays as it is.
+#' For a [family][gp_families], the row is taken out of the posterior's approximation, and the
+#' other rows' parts in that stay as they are.
 #'
 #' @param fit A fit from [gp_fit()].
 #' @return A data frame of `mean` and `sd`, which includes the noise and any known error. Both are
@@ -38,11 +38,24 @@ left_out_residuals <- function(fit, type) {
   law <- response_law(fit)
   y <- observed(fit)
   if (type != "quantile") {
-    predicted <- law$predictive(law$left_out())
-    return((y - predicted$mean) / if (type == "loo") 1 else predicted$sd)
+    marginals <- law$left_out()
+    predicted <- law$predictive(marginals)
+    scale <- if (type == "loo") 1 else finite_spread(law, marginals, predicted$sd)
+    return((y - predicted$mean) / scale)
   }
   chances <- law$chances(y, law$left_out())
   shares <- (seq_along(y) * (sqrt(5) - 1) / 2) %% 1
   places <- chances$below + shares * (chances$up_to - chances$below)
   chances$normal %||% stats::qnorm(pmin.int(pmax.int(places, 1e-15), 1 - 1e-15))
+}
+
+# Where the standard deviation is infinite, as for Student's t with few degrees of freedom, it is
+# half the width of the interval that would hold one on each side for a normal.
+finite_spread <- function(law, marginals, sd) {
+  rows <- which(sd == Inf)
+  if (length(rows) > 0 && !isTRUE(law$lacks_cdf)) {
+    ends <- lapply(stats::pnorm(c(-1, 1)), law$quantile, marginal_rows(marginals, rows))
+    sd[rows] <- (ends[[2]] - ends[[1]]) / 2
+  }
+  sd
 }

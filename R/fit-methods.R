@@ -22,7 +22,8 @@
 #'   errors of leave-one-out predictions; `"standardized"` for those divided by their standard
 #'   deviations, which `rstandard()` also gives; or `"quantile"` for each observation's place in its
 #'   leave-one-out distribution, as a normal quantile. A count's place is spread over its step by
-#'   a fixed sequence, not at random.
+#'   a fixed sequence, not at random. Half the width of the central 68% stands in for a standard
+#'   deviation that is infinite.
 #' @param use.fallback Ignored; for R's generic.
 #' @param ... Must be empty.
 #' @return `coef()`: the covariance's free parameters, `noise_sd` if it is free, and then the

@@ -1,10 +1,12 @@
 # The latent function's mean and variance at new points.
 
+normal_of <- function(fit) cached(fit, "normal", function() fit_posterior(fit))
+
 # Gives `work(solver, posterior)`. That may need more jitter than the fit did: on another device, or
 # where an approximation predicts from more neighbours than it fitted with.
 ask_solver <- function(fit, work) {
+  posterior <- normal_of(fit)
   solver <- solver_of(fit)
-  posterior <- cached(fit, "posterior", function() fit_posterior(fit))
   on.exit(solver_rest(solver))
   own <- fit$model$jitter
   delayedAssign("levels", jitter_levels(problem_of(fit), fit$theta))
@@ -20,7 +22,9 @@ with_more_nugget <- function(posterior, more) {
   posterior
 }
 
-trend_mean <- function(fit, design) c(design$trend %*% as.double(fit$beta)) + design$offset
+trend_mean <- function(fit, design, beta = normal_of(fit)$beta) {
+  c(design$trend %*% as.double(beta)) + design$offset
+}
 
 # At a complete design: the `mean`, on request the `variance`, and `trend_root`, whose outer product
 # is the covariance that comes of estimating the trend.
@@ -29,7 +33,7 @@ latent_moments <- function(fit, design, variance, kriged = NULL) {
   kriged <- kriged %||% ask_solver(fit, function(solver, posterior) {
     solver_kriging(solver, posterior, design$points, variance)(fit$theta)
   })
-  root <- design$trend %*% fit$beta_root - kriged$smoothed[, -1, drop = FALSE]
+  root <- design$trend %*% normal_of(fit)$beta_root - kriged$smoothed[, -1, drop = FALSE]
   list(
     mean = trend_mean(fit, design) + kriged$smoothed[, 1], trend_root = root,
     variance = if (variance) kriged$left + .rowSums(root^2, nrow(root), ncol(root))
@@ -65,7 +69,8 @@ term_moments <- function(fit, design, variance) {
   parts <- Filter(function(leaves) !any(is_noise[leaves]), additive_parts(fit$plan$whole))
   parts <- part_moments(fit, design$points, parts, variance)
   trend <- list(
-    mean = trend_mean(fit, design), variance = rowSums((design$trend %*% fit$beta_root)^2)
+    mean = trend_mean(fit, design),
+    variance = rowSums((design$trend %*% normal_of(fit)$beta_root)^2)
   )
   parts <- c(list(trend = trend), parts)
   # A part of the covariance may itself be called "trend".

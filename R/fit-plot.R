@@ -59,7 +59,7 @@ draw_surfaces <- function(fit, axes, newdata, level, given) {
   found <- if (length(axes) == 1) {
     band_limits(fit, grid, level, random)
   } else {
-    has_errors <- !has_polygons(fit, grid) || identical(response_law(fit)$link, links$identity)
+    has_errors <- !has_polygons(fit, grid) || is_identity(response_law(fit)$link)
     predicted <- predict.gp_fit(fit, grid, has_errors, random = random)
     if (has_errors) predicted[c("fit", "se.fit")] else list(fit = predicted)
   }
@@ -83,7 +83,8 @@ band_limits <- function(fit, grid, level, random) {
   weights <- weights[weights > 0]
   typical <- if (any(weights != 1)) weights[[typical_row(weights)]]
   is_binary <- all(observed(fit) %in% 0:1)
-  has_noise <- !is_binary && all(reader_of(fit)$in_noise %in% names(grid))
+  has_noise <- !is_binary && !isTRUE(response_law(fit)$lacks_cdf) &&
+    all(reader_of(fit)$in_noise %in% names(grid))
   outer <- if (has_noise) {
     do.call(limits, list(interval = "prediction", known_sd = 0, weights = typical))
   }
@@ -205,9 +206,11 @@ draw_diagnostics <- function(fit) {
   graphics::abline(0, 1, col = "#14508C")
   draw_points(predicted, y)
 
-  errors <- sort(left_out_residuals(fit, "quantile"))
+  kind <- if (isTRUE(law$lacks_cdf)) "standardized" else "quantile"
+  errors <- sort(left_out_residuals(fit, kind))
   quantiles <- stats::qnorm(stats::ppoints(length(errors)))
-  settings <- list(xlab = "Normal quantile", ylab = "Quantile residual")
+  label <- c(standardized = "Standardised residual", quantile = "Quantile residual")[[kind]]
+  settings <- list(xlab = "Normal quantile", ylab = label)
   open_panel(c(quantiles, -1, 1), c(errors, -1, 1), settings, list(main = "Leave-one-out errors"))
   graphics::abline(0, 1, col = "#14508C")
   draw_points(quantiles, errors)

@@ -2,8 +2,9 @@
 #'
 #' Gives the latent function's joint distribution as ordinary R objects, for acquisition functions,
 #' sensitivity analysis and the like. As in [predict()][predict.gp_fit], it includes the uncertainty
-#' of the trend and not the noise. For a [family][gp_families] it is that of the linear predictor.
-#' Several responses come one after another, each with all the rows.
+#' of the trend and not the noise. For a [family][gp_families] these are the moments of the linear
+#' predictor, which need not be normal. Several responses come one after another, each with all the
+#' rows.
 #'
 #' The process is differentiated exactly. Transformations in the formulas, such as `log(x)` or
 #' `poly(x, 3)`, are differentiated numerically, to about eight digits.
@@ -72,7 +73,7 @@ chain_gradients <- function(fit, slopes, found, trend_root) {
       smoothed <- smoothed + found$smoothed_slopes[[input]] * slope$points[, input]
       left <- left + found$left_slopes[, input] * slope$points[, input]
     }
-    root <- slope$trend %*% fit$beta_root - smoothed[, -1, drop = FALSE]
+    root <- slope$trend %*% normal_of(fit)$beta_root - smoothed[, -1, drop = FALSE]
     mean[, k] <- trend_mean(fit, slope) + smoothed[, 1]
     variance[, k] <- left + 2 * .rowSums(trend_root * root, size, ncol(root))
   }

@@ -4,9 +4,11 @@
 #' [stats::predict.lm()]. Standard errors are those of the latent function. They include the
 #' uncertainty of the trend, and take the covariance's parameters as known.
 #'
-#' For a family, `"response"` is the response's mean with the latent uncertainty integrated out.
-#' Confidence limits are those of the linear predictor, transformed, and prediction limits are
-#' quantiles of a new observation.
+#' For a [family][gp_families], `"response"` is the posterior mean of the response's mean, and
+#' `"link"` that of the linear predictor. Confidence limits are their posterior quantiles, and
+#' prediction limits are quantiles of a new observation. Far from the data, or from any row that
+#' tells much, a mean count can truly be huge; `type = "median"` gives the typical one. Limits for
+#' terms and for polygons are those of a normal.
 #'
 #' Work goes in batches, so device memory does not grow with `newdata`. Means need no Cholesky
 #' factor. Standard errors reuse the fit's, or rebuild it if it has been dropped. [gp_vecchia] says
@@ -19,9 +21,10 @@
 #' @param interval `"none"`, `"confidence"` for the latent function, or `"prediction"` for a new
 #'   observation, which adds the noise and any known error.
 #' @param level The intervals' coverage.
-#' @param type `"response"`; `"link"` for the linear predictor of a [family][gp_families]; or
-#'   `"terms"` for a column each for the trend and every additive part of the covariance, which add
-#'   up to the linear predictor.
+#' @param type `"response"`; `"link"` for the linear predictor of a [family][gp_families];
+#'   `"median"`, which is `"response"` with the posterior median in place of the mean; or `"terms"`
+#'   for a column each for the trend and every additive part of the covariance, which add up to the
+#'   linear predictor.
 #' @param known_sd,weights The new rows' known errors and weights, looked up in `newdata` first. By
 #'   default the fit's own are evaluated there. For a binomial response the weights are the trials.
 #' @param random With `FALSE`, the [random effects][gp_models] are left out.
@@ -53,13 +56,13 @@ predict.gp_fit <- function(object, newdata = NULL, se.fit = FALSE, # nolint: obj
   }
   law <- response_law(fit)
   interval <- check_choice(interval, "interval", c("none", "confidence", "prediction"))
-  type <- check_choice(type, "type", c("response", "terms", "link"))
+  type <- check_choice(type, "type", c("response", "terms", "link", "median"))
   tails <- (1 + c(lwr = -1, upr = 1) * check_level(level)) / 2
   wants_spread <- check_flag(se.fit, "se.fit") || interval != "none"
   has_noise <- interval == "prediction"
   newdata <- with_stand_ins(fit, newdata, random, has_noise)
   design <- design_for(fit, newdata, block_points, random)
-  link <- if (type == "response") law$link else links$identity
+  link <- if (type %in% c("response", "median")) law$link else links$identity
   check_prediction(design, law, link, type, has_noise, wants_spread)
   if (has_noise) {
     by_row <- list(known_sd = substitute(known_sd), weights = substitute(weights))
@@ -68,14 +71,15 @@ predict.gp_fit <- function(object, newdata = NULL, se.fit = FALSE, # nolint: obj
 
   complete <- is_complete(design)
   cells <- every_cell(fit, design_rows(design, complete))
-  found <- predicted_moments(fit, cells, link, type == "terms", wants_spread)
-  result <- c(list(fit = found$mean), if (wants_spread) list(se.fit = sqrt(found$variance)))
+  wanted <- c(if (wants_spread) "variance", if (interval != "none") "quantiles")
+  found <- predicted_marginals(fit, law, cells, link, type, wanted)
+  result <- c(list(fit = found$fit), if (wants_spread) list(se.fit = sqrt(found$fit_variance)))
   if (interval != "none") result <- c(result, lapply(tails, function(p) {
-    latent <- found$latent
     if (has_noise) {
-      return(law$quantile(p, c(latent, list(sizes = law$sizes(cells)))))
+      return(law$quantile(p, c(found$marginals, list(sizes = law$sizes(cells)))))
     }
-    link$from(latent$mean + stats::qnorm(p) * sqrt(latent$variance))
+    score <- stats::qnorm(p, lower.tail = !isTRUE(link$falls))
+    link$from(marginal_quantiles(found$marginals, score))
   }))
   result <- lapply(result, function(values) {
     every_row <- by_response(fit, values, complete, design$rows)
@@ -85,29 +89,39 @@ predict.gp_fit <- function(object, newdata = NULL, se.fit = FALSE, # nolint: obj
 }
 
 check_prediction <- function(design, law, link, type, has_noise, wants_spread) {
-  if (has_noise && type != "response" && !isTRUE(law$is_normal)) {
+  if (has_noise && !type %in% c("response", "median") && !isTRUE(law$is_normal)) {
     bad_argument("for this family, interval = \"prediction\" needs type = \"response\".")
   }
   refuse_for_blocks(design, has_noise, "noise. Use interval = \"confidence\"")
   refuse_for_blocks(design, type == "terms", "terms")
   refuse_for_blocks(
-    design, wants_spread && !identical(link, links$identity),
-    "closed form for its error on this scale. Use simulate(), or type = \"link\""
+    design, (wants_spread || type == "median") && !is_identity(link),
+    "closed form for its error or median on this scale. Use simulate(), or type = \"link\""
   )
 }
 
-# The `mean` and `variance` on the scale that the link leads to, and the `latent` ones.
-predicted_moments <- function(fit, cells, link, by_term, variance) {
-  if (identical(link, links$identity)) {
-    latent <- (if (by_term) term_moments else latent_moments)(fit, cells, variance)
-    return(c(latent, list(latent = latent)))
-  }
-  if (!is.null(cells$blocks)) {
+# The `marginals` of the linear predictor, and the `fit` and `fit_variance` on the link's own scale.
+# Terms, and the linear predictor's mean over a polygon, are taken as normal.
+predicted_marginals <- function(fit, law, cells, link, type, wanted) {
+  is_plain <- is_identity(link)
+  if (!is.null(cells$blocks) && !is_plain) {
     fine <- points_of_blocks(cells)
-    return(list(mean = drop(fine$means(predicted_moments(fit, fine, link, FALSE, FALSE)$mean))))
+    return(list(fit = drop(fine$means(law$marginals(fine, "response")$response_mean))))
   }
-  latent <- latent_moments(fit, cells, TRUE)
-  c(link_moments(link, latent$mean, latent$variance), list(latent = latent))
+  marginals <- if (type == "terms" || !is.null(cells$blocks)) {
+    moments <- if (type == "terms") term_moments else latent_moments
+    moments(fit, cells, length(wanted) > 0)[c("mean", "variance")]
+  } else {
+    needs_response <- !is_plain && (type != "median" || length(wanted) > 0)
+    law$marginals(
+      cells, union(wanted, c("response", "quantiles")[c(needs_response, type == "median")])
+    )
+  }
+  found <- marginals[paste0(if (!is_plain) "response_", c("mean", "variance"))]
+  list(
+    fit = if (type == "median") link$from(marginal_quantiles(marginals, 0)) else found[[1]],
+    fit_variance = found[[2]], marginals = marginals
+  )
 }
 
 # Limits stand beside the fit if that is a vector, and otherwise in the list.

@@ -5,6 +5,9 @@
 #' added to its diagonal, or more if need be, with a warning above 1e-8. In single precision those
 #' shares are 1e-6 and 1e-4.
 #'
+#' For a [family][gp_families], each row's draws have its own skewed posterior, as in
+#' [predict()][predict.gp_fit], and are joined by a normal copula.
+#'
 #' @section Many points:
 #' An exact draw needs memory for the square of the number of points. Past half of the device's, or
 #' 15,000 points on the CPU back end, it is approximate instead, with the warning
@@ -82,10 +85,12 @@ latent_draws <- function(fit, design, nsim, conditional, approximate) {
   normals <- function(rows) matrix(stats::rnorm(rows * nsim), rows, nsim)
   draws <- draw_process(fit, design$points, normals, conditional, approximate)
   if (!conditional) {
-    return(draws + trend_mean(fit, design))
+    return(draws + trend_mean(fit, design, fit$beta))
   }
-  moments <- latent_moments(fit, design, FALSE)
-  draws + moments$mean + moments$trend_root %*% normals(length(fit$beta))
+  reshaped <- response_law(fit)$reshaped
+  moments <- latent_moments(fit, design, !is.null(reshaped))
+  draws <- draws + moments$mean + moments$trend_root %*% normals(ncol(moments$trend_root))
+  if (is.null(reshaped)) draws else reshaped(design, moments, draws)
 }
 
 # Gives the `seed` attribute that stats::simulate() documents, and a way to `restore()` the stream.

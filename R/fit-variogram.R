@@ -26,7 +26,7 @@ gp_variogram <- function(fit, inputs = NULL, cutoff = NULL, bins = 15, max_rows 
   fit <- open_fit(fit)
   bins <- check_count(bins, "bins", 1e4)
   max_rows <- check_count(max_rows, "max_rows")
-  posterior <- fit_posterior(fit)
+  posterior <- normal_of(fit)
   points <- site_points(fit$model)
   sites <- list(
     points = points, places = points[, distance_columns(fit$model$inputs, inputs), drop = FALSE],

@@ -46,7 +46,8 @@
 #'   `fit$model$jitter`, was added to its diagonal.
 #' * `gpugp_constant_input`: an input has only one value.
 #' * `gpugp_separation`: see [gp_families].
-#' * `gpugp_poor_approximation`: of [Laplace's][gp_families], or of [Vecchia's][gp_vecchia].
+#' * `gpugp_not_settled`: a heavy-tailed posterior has so many modes that its answers are rough.
+#' * `gpugp_poor_approximation`: see [gp_vecchia].
 #' * `gpugp_solve_not_converged`: see [gp_vecchia].
 #' * `gpugp_unused_geometry`: see [gp_spatial].
 #' * `gpugp_not_estimated`: with `optimize = FALSE`, a parameter had no value and keeps its start.
@@ -84,7 +85,7 @@ gp_fit <- function(formula, data, covariance = cov_matern52(), trend = ~1, noise
                    known_sd = NULL, reml = FALSE, fixed = NULL, lower = NULL, upper = NULL,
                    optimize = TRUE, ..., subset = NULL, na.action = NULL, # nolint: object_name.
                    starts = 1, control = list(), family = "gaussian", weights = NULL, shape = NULL,
-                   random = NULL, dispersion = NULL) {
+                   random = NULL, dispersion = NULL, approximation = "auto") {
   settings <- model_settings(...)
   optimize <- check_flag(optimize, "optimize")
   if (missing(formula)) bad_argument("`formula` is required.")
@@ -92,7 +93,7 @@ gp_fit <- function(formula, data, covariance = cov_matern52(), trend = ~1, noise
   earlier <- if (inherits(data, "gp_extended_data")) data$earlier
   if (!is.null(earlier)) data <- data$original
   data <- as_data(data, "data")
-  observation <- as_observation(family)
+  observation <- as_observation(family, approximation)
   read <- read_training_data(
     list(formula = formula, trend = trend, random = random, dispersion = dispersion), data,
     list(

@@ -1,7 +1,7 @@
 #' Log marginal likelihood of a Gaussian process
 #'
 #' The log density of `y`, with all its constants, under a Gaussian process plus independent noise,
-#' or by Laplace's approximation for another [family][gp_families].
+#' or with the process integrated out for another [family][gp_families].
 #' It never adds jitter: a matrix that cannot be factored, or only by an accident of rounding,
 #' raises `gpugp_not_positive_definite`. To evaluate it many times on the same data, use
 #' [gp_objective()]. To make it part of a larger model, use it inside [gpu_gradient()].
@@ -11,6 +11,8 @@
 #' @param y An observation for each point, in any form that the `family` takes.
 #' @param noise_sd The noise's standard deviation, which may be 0. Only for a `family` that has one.
 #' @param family How the response depends on the process: see [gp_families].
+#' @param approximation How a `family`'s likelihood integrates the process out: `"auto"`, which is
+#'   accurate, or `"laplace"`. See [gp_families]. A Gaussian likelihood is exact with either.
 #' @param weights As in [stats::lm()] and [stats::glm()]: a Gaussian row's noise is
 #'   `noise_sd / sqrt(weights)`, and a binomial proportion's weight is its number of trials.
 #' @param offset A known part of each row's mean, or of its linear predictor.
@@ -34,12 +36,14 @@
 #' @export
 gp_loglik <- function(x, y, covariance, noise_sd, trend = NULL, reml = FALSE, gradient = FALSE,
                       known_sd = NULL, ..., family = "gaussian", weights = NULL, offset = NULL,
-                      shape = NULL) {
+                      shape = NULL, approximation = "auto") {
   check_flag(gradient, "gradient")
   if (missing(noise_sd)) noise_sd <- NULL
   tracked <- untrack_likelihood(environment())
   by_row <- list(known_sd = known_sd, weights = weights, offset = offset)
-  problem <- problem_from_arguments(x, y, covariance, trend, by_row, reml, family, ...)
+  problem <- problem_from_arguments(
+    x, y, covariance, trend, by_row, reml, family, ..., approximation = approximation
+  )
   on.exit(solver_release(problem$solver))
   parameters <- given_parameters(problem, list(noise_sd = noise_sd, shape = shape))
   if (length(tracked) > 0) {
@@ -66,7 +70,7 @@ value_and_slopes <- function(problem, theta, gradient) {
 # The `name` and `value` of every parameter, and whether its derivative is `shown`.
 given_parameters <- function(problem, given) {
   parameters <- check_complete(problem$plan$parameters)
-  own <- observation_parameters(problem$model, given)
+  own <- own_parameters(problem, given)
   for (name in own$name[is.na(own$value)]) bad_argument("`", name, "` needs a value.")
   all <- Map(c, parameters[c("name", "kind", "value")], own[c("name", "kind", "value")])
   check_representable(all, place_at(problem$model$settings$precision, "cpu"))

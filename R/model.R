@@ -57,7 +57,7 @@ model_settings <- function(..., precision = "double", method = "exact", neighbou
 # For the functions that take x, y and a design matrix. `by_row` has their `known_sd`, `weights` and
 # `offset`.
 problem_from_arguments <- function(x, y, covariance, trend, by_row, reml, family = "gaussian",
-                                   ...) {
+                                   ..., approximation = "auto") {
   settings <- model_settings(...)
   if (is_gpu_matrix(x) && !"precision" %in% ...names()) settings$precision <- gpu_precision(x)
   sets <- read_point_sets(covariance, if (is_gpu_matrix(x)) as.matrix(x) else x)
@@ -71,7 +71,7 @@ problem_from_arguments <- function(x, y, covariance, trend, by_row, reml, family
   if (nrow(trend) != nrow(points)) {
     bad_argument("`trend` has ", nrow(trend), " rows, but `x` has ", nrow(points), ".")
   }
-  observation <- as_observation(family)
+  observation <- as_observation(family, approximation)
   if (is_categorical(y)) observation$levels <- response_levels(y)
   design <- c(list(points = points, trend = trend), given_rows(by_row, nrow(points)))
   design <- c(design, read_response(observation, off_device_rows(y), "y", design$rows, NULL))
@@ -104,6 +104,9 @@ check_solver_suits <- function(problem) {
 # A model, the plan of its covariance, and a solver for the two. The parameters, `theta`, are those
 # of the plan and then those of the model's observation.
 new_problem <- function(model, plan, solver) list(model = model, plan = plan, solver = solver)
+
+# One whose values must not depend on the evaluations before them.
+repeatable <- function(problem) c(problem, list(is_repeatable = TRUE))
 
 # The device sees an orthonormal basis of the trend, and what least squares leaves of y. That keeps
 # the trend's own conditioning, and a large mean, out of the cross products.

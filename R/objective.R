@@ -36,9 +36,12 @@
 #' @export
 gp_objective <- function(x, y, covariance, noise_sd = NULL, trend = NULL, reml = FALSE,
                          known_sd = NULL, fixed = NULL, lower = NULL, upper = NULL, ...,
-                         family = "gaussian", weights = NULL, offset = NULL, shape = NULL) {
+                         family = "gaussian", weights = NULL, offset = NULL, shape = NULL,
+                         approximation = "auto") {
   by_row <- list(known_sd = known_sd, weights = weights, offset = offset)
-  problem <- problem_from_arguments(x, y, covariance, trend, by_row, reml, family, ...)
+  problem <- repeatable(problem_from_arguments(
+    x, y, covariance, trend, by_row, reml, family, ..., approximation = approximation
+  ))
   if (nrow(problem$model$points) == 0) bad_argument("`x` has no rows.")
   on.exit(solver_release(problem$solver))
   space <- search_space(problem, list(noise_sd = noise_sd, shape = shape), fixed, lower, upper)

@@ -15,6 +15,10 @@ response_law.gp_gaussian <- function(fit) {
       c(noise, dispersion_lines(model, own, digits))
     },
     sizes = function(design) noise_variances(own, design) + design$known_sd^2,
+    marginals = function(design, wanted) {
+      moments <- latent_moments(fit, design, length(wanted) > 0)
+      moments[c("mean", "variance")]
+    },
     draws = function(sizes, eta) eta + sqrt(sizes) * stats::rnorm(length(eta)),
     quantile = function(p, moments) moments$mean + stats::qnorm(p) * spread(moments),
     predictive = function(moments) list(mean = moments$mean, sd = spread(moments)),
@@ -38,7 +42,8 @@ response_law.gp_gaussian <- function(fit) {
       )
     },
     folds = function(folds) gaussian_folds(fit, folds),
-    trend_covariance = function() tcrossprod(fit$beta_root), moves_trend = FALSE
+    trend_covariance = function() tcrossprod(fit$beta_root), moves_trend = FALSE,
+    accurate = function() fit
   )
 }
 

@@ -79,6 +79,9 @@ problem_system.gp_gaussian <- function(problem, theta) {
 }
 
 #' @export
+has_exact_gradient.gp_gaussian <- function(model) TRUE
+
+#' @export
 evaluate_problem.gp_gaussian <- function(problem, theta) {
   model <- problem$model
   system <- gaussian_system(model, problem$plan, theta)
@@ -203,13 +206,20 @@ fit_posterior.gp_gaussian <- function(fit) {
   list(
     system = gaussian_system(model, fit$plan, fit$theta),
     columns = cbind(y - model$trend %*% as.double(fit$beta), model$trend %*% fit$beta_root),
-    weights = cbind(fit$weights, fit$trend_weights)
+    weights = cbind(fit$weights, fit$trend_weights), beta = fit$beta, beta_root = fit$beta_root
   )
 }
 
 #' @export
-observation_is_sound.gp_gaussian <- function(fit) {
-  is_numbers(fit$nugget, 1) && fit$nugget >= 0
+check_saved_solution.gp_gaussian <- function(fit) {
+  size <- nrow(fit$model$points)
+  require_fields(
+    "fit", "",
+    weights = is_numbers(fit[["weights"]], size),
+    trend_weights = is_numbers_in(fit[["trend_weights"]], size, ncol(fit$model$trend)),
+    precision_diagonal = is_numbers(fit[["precision_diagonal"]] %||% double(), c(0, size)),
+    nugget = is_numbers(fit[["nugget"]], 1) && fit$nugget >= 0
+  )
 }
 
 # nolint end

@@ -29,12 +29,27 @@ observation_parameters <- function(model, given) {
 # The size of the process that the response suggests.
 process_spread <- function(model) UseMethod("process_spread", model$observation)
 
+# The search's space, with `noisier`: the factors for theta that give a second start, at which the
+# process does less and the observation's own noise more.
+with_noisier_start <- function(model, space) UseMethod("with_noisier_start", model$observation)
+
+#' @export
+with_noisier_start.default <- function(model, space) {
+  c(space, list(noisier = 5^(space$automatic & space$kind == "noise_sd")))
+}
+
+# The largest size of the process that makes a difference, as a share of the usual bound.
+process_limit <- function(model) UseMethod("process_limit", model$observation)
+
+#' @export
+process_limit.default <- function(model) 1
+
 # The solver's `system` at theta, if that is known without solving anything, or else NULL.
 problem_system <- function(problem, theta) UseMethod("problem_system", problem$model$observation)
 
 # An evaluation: the log likelihood's `value` at `theta`, with the trend `beta` at its best, and
 # the solver's `system`. If scaling every magnitude by one `factor` has a known best, `rescaled`
-# gives that and the `value` there.
+# gives that and the `value` there. Any `handicap` is taken from the value where peaks are compared.
 evaluate_problem <- function(problem, theta) {
   UseMethod("evaluate_problem", problem$model$observation)
 }
@@ -47,57 +62,75 @@ problem_gradient <- function(problem, evaluation, information = FALSE, wanted = 
   UseMethod("problem_gradient", problem$model$observation)
 }
 
-# The fields that a fit keeps, from which every later question is answered. With F the trend, r the
-# residuals from it and K the covariance of the observations:
-#
-#   weights        inverse(K) r
-#   beta_root      a matrix whose outer product is the covariance of beta
-#   trend_weights  inverse(K) F beta_root
+# Whether that gradient is right to rounding error, if the solver is.
+has_exact_gradient <- function(model) UseMethod("has_exact_gradient", model$observation)
+
+# The fields that a fit keeps, from which every later question is answered. One is `beta_root`, a
+# matrix whose outer product is the covariance of the estimate of beta.
 problem_solution <- function(problem, evaluation) {
   UseMethod("problem_solution", problem$model$observation)
 }
 
-# The solver's `posterior` for a fit. Its columns are r and F beta_root. Under Laplace's
-# approximation, r and K are those of the last Newton step.
+# The solver's `posterior` for a fit, with the trend's posterior mean `beta` and a `beta_root` of
+# its covariance. With F the trend, the columns are the residuals from F beta, and F beta_root. For
+# a family this is the normal that has the posterior's moments.
 fit_posterior <- function(fit) UseMethod("fit_posterior", fit$model$observation)
 
 # A list of the values of its own parameters, as gp_parameters() gives them.
 observation_values <- function(model, values) UseMethod("observation_values", model$observation)
 
-# Whether a fit's fields of its own, which may have come from a file, are fit to use.
-observation_is_sound <- function(fit) UseMethod("observation_is_sound", fit$model$observation)
+# Raises an error unless a fit's fields of its own, which may have come from a file, are fit to use.
+check_saved_solution <- function(fit) UseMethod("check_saved_solution", fit$model$observation)
 
-# What a fit says of the response, as a list. `moments` are the `mean` and `variance` of the linear
-# predictor in some rows, and their `sizes`: whatever else a new observation there depends on.
+# What a fit says of the response, as a list. `marginals` are those of R/marginals.R, with their
+# rows' `sizes`: whatever else a new observation there depends on.
 #
-#   link, scale           one of `links`; and what sigma() gives
-#   lines(digits)         for a printed fit
-#   warn()                of anything that is amiss
-#   is_normal             whether a new observation is the linear predictor plus normal noise
-#   sizes(design)         with `is_sized` and `has_trials`, as in R/family-definitions.R
-#   draws(sizes, eta)     new observations, a column for each of those of eta
-#   quantile(p, moments)  of a new observation, as are the next three
-#   predictive(moments)   its `mean` and `sd`, and any further columns for gp_loo()
-#   chances(y, moments)   that it is `below` y, and `up_to` y; and that as a `normal` quantile
-#   crps(y, moments)      its continuous ranked probability score at y
-#   fitted()              for each row of the data
-#   residuals(type)       the same: "response", "pearson" or "deviance"
-#   left_out()            the `moments` of each of the model's rows, given the others
-#   folds(folds)          those of each set of rows, or NULL where there is no cheap closed form
-#   trend_covariance()    given the other parameters
-#   moves_trend           whether that estimate moves with those
+#   link, scale               one of `links`; and what sigma() gives
+#   lines(digits)             for a printed fit
+#   warn()                    of anything that is amiss
+#   is_normal                 whether a new observation is the linear predictor plus normal noise
+#   sizes(design)             with `is_sized` and `has_trials`, as in R/family-definition.R
+#   marginals(design, wanted) without sizes. They have a variance only if something is wanted
+#   reshaped(design, kriged, draws)  if the posterior is not normal, turns draws from the normal of
+#                             latent_moments() into its own
+#   draws(sizes, eta)         new observations, a column for each of those of eta
+#   quantile(p, marginals)    of a new observation, as are the next three
+#   predictive(marginals)     its `mean` and `sd`, and any further columns for gp_loo()
+#   chances(y, marginals)     that it is `below` y, and `up_to` y; and that as a `normal` quantile
+#   crps(y, marginals)        its continuous ranked probability score at y
+#   lacks_cdf                 whether `quantile`, `chances` and `crps` are refused
+#   fitted()                  for each row of the data
+#   residuals(type)           the same: "response", "pearson" or "deviance"
+#   left_out()                the `marginals` of each of the model's rows, given the others
+#   folds(folds)              those of each set of rows, or NULL where there is no cheap closed form
+#   trend_covariance()        given the other parameters
+#   moves_trend               whether that estimate moves with those
+#   accurate()                the fit, with the trend of the accurate likelihood if it has another
 response_law <- function(fit) UseMethod("response_law", fit$model$observation)
 
 # A parameter for observation_parameters(). A `value` of NULL is left to the data.
-own_parameter <- function(name, value, start, lower, upper, kind = name, step = 1, scale = "log") {
+own_parameter <- function(name, value, start, lower, upper, kind = name, step = 1, scale = "log",
+                          least = -Inf, limit = Inf) {
   count <- length(name)
   lapply(length.out = count, FUN = rep_len, X = list(
     name = as.character(name), alias = as.character(name), family_name = as.character(kind),
     kind = as.character(kind), value = unname(value %||% NA_real_), free = !identical(value, 0),
     leaf = 0L, start = as.double(start), lower = as.double(lower), upper = as.double(upper),
-    limit = Inf, reach = if (scale == "log") 10 else step, step = step,
+    least = least, limit = limit, reach = if (scale == "log") 10 else step, step = step,
     is_magnitude = kind %in% "noise_sd", is_distance = FALSE, scale = scale
   ))
+}
+
+# Those of a problem's observation, whose names must be their own.
+own_parameters <- function(problem, given) {
+  own <- observation_parameters(problem$model, given)
+  taken <- unlist(problem$plan$parameters[c("name", "alias", "family_name")])
+  for (name in intersect(own$name, taken)) {
+    bad_argument(
+      "the family and the covariance both have a parameter `", name, "`. Rename the family's."
+    )
+  }
+  own
 }
 
 refuse_other_parameters <- function(given, own, family) {

@@ -92,18 +92,14 @@ check_saved_fit <- function(fit) {
   model <- fit[["model"]]
   check_saved_model(model, "fit")
   fit$plan <- replanned(fit[["plan"]], model$inputs, "fit")
-  size <- nrow(site_points(model))
   terms <- ncol(model$trend)
   require_fields(
     "fit", "",
     space = is_sound_space(fit[["space"]], model, fit$plan),
     theta = is_sound_theta(fit[["theta"]], fit$space), loglik = is_numbers(fit[["loglik"]], 1),
     beta = is_numbers(fit[["beta"]] %||% double(), terms),
-    weights = is_numbers(fit[["weights"]], size),
     beta_root = is_numbers_in(fit[["beta_root"]], terms, terms),
-    trend_weights = is_numbers_in(fit[["trend_weights"]], size, terms),
-    precision_diagonal = is_numbers(fit[["precision_diagonal"]] %||% double(), c(0, size)),
-    nugget = observation_is_sound(fit), offset = is_numbers(fit[["offset"]], length(model$y)),
+    offset = is_numbers(fit[["offset"]], length(model$y)),
     data = is.data.frame(fit[["data"]]) && nrow(fit$data) == max(data_rows(model)),
     recipe = is_sound_recipe(fit[["recipe"]], fit$data, model$inputs),
     call = is.call(fit[["call"]]),
@@ -111,6 +107,7 @@ check_saved_fit <- function(fit) {
     search = is.logical(fit[["search"]]$converged) && length(fit$search$converged) == 1 &&
       is_numbers(fit$search$rows, 1)
   )
+  check_saved_solution(fit)
   fit
 }
 

@@ -24,7 +24,7 @@ fit_from_format_1 <- function(fit) {
   fit$space <- space_from_format_1(fit$space)
   fit$precision_diagonal <- old$precision_diagonal
   fit$search$precision <- if (identical(old$device, "cpu")) "double" else old$settings$precision
-  with_frozen_terms(check_saved_fit(fit))
+  with_frozen_terms(check_saved_fit(fit_from_format_2(fit)))
 }
 
 objective_from_format_1 <- function(saved) {

@@ -2,7 +2,7 @@
 # uses one opens it here first: that brings it to the present format and checks it, once, and keeps
 # its solver and its caches in the workspace. docs/formats.md describes the formats.
 
-saved_format <- 2L
+saved_format <- 3L
 
 new_workspace <- function() native_workspace()
 
@@ -38,14 +38,17 @@ open_fit <- function(fit) {
   if (!is.null(known) && identical(known$fit, fit)) {
     return(fit)
   }
-  opened <- if (format_of(fit, "fit") == 1) open_fit_format_1(fit) else check_saved_fit(fit)
-  in_workspace(opened)
+  switch(format_of(fit, "fit"),
+    open_fit_format_1(fit),
+    open_fit_format_2(fit),
+    in_workspace(check_saved_fit(fit))
+  )
 }
 
 # What a workspace caches follows from these fields alone.
 solved_fields <- c(
-  "model", "plan", "theta", "space", "beta", "weights", "beta_root", "trend_weights", "recipe",
-  "data"
+  "model", "plan", "theta", "space", "beta", "weights", "beta_root", "trend_weights", "posterior",
+  "recipe", "data"
 )
 
 # Marks a sound fit as opened.
@@ -101,12 +104,13 @@ open_objective <- function(saved) {
   if (!is.null(workspace) && identical(workspace$saved, saved)) {
     return(workspace$search)
   }
-  is_old <- format_of(saved, "objective") == 1
-  opened <- check_saved_objective(if (is_old) objective_from_format_1(saved) else saved)
-  problem <- new_problem(opened$model, opened$plan, new_solver(opened$model))
+  format <- format_of(saved, "objective")
+  opened <- if (format == 1) objective_from_format_1(saved) else saved
+  opened <- check_saved_objective(if (format <= 2) objective_from_format_2(opened) else opened)
+  problem <- repeatable(new_problem(opened$model, opened$plan, new_solver(opened$model)))
   search <- new_search(problem, opened$space)
   search$failure_value <- opened$failure_value
-  if (is_old) saved$workspace <- new_workspace()
+  if (format == 1) saved$workspace <- new_workspace()
   list2env(list(saved = saved, search = search), workspace_of(saved) %||% new.env())
   search
 }

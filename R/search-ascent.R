@@ -68,7 +68,7 @@ ascend <- function(search, curvature, run) {
   if (isTRUE(best$value - search$latest$value < 4 * result$rounding)) best <- search$latest
   list(
     start = first$theta, theta = best$theta, value = best$value, jitter = model$jitter,
-    gain = best$value - first$value,
+    gain = best$value - first$value, handicap = best$handicap %||% 0,
     # "Singular" means that no step of moderate length gains anything: the top is flat.
     converged = result$convergence == 0 || startsWith(result$message, "singular convergence"),
     message = result$message, met_singular = state$met_singular, met_failure = state$met_failure,

@@ -21,14 +21,16 @@ coarse_starts <- function(problem, space, in_time = function() TRUE) {
   is_noise <- space$automatic & space$kind == "noise_sd"
   # With too little noise, the finest scale would always win by standing in for it.
   rungs <- lapply(scale_ladder(problem, space), function(theta) {
-    best_of(lapply(c(1, if (any(is_noise)) 5), function(by) try_at(theta * by^is_noise)))
+    best_of(lapply(unique(list(theta, theta * space$noisier)), try_at))
   })
   for (extra in 1:20) {
     last <- rungs[[length(rungs)]]
     if (best_of(rungs)$value > -Inf || !any(is_scale & last$theta > 4 * space$lower)) break
     rungs <- c(rungs, list(try_at(last$theta / 4^is_scale)))
   }
-  starts <- lapply(peaks_of(rungs), function(best) {
+  # A handicap is there to let the smoothest peak win, so that must be found.
+  smoothest <- Filter(function(rung) isTRUE(rung$is_handicapped), rungs[1])
+  starts <- lapply(unique(c(peaks_of(rungs), smoothest)), function(best) {
     best <- climb(try_at, best, is_scale & !space$is_distance, 1 / 4)
     climb(try_at, climb(try_at, best, is_noise, 1 / 3), is_scale, 2)
   })
@@ -91,7 +93,8 @@ try_start <- function(problem, space, theta) {
   scalable <- all((space$automatic | theta == 0)[space$is_magnitude])
   best <- if (scalable) evaluation$rescaled
   if (is.null(best)) {
-    return(list(theta = theta, value = evaluation$value))
+    handicap <- evaluation$handicap %||% 0
+    return(list(theta = theta, value = evaluation$value - handicap, is_handicapped = handicap > 0))
   }
   list(theta = bounded(theta * best$factor^space$is_magnitude), value = best$value)
 }

@@ -135,7 +135,8 @@ guess_curvature <- function(search, run) {
 # The observed information. Short forward differences reuse the factor at the estimates and take
 # half the evaluations of central ones, which are kept for when rounding errors spoil those.
 observed_information <- function(search) {
-  if (length(search$chart$at) > 1 && has_fine_gradient(search)) {
+  is_exact <- has_fine_gradient(search) && has_exact_gradient(search$problem$model)
+  if (length(search$chart$at) > 1 && is_exact) {
     rough <- forward_curvature(search, 1e-6)
     symmetric <- (rough + t(rough)) / 2
     parts <- eigen(symmetric, symmetric = TRUE)

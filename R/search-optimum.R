@@ -46,7 +46,7 @@ ascend_from <- function(problem, space, curvature, run) {
     search <- restart_search(jittered(problem, coarse$jitter), exact_start(space, theta), run)
     found <- c(found, list(ascend_until_done(search, curvature, run)))
   }
-  best_of(found)
+  found[[which.max(vapply(found, function(own) own$value - own$handicap, 0))]]
 }
 
 restart_search <- function(problem, space, run) {

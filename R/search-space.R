@@ -5,8 +5,9 @@
 search_space <- function(problem, given, fixed, lower, upper, start = NULL) {
   model <- problem$model
   plan <- problem$plan
-  own <- observation_parameters(model, given)
+  own <- own_parameters(problem, given)
   ranges <- covariance_ranges(plan, model$points, response_spreads(model))
+  ranges$upper <- ranges$upper * process_limit(model)^ranges$is_magnitude
   space <- Map(c, c(plan$parameters, ranges)[names(own)], own)
   fixed <- check_parameter_names(space, if (!is.null(fixed)) check_labels(fixed, "fixed"), "fixed")
   space$free <- space$free & !answers_to(space, fixed)
@@ -25,8 +26,8 @@ search_space <- function(problem, given, fixed, lower, upper, start = NULL) {
   space$lower <- space$lower * pmin(100 * space$crowding, 1)
   lower <- given_values(space, lower, "lower")
   space <- with_bounds(space, lower, given_values(space, upper, "upper"))
-  space$start <- space$limit <- NULL
-  with_start(space, space$value)
+  space$start <- space$least <- space$limit <- NULL
+  with_noisier_start(model, with_start(space, space$value))
 }
 
 # A bound from the data gives way to anything that the user gave.
@@ -41,7 +42,7 @@ with_bounds <- function(space, lower, upper) {
   anchors <- list(space$value, lower, upper)
   least <- do.call(pmin, c(lapply(anchors, beyond, -1), list(space$lower, na.rm = TRUE)))
   most <- do.call(pmax, c(lapply(anchors, beyond, 1), list(space$upper, na.rm = TRUE)))
-  space$lower <- ifelse(is.na(lower), least, lower)
+  space$lower <- pmax(ifelse(is.na(lower), least, lower), space$least)
   space$upper <- pmin(ifelse(is.na(upper), most, upper), space$limit)
   space
 }

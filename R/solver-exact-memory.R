@@ -67,7 +67,8 @@ batch_rows <- function(solver, copies) {
   max(rows %/% unit * unit, 1)
 }
 
-# Stacks `work(points)`, which has `width` columns, over batches that hold `copies` matrices each.
+# Stacks `work(points, rows)`, which has `width` columns, over batches that hold `copies` matrices
+# each.
 in_batches <- function(solver, points, width, copies, work) {
   result <- base::matrix(0, nrow(points), width)
   size <- nrow(points)
@@ -82,7 +83,7 @@ in_batches <- function(solver, points, width, copies, work) {
     # The last batch overlaps the one before, so that all of them reuse the same buffers.
     rows <- min(last, nrow(points)) - size + seq_len(size)
     batch <- centred(points[rows, , drop = FALSE], solver$centre)
-    result[rows, ] <- with_room(solver, function() work(batch))
+    result[rows, ] <- with_room(solver, function() work(batch, rows))
     report(1)
   }
   result

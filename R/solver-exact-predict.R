@@ -18,7 +18,7 @@ krige_exactly <- function(solver, posterior, points, theta, variance, inputs = 0
     solver$weights <- weights
   }
   description <- describe_system(solver, posterior$system, theta)
-  cells <- in_batches(solver, points, each * (1 + inputs), 1 + (inputs > 0), function(batch) {
+  cells <- in_batches(solver, points, each * (1 + inputs), 1 + (inputs > 0), function(batch, ...) {
     native_predict(engine, description, batch, variance, inputs)
   })
   lapply(0:inputs, function(input) cells[, input * each + seq_len(each), drop = FALSE])
@@ -51,6 +51,18 @@ solver_slopes.gp_exact <- function(solver, posterior, points) {
     smoothed_slopes = lapply(parts[-1], function(cells) cells[, -last, drop = FALSE]),
     left_slopes = prior$slope - unlist(lapply(parts[-1], function(cells) cells[, last]))
   ))
+}
+
+#' @export
+solver_correlated_sites.gp_exact <- function(solver, system, new, own, count) {
+  engine <- factored_engine(solver, system)
+  sides <- lapply(list(new, own), function(side) cbind(side$precision, side$root, 0))
+  noises <- cbind(rep_len(system$nugget + system$variance, nrow(solver$points)))
+  cells <- in_batches(solver, new$points, 2 * count, 3, function(batch, rows) {
+    native_most_correlated(engine, batch, take_rows(sides[[1]], rows), sides[[2]], noises, count)
+  })
+  ranks <- seq_len(count)
+  list(site = cells[, ranks, drop = FALSE] + 1, covariance = cells[, -ranks, drop = FALSE])
 }
 
 #' @export

@@ -91,7 +91,8 @@ largest_variance <- function(solver, system) {
 
 latent_noise <- function(solver, system) {
   least <- noise_share(effects_of(solver, system$plan)) * largest_variance(solver, system)$value
-  rep_len(pmax.int(system$nugget + system$variance, least), nrow(solver$points))
+  noise <- rep_len(system$nugget + system$variance, nrow(solver$points))
+  replace(noise, which(abs(noise) < least), least)
 }
 
 regressed_engine <- function(solver, system) {

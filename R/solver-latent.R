@@ -3,11 +3,8 @@
 
 # A family needs it, and random effects reach further than neighbours do.
 wants_latent <- function(model) {
-  is_needed <- function() {
-    !is.null(model$inputs$effects) ||
-      (!is.null(model$observation) && "latent" %in% names(observation_needs(model)))
-  }
-  model$settings$method == "vecchia" && model$settings$latent %||% is_needed()
+  model$settings$method == "vecchia" &&
+    model$settings$latent %||% (!is.null(model$inputs$effects) || needs_latent(model))
 }
 
 make_latent <- function(solver) {

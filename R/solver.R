@@ -43,11 +43,15 @@ new_solver <- function(model, cluster = NULL, gives_way = FALSE) {
   solver$gives_way <- gives_way
   solver$cluster <- cluster
   class(solver) <- switch(model$settings$method,
-    exact = "gp_exact",
+    exact = c(if (needs_latent(model)) "gp_signed", "gp_exact"),
     vecchia = c(if (!is.null(cluster)) "gp_shards", "gp_vecchia")
   )
   if (wants_latent(model)) make_latent(solver)
   solver
+}
+
+needs_latent <- function(model) {
+  !is.null(model$observation) && "latent" %in% names(observation_needs(model))
 }
 
 # A solver stays on the device that was in use when it first needed one.
@@ -114,6 +118,9 @@ solver_precision_blocks <- function(solver, system, folds, use) UseMethod("solve
 solver_extend <- function(solver, system, earlier) UseMethod("solver_extend")
 
 # A latent process ---------------------------------------------------------------------------------
+#
+# Here, and in solver_factor(), solver_solve() and solver_tangents(), some rows' variances may be
+# negative so long as the process has a posterior. The determinant is then that of K's size.
 
 # The covariance alone, with nothing on its diagonal, times the columns.
 solver_multiply <- function(solver, system, columns) UseMethod("solver_multiply")
@@ -123,6 +130,28 @@ solver_rough_diagonal <- function(solver, system) UseMethod("solver_rough_diagon
 
 #' @export
 solver_rough_diagonal.default <- function(solver, system) solver_precision_diagonal(solver, system)
+
+# The process's posterior `variance` at each of the solver's points, and the share of its precision
+# that is `kept` without that point's own observation. A solver that takes a short cut unless it is
+# to be `thorough` says that the result `is_rough`.
+solver_site_variances <- function(solver, system, thorough = FALSE) {
+  UseMethod("solver_site_variances")
+}
+
+#' @export
+solver_site_variances.default <- function(solver, system, thorough = FALSE) {
+  noise <- system$variance
+  kept <- solver_precision_diagonal(solver, system) * noise
+  list(variance = (1 - kept) * noise, kept = kept)
+}
+
+# For each of the `new` points, a row of about `count` of the solver's `own` that are most
+# correlated with it: their numbers in `site`, and the process's posterior `covariance` with each.
+# Both sides have a `root`, whose product adds to that covariance, and the `precision` of the whole.
+# A site whose precision is given as 0 is not wanted.
+solver_correlated_sites <- function(solver, system, new, own, count) {
+  UseMethod("solver_correlated_sites")
+}
 
 # Whether solver_solve() would need no new factorisation.
 solver_holds <- function(solver, system) UseMethod("solver_holds")

@@ -56,6 +56,18 @@ read_data <- function(folder, name) {
   utils::read.csv(path[[1]])
 }
 
+# Waves with Cauchy frequencies add up to about an exponential process of length scale 0.05.
+binary_data <- function(n) {
+  set.seed(1)
+  data <- data.frame(a = stats::runif(n), b = stats::runif(n))
+  field <- 0
+  for (wave in 1:100) {
+    frequency <- stats::rnorm(2) / (0.05 * abs(stats::rnorm(1)))
+    field <- field + cos(data$a * frequency[1] + data$b * frequency[2] + stats::runif(1, 0, 2 * pi))
+  }
+  cbind(data, y = stats::rbinom(n, 1, stats::plogis(field * sqrt(2 / 100))))
+}
+
 # The first rows of a set, with every column standardised.
 standardised_data <- function(folder, name) {
   scale(utils::head(read_data(folder, name), known_cases[[name]]$rows))

@@ -11,18 +11,6 @@ seconds <- function(work) system.time(work)[["elapsed"]]
 report <- function(...) writeLines(sprintf(...))
 log_loss <- function(y, chance) -mean(stats::dbinom(y, 1, chance, log = TRUE))
 
-# Waves with Cauchy frequencies add up to about an exponential process of length scale 0.05.
-binary_data <- function(n) {
-  set.seed(1)
-  data <- data.frame(a = stats::runif(n), b = stats::runif(n))
-  field <- 0
-  for (wave in 1:100) {
-    frequency <- stats::rnorm(2) / (0.05 * abs(stats::rnorm(1)))
-    field <- field + cos(data$a * frequency[1] + data$b * frequency[2] + stats::runif(1, 0, 2 * pi))
-  }
-  cbind(data, y = stats::rbinom(n, 1, stats::plogis(field * sqrt(2 / 100))))
-}
-
 binary_fit <- function(data) {
   gp_fit(y ~ cbind(a, b), data, cov_exponential(), ~0, family = binomial, method = "vecchia")
 }

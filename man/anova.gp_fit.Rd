@@ -33,7 +33,8 @@ one model is a special case of the other, and is cautious where that puts a vari
 search for each.
 
 The 'emmeans' package also works on the trend, and \code{ggplot2::geom_smooth(method = gp_fit)} draws
-a fit with its confidence band.
+a fit with its confidence band. For a \link[=gp_families]{family}, 'emmeans' takes the mode and
+curvature of the trend's accurate posterior, which by default are \code{coef()} and \code{vcov()}.
 }
 \examples{
 days <- na.omit(airquality)

@@ -77,7 +77,8 @@ gp_parameters(fit)
 errors of leave-one-out predictions; \code{"standardized"} for those divided by their standard
 deviations, which \code{rstandard()} also gives; or \code{"quantile"} for each observation's place in its
 leave-one-out distribution, as a normal quantile. A count's place is spread over its step by
-a fixed sequence, not at random.}
+a fixed sequence, not at random. Half the width of the central 68\% stands in for a standard
+deviation that is infinite.}
 
 \item{parm}{Names or numbers of coefficients; by default, all.}
 

@@ -25,7 +25,8 @@ gp_fit(
   weights = NULL,
   shape = NULL,
   random = NULL,
-  dispersion = NULL
+  dispersion = NULL,
+  approximation = "auto"
 )
 }
 \arguments{
@@ -73,6 +74,9 @@ each row. The best result is kept. The first may also give values to \code{fixed
 
 \item{random, dispersion}{One-sided formulas for random effects, and for the logarithm of the
 noise's standard deviation: see \link{gp_models}.}
+
+\item{approximation}{How a \code{family}'s likelihood integrates the process out: \code{"auto"}, which is
+accurate, or \code{"laplace"}. See \link{gp_families}. A Gaussian likelihood is exact with either.}
 }
 \value{
 An object of class \code{gp_fit}, for \link[=predict.gp_fit]{predict()}, \link[=plot.gp_fit]{plot()},
@@ -135,7 +139,8 @@ Each inherits \code{gpugp_warning} and one of
 \code{fit$model$jitter}, was added to its diagonal.
 \item \code{gpugp_constant_input}: an input has only one value.
 \item \code{gpugp_separation}: see \link{gp_families}.
-\item \code{gpugp_poor_approximation}: of \link[=gp_families]{Laplace's}, or of \link[=gp_vecchia]{Vecchia's}.
+\item \code{gpugp_not_settled}: a heavy-tailed posterior has so many modes that its answers are rough.
+\item \code{gpugp_poor_approximation}: see \link{gp_vecchia}.
 \item \code{gpugp_solve_not_converged}: see \link{gp_vecchia}.
 \item \code{gpugp_unused_geometry}: see \link{gp_spatial}.
 \item \code{gpugp_not_estimated}: with \code{optimize = FALSE}, a parameter had no value and keeps its start.

@@ -17,7 +17,8 @@ gp_loglik(
   family = "gaussian",
   weights = NULL,
   offset = NULL,
-  shape = NULL
+  shape = NULL,
+  approximation = "auto"
 )
 }
 \arguments{
@@ -51,6 +52,9 @@ double precision, and needs a well-conditioned matrix: a \code{noise_sd} above a
 \item{offset}{A known part of each row's mean, or of its linear predictor.}
 
 \item{shape}{The \code{Gamma} family's shape; in a search, a start for it.}
+
+\item{approximation}{How a \code{family}'s likelihood integrates the process out: \code{"auto"}, which is
+accurate, or \code{"laplace"}. See \link{gp_families}. A Gaussian likelihood is exact with either.}
 }
 \value{
 A number. The attribute \code{"gradient"} is on the natural scale, ordered as
@@ -59,7 +63,7 @@ attribute \code{"beta"} is its estimate.
 }
 \description{
 The log density of \code{y}, with all its constants, under a Gaussian process plus independent noise,
-or by Laplace's approximation for another \link[=gp_families]{family}.
+or with the process integrated out for another \link[=gp_families]{family}.
 It never adds jitter: a matrix that cannot be factored, or only by an accident of rounding,
 raises \code{gpugp_not_positive_definite}. To evaluate it many times on the same data, use
 \code{\link[=gp_objective]{gp_objective()}}. To make it part of a larger model, use it inside \code{\link[=gpu_gradient]{gpu_gradient()}}.

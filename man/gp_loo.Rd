@@ -18,8 +18,8 @@ responses stay in.
 \description{
 Predicts each observation from all the others, in closed form and at the cost of about one
 factorisation. The trend is estimated anew each time, and the covariance's parameters are not.
-For a \link[=gp_families]{family} it is approximate: the row's term is taken out of Laplace's
-approximation, whose curvature stays as it is.
+For a \link[=gp_families]{family}, the row is taken out of the posterior's approximation, and the
+other rows' parts in that stay as they are.
 }
 \examples{
 fit <- gp_fit(dist ~ speed, cars)

@@ -19,7 +19,8 @@ gp_objective(
   family = "gaussian",
   weights = NULL,
   offset = NULL,
-  shape = NULL
+  shape = NULL,
+  approximation = "auto"
 )
 }
 \arguments{
@@ -57,6 +58,9 @@ double precision, and needs a well-conditioned matrix: a \code{noise_sd} above a
 \item{offset}{A known part of each row's mean, or of its linear predictor.}
 
 \item{shape}{The \code{Gamma} family's shape; in a search, a start for it.}
+
+\item{approximation}{How a \code{family}'s likelihood integrates the process out: \code{"auto"}, which is
+accurate, or \code{"laplace"}. See \link{gp_families}. A Gaussian likelihood is exact with either.}
 }
 \value{
 A list of

@@ -26,8 +26,9 @@ for each numeric variable, in its own units. Dates count in days and times in se
 \description{
 Gives the latent function's joint distribution as ordinary R objects, for acquisition functions,
 sensitivity analysis and the like. As in \link[=predict.gp_fit]{predict()}, it includes the uncertainty
-of the trend and not the noise. For a \link[=gp_families]{family} it is that of the linear predictor.
-Several responses come one after another, each with all the rows.
+of the trend and not the noise. For a \link[=gp_families]{family} these are the moments of the linear
+predictor, which need not be normal. Several responses come one after another, each with all the
+rows.
 }
 \details{
 The process is differentiated exactly. Transformations in the formulas, such as \code{log(x)} or

@@ -60,6 +60,8 @@ gives the warning \code{gpugp_solve_not_converged}. The determinant is estimated
 result is the same on every call, and uses none of R's random numbers, but the gradient is not
 exactly the slope of the value. So \code{optim()} may report a failed line search at the top. With
 more than 512 levels of random effects, their share of a standard error is uncertain by about 3\%.
+A family's cavities come from kriging, so its answers are as good as the neighbours are: near the
+exact ones in two or three dimensions, and out by 0.1 in a probability in eight.
 }
 
 \section{The check}{

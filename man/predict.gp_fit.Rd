@@ -31,9 +31,10 @@ observation, which adds the noise and any known error.}
 
 \item{level}{The intervals' coverage.}
 
-\item{type}{\code{"response"}; \code{"link"} for the linear predictor of a \link[=gp_families]{family}; or
-\code{"terms"} for a column each for the trend and every additive part of the covariance, which add
-up to the linear predictor.}
+\item{type}{\code{"response"}; \code{"link"} for the linear predictor of a \link[=gp_families]{family};
+\code{"median"}, which is \code{"response"} with the posterior median in place of the mean; or \code{"terms"}
+for a column each for the trend and every additive part of the covariance, which add up to the
+linear predictor.}
 
 \item{...}{Must be empty.}
 
@@ -59,9 +60,11 @@ Gives the posterior mean, which is the universal kriging predictor, in the shape
 uncertainty of the trend, and take the covariance's parameters as known.
 }
 \details{
-For a family, \code{"response"} is the response's mean with the latent uncertainty integrated out.
-Confidence limits are those of the linear predictor, transformed, and prediction limits are
-quantiles of a new observation.
+For a \link[=gp_families]{family}, \code{"response"} is the posterior mean of the response's mean, and
+\code{"link"} that of the linear predictor. Confidence limits are their posterior quantiles, and
+prediction limits are quantiles of a new observation. Far from the data, or from any row that
+tells much, a mean count can truly be huge; \code{type = "median"} gives the typical one. Limits for
+terms and for polygons are those of a normal.
 
 Work goes in batches, so device memory does not grow with \code{newdata}. Means need no Cholesky
 factor. Standard errors reuse the fit's, or rebuild it if it has been dropped. \link{gp_vecchia} says

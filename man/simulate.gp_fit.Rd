@@ -57,6 +57,10 @@ covariance, on the device. It is often numerically singular, so 1e-12 of the pri
 added to its diagonal, or more if need be, with a warning above 1e-8. In single precision those
 shares are 1e-6 and 1e-4.
 }
+\details{
+For a \link[=gp_families]{family}, each row's draws have its own skewed posterior, as in
+\link[=predict.gp_fit]{predict()}, and are joined by a normal copula.
+}
 \section{Many points}{
 
 An exact draw needs memory for the square of the number of points. Past half of the device's, or

@@ -369,6 +369,21 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_most_correlated
+SEXP native_most_correlated(SEXP model, Rcpp::NumericMatrix points, Rcpp::NumericMatrix new_side, Rcpp::NumericMatrix own_side, Rcpp::NumericMatrix noises, int count);
+RcppExport SEXP _gpugp_native_most_correlated(SEXP modelSEXP, SEXP pointsSEXP, SEXP new_sideSEXP, SEXP own_sideSEXP, SEXP noisesSEXP, SEXP countSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type points(pointsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type new_side(new_sideSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type own_side(own_sideSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type noises(noisesSEXP);
+    Rcpp::traits::input_parameter< int >::type count(countSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_most_correlated(model, points, new_side, own_side, noises, count));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_conditional_covariance
 SEXP native_conditional_covariance(SEXP model, Rcpp::NumericMatrix points);
 RcppExport SEXP _gpugp_native_conditional_covariance(SEXP modelSEXP, SEXP pointsSEXP) {
@@ -596,6 +611,68 @@ BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
     rcpp_result_gen = Rcpp::wrap(native_known_finite(x));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_row_densities
+SEXP native_row_densities(Rcpp::List given);
+RcppExport SEXP _gpugp_native_row_densities(SEXP givenSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type given(givenSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_row_densities(given));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_sweep
+SEXP native_sweep(Rcpp::List given, Rcpp::List cavities, bool splits);
+RcppExport SEXP _gpugp_native_sweep(SEXP givenSEXP, SEXP cavitiesSEXP, SEXP splitsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type given(givenSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type cavities(cavitiesSEXP);
+    Rcpp::traits::input_parameter< bool >::type splits(splitsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_sweep(given, cavities, splits));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_tilted_laws
+SEXP native_tilted_laws(Rcpp::List given, Rcpp::List cavities, Rcpp::List wanted, double growth, std::vector<double> scores);
+RcppExport SEXP _gpugp_native_tilted_laws(SEXP givenSEXP, SEXP cavitiesSEXP, SEXP wantedSEXP, SEXP growthSEXP, SEXP scoresSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type given(givenSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type cavities(cavitiesSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type wanted(wantedSEXP);
+    Rcpp::traits::input_parameter< double >::type growth(growthSEXP);
+    Rcpp::traits::input_parameter< std::vector<double> >::type scores(scoresSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_tilted_laws(given, cavities, wanted, growth, scores));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_corrected_laws
+SEXP native_corrected_laws(Rcpp::List given, Rcpp::List normals, Rcpp::List wanted, double step, double growth, std::vector<double> scores);
+RcppExport SEXP _gpugp_native_corrected_laws(SEXP givenSEXP, SEXP normalsSEXP, SEXP wantedSEXP, SEXP stepSEXP, SEXP growthSEXP, SEXP scoresSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type given(givenSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type normals(normalsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type wanted(wantedSEXP);
+    Rcpp::traits::input_parameter< double >::type step(stepSEXP);
+    Rcpp::traits::input_parameter< double >::type growth(growthSEXP);
+    Rcpp::traits::input_parameter< std::vector<double> >::type scores(scoresSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_corrected_laws(given, normals, wanted, step, growth, scores));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_run_sums
+SEXP native_run_sums(Rcpp::NumericVector values, Rcpp::IntegerVector counts);
+RcppExport SEXP _gpugp_native_run_sums(SEXP valuesSEXP, SEXP countsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type values(valuesSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type counts(countsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_run_sums(values, counts));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -1000,6 +1077,21 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_covariances_by_cells
+SEXP native_covariances_by_cells(Rcpp::List wanted, Rcpp::IntegerVector rows, Rcpp::NumericMatrix others, double variance, SEXP covariance, SEXP place);
+RcppExport SEXP _gpugp_native_covariances_by_cells(SEXP wantedSEXP, SEXP rowsSEXP, SEXP othersSEXP, SEXP varianceSEXP, SEXP covarianceSEXP, SEXP placeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type wanted(wantedSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type others(othersSEXP);
+    Rcpp::traits::input_parameter< double >::type variance(varianceSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type place(placeSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_covariances_by_cells(wanted, rows, others, variance, covariance, place));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_draw_by_cells
 SEXP native_draw_by_cells(Rcpp::List wanted, double jitter, SEXP covariance, Rcpp::NumericMatrix normals, SEXP place);
 RcppExport SEXP _gpugp_native_draw_by_cells(SEXP wantedSEXP, SEXP jitterSEXP, SEXP covarianceSEXP, SEXP normalsSEXP, SEXP placeSEXP) {
@@ -1182,6 +1274,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_rest", (DL_FUNC) &_gpugp_native_rest, 1},
     {"_gpugp_native_set_weights", (DL_FUNC) &_gpugp_native_set_weights, 2},
     {"_gpugp_native_predict", (DL_FUNC) &_gpugp_native_predict, 5},
+    {"_gpugp_native_most_correlated", (DL_FUNC) &_gpugp_native_most_correlated, 6},
     {"_gpugp_native_conditional_covariance", (DL_FUNC) &_gpugp_native_conditional_covariance, 2},
     {"_gpugp_native_draw", (DL_FUNC) &_gpugp_native_draw, 6},
     {"_gpugp_native_precision_diagonal", (DL_FUNC) &_gpugp_native_precision_diagonal, 1},
@@ -1202,6 +1295,11 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_materialise", (DL_FUNC) &_gpugp_native_materialise, 1},
     {"_gpugp_native_check", (DL_FUNC) &_gpugp_native_check, 2},
     {"_gpugp_native_known_finite", (DL_FUNC) &_gpugp_native_known_finite, 1},
+    {"_gpugp_native_row_densities", (DL_FUNC) &_gpugp_native_row_densities, 1},
+    {"_gpugp_native_sweep", (DL_FUNC) &_gpugp_native_sweep, 3},
+    {"_gpugp_native_tilted_laws", (DL_FUNC) &_gpugp_native_tilted_laws, 5},
+    {"_gpugp_native_corrected_laws", (DL_FUNC) &_gpugp_native_corrected_laws, 6},
+    {"_gpugp_native_run_sums", (DL_FUNC) &_gpugp_native_run_sums, 2},
     {"_gpugp_native_matrix", (DL_FUNC) &_gpugp_native_matrix, 4},
     {"_gpugp_native_labels", (DL_FUNC) &_gpugp_native_labels, 1},
     {"_gpugp_native_free", (DL_FUNC) &_gpugp_native_free, 1},
@@ -1237,6 +1335,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_locate_points", (DL_FUNC) &_gpugp_native_locate_points, 3},
     {"_gpugp_native_krige_by_cells", (DL_FUNC) &_gpugp_native_krige_by_cells, 6},
     {"_gpugp_native_slopes_by_cells", (DL_FUNC) &_gpugp_native_slopes_by_cells, 3},
+    {"_gpugp_native_covariances_by_cells", (DL_FUNC) &_gpugp_native_covariances_by_cells, 6},
     {"_gpugp_native_draw_by_cells", (DL_FUNC) &_gpugp_native_draw_by_cells, 5},
     {"_gpugp_native_shuffled_order", (DL_FUNC) &_gpugp_native_shuffled_order, 1},
     {"_gpugp_native_vecchia", (DL_FUNC) &_gpugp_native_vecchia, 4},

@@ -148,6 +148,25 @@ SEXP native_predict(SEXP model, SEXP covariance, Rcpp::NumericMatrix points, boo
   });
 }
 
+// As most_correlated(). A `side` has a row for each point: its precision, and then its roots.
+// [[Rcpp::export(rng = false)]]
+SEXP native_most_correlated(SEXP model, Rcpp::NumericMatrix points, Rcpp::NumericMatrix new_side,
+                            Rcpp::NumericMatrix own_side, Rcpp::NumericMatrix noises, int count) {
+  return guarded([&] {
+    const auto likelihood = likelihood_of(model);
+    require(new_side.nrow() == points.nrow() && new_side.ncol() == own_side.ncol() &&
+                own_side.ncol() > 1 && noises.ncol() == 1,
+            "each point must have a precision and roots");
+    const auto side = [](const Expr& x) -> Correlated::Side {
+      return {slice(x, 0, 0, x->rows, 1), slice(x, 0, 1, x->rows, x->cols - 1)};
+    };
+    return most_correlated(
+        *likelihood, new_points(*likelihood, points),
+        {side(beside(*likelihood, new_side)), side(by_point(*likelihood, own_side)),
+         by_point(*likelihood, noises), count});
+  });
+}
+
 // [[Rcpp::export(rng = false)]]
 SEXP native_conditional_covariance(SEXP model, Rcpp::NumericMatrix points) {
   return guarded([&] {

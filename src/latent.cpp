@@ -66,8 +66,8 @@ bool are_indices(const Cells& cells, Index end) {
   return std::all_of(cells.begin(), cells.end(), [end](int k) { return k >= 0 && k < end; });
 }
 
-bool are_positive(const Rcpp::NumericVector& x) {
-  return std::all_of(x.begin(), x.end(), [](double k) { return k > 0 && std::isfinite(k); });
+bool are_invertible(const Rcpp::NumericVector& x) {
+  return std::all_of(x.begin(), x.end(), [](double k) { return k != 0 && std::isfinite(k); });
 }
 
 void require_triangular(const Neighbourhoods& sets) {
@@ -122,7 +122,7 @@ SEXP native_latent_weigh(SEXP model, Rcpp::NumericVector precisions,
     require(
         precisions.size() == latent->prior().size() && effect_variances.size() == latent->levels(),
         "each point must have a precision, and each level a variance");
-    if (!are_positive(precisions) || !are_positive(effect_variances)) {
+    if (!are_invertible(precisions) || !are_invertible(effect_variances)) {
       throw Error("not_positive_definite", "a variance overflows at these parameters.");
     }
     latent->weigh(latent->in_order(precisions.begin(), 1),

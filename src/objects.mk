@@ -6,6 +6,7 @@ glue_1 = \
   decompositions.cpp \
   devices.cpp \
   exact.cpp \
+  family.cpp \
   glue.cpp \
   handle.cpp \
   host.cpp \
@@ -33,6 +34,12 @@ core_1 = \
   core/recycling.cpp \
   core/sparse.cpp \
   core/speed.cpp \
+  family/bundles.cpp \
+  family/corrected.cpp \
+  family/density.cpp \
+  family/law.cpp \
+  family/sweep.cpp \
+  family/tilted.cpp \
   gp/conjugate_gradients.cpp \
   gp/covariance.cpp \
   gp/exact.cpp \
@@ -191,6 +198,12 @@ HEADERS = \
   cpu/point_tree.h \
   cpu/point_variance.h \
   cpu/prediction_sets.h \
+  family/bundles.h \
+  family/corrected.h \
+  family/density.h \
+  family/law.h \
+  family/sweep.h \
+  family/tilted.h \
   glue.h \
   gp/conjugate_gradients.h \
   gp/covariance.h \

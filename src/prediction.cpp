@@ -158,6 +158,21 @@ SEXP native_slopes_by_cells(Rcpp::List wanted, Rcpp::IntegerVector rows, SEXP co
   });
 }
 
+// As cpu::covariances_left().
+// [[Rcpp::export(rng = false)]]
+SEXP native_covariances_by_cells(Rcpp::List wanted, Rcpp::IntegerVector rows,
+                                 Rcpp::NumericMatrix others, double variance, SEXP covariance,
+                                 SEXP place) {
+  return guarded([&] {
+    const Neighbourhoods sets = sets_for(wanted, {rows.begin(), rows.end()}, 0, false);
+    require(sets.count() > 0 && whole(others).nrow() % sets.count() == 0 &&
+                others.ncol() == sets.inputs,
+            "each new point must have as many others");
+    return cpu::covariances_left(backend_at(place), sets, covariance_of(covariance, sets.inputs),
+                                 others.begin(), others.nrow() / sets.count(), variance);
+  });
+}
+
 // Turns standard normals, a row for each new point, into joint draws given that the data are zero.
 // [[Rcpp::export(rng = false)]]
 SEXP native_draw_by_cells(Rcpp::List wanted, double jitter, SEXP covariance,

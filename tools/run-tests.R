@@ -7,7 +7,7 @@ filter <- c(commandArgs(trailingOnly = TRUE), ".")[[1]]
 files <- dir("tests/testthat", "^test-", full.names = TRUE)
 files <- grep(filter, files, value = TRUE, perl = TRUE)
 # The longest go first, so that the cores finish together.
-longest <- "rules|selftest|drivers|limits|saved[.]|accuracy|fit[.]|families|programs|matrix-base"
+longest <- "rules|selftest|drivers|limits|saved[.]|accuracy|fit[.]|famil|programs|matrix-base"
 files <- files[order(!grepl(longest, files))]
 cores <- min(gpugp:::native_host()$cores, 16)
 shares <- ifelse(basename(files) == "test-rules.R", ceiling(cores / 3), 1)

@@ -54,6 +54,38 @@ std::vector<double> apply_precision(VecchiaSums& sums, const Covariance& covaria
   return result;
 }
 
+std::vector<double> covariances_left(Backend& backend, const Neighbourhoods& sets,
+                                     const Covariance& covariance, const double* others, Index each,
+                                     double variance) {
+  const Index count = sets.count(), width = sets.width(), added = count * each;
+  Neighbourhoods wider{sets.inputs, 0, sets.size + each, sets.records, {}};
+  for (Index other = 0; other < added; ++other) {
+    for (Index input = 0; input < sets.inputs; ++input) {
+      wider.records.push_back(others[other + input * added]);
+    }
+    wider.records.push_back(variance);
+  }
+  for (Index set = 0; set < count; ++set) {
+    const std::int32_t *first = &sets.members[set * sets.size], *last = first + sets.size - 1;
+    wider.members.insert(wider.members.end(), first, last);
+    for (Index k = 0; k < each; ++k) {
+      wider.members.push_back(static_cast<std::int32_t>(sets.points() + set + k * count));
+    }
+    wider.members.push_back(*last);
+    // Its own variance is not wanted, and might be lost to rounding.
+    wider.records[(*last + 1) * width - 1] = variance;
+  }
+  std::vector<double> found(added);
+  const auto use = [&](Index first, Index done, const double* rows) {
+    for (Index own = 0; own < done; ++own) {
+      const double* weights = rows + own * wider.size + sets.size - 1;
+      for (Index k = 0; k < each; ++k) found[first + own + k * count] = weights[k] * variance;
+    }
+  };
+  backend.vecchia(wider)->regress_in_runs(covariance, 0, use);
+  return found;
+}
+
 void draw_in_turn(VecchiaSums& sums, const Covariance& covariance, double* normals, Index draws) {
   const Index count = sums.sets().count(), given = sums.sets().points() - count;
   Eigen::Map<Eigen::MatrixXd> by_draw(normals, count, draws);

@@ -33,7 +33,7 @@ Unknowns plus(SparseAlgebra& algebra, const Unknowns& x, const Numbers& times, c
 
 Iteration conjugate_gradients(SparseAlgebra& algebra, const LinearMap& times,
                               const LinearMap& precondition, Unknowns right, Unknowns first,
-                              double tolerance, Index most_steps) {
+                              double tolerance, Index most_steps, bool may_be_indefinite) {
   const auto width = static_cast<size_t>(right.process.width);
   Iteration found{plus(algebra, first, Numbers(width, -1), first), false,
                   dots(algebra, right, first), std::vector<Numbers>(width),
@@ -46,6 +46,9 @@ Iteration conjugate_gradients(SparseAlgebra& algebra, const LinearMap& times,
     Unknowns mapped = times(direction);
     const Numbers bends = dots(algebra, direction, mapped);
     for (size_t col = 0; col < width; ++col) {
+      if (may_be_indefinite && bends[col] < 0 && !is_done(col)) {
+        throw Error("not_positive_definite", "the posterior precision is not positive definite.");
+      }
       strides[col] = is_done(col) || bends[col] <= 0 ? 0 : squares[col] / bends[col];
       backwards[col] = -strides[col];
     }

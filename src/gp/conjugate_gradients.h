@@ -32,7 +32,7 @@ struct Iteration {
 // times `right`.
 Iteration conjugate_gradients(SparseAlgebra& algebra, const LinearMap& times,
                               const LinearMap& precondition, Unknowns right, Unknowns first,
-                              double tolerance, Index most_steps);
+                              double tolerance, Index most_steps, bool may_be_indefinite);
 
 }  // namespace gpugp::vecchia
 

@@ -30,6 +30,7 @@ class Likelihood {
 
   Index size() const { return points_.rows(); }
   Index data_columns() const { return data_.cols(); }
+  double epsilon() const { return epsilon_; }
   bool is_factored() const { return factored_; }
   bool is_inverted() const { return !inverse_.is_empty(); }
 

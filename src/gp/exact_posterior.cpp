@@ -1,5 +1,9 @@
 #include "gp/exact_posterior.h"
 
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
 #include "core/evaluate.h"
 #include "gp/covariance.h"
 #include "linalg/algebra.h"
@@ -53,6 +57,50 @@ std::vector<double> predict(const Likelihood& model, const Covariance& covarianc
     if (variance) append(read(reduce(2 * read(a) * slope, {formulas::kSum, true})));
   }
   return result;
+}
+
+// A key is a correlation's level times the number of points, plus the point. That is a whole number
+// which the arithmetic holds exactly, so one maximum gives both, and no two are equal.
+std::vector<double> most_correlated(const Likelihood& model, const Expr& points,
+                                    const Correlated& wanted) {
+  const Block weights = cross_covariance(model.covariance(), points, model.points(), std::nullopt);
+  Backend& backend = weights.backend();
+  whiten(model, weights);
+  backend.solve_right(weights, model.lower(), Triangle::Lower);
+  const Index rows = weights.rows(), size = model.size();
+  const Expr process = read(weights) * as_rows(wanted.noises, rows);
+
+  // Finer levels would let rounding errors choose between points.
+  constexpr double kMostLevels = 1 << 24;
+  const auto count = static_cast<double>(size);
+  const double levels = std::min(std::floor(1 / model.epsilon() / count), kMostLevels);
+  std::vector<double> numbers(size);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  const Expr whole =
+      process + multiply(wanted.new_points.roots, transpose(wanted.own_points.roots));
+  const Expr shared = whole * whole * as_columns(wanted.new_points.precisions, size) *
+                      as_rows(wanted.own_points.precisions, rows);
+  const Expr one = constant_like(shared, 1);
+  const Expr apart = apply(Function::cell_sqrt, {apply(Function::cell_abs, {one - shared})});
+  const Expr keys = read(copy_of(count * apply(Function::cell_floor, {levels * (one - apart)}) +
+                                     as_rows(read(upload_vector(backend, numbers)), rows),
+                                 Packing::Full));
+
+  std::vector<double> found, covariances;
+  Expr ceiling = read(upload_vector(backend, std::vector<double>(rows, 2 * levels * count)));
+  for (Index rank = 0; rank < wanted.count; ++rank) {
+    const Expr is_lower = apply(Function::cell_less, {keys, as_columns(ceiling, size)});
+    ceiling = read(reduce(is_lower * keys, {formulas::kMaximum, true}));
+    std::vector<double> chosen = download(ceiling);
+    for (double& key : chosen) key = key > 0 ? std::fmod(key, count) : 0;
+    const Expr columns = read(upload_vector(backend, chosen));
+    const std::vector<double> own =
+        download(remap(process, rows, 1, IndexMap::rows(), {0, 1, 0, columns}));
+    found.insert(found.end(), chosen.begin(), chosen.end());
+    covariances.insert(covariances.end(), own.begin(), own.end());
+  }
+  found.insert(found.end(), covariances.begin(), covariances.end());
+  return found;
 }
 
 Block joint_covariance(const Likelihood* model, const Covariance& covariance, const Expr& points,

@@ -16,6 +16,22 @@ Expr solve(const Likelihood& model, const Expr& columns);
 std::vector<double> predict(const Likelihood& model, const Covariance& covariance,
                             const Expr& points, bool variance, Index inputs);
 
+// The model's points whose posterior correlations with each new point are strongest. The process's
+// covariance between the two is the kriging weight times the point's noise, and the product of the
+// two `roots` adds to that. Variances are given as their reciprocals, and a 0 leaves a point out.
+struct Correlated {
+  struct Side {
+    Expr precisions, roots;
+  };
+  Side new_points, own_points;
+  Expr noises;
+  Index count;
+};
+
+// A column of points for each rank, counted from 0, and then one of the process's covariances.
+std::vector<double> most_correlated(const Likelihood& model, const Expr& points,
+                                    const Correlated& wanted);
+
 // k(new, new) + jitter I - A A', as a lower half. With no model, A is zero.
 Block joint_covariance(const Likelihood* model, const Covariance& covariance, const Expr& points,
                        double jitter);

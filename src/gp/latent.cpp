@@ -46,13 +46,13 @@ void Latent::regress(const Covariance& covariance, double nugget) {
 
 // Integrating a point out leaves precision (w + lumped) s on b' f. That is handed to its
 // neighbours, each alone, in shares that are right for a constant f.
-Numbers Latent::lumped_precisions() const {
+Numbers Latent::lumped_precisions(const Rows& w) const {
   const Rows ones = by_point([](Index) { return 1; });
   const Numbers whole = algebra_->download(prior_.times(ones, {}));
   const Numbers positive = algebra_->download(prior_.times(ones, {{}, {}, {}, true}));
   const Rows shares =
       by_point([&](Index k) { return positive[k] > 0 ? whole[k] * whole[k] / positive[k] : 0; });
-  const Rows handed = prior_.sweep_up({scales_.d, scales_.w, shares, true, true});
+  const Rows handed = prior_.sweep_up({scales_.d, w, shares, true, true});
   return algebra_->download(prior_.transpose_times(handed, {{}, {}, {}, true}));
 }
 
@@ -64,14 +64,16 @@ void Latent::weigh(Numbers precisions, Numbers effect_variances) {
   const Numbers& d = prior_.variances();
   scales_.w = algebra_->upload(w_);
   scales_.d = algebra_->upload(d);
-  const Numbers lumped = lumped_precisions();
-  Numbers p = tabulate(prior_.size(), [&](Index k) { return 1 / d[k] + lumped[k] + w_[k]; });
+  has_negative_ = std::any_of(w_.begin(), w_.end(), [](double w) { return w < 0; });
+  const Numbers lumped =
+      lumped_precisions(has_negative_ ? by_point([&](Index k) { return held(k); }) : scales_.w);
+  Numbers p = tabulate(prior_.size(), [&](Index k) { return 1 / d[k] + lumped[k] + held(k); });
   scales_.s = by_point([&](Index k) { return 1 / (d[k] * p[k]); });
 
   // inverse(K) f magnifies the error of f by about 1 / sqrt(w d).
   double data = 0, stiffness = 0;
   for (Index k = 0; k < prior_.size(); ++k)
-    data += std::min(w_[k], 1 / d[k]), stiffness += 1 / d[k];
+    data += std::min(std::abs(w_[k]), 1 / d[k]), stiffness += 1 / d[k];
   tolerance_ = std::max(1e-7 * std::sqrt(data / stiffness), 1e-13);
   if (prior_.size() + levels() <= probes_.count) tolerance_ = 1e-13;
 
@@ -80,10 +82,10 @@ void Latent::weigh(Numbers precisions, Numbers effect_variances) {
     for (size_t entry = 0; entry < design_.slopes.size(); ++entry) {
       const Index k = static_cast<Index>(entry) / design_.pattern.per_row;
       effect_p_[design_.pattern.columns[entry]] +=
-          std::pow(design_.slopes[entry], 2) * w_[k] * (1 / d[k] + lumped[k]) / p[k];
+          std::pow(design_.slopes[entry], 2) * held(k) * (1 / d[k] + lumped[k]) / p[k];
     }
-    scales_.minus_c = by_point([&](Index k) { return -w_[k] / p[k]; });
-    scales_.minus_wd = by_point([&](Index k) { return -w_[k] * d[k]; });
+    scales_.minus_c = by_point([&](Index k) { return -held(k) / p[k]; });
+    scales_.minus_wd = by_point([&](Index k) { return -held(k) * d[k]; });
     scales_.over_v = algebra_->upload(tabulate(levels(), [&](Index k) { return 1 / v_[k]; }));
     scales_.over_effect_p =
         algebra_->upload(tabulate(levels(), [&](Index k) { return 1 / effect_p_[k]; }));
@@ -126,7 +128,7 @@ Iteration Latent::iterate(Unknowns right, Unknowns first, double tolerance,
   return conjugate_gradients(
       *algebra_, [this](const Unknowns& x) { return precision_times(x); },
       [this](const Unknowns& x) { return precondition(x); }, std::move(right), std::move(first),
-      tolerance, most_steps);
+      tolerance, most_steps, has_negative_);
 }
 
 Iteration Latent::solve(const Rows& data, const Rows& pull, Index most_steps) const {
@@ -162,7 +164,7 @@ Latent::Determinant Latent::probe(Index most_steps) {
       {{}, signs(0, size, [&](Index k) { return std::sqrt(p_[k]); })});
   if (levels() > 0) {
     right.effects = design_transpose_times(
-        signs(0, size, [&](Index k) { return w_[k] / std::sqrt(p_[k]); }),
+        signs(0, size, [&](Index k) { return held(k) / std::sqrt(p_[k]); }),
         {{}, signs(size, levels(), [&](Index k) { return std::sqrt(effect_p_[k]); })});
   }
   const Unknowns guessed = precondition(right);
@@ -170,7 +172,7 @@ Latent::Determinant Latent::probe(Index most_steps) {
   const Iteration found = iterate(std::move(right), guessed, tolerance, most_steps);
 
   Determinant result{found.log_quadrature(), {}, {}, found.has_converged};
-  for (Index k = 0; k < size; ++k) result.logarithm += std::log(d[k] * p_[k] / w_[k]);
+  for (Index k = 0; k < size; ++k) result.logarithm += std::log(d[k] * p_[k] / std::abs(w_[k]));
   const Numbers spreads = algebra_->row_dots(observed(found.solution), observed(guessed));
   result.by_noise = tabulate(size, [&](Index k) { return w_[k] * (1 - w_[k] * spreads[k]); });
   if (levels() > 0) {

@@ -3,8 +3,12 @@
 // precision of (f, u) and the covariance of the observations are
 //
 //     A = diag(inverse(K), inverse(V)) + H' W H        C = K + Z V Z' + inverse(W)
+//
+// Some of W may be negative, so long as A is positive definite.
 #ifndef GPUGP_GP_LATENT_H
 #define GPUGP_GP_LATENT_H
+
+#include <algorithm>
 
 #include "gp/conjugate_gradients.h"
 #include "gp/latent_prior.h"
@@ -36,7 +40,7 @@ class Latent {
   void regress(const Covariance& covariance, double nugget);
   void weigh(Numbers precisions, Numbers effect_variances);
   struct Determinant {
-    double logarithm;    // of det C
+    double logarithm;    // of |det C|
     Numbers by_noise;    // its derivative by each 1 / w, which is the diagonal of inverse(C)
     Numbers by_effects;  // and by the logarithm of each of V
     bool has_converged;
@@ -55,7 +59,8 @@ class Latent {
   Unknowns precision_times(const Unknowns& x) const;
   Unknowns precondition(const Unknowns& residual) const;
   Iteration iterate(Unknowns right, Unknowns first, double tolerance, Index most_steps) const;
-  Numbers lumped_precisions() const;
+  Numbers lumped_precisions(const Rows& w) const;
+  double held(Index point) const { return std::max(w_[point], 0.0); }
   Rows signs(Index first, Index count, const std::function<double(Index)>& size) const;
   template <class Function>
   Rows by_point(Function function) const {
@@ -70,12 +75,14 @@ class Latent {
   // Z, and Z' in two steps, since a level may have most of the rows.
   Sparse z_, pieces_, joins_;
 
-  // The preconditioner is R' diag(p) R. A point's row of R is f - s b' f + c Z u.
+  // The preconditioner is R' diag(p) R. A point's row of R is f - s b' f + c Z u. It takes a
+  // negative precision as 0.
   Numbers w_, v_, p_, effect_p_;
   struct {
     Rows w, d, s, minus_c, minus_wd, over_v, over_effect_p;
   } scales_;
   double tolerance_ = 0;
+  bool has_negative_ = false;
   Rows solved_, guessed_;  // the probes' f under inverse(A), and under the preconditioner
 };
 

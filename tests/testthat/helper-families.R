@@ -69,3 +69,27 @@ given_family_fit <- function(data, family, ..., trend = ~z) {
     optimize = FALSE, family = family
   )))
 }
+
+case_loglik <- function(case, data, ...) {
+  arguments <- list(data[1:2], data$y, cov_matern52(0.8, c(0.3, 0.5)), family = case$family, ...)
+  do.call(gp_loglik, c(arguments, case$arguments, list(weights = case$size)))
+}
+
+# Each family's arguments for a fit or a likelihood of count_data().
+case_arguments <- function(case) c(list(family = case$family), case$arguments)
+
+central_slopes <- function(f, at, step = 1e-4) {
+  vapply(seq_along(at), function(k) {
+    (f(at + step * (seq_along(at) == k)) - f(at - step * (seq_along(at) == k))) / (2 * step)
+  }, 0)
+}
+
+expect_true_gradient <- function(objective, tolerance = 1e-6) {
+  slopes <- central_slopes(objective$fn, objective$par)
+  expect_each_close(objective$gr(objective$par), slopes, tolerance, abs(slopes) + 0.1)
+}
+
+outbreak_data <- function(size = 100) {
+  day <- seq_len(size) * 100 / size
+  data.frame(day, y = withr::with_seed(1, rpois(size, 100 * exp(-(day - 50)^2 / 50))))
+}

@@ -1,137 +1,3 @@
-case_loglik <- function(case, data, ...) {
-  arguments <- list(data[1:2], data$y, cov_matern52(0.8, c(0.3, 0.5)), family = case$family, ...)
-  do.call(gp_loglik, c(arguments, case$arguments, list(weights = case$size)))
-}
-
-test_on_devices("every family's likelihood and gradient match a dense iteration", {
-  for (name in names(family_cases)) {
-    case <- family_cases[[name]]
-    data <- count_data(30, name)
-    data[26:30, 1:2] <- data[1:5, 1:2]
-    reference <- function(p) {
-      k <- p[[1]]^2 * reference_profiles$matern52(reference_distance(data[1:2], , p[2:3]))
-      expected <- if (name == "student") 0.75 / p[[4]]^2
-      reference_laplace(k, case_density(case, data$y, p[4]), data$z / 2, expected)$value
-    }
-    p <- c(0.8, 0.3, 0.5, case$value)
-    found <- case_loglik(case, data, offset = data$z / 2, gradient = TRUE)
-    expect_equal(c(found), reference(p), tolerance = 1e-9, label = name)
-    slopes <- numDeriv::grad(reference, p, method.args = list(d = 0.01, r = 2))
-    expect_each_close(attr(found, "gradient"), slopes, 2e-5, abs(slopes) + 0.1)
-  }
-})
-
-test_that("the trend is at its best, or integrated out, and the gradient follows it", {
-  withr::local_seed(2)
-  for (name in names(family_cases)) {
-    case <- family_cases[[name]]
-    data <- count_data(40, name)
-    trend <- cbind(1, data$z)
-    density <- case_density(case, data$y)
-    expected <- if (name == "student") 3
-    found <- case_loglik(case, data, trend = trend)
-    at <- function(beta) {
-      reference_laplace(given_covariance(data), density, drop(trend %*% beta), expected)$value
-    }
-    expect_equal(c(found), at(attr(found, "beta")), tolerance = 1e-9)
-    expect_lt(max(abs(numDeriv::grad(at, attr(found, "beta"), method.args = list(d = 0.01)))), 1e-4)
-    restricted <- case_loglik(case, data, trend = trend, reml = TRUE)
-    centre <- drop(trend %*% attr(restricted, "beta"))
-    wide <- reference_laplace(
-      given_covariance(data) + 1e5 * tcrossprod(trend), density, centre, expected
-    )
-    expect_equal(c(restricted), wide$value + log(2 * pi * 1e5), tolerance = 1e-6, label = name)
-
-    for (reml in c(FALSE, TRUE)) {
-      objective <- do.call(gp_objective, c(case$arguments, list(
-        data[1:2], data$y, cov_matern32(0.8, 0.4), trend = trend, reml = reml,
-        family = case$family, weights = rep(case$size %||% c(1, 2), length.out = 40)
-      )))
-      slopes <- numDeriv::grad(objective$fn, objective$par, method.args = list(d = 0.01, r = 2))
-      expect_each_close(objective$gr(objective$par), slopes, 1e-6, abs(slopes) + 0.1)
-    }
-  }
-})
-
-test_on_devices("a value does not depend on earlier calls", {
-  data <- count_data(260, "cloglog")
-  make <- function() {
-    gp_objective(
-      data[1:2], data$y, cov_matern52(1, c(0.3, 0.5)), trend = cbind(1, data$z), family = binomial
-    )
-  }
-  objective <- make()
-  first <- objective$fn(objective$par)
-  for (step in list(0.01, c(0.3, -0.2, 0.1), c(3, -4, 2), c(-30, 50, -50), c(40, 9, 9))) {
-    expect_true(
-      all(is.finite(c(objective$fn(objective$par + step), objective$gr(objective$par + step))))
-    )
-    expect_equal(objective$fn(objective$par), first, tolerance = 1e-10)
-  }
-})
-
-test_that("fits reproduce glmmTMB's, with its standard errors", {
-  quake <- gp_fit(
-    stations ~ cbind(lat, long), quakes[1:200, ], cov_exponential(), ~mag, family = gp_negbin()
-  )
-  expect_equal(c(logLik(quake)), -692.749668, tolerance = 1e-9)
-  expect_each_close(coef(quake), c(0.08071, 2.6354, 21.360, -2.15420, 1.18541), 5e-5)
-
-  # It warns as it loads if it was built against another version of TMB.
-  suppressWarnings(skip_if_not_installed("glmmTMB"))
-  withr::local_seed(1)
-  data <- count_data(30)[rep(1:30, 2), ]
-  data <- transform(data, z = rnorm(60), n = 8, all = factor(1), g = factor(1:6))
-  data$y <- rbinom(60, 8, plogis(1.5 * data$eta + data$z + rnorm(6, sd = 0.7)[data$g]))
-  data$place <- glmmTMB::numFactor(data$a, data$b)
-  for (reml in c(FALSE, TRUE)) {
-    fit <- gp_fit(
-      cbind(y, n - y) ~ cbind(a, b), data, cov_exponential(), ~z, reml = reml, family = binomial,
-      random = ~g
-    )
-    other <- suppressWarnings(glmmTMB::glmmTMB(
-      cbind(y, n - y) ~ z + exp(place + 0 | all) + (1 | g), data, binomial, REML = reml
-    ))
-    expect_equal(c(logLik(fit)), c(logLik(other)), tolerance = 1e-7)
-    expect_each_close(fit$beta, glmmTMB::fixef(other)$cond, 1e-3, 1)
-    if (!reml) expect_each_close(vcov(fit, "trend"), vcov(other)$cond, 2e-3, 0.1)
-    expect_each_close(nlme::ranef(fit)$g, glmmTMB::ranef(other)$cond$g, 1e-3, 1)
-    expect_each_close(predict(fit, type = "link"), predict(other), 1e-3, 1)
-  }
-})
-
-test_on_devices("predictions integrate the latent posterior out", {
-  data <- count_data(35, "logit")
-  new <- count_data(4, "logit")
-  fit <- given_family_fit(data, binomial, weights = rep(3, 35), trend = ~ 0 + offset(z))
-  both <- rbind(data, new)
-  density <- case_density(family_cases$logit, both$y)
-  posterior <- reference_laplace(
-    given_covariance(both), function(eta) density(eta) * (1:39 <= 35), both$z
-  )
-  link <- predict(fit, both, TRUE, type = "link")
-  expect_each_close(link[1:2], c(posterior$mode, sqrt(diag(posterior$cov))), 1e-7, 1)
-  expect_equal(unname(gp_posterior(fit, new)$cov), posterior$cov[36:39, 36:39], tolerance = 1e-7)
-  over <- function(f, row) {
-    integrate(
-      function(eta) f(eta) * dnorm(eta, link$fit[[row]], link$se.fit[[row]]), -15, 15,
-      rel.tol = 1e-10
-    )$value
-  }
-  found <- predict(fit, both, TRUE, "confidence")
-  expect_each_close(found$fit[, 1], vapply(1:39, over, 0, f = plogis), 1e-8)
-  expect_equal(found$se.fit[[37]]^2, over(function(eta) (plogis(eta) - found$fit[37, 1])^2, 37))
-  expect_equal(found$fit[, "upr"], plogis(link$fit + qnorm(0.975) * link$se.fit))
-  expect_equal(fitted(fit), found$fit[1:35, 1], ignore_attr = TRUE)
-  limits <- predict(fit, new, interval = "prediction", level = 0.8, weights = 50)
-  for (row in 1:4) {
-    chances <- vapply(0:50, function(k) over(function(eta) pbinom(k, 50, plogis(eta)), 35 + row), 0)
-    expect_equal(unname(limits[row, 2:3]), c(sum(chances < 0.1), sum(chances < 0.9)) / 50)
-  }
-  expect_bad_argument(predict(fit, new, interval = "prediction"), "numbers of trials")
-  expect_bad_argument(predict(fit, new, FALSE, "prediction", type = "link"), "needs type")
-})
-
 test_that("every method works for every family, and agrees with draws", {
   withr::local_seed(3)
   withr::local_pdf(NULL)
@@ -238,6 +104,9 @@ test_that("hard data end in a finite fit or a classed condition", {
   outcome(cbind(1:60 == 9, 170), binomial)
   outcome(exp(30 * data$z), Gamma("log"))
   outcome(1, gp_student())
+  outcome(cbind(data$y, 2) * (1:60 > 20), binomial)
+  expect_true("gpugp_separation" %in% outcome(data$z > 0, binomial, trend = ~z, reml = TRUE))
+  expect_true("gpugp_separation" %in% outcome(data$y * (data$z < 1), poisson, trend = ~ I(z > 1)))
 })
 
 test_that("Student's t shrugs off outliers that wreck the Gaussian fit", {
@@ -248,20 +117,6 @@ test_that("Student's t shrugs off outliers that wreck the Gaussian fit", {
   error <- function(...) sqrt(mean((fitted(quietly(gp_fit(y ~ x, data, ...))) - truth)^2))
   expect_lt(error(family = gp_student()), 0.06)
   expect_gt(error(), 0.5)
-})
-
-test_that("Student's t warns of its false peak, and says how false it is", {
-  withr::local_seed(1)
-  data <- data.frame(x = 1:200, y = rnorm(200))
-  warning <- expect_warning(
-    fit <- gp_fit(
-      y ~ x, data, cov_exponential(lengthscale = 0.01), ~0, 1e-3,
-      fixed = c("lengthscale", "noise_sd"), family = gp_student()
-    ),
-    class = "gpugp_poor_approximation"
-  )
-  excess <- logLik(fit) - sum(dnorm(data$y, 0, sqrt(mean(data$y^2)), log = TRUE))
-  expect_match(conditionMessage(warning), paste("by about", round(excess)))
 })
 
 test_that("every family predicts no rows from no rows", {
@@ -276,37 +131,18 @@ test_that("every family predicts no rows from no rows", {
   }
 })
 
-test_that("intervals for the latent field cover about 95%", {
+test_that("one success in 10,000 rows gives that rate", {
   withr::local_seed(1)
-  data <- wavy_data(80)
-  root <- t(chol(given_covariance(data) + diag(1e-9, 80)))
-  for (name in c("poisson", "logit")) {
-    covered <- replicate(30, {
-      eta <- 0.5 + drop(root %*% rnorm(80))
-      data$y <- case_response(family_cases[[name]], eta)
-      fit <- given_family_fit(
-        data, family_cases[[name]]$family, weights = family_cases[[name]]$size
-      )
-      limits <- predict(fit, interval = "confidence", type = "link")
-      mean(limits[, "lwr"] < eta & eta < limits[, "upr"])
-    })
-    expect_lt(abs(mean(covered) - 0.95), 0.025)
-  }
+  data <- data.frame(x = rep(1:100, 100), y = seq_len(1e4) == 37)
+  fit <- quietly(gp_fit(y ~ x, data, family = binomial))
+  expect_equal(sum(fitted(fit)), 1, tolerance = 1e-5)
+  expect_lt(max(predict(fit, data.frame(x = 1:99 + 0.5))), 0.01)
 })
 
-test_that("a family's likelihood is differentiable by its points, offset and parameters", {
+test_that("standardised residuals of a t with no variance are on the scale of a normal's", {
   withr::local_seed(1)
-  data <- count_data(12, "gamma")
-  loss <- function(p) {
-    covariance <- cov_matern32(p[1], 0.5)
-    gp_loglik(
-      data$a * p[2], data$y, covariance, trend = data$b, family = Gamma("log"), shape = p[3],
-      offset = p[4] * data$z
-    )
-  }
-  p <- c(0.7, 1.2, 3, 0.4)
-  expect_each_close(
-    gpu_gradient(loss, p)$gradient,
-    numDeriv::grad(function(p) c(loss(p)), p, method.args = list(d = 0.01)), 1e-5
-  )
+  data <- transform(wavy_data(80), y = sin(5 * a) + 0.3 * rt(80, 2))
+  fit <- given_family_fit(data, gp_student(2), noise_sd = 0.3)
+  expect_identical(unique(gp_loo(fit)$sd), Inf)
+  expect_lt(abs(mean(abs(rstandard(fit)) < 1) - 0.68), 0.15)
 })

@@ -66,3 +66,29 @@ test_that("shapes and indices that do not fit are refused", {
   expect_refused(native_replace_cells(x, gpu_matrix(cbind(0, 3, 1))), "inside the matrix")
   expect_refused(native_with_view(x, 1L), "square")
 })
+
+test_that("bundles that do not fit their rows are refused", {
+  given <- list(
+    members = 0:1, starts = 0:2, y = c(0, 1), size = c(1, 1), weight = c(1, 1), eta = c(0, 0),
+    peak = c(-1, 1), width = c(2, 2), step = c(0, 0), is_concave = TRUE,
+    density = list(name = "logit", parameters = double())
+  )
+  cavities <- list(variance = c(1, 1), spread = c(1, 1))
+  expect_equal(native_sweep(given, cavities, FALSE)$first[[2]], 0.5, tolerance = 1e-8)
+  damages <- list(
+    members = c(0L, 2L), members = c(0, 1), starts = c(0L, 0L, 2L), starts = c(0L, 1L), eta = 0,
+    width = c(0, NA), density = function(rows, eta) 1
+  )
+  for (k in seq_along(damages)) {
+    expect_refused(
+      native_sweep(replace(given, names(damages)[[k]], damages[k]), cavities, TRUE), "damaged"
+    )
+  }
+  for (wild in c(0, -1, NaN, Inf, 1e300)) {
+    expect_length(
+      native_sweep(given, list(variance = c(wild, 1), spread = c(1, wild)), TRUE)$value, 2
+    )
+  }
+  expect_refused(native_tilted_laws(given, cavities, list(bundles = 2L), 0, double()), "must exist")
+  expect_refused(native_run_sums(1:3 / 2, c(2L, 2L)), "among the values")
+})

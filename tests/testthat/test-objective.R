@@ -84,7 +84,7 @@ test_on_devices("a gradient that is begun with its value has the same bits", {
     both_at <- function(step) c(value_at(step), objective$gr(objective$par + step))
     held_after_value <- function(step) {
       value_at(step)
-      usage()$in_use
+      memory_held()
     }
     value_at(0.1)
     alone <- held_after_value(0.2)

@@ -14,14 +14,21 @@ damages <- list(
 test_that("a damaged fit gives its own answer or a classed error", {
   data <- withr::with_seed(1, wavy_data(12))
   ask <- function(fit) predict(fit, data[1:2, ], se.fit = TRUE)
-  for (fit in list(given_fit(data), given_fit(data, method = "vecchia", neighbours = 4))) {
+  counts <- given_family_fit(transform(data, y = round(y)), poisson)
+  for (fit in list(given_fit(data), given_fit(data, method = "vecchia", neighbours = 4), counts)) {
     expected <- ask(fit)
     for (path in field_paths(fit)) {
       for (damage in names(damages)) {
         broken <- fit
         broken[[path]] <- damages[[damage]](fit[[path]])
         found <- tryCatch(ask(broken), gpugp_bad_argument = function(e) expected, error = identity)
-        if (!identical(found, expected)) fail(paste(damage, toString(path)))
+        # A posterior that is lost is found again.
+        is_same <- if (identical(fit, counts)) {
+          isTRUE(all.equal(found, expected, 1e-6))
+        } else {
+          identical(found, expected)
+        }
+        if (!is_same) fail(paste(damage, toString(path)))
       }
     }
     expect_identical(ask(fit), expected)

@@ -10,6 +10,21 @@ expect_same_answers <- function(actual, expected, tolerance, label) {
   }
 }
 
+# Before format 3, a family's answers came from Laplace's normal. Such a fit keeps its parameters
+# and likelihood, and its other answers are those of a new fit there.
+kept_answers <- function(fit, answers, new) {
+  fit <- list(old = fit, opened = open_fit(fit))
+  if (fit$old$format >= 3 || family(fit$old)$family == "gaussian") {
+    return(answers)
+  }
+  model <- fit$opened$model
+  model$observation$approximation <- "auto"
+  fresh <- refitted(fit$opened, model, FALSE)
+  testthat::expect_equal(fitted(fit$old), fitted(fresh), tolerance = 1e-6)
+  testthat::expect_equal(predict(fit$old, new, TRUE), predict(fresh, new, TRUE), tolerance = 1e-5)
+  answers[c("coef", "loglik", "errors", "added_loglik", "formula", "frame", "search", "jitter")]
+}
+
 test_that("released functions keep their arguments' names and order", {
   released <- strsplit(readLines(test_path("fixtures", "arguments.txt"))[-1], " ")
   for (line in released) {
@@ -43,7 +58,7 @@ for (file in dir(test_path("fixtures"), "^all-format-")) {
       for (name in chosen(things$fits)) {
         new <- if (name == "given") transform(saved$new, y = NA_real_) else saved$new
         answers <- fit_answers(things$fits[[name]], new)
-        expected <- saved$answers$fits[[name]]
+        expected <- kept_answers(things$fits[[name]], saved$answers$fits[[name]], new)
         if (name %in% c("vecchia", "given")) {
           # These draws were given fewer of the observations and of each other.
           expect_same_answers(answers, expected["draws"], 0.01, name)
@@ -62,10 +77,33 @@ test_that("saved latent fits and objectives give what they gave", {
   expect_same_answers(objective_answers(saved$objective), saved$answers$objective, 1e-7, "latent")
   for (name in names(saved$fits)) {
     answers <- fit_answers(saved$fits[[name]], saved$new)
-    expect_same_answers(answers, saved$answers$fits[[name]], 1e-6, name)
+    expected <- kept_answers(saved$fits[[name]], saved$answers$fits[[name]], saved$new)
+    expect_same_answers(answers, expected, 1e-6, name)
   }
   for (damage in list(NA, "text", logical())) {
     saved$fits$noisy$model$settings$latent <- damage
     expect_bad_argument(predict(unserialize(serialize(saved$fits$noisy, NULL))), "damaged")
   }
+})
+
+test_on_devices("saved families, a user's too, give what they gave", {
+  saved <- readRDS(test_path("fixtures", "families-format-3.rds"))
+  for (name in names(saved$objectives)) {
+    answers <- objective_answers(saved$objectives[[name]])
+    expect_same_answers(answers, saved$answers$objectives[[name]], 1e-6, name)
+  }
+  for (name in names(saved$fits)) {
+    answers <- fit_answers(saved$fits[[name]], saved$new)
+    expect_same_answers(answers, saved$answers$fits[[name]], 1e-6, name)
+  }
+})
+
+test_that("a released fit of an outbreak opens with its likelihood, and the true total", {
+  saved <- readRDS(test_path("fixtures", "outbreak-format-2.rds"))
+  expect_gt(saved$total, 1e10)
+  expect_identical(list(coef(saved$fit), logLik(saved$fit)), list(saved$coef, saved$loglik))
+  expect_equal(sum(fitted(saved$fit)), 1251, tolerance = 1e-6)
+  expect_output(print(saved$fit), "is Laplace's approximation")
+  # A weight multiplied a Gamma row's log density, and in a saved objective still does.
+  expect_equal(saved$weighted$fn(saved$weighted$par), saved$value, tolerance = 1e-10)
 })

@@ -133,6 +133,45 @@ expect_latent_contract <- function(case) {
   by_sigma <- covariance_slopes(system$plan, system$theta, found)[[1]]
   expected <- c(sum(diag(weights)), 2 * sum(weights * case$k_at(system$theta)) / 0.8)
   expect_each_close(c(found$sums[[1]], by_sigma), expected, 1e-9)
+  expect_correlated_sites(case)
+}
+
+expect_correlated_sites <- function(case) {
+  noise <- case$system$nugget + case$system$variance
+  between <- case$k_at(case$system$theta, case$new) %*% solve(case$k, diag(noise))
+  new <- list(points = case$new, precision = rep(5, 5), root = random_matrix(5, 2) / 20)
+  own <- list(precision = runif(40, 2, 5) * (1:40 > 3), root = random_matrix(40, 2) / 20)
+  found <- solver_correlated_sites(case$solver, case$system, new, own, 3)
+  expect_each_close(found$covariance, between[cbind(c(row(found$site)), c(found$site))], 1e-7, 1)
+  scores <- t(between + tcrossprod(new$root, own$root))^2 * own$precision
+  for (point in 1:5) {
+    testthat::expect_true(all(order(-scores[, point])[1:3] %in% found$site[point, ]))
+  }
+  testthat::expect_gt(min(found$site), 3)
+}
+
+for (method in c("exact", "vecchia")) {
+  test_on_devices(paste("a family's", method, "solver takes negative variances"), {
+    case <- contract_case(list(method = method, neighbours = if (method == "vecchia") 60))
+    solver <- new_solver(replace(case$model, "observation", list(as_observation(poisson))))
+    system <- case$system
+    system$nugget <- 0
+    system$variance <- replace(runif(40, 0.1, 0.3), c(4, 19), c(-2, -0.9))
+    prior <- case$k_at(system$theta)
+    inverse <- solve(prior + diag(system$variance))
+    summary <- solver_factor(solver, system)
+    expect_equal(summary$log_determinant, -c(determinant(inverse)$modulus))
+    expect_each_close(summary$cross_products, t(system$data) %*% inverse %*% system$data, 1e-7)
+    expect_equal(solver_solve(solver, system)$solved, inverse %*% system$data)
+    sites <- solver_site_variances(solver, system)
+    expect_each_close(sites$variance, diag(prior - prior %*% inverse %*% prior), 1e-7)
+    expect_each_close(sites$kept, diag(inverse) * system$variance, 1e-7)
+    found <- solver_paired_sums(solver, system, system$data, system$data)
+    by_sigma <- sum((tcrossprod(system$data) - inverse) * prior) / 0.8
+    expect_each_close(covariance_slopes(system$plan, system$theta, found)[[1]], by_sigma, 1e-7)
+    system$variance[[4]] <- -1e-3
+    expect_error(solver_factor(solver, system), class = "gpugp_not_positive_definite")
+  })
 }
 
 for (name in names(solver_cases)) {

@@ -3,34 +3,10 @@
 # The linear predictor of the rows is eta = offset + X beta + Z f, where Z picks each row's site and
 # f = K a. A `point` has a, f, beta and eta, and so does a step from one. With W the curvature
 # summed over each site, a Newton step is a Gaussian problem with covariance C = K + 1 / W.
-
-most_newton_steps <- 200
-
-# What every step needs at theta. X is the trend's orthonormal basis.
-latent_problem <- function(problem, theta) {
-  model <- problem$model
-  solver <- problem$solver
-  memo <- solver$memo
-  if (is.null(memo$starts)) memo$starts <- latent_starts(model)
-  own <- observation_part(problem$plan, theta)
-  law <- law_at(model$observation, own)
-  model$by_row$size <- model$by_row$size / dispersion_factors(own, model$by_row)
-  prior <- max(point_variance(problem$plan, theta, solver$points)$value, 1e-100)
-  is_single <- solver_precision(solver) == "single"
-  resolution <- solver_resolution(solver)
-  # The determinant moves in step with the mode, and the density only with its square.
-  enough <- resolution^2 * (if (is.null(problem$tolerance)) 1e-8 else 1e-4)
-  list(
-    solver = solver, memo = memo, model = model, law = law, x = trend_columns(model),
-    system = list(plan = problem$plan, theta = theta, nugget = model$jitter),
-    # So little curvature changes nothing, and keeps 1 / W finite.
-    least_curvature = 1e-18 / prior,
-    # A prior on the trend that is too weak to notice, unless the data set it no bound.
-    ridge = 1e-13 / memo$starts$unit^2, origin = memo$starts$beta,
-    tolerance = max(length(model$y) * (if (is_single) 1e-11 else 1e-21), enough),
-    is_single = is_single, resolution = resolution
-  )
-}
+#
+# The log densities are those of `latent$rows`. That also has the `unit` of eta over which their
+# curvature changes. It may have a `hidden_gain`, which their errors could hide; a `faint` curvature
+# for each site, under which changes do not matter; and `is_rough`, if the curvature is not exact.
 
 sum_by_site <- function(latent, values) {
   sites <- latent$model$sites
@@ -46,19 +22,6 @@ site_of_rows <- function(model, values) {
     return(values)
   }
   if (is.matrix(values)) values[model$sites$of, , drop = FALSE] else values[model$sites$of]
-}
-
-# A row of no weight counts for nothing, even where its density overflows.
-weighted <- function(model, values) {
-  weight <- model$by_row$weight
-  replace(weight * values, weight == 0, 0)
-}
-
-row_slopes <- function(latent, eta) {
-  model <- latent$model
-  slopes <- latent$law$slopes(model$y, model$by_row$size, eta, latent$law$value)
-  slopes <- lapply(slopes, weighted, model = model)
-  c(slopes, list(working = slopes$expected %||% slopes$curvature))
 }
 
 # The step, or the point less the offset, with these a and beta.
@@ -85,15 +48,10 @@ latent_point <- function(latent, a, beta) {
 
 # The log of the joint density of the response and f, less the constants of f's.
 joint_density <- function(latent, point) {
-  model <- latent$model
   if (!all(is.finite(point$eta))) {
     return(-Inf)
   }
-  # Where a mean overflows, R's densities warn and give NaN.
-  rows <- suppressWarnings(
-    latent$law$log_density(model$y, model$by_row$size, point$eta, latent$law$value)
-  )
-  value <- sum(weighted(model, rows)) - sum(point$a * point$f) / 2 -
+  value <- latent$rows$density(point$eta) - sum(point$a * point$f) / 2 -
     latent$ridge * sum((point$beta - latent$origin)^2) / 2
   if (is.finite(value)) value else -Inf
 }
@@ -112,24 +70,26 @@ stop_no_mode <- function(...) {
 }
 
 site_curvature <- function(latent, curvature) {
-  pmax.int(sum_by_site(latent, curvature), latent$least_curvature)
+  w <- sum_by_site(latent, curvature)
+  is_negative <- !latent$law$is_concave & w < -latent$least_curvature
+  replace(pmax.int(w, latent$least_curvature), is_negative, w[is_negative])
 }
 
-# A `guide` keeps what a step needs: the `system` of C, the trend's `means` over each site and what
-# is `left` of it in each row, C's inverse times the means, and the trend's information.
+# A `guide` keeps what a step needs: the `system` of C, the trend's `means` over each site, C's
+# inverse times those, and the `root` of the trend's information.
 new_guide <- function(latent, curvature, point) {
   if (!all(is.finite(curvature))) stop_no_mode("the likelihood's curvature overflows.")
   w <- site_curvature(latent, curvature)
   means <- sum_by_site(latent, curvature * latent$x) / w
   system <- c(latent$system, list(variance = 1 / w, data = cbind(means, point$f + point$a / w)))
   guide <- list(
-    system = system, w = w, means = means, left = latent$x - site_of_rows(latent$model, means),
-    solved = means, root = diag(0), root_inverse = diag(0)
+    system = system, w = w, means = means, solved = means, root = diag(0), root_inverse = diag(0)
   )
   count <- ncol(means)
   if (count > 0) {
     guide$solved <- solver_solve(latent$solver, system)$solved[, seq_len(count), drop = FALSE]
-    information <- crossprod(guide$left, curvature * guide$left) + crossprod(means, guide$solved)
+    left <- latent$x - site_of_rows(latent$model, means)
+    information <- crossprod(left, curvature * left) + crossprod(means, guide$solved)
     # Rounding errors must not outweigh the ridge.
     extra <- latent$ridge + (if (latent$is_single) 1e-6 else 1e-15) * diag(information)
     guide$root <- tryCatch(chol(information + diag(extra, count)), error = function(error) {
@@ -189,9 +149,7 @@ conjugate_step <- function(latent, guide, slope, curvature, free, budget) {
 }
 
 # The largest change in eta, against the distance over which the curvature changes.
-step_reach <- function(latent, step) {
-  max(abs(step$eta)) / (if (latent$law$is_concave) 1 else sqrt(law_dispersion(latent$law)))
-}
+step_reach <- function(latent, step) max(abs(step$eta) / latent$rows$unit)
 
 # Any factor that the solver still holds may spare a new one.
 newton_step <- function(latent, point, slopes, free) {
@@ -199,23 +157,37 @@ newton_step <- function(latent, point, slopes, free) {
   if (!all(is.finite(slope$f))) stop_no_mode("the likelihood's slope overflows.")
   guide <- latent$memo$guide
   is_held <- !is.null(guide) && solver_holds(latent$solver, guide$system)
-  if (!latent$law$is_concave) {
+  conjugate <- function(guide, budget) {
+    conjugate_step(latent, guide, slope, slopes$curvature, free, budget)
+  }
+  if (!is.null(slopes$expected)) {
     if (!is_held || !is_guide_for(latent, guide, slopes)) {
       guide <- new_guide(latent, slopes$working, point)
     }
-    return(conjugate_step(latent, guide, slope, slopes$curvature, free, 30))
+    return(conjugate(guide, most_conjugate_steps))
   }
   # About as many products as one factorisation costs.
   budget <- min(length(point$a) %/% 60, 25)
-  is_near <- is_held && budget >= 3 &&
-    isTRUE(mean(abs(log(site_curvature(latent, slopes$working) / guide$w))) < 0.5)
-  found <- if (is_near) conjugate_step(latent, guide, slope, slopes$curvature, free, budget)
+  if (!is.null(latent$rows$faint)) budget <- max(budget, 4)
+  is_near <- is_held && budget >= 3 && isTRUE(curvature_change(latent, guide, slopes) < 0.5)
+  found <- if (is_near) conjugate(guide, budget)
   if (isTRUE(found$is_done)) {
     return(found)
   }
-  step <- guided_step(latent, new_guide(latent, slopes$working, point), slope, free)
+  guide <- new_guide(latent, pmax.int(slopes$working, 0), point)
+  if (!latent$law$is_concave && any(slopes$working < 0)) {
+    return(conjugate(guide, most_conjugate_steps))
+  }
+  step <- guided_step(latent, guide, slope, free)
   gain <- abs(along_step(slope, step))
   list(step = step, gain = gain, left = gain * (if (latent$is_single) 1e-4 else 1e-12))
+}
+
+most_conjugate_steps <- 30
+
+curvature_change <- function(latent, guide, slopes) {
+  faint <- latent$rows$faint %||% 0
+  mean(abs(log((abs(site_curvature(latent, slopes$working)) + faint) / (abs(guide$w) + faint))))
 }
 
 is_guide_for <- function(latent, guide, slopes) {
@@ -249,53 +221,38 @@ searched_point <- function(latent, point, step) {
 
 find_mode <- function(latent, point, free, tolerance = latent$tolerance) {
   latent$tolerance <- tolerance
+  hidden <- latent$rows$hidden_gain %||% 0
+  level <- if (hidden > 0) sqrt(hidden) else 1e12 * tolerance
   before <- Inf
-  for (count in seq_len(most_newton_steps)) {
-    found <- newton_step(latent, point, row_slopes(latent, point$eta), free)
+  for (count in seq_len(tolerances$most_newton_steps)) {
+    found <- newton_step(latent, point, latent$rows$slopes(point$eta), free)
     reach <- step_reach(latent, found$step)
     if (!is.finite(found$gain + reach)) stop_no_mode("Newton's step overflows.")
-    # So short a step cannot overshoot, and rounding errors in the density could hide its gain.
-    is_short <- reach < 0.01 && found$left < found$gain
-    moved <- if (is_short) plus(point, 1, found$step) else searched_point(latent, point, found$step)
-    is_level <- found$gain < 1e12 * tolerance || (is.null(moved) && found$gain < 1e-4)
+    moved <- if (is_short_step(found, reach, hidden)) {
+      plus(point, 1, found$step)
+    } else {
+      searched_point(latent, point, found$step)
+    }
+    is_level <- found$gain < level || (is.null(moved) && found$gain < 1e-4)
     is_stalled <- is_level && (is.null(moved) || (reach < 1e-3 && found$gain > before / 2))
-    if (is_stalled || found$left + found$gain * min(10 * reach, 1)^2 <= tolerance) {
+    share_left <- if (isTRUE(latent$rows$is_rough)) 1 else min(10 * reach, 1)^2
+    if (is_stalled || found$left + found$gain * share_left <= tolerance) {
       return(moved %||% point)
     }
     point <- moved %||% stop_no_mode("no step gains.")
     before <- found$gain
   }
-  stop_no_mode("it was still moving after ", most_newton_steps, " steps.")
+  stop_no_mode("it was still moving after ", tolerances$most_newton_steps, " steps.")
 }
 
-# One whole step from `point`, with the likelihood taken as quadratic about `eta`.
-linearised_start <- function(latent, point, eta, free) {
-  slopes <- row_slopes(latent, eta)
-  slopes$curvature <- slopes$working
+# So short a step cannot overshoot, and errors in the density could hide its gain.
+is_short_step <- function(found, reach, hidden) {
+  (reach < 0.01 && found$left < found$gain) || (reach < 2 && found$gain < hidden)
+}
+
+# One whole step from `point`, with the log densities taken as quadratics that have these `slopes`
+# at `eta`.
+linearised_start <- function(latent, point, eta, slopes, free) {
   slopes$first <- slopes$first + slopes$working * (eta - point$eta)
   plus(point, 1, newton_step(latent, point, slopes, free)$step)
-}
-
-# The mode, from the last one if there can be only one, and otherwise from the data.
-latent_mode <- function(latent, free, tolerance = latent$tolerance) {
-  earlier <- if (latent$law$is_concave) latent$memo$mode
-  origin <- latent_point(latent, double(nrow(latent$solver$points)), latent$origin)
-  from <- function(point, eta) {
-    start <- linearised_start(latent, point, eta, free)
-    start$value <- joint_density(latent, start)
-    find_mode(
-      latent, if (start$value > joint_density(latent, origin)) start else origin, free, tolerance
-    )
-  }
-  if (!is.null(earlier)) {
-    mode <- tryCatch(
-      from(latent_point(latent, earlier$a, earlier$beta), earlier$eta),
-      gpugp_not_positive_definite = function(error) NULL
-    )
-    if (!is.null(mode)) {
-      return(mode)
-    }
-  }
-  modes <- lapply(latent$memo$starts$etas, from, point = origin)
-  modes[[which.max(vapply(modes, joint_density, 0, latent = latent))]]
 }

@@ -1,0 +1,154 @@
+# What a family's fit says of its response.
+
+# nolint start: object_name, object_length.
+
+#' @export
+response_law.gp_from_family <- function(fit) {
+  model <- fit$model
+  own <- observation_part(fit$plan, fit$theta)
+  law <- cached(fit, "law", function() law_at(model$observation, own, model$y))
+  sizes <- function(design) {
+    weights <- if (law$is_sized) design$weights
+    rep_len((weights %||% 1) / dispersion_factors(own, design), nrow(design$points))
+  }
+  marginals <- function(design, wanted, ...) family_marginals(fit, law, design, wanted, ...)
+  fitted <- function() {
+    cached(fit, "fitted", function() marginals(model_design(fit), "response")$response_mean)
+  }
+  with_cdf <- function(purpose, work) {
+    function(...) {
+      require_function(law, "cdf", purpose)
+      work(law, ...)
+    }
+  }
+  list(
+    link = law$link, scale = sqrt(law$dispersion), sizes = sizes, is_sized = law$is_sized,
+    has_trials = law$has_trials, lacks_cdf = is.null(law$cdf), marginals = marginals,
+    lines = function(digits) {
+      c(
+        family_line(model, law, digits), dispersion_lines(model, own, digits),
+        approximation_of(model)$line
+      )
+    },
+    warn = function() if (is_separated(fit)) warn_of_separation(),
+    reshaped = function(design, kriged, draws) {
+      scores <- (draws - kriged$mean) / pmax.int(sqrt(kriged$variance), 1e-150)
+      marginal_quantiles(marginals(design, "quantiles", kriged), scores)
+    },
+    draws = function(sizes, eta) {
+      require_function(law, "draw", "`noise = TRUE` needs")
+      replace(eta, TRUE, law$draw(rep_len(sizes, length(eta)), as.vector(eta)))
+    },
+    quantile = with_cdf("prediction limits need", mixture_quantile),
+    predictive = function(marginals) mixture_moments(law, marginals),
+    chances = with_cdf("quantile residuals need", function(law, y, marginals) {
+      cdf <- function(y) mixture_cdf(law, y, marginals)
+      list(below = cdf(y - law$spacing / marginals$sizes), up_to = cdf(y))
+    }),
+    crps = with_cdf("scores need", mixture_crps),
+    fitted = function() by_data_row(fit, fitted()),
+    residuals = function(type) {
+      by_data_row(fit, family_residuals(law, model, sizes(model_design(fit)), fitted(), type))
+    },
+    left_out = function() {
+      cached(fit, "left_out", function() {
+        c(left_out_marginals(fit, law, predictive_parts), list(sizes = sizes(model_design(fit))))
+      })
+    },
+    folds = function(folds) vector("list", length(folds)),
+    trend_covariance = function() family_trend_covariance(fit), moves_trend = !model$reml,
+    accurate = function() accurate_fit(fit)
+  )
+}
+
+# nolint end
+
+family_line <- function(model, law, digits) {
+  settings <- model$observation$settings
+  values <- c(df = settings$df, unlist(law$values))
+  shown <- paste0(
+    ", ", names(values), " ", vapply(values, format, "", digits = digits), recycle0 = TRUE
+  )
+  link <- if (is.null(settings$log_density)) paste0(", ", settings$link, " link")
+  paste0("Family: ", law$name, link, paste(shown, collapse = ""))
+}
+
+family_residuals <- function(law, model, sizes, mean, type) {
+  y <- model$y
+  if (type == "response") {
+    return(y - mean)
+  }
+  eta_at <- function(mean) {
+    eta <- law$link$to(mean)
+    if (is_identity(law$link)) eta else pmin.int(pmax.int(eta, -700), 700)
+  }
+  if (type == "pearson") {
+    scaled <- (y - mean) * sqrt(sizes / known_variances(law, law$variance(eta_at(mean))))
+    return(sqrt(model$by_row$weight) * replace(scaled, y == mean, 0))
+  }
+  density <- function(eta) law$log_density(y, sizes, eta, model$by_row$row)
+  # A user's density need not be highest where its mean is y.
+  best <- density(eta_at(y))
+  if (!law$has_peak) best <- pmax.int(best, density(law$peak(y, sizes)), na.rm = TRUE)
+  gap <- weighted(model, best - density(eta_at(mean)))
+  sign(y - mean) * sqrt(2 * law$dispersion * pmax.int(gap, 0))
+}
+
+known_variances <- function(law, variances) {
+  if (length(variances) > 0 && all(is.na(variances))) {
+    bad_argument(
+      "these residuals need the response's variance, but the density of the ", law$name, " family ",
+      "does not have a mass of 1. Use type = \"deviance\" or \"quantile\"."
+    )
+  }
+  variances
+}
+
+# The curvature of the likelihood along the trend comes from differences of its slope, in steps of a
+# hundredth of a standard error, or more where that slope is rough.
+family_trend_covariance <- function(fit) {
+  count <- length(fit$beta)
+  if (count == 0 || fit$model$reml || is_separated(fit)) {
+    return(tcrossprod(cbind(fit$beta_root, fit$loose_root)))
+  }
+  cached(fit, "trend_covariance", function() {
+    problem <- problem_of(fit)
+    on.exit(solver_rest(problem$solver))
+    state <- evaluate_problem(problem, fit$theta)$state
+    latent <- latent_problem(problem, fit$theta)
+    approximation <- approximation_of(fit$model)
+    root <- fit$model$basis$r %*% fit$beta_root
+    slope_after <- function(step) {
+      drop(crossprod(root, approximation$trend_slope(latent, state, step)))
+    }
+    is_rough <- latent$is_single || (approximation$is_iterated && latent$resolution > 0)
+    size <- if (is_rough) 0.3 else 0.01
+    bends <- matrix(
+      apply(size * root, 2, function(step) slope_after(-step) - slope_after(step)), count
+    )
+    fit$beta_root %*% invert_information((bends + t(bends)) / (4 * size)) %*% t(fit$beta_root)
+  })
+}
+
+# The fit at the same parameters, with the trend that the accurate likelihood gives.
+accurate_fit <- function(fit) {
+  if (fit$model$observation$approximation == "auto") {
+    return(fit)
+  }
+  cached(fit, "accurate", function() {
+    model <- fit$model
+    model$observation$approximation <- "auto"
+    refitted(fit, model, FALSE)
+  })
+}
+
+# Whether only the ridge holds some combination of the trend's coefficients.
+is_separated <- function(fit) !is.null(fit$loose_root)
+
+warn_of_separation <- function() {
+  warn(
+    "separation", "no finite trend fits best, since the response is separated by it or all of one ",
+    "extreme value. Its estimates are arbitrarily large, and predictions' errors too small. Use a ",
+    "simpler `trend`."
+  )
+}

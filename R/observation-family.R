@@ -1,0 +1,259 @@
+# A response from a family (R/family-definition.R), with the process integrated out by one of the
+# approximations of R/approximation.R.
+
+# nolint start: object_name, object_length.
+
+family_observation <- function(family, settings, approximation) {
+  structure(
+    list(family = family, settings = settings, approximation = approximation),
+    class = "gp_from_family"
+  )
+}
+
+#' @export
+observation_family.gp_from_family <- function(observation) {
+  make <- families[[observation$family]]$make
+  do.call(make, observation$settings[intersect(names(observation$settings), names(formals(make)))])
+}
+
+#' @export
+read_response.gp_from_family <- function(observation, response, label, rows, source) {
+  law <- definition_of(observation)
+  found <- law$read(response, label, length(rows), observation$levels)
+  bad <- which(!is.na(found$y) & !(is.finite(found$y) & law$accepts(found$y)))
+  fault <- found$fault %||% if (length(bad) > 0) list(bad[[1]], found$y[[bad[[1]]]], law$must_be)
+  if (!is.null(fault)) {
+    bad_argument(
+      backquote(label), " is ", format(fault[[2]], digits = 15), " in row ", rows[[fault[[1]]]],
+      if (!is.null(source)) paste0(" of `", source, "`"), ", but for the ",
+      family_name(observation),
+      " family it must be ", fault[[3]], "!"
+    )
+  }
+  found[intersect(names(found), c("y", "trials"))]
+}
+
+# Whether the family's sizes can stand in for a noise that varies.
+has_sized_noise <- function(law) law$is_sized && identical(names(law$parameters), "noise_sd")
+
+#' @export
+observed_rows.gp_from_family <- function(observation, design) {
+  law <- law_at(observation)
+  if (any(design$known_sd > 0)) {
+    bad_argument("`known_sd` needs the gaussian family, not ", law$name, ".")
+  }
+  if (!is.null(design$dispersion) && !has_sized_noise(law)) {
+    bad_argument(
+      "`dispersion` needs the `noise_sd` of gaussian or gp_student(), which the ", law$name,
+      " family lacks."
+    )
+  }
+  weights <- design$weights %||% rep(1, length(design$y))
+  found <- law$weigh(design$y, design$trials, weights)
+  for (row in utils::head(found$doubt[[1]], 1)) {
+    warn("doubtful_response", "the response in row ", design$rows[[row]], " ", found$doubt[[2]])
+  }
+  by_row <- c(
+    found[c("size", "weight")],
+    list(offset = design$offset, weights = weights * (design$trials %||% 1))
+  )
+  by_row$dispersion <- design$dispersion
+  list(y = design$y, by_row = c(by_row, if (!law$has_peak) searched_rows(law, design, found)))
+}
+
+# A search for the peaks is worth keeping, and so is the number by which a message names each `row`.
+searched_rows <- function(law, design, found) {
+  peak <- law$peak(design$y, found$size, design$rows)
+  for (at in utils::head(which(is.na(peak) & found$weight > 0), 1)) {
+    fault <- paste("is", law$log_density(design$y[[at]], found$size[[at]], 0))
+    stop_bad_family(
+      law, "log_density", design$rows[[at]], design$y[[at]], 0, fault, ", and is finite at no eta"
+    )
+  }
+  numbers <- suppressWarnings(as.double(design$rows))
+  list(peak = replace(peak, is.na(peak), 0), row = if (anyNA(numbers)) seq_along(peak) else numbers)
+}
+
+#' @export
+shares_sites.gp_from_family <- function(observation) TRUE
+
+#' @export
+observation_needs.gp_from_family <- function(model) {
+  c(latent = paste("the", family_name(model$observation), "family"))
+}
+
+#' @export
+process_spread.gp_from_family <- function(model) latent_starts(model)$spread
+
+# With the noise that the family would need if there were no process.
+#' @export
+with_noisier_start.gp_from_family <- function(model, space) {
+  first <- length(space$name) - length(observation_parameters(model, list())$name)
+  # A user's family must be given starts, which need not suit the data.
+  may_move <- space$free & space$scale == "log" & (space$automatic | space$kind == "family")
+  own <- intersect(first + seq_along(parameter_names(model$observation)), which(may_move))
+  if (!approximation_of(model)$tries_all_noise || length(own) == 0 || !any(space$automatic)) {
+    return(NextMethod())
+  }
+  noisier <- noisy_process_share^(space$automatic & space$is_magnitude)
+  noisier[own] <- parameters_without_process(model, space, first, own) / space$value[own]
+  c(space, list(noisier = noisier))
+}
+
+#' @export
+process_limit.gp_from_family <- function(model) {
+  largest <- approximation_of(model)$largest_spread
+  if (is_identity(law_at(model$observation)$link)) {
+    return(1)
+  }
+  min(largest / (process_spread(model) * kind_trait("sigma", "upper")), 1)
+}
+
+#' @export
+observation_parameters.gp_from_family <- function(model, given) {
+  law <- definition_of(model$observation)
+  refuse_other_parameters(given, names(law$parameters), family_name(model$observation))
+  sizes <- model$by_row$size[model$by_row$weight > 0]
+  delayedAssign("spread", process_spread(model))
+  each <- Map(function(name, describe) {
+    own <- describe(spread, if (length(sizes) > 0) stats::median(sizes) else 1)
+    own["value"] <- list(if (is.null(given[[name]])) own$value else checked_value(given, name, own))
+    do.call(own_parameter, c(list(name), own))
+  }, names(law$parameters), law$parameters)
+  parameters <- Reduce(
+    function(a, b) Map(c, a, b), each, own_parameter(NULL, NULL, NULL, NULL, NULL)
+  )
+  parameters$free[] <- TRUE
+  if (has_sized_noise(law)) with_varying_noise(parameters, model$by_row) else parameters
+}
+
+checked_value <- function(given, name, own) {
+  check <- if (identical(own$scale, "identity")) check_numeric else check_positive
+  value <- check_finite(check(given[[name]], name, 1), name)
+  ok <- value >= (own$least %||% -Inf) & value <= (own$limit %||% Inf)
+  check_each(value, ok, name, "inside the family's limits")
+}
+
+#' @export
+observation_values.gp_from_family <- function(model, values) {
+  names <- parameter_names(model$observation)
+  c(stats::setNames(as.list(values[seq_along(names)]), names), dispersion_values(model, values))
+}
+
+#' @export
+problem_system.gp_from_family <- function(problem, theta) NULL
+
+#' @export
+has_exact_gradient.gp_from_family <- function(model) {
+  !approximation_of(model)$is_iterated && !is.null(definition_of(model$observation)$slopes)
+}
+
+#' @export
+evaluate_problem.gp_from_family <- function(problem, theta) {
+  approximation <- approximation_of(problem$model)
+  corrections <- lapply(approximation$corrections(problem), function(other) {
+    list(problem = other, evaluation = evaluate_problem(other, theta))
+  })
+  added <- vapply(corrections, function(own) own$problem$sign * own$evaluation$value, 0)
+  latent <- latent_problem(problem, theta)
+  state <- approximation$state(latent, problem)
+  list(
+    theta = theta, value = state$value + sum(added), system = state$guide$system, state = state,
+    beta = trend_coefficients(problem$model, state$point$beta), corrections = corrections,
+    handicap = latent$law$handicap * sum(state$cavities$leverage)
+  )
+}
+
+#' @export
+problem_gradient.gp_from_family <- function(problem, evaluation, information = FALSE,
+                                            wanted = character()) {
+  found <- state_gradient(problem, evaluation, information, wanted)
+  for (own in evaluation$corrections) {
+    more <- state_gradient(own$problem, own$evaluation, FALSE, wanted)
+    plus_more <- function(sum, term) {
+      if (length(sum) > 0 && length(term) > 0) sum + own$problem$sign * term
+    }
+    found$slopes <- plus_more(found$slopes, more$slopes)
+    found$by_data$offset <- plus_more(found$by_data$offset, more$by_data$offset)
+  }
+  found
+}
+
+state_gradient <- function(problem, evaluation, information, wanted) {
+  latent <- latent_problem(problem, evaluation$theta)
+  guide <- evaluation$state$guide
+  own <- approximation_of(problem$model)$gradient(latent, evaluation$state, wanted)
+  if (!is.null(own$slopes)) {
+    return(list(slopes = drop(own$slopes), by_data = list()))
+  }
+  information <- if (information) guide_information(latent, guide, own$spread_scores)
+  # Moving one of the rows that share a site would make another model.
+  by_points <- "x" %in% wanted && is.null(problem$model$sites)
+  found <- solver_paired_sums(
+    problem$solver, guide$system, own$left, own$right, "points"[by_points]
+  )
+  list(
+    slopes = c(
+      covariance_slopes(problem$plan, evaluation$theta, found),
+      if (!is.null(own$scores)) colSums(own$scores)
+    ),
+    information = information, by_data = list(x = found$points, offset = own$by_eta),
+    is_doubtful = own$is_doubtful
+  )
+}
+
+# That of the Gaussian problem at the mode, and for the family's parameters the spread of their
+# `scores`.
+guide_information <- function(latent, guide, scores) {
+  last <- ncol(guide$system$data)
+  found <- solver_tangents(latent$solver, guide$system, as.double(seq_len(last) == last))
+  if (!is.null(found)) {
+    basis <- guide$means %*% guide$root_inverse
+    result <- tangent_information(latent$solver, guide$system, found$tangents, basis)
+    if (is.null(scores)) {
+      return(result)
+    }
+    between <- matrix(0, nrow(result), ncol(scores))
+    rbind(cbind(result, between), cbind(t(between), crossprod(scores)))
+  }
+}
+
+#' @export
+problem_solution.gp_from_family <- function(problem, evaluation) {
+  latent <- latent_problem(problem, evaluation$theta)
+  roots <- trend_roots(latent, evaluation$state$guide)
+  list(
+    beta_root = trend_root(problem$model, roots$firm),
+    loose_root = if (!is.null(roots$loose)) trend_root(problem$model, roots$loose),
+    posterior = propagated_posterior(latent, evaluation$state)
+  )
+}
+
+#' @export
+fit_posterior.gp_from_family <- function(fit) normal_posterior(fit)
+
+#' @export
+check_saved_solution.gp_from_family <- function(fit) {
+  require_fields(
+    "fit", "",
+    loose_root = is_numbers(fit[["loose_root"]] %||% double(), c(0, length(fit$beta)^2)),
+    posterior = is.null(fit[["posterior"]]) || is_sound_posterior(fit$posterior, fit$model)
+  )
+}
+
+#' @export
+rows_are_sound.gp_from_family <- function(model) {
+  observation <- model$observation
+  made <- as_observation(observation_family(observation), observation$approximation)
+  law <- law_at(observation)
+  fields <- c("size", "weight", "offset", "weights", if (!law$has_peak) c("peak", "row"))
+  all(
+    identical(made[c("settings", "approximation")], observation[c("settings", "approximation")],
+      ignore.environment = TRUE
+    ),
+    law$accepts(model$y), fields %in% names(model$by_row), model$by_row$size > 0,
+    model$by_row$weight >= 0
+  )
+}
+
+# nolint end
