@@ -69,8 +69,7 @@ tilted_marginals <- function(fit, law, bundle, mean, wanted) {
   })
 }
 
-# Elsewhere it is a normal with these `moments`, and with the corrections of
-# R/marginals-corrected.R.
+# Elsewhere it is a normal with these `moments`, corrected for the rows that bear most on it.
 corrected_marginals <- function(fit, law, points, moments, wanted) {
   if (length(wanted) == 0) {
     return(moments[c("mean", "variance")])

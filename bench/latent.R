@@ -11,22 +11,29 @@ seconds <- function(work) system.time(work)[["elapsed"]]
 report <- function(...) writeLines(sprintf(...))
 log_loss <- function(y, chance) -mean(stats::dbinom(y, 1, chance, log = TRUE))
 
-binary_fit <- function(data) {
-  gp_fit(y ~ cbind(a, b), data, cov_exponential(), ~0, family = binomial, method = "vecchia")
+binary_fit <- function(data, approximation) {
+  gp_fit(
+    y ~ cbind(a, b), data, cov_exponential(), ~0,
+    family = binomial, method = "vecchia", approximation = approximation
+  )
 }
 
 binary <- function() {
   data <- binary_data(count + 1e4)
   train <- data[seq_len(count), ]
   test <- data[-seq_len(count), ]
-  report("A fit of 3,000 rows builds the kernels: %.1f s", seconds(binary_fit(test[1:3000, ])))
-  ours <- seconds(fit <- binary_fit(train))
-  report(
-    "gpugp, %.0f rows: %.1f s, %d evaluations, device peak %.2f GiB, log likelihood %.1f", count,
-    ours, fit$search$evaluations, gpu_memory()$peak / 2^30, logLik(fit)
-  )
-  report("  %s", grep("VmHWM", readLines("/proc/self/status"), value = TRUE))
-  print(c(coef(fit), log_loss = log_loss(test$y, predict(fit, test))))
+  building <- seconds(binary_fit(test[1:3000, ], "auto"))
+  report("A fit of 3,000 rows builds the kernels: %.1f s", building)
+  ours <- vapply(c("laplace", "auto"), FUN.VALUE = 0, function(approximation) {
+    taken <- seconds(fit <- binary_fit(train, approximation))
+    report(
+      "%s, %.0f rows: %.1f s, %d evaluations, device peak %.2f GiB, log likelihood %.1f",
+      approximation, count, taken, fit$search$evaluations, gpu_memory()$peak / 2^30, logLik(fit)
+    )
+    report("  %s", grep("VmHWM", readLines("/proc/self/status"), value = TRUE))
+    print(c(coef(fit), log_loss = log_loss(test$y, predict(fit, test))))
+    taken
+  })
   if ("alone" %in% arguments) {
     return(invisible())
   }
@@ -36,7 +43,8 @@ binary <- function() {
   )
   theirs <- seconds(gpboost::fit(model, y = train$y))
   report(
-    "GPBoost: %.1f s, %.1f times ours, log likelihood %.1f", theirs, theirs / ours,
+    "GPBoost: %.1f s, %.1f times Laplace's, %.1f times the default's, log likelihood %.1f",
+    theirs, theirs / ours[["laplace"]], theirs / ours[["auto"]],
     -model$get_current_neg_log_likelihood()
   )
   chance <- predict(model, gp_coords_pred = as.matrix(test[1:2]), predict_response = TRUE)$mu
