@@ -107,6 +107,7 @@ Rcpp::List laws_to_r(const std::vector<family::Law>& laws,
                      const std::vector<std::vector<double>>& quantiles) {
   const auto has_mass = [](double mass) { return mass > 0; };
   std::vector<int> counts;
+  counts.reserve(laws.size());
   for (const family::Law& law : laws) {
     counts.push_back(
         static_cast<int>(std::count_if(law.masses.begin(), law.masses.end(), has_mass)));
