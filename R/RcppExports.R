@@ -349,36 +349,36 @@ native_referent <- function(reference) {
     .Call(`_gpugp_native_referent`, reference)
 }
 
-native_cell_tree <- function(space) {
-    .Call(`_gpugp_native_cell_tree`, space)
+native_parcel_tree <- function(space) {
+    .Call(`_gpugp_native_parcel_tree`, space)
 }
 
-native_summarise_cells <- function(tree, points, periods, variances, covariance) {
-    .Call(`_gpugp_native_summarise_cells`, tree, points, periods, variances, covariance)
+native_summarise_parcels <- function(tree, points, periods, variances, covariance) {
+    .Call(`_gpugp_native_summarise_parcels`, tree, points, periods, variances, covariance)
 }
 
-native_set_cell_data <- function(summaries, data) {
-    .Call(`_gpugp_native_set_cell_data`, summaries, data)
+native_set_parcel_data <- function(summaries, data) {
+    .Call(`_gpugp_native_set_parcel_data`, summaries, data)
 }
 
 native_locate_points <- function(summaries, coordinates, finds_gaps) {
     .Call(`_gpugp_native_locate_points`, summaries, coordinates, finds_gaps)
 }
 
-native_krige_by_cells <- function(wanted, rows, with_data, covariance, target, place) {
-    .Call(`_gpugp_native_krige_by_cells`, wanted, rows, with_data, covariance, target, place)
+native_krige_by_parcels <- function(wanted, rows, with_data, covariance, target, place) {
+    .Call(`_gpugp_native_krige_by_parcels`, wanted, rows, with_data, covariance, target, place)
 }
 
-native_slopes_by_cells <- function(wanted, rows, covariance) {
-    .Call(`_gpugp_native_slopes_by_cells`, wanted, rows, covariance)
+native_slopes_by_parcels <- function(wanted, rows, covariance) {
+    .Call(`_gpugp_native_slopes_by_parcels`, wanted, rows, covariance)
 }
 
-native_covariances_by_cells <- function(wanted, rows, others, variance, covariance, place) {
-    .Call(`_gpugp_native_covariances_by_cells`, wanted, rows, others, variance, covariance, place)
+native_covariances_by_parcels <- function(wanted, rows, others, variance, covariance, place) {
+    .Call(`_gpugp_native_covariances_by_parcels`, wanted, rows, others, variance, covariance, place)
 }
 
-native_draw_by_cells <- function(wanted, jitter, covariance, normals, place) {
-    .Call(`_gpugp_native_draw_by_cells`, wanted, jitter, covariance, normals, place)
+native_draw_by_parcels <- function(wanted, jitter, covariance, normals, place) {
+    .Call(`_gpugp_native_draw_by_parcels`, wanted, jitter, covariance, normals, place)
 }
 
 native_shuffled_order <- function(count) {

@@ -14,7 +14,7 @@ covariance_family <- function(name, shape = NA_character_, is_stationary = TRUE,
   data.frame(name, shape, is_stationary, scale, axis, most_dimensions, is_bumpy, format)
 }
 
-# In the order of Family in inst/kernels/covariance_formulas.h. Saved plans hold these positions.
+# In the order of Family in inst/kernels/gp/covariance_formulas.h. Saved plans hold these positions.
 covariance_traits <- rbind(
   covariance_family("matern52"),
   covariance_family("matern32"),

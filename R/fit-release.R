@@ -18,7 +18,7 @@ gp_release <- function(fit = NULL) {
   } else {
     solver <- solver_of(open_fit(fit))
     solver_release(solver)
-    release_cells(solver)
+    release_parcels(solver)
   }
   invisible()
 }

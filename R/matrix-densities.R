@@ -1,4 +1,4 @@
-# Densities and special functions. inst/kernels/distributions.h has their formulas.
+# Densities and special functions. inst/kernels/core/distributions.h has their formulas.
 
 #' @include matrix-class.R
 #' @importFrom stats dbinom dgamma dnorm dpois dt plogis pnorm

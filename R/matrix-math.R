@@ -59,7 +59,7 @@ conform <- function(x, name, like) {
   recycle_to(upload(as.vector(x), place_of(like)), dim(like))
 }
 
-# Applies a function from inst/kernels/cell_functions.h. The operands' names are for messages.
+# Applies a function from inst/kernels/core/cell_functions.h. The operands' names are for messages.
 map_cells <- function(name, operands, is_logical = FALSE) {
   x <- native_apply(name, operands, is_logical, session$empty_matrix)
   if (is.null(x)) {

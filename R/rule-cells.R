@@ -36,7 +36,7 @@ check_constants <- function(inputs) {
   inputs
 }
 
-# A function of inst/kernels/cell_functions.h that base R lacks. The CPU back end serves the host.
+# A function of inst/kernels/core/cell_functions.h that base R lacks. The CPU back end serves the host.
 map_anywhere <- function(name, operands) {
   if (any_of(is_gpu_matrix, operands)) {
     return(map_cells(name, operands))

@@ -2,6 +2,7 @@
 # the mode in place of the posterior.
 
 model_from_format_2 <- function(model) {
+  model$layout$is_tolerant <- NULL
   if (inherits(model$observation, "gp_laplace")) {
     class(model$observation) <- "gp_from_family"
     model$observation$approximation <- "laplace"

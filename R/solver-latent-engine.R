@@ -19,7 +19,7 @@ count_unknowns <- function(solver) nrow(solver$points) + (solver$effects$count %
 # Up to 256 unknowns, each has a probe of its own, and nothing is left to chance.
 count_probes <- function(unknowns) min(unknowns, max(32, 2^16 %/% unknowns))
 
-# Cells that are next to each other in the tree would wait for each other in a triangular solve. So
+# Branches that are next to each other in the tree would wait for each other in a triangular solve. So
 # each of its levels is visited in 64 interleaved passes.
 interleaved_positions <- function(size) {
   position <- seq_len(size)

@@ -1,5 +1,5 @@
 # What a latent solver knows of its own points' posterior, one by one. Its probes are right only in
-# sums, so this comes from kriging each point from its cells.
+# sums, so this comes from kriging each point from its parcels.
 
 # nolint start: object_name, object_length.
 
@@ -22,7 +22,7 @@ solver_site_variances.gp_latent <- function(solver, system, thorough = FALSE) {
   )
 }
 
-# In many dimensions, cells see too few observations. This is the factor for their variances that
+# In many dimensions, parcels see too few observations. This is the factor for their variances that
 # brings the degrees of freedom, `fixed(scale)`, within three standard errors of the probes'.
 calibrating_scale <- function(fixed, probed, probes) {
   error <- 3 * sqrt(2 * max(probed, 1) / probes)
@@ -105,7 +105,7 @@ variance_from_effects <- function(solver, system, precision, probes) {
 #' @export
 solver_correlated_sites.gp_latent <- function(solver, system, new, own, count) {
   site <- nearest_sites(solver, system, new$points, which(own$precision > 0), count)
-  list(site = site, covariance = covariances_by_cells(solver, system, new$points, site))
+  list(site = site, covariance = covariances_by_parcels(solver, system, new$points, site))
 }
 
 sites_for_each_level <- 4
@@ -135,13 +135,13 @@ solver_correlated_sites.gp_effects <- function(solver, system, new, own, count) 
       rowSums(take_rows(roots, rows) * take_rows(roots, nrow(site) + match(own, named)))
     })
   })
-  by_process <- covariances_by_cells(parts$process, parts$system, new$points, site)
+  by_process <- covariances_by_parcels(parts$process, parts$system, new$points, site)
   list(site = site, covariance = by_process + by_effects)
 }
 
 # nolint end
 
-# A row for each point, with some of the sites `among` which to choose. Where its cells would be all
+# A row for each point, with some of the sites `among` which to choose. Where its parcels would be all
 # of the observations, they are all of those sites.
 nearest_sites <- function(solver, system, points, among, count) {
   if (nrow(solver$points) <= min(prediction_neighbours(solver), 64) || length(among) <= count) {
@@ -155,13 +155,13 @@ nearest_sites <- function(solver, system, points, among, count) {
 }
 
 # The posterior covariance of the process between each point and its row of `site`.
-covariances_by_cells <- function(solver, system, points, site) {
+covariances_by_parcels <- function(solver, system, points, site) {
   others <- centred(solver$points, solver$centre)
   # Observations with this much noise change no digit that matters.
   silent <- 1e10 * largest_variance(solver, system)$value
   wanted <- new_points(solver, system, points)
-  rows_by_cells(solver, wanted, ncol(site), ncol(site), function(wanted, rows, place) {
-    native_covariances_by_cells(
+  rows_by_parcels(solver, wanted, ncol(site), ncol(site), function(wanted, rows, place) {
+    native_covariances_by_parcels(
       wanted, rows, take_rows(others, c(site[rows + 1L, ])), silent,
       describe_system(solver, system),
       place

@@ -13,7 +13,7 @@ solver_block_variance.gp_vecchia <- function(solver, system, blocks, jitters) {
   }
   report <- prediction_progress(length(blocks), length(blocks) > 1)
   vapply(blocks, FUN.VALUE = 0, USE.NAMES = FALSE, function(block) {
-    draw <- draws_by_cells(solver, system, block$points, neighbour_count(solver))
+    draw <- draws_by_parcels(solver, system, block$points, neighbour_count(solver))
     identity <- diag(nrow(block$points))
     root <- with_jitter(jitters[[1]], jitters, function(jitter) draw(identity, jitter))$result
     report(1)

@@ -1,5 +1,5 @@
-# Predictions and draws by Vecchia's approximation. Each new point is conditioned on cells of the
-# observations (R/vecchia-cells.R): twice as many as the likelihood has neighbours, since this is
+# Predictions and draws by Vecchia's approximation. Each new point is conditioned on parcels of the
+# observations (R/vecchia-parcels.R): twice as many as the likelihood has neighbours, since this is
 # done only once.
 
 # nolint start: object_name, object_length.
@@ -12,33 +12,33 @@ solver_kriging.gp_vecchia <- function(solver, posterior, points, variance) {
   columns <- posterior$columns
   function(theta) {
     cells <- if (is.null(solver$borrowed) || nrow(points) == 0) {
-      krige_by_cells(solver, system, points, columns, theta)
+      krige_by_parcels(solver, system, points, columns, theta)
     } else {
       share <- function(rows) list(points[rows, , drop = FALSE], columns, theta)
-      do.call(rbind, ask_borrowed(solver, system, "krige_by_cells", nrow(points), share))
+      do.call(rbind, ask_borrowed(solver, system, "krige_by_parcels", nrow(points), share))
     }
     kriged_moments(cells, point_variance(system$plan, theta, points)$value)
   }
 }
 
 # The columns kriged to each point, and then the variance explained.
-krige_by_cells <- function(solver, system, points, columns, theta = system$theta) {
+krige_by_parcels <- function(solver, system, points, columns, theta = system$theta) {
   wanted <- new_points(solver, system, points, columns)
   whole <- describe_system(solver, system)
   target <- describe_system(solver, system, theta)
   count <- if (is.null(columns)) 0 else ncol(columns)
-  rows_by_cells(solver, wanted, count, count + 1, function(wanted, rows, place) {
-    native_krige_by_cells(wanted, rows, !is.null(columns), whole, target, place)
+  rows_by_parcels(solver, wanted, count, count + 1, function(wanted, rows, place) {
+    native_krige_by_parcels(wanted, rows, !is.null(columns), whole, target, place)
   })
 }
 
-variance_by_cells <- function(solver, system, points) {
+variance_by_parcels <- function(solver, system, points) {
   prior <- point_variance(system$plan, system$theta, points %||% solver$points)$value
-  kriged_moments(krige_by_cells(solver, system, points, NULL), prior)$left
+  kriged_moments(krige_by_parcels(solver, system, points, NULL), prior)$left
 }
 
 # The variance of the process at each of the solver's points given the others, without its noise.
-left_out_variance <- function(solver, system) variance_by_cells(solver, system, NULL)
+left_out_variance <- function(solver, system) variance_by_parcels(solver, system, NULL)
 
 #' @export
 solver_slopes.gp_vecchia <- function(solver, posterior, points) {
@@ -47,9 +47,9 @@ solver_slopes.gp_vecchia <- function(solver, posterior, points) {
   each <- ncol(posterior$columns) + 1
   wanted <- new_points(solver, system, points, posterior$columns)
   work <- function(wanted, rows, place) {
-    native_slopes_by_cells(wanted, rows, describe_system(solver, system))
+    native_slopes_by_parcels(wanted, rows, describe_system(solver, system))
   }
-  cells <- rows_by_cells(solver, wanted, each - 1, each * ncol(points), work)
+  cells <- rows_by_parcels(solver, wanted, each - 1, each * ncol(points), work)
   ends <- each * seq_len(ncol(points))
   prior <- point_variance(system$plan, system$theta, points, slopes = TRUE)
   c(kriged, list(
@@ -67,18 +67,18 @@ solver_joint.gp_vecchia <- function(solver, system, points) {
   if (count == 0 || levels[[1]] == 0) {
     return(matrix(0, count, count))
   }
-  draw <- draws_by_cells(solver, system, points, prediction_neighbours(solver))
+  draw <- draws_by_parcels(solver, system, points, prediction_neighbours(solver))
   joint <- with_jitter(levels[[1]], levels, function(jitter) {
     draw(t(draw(diag(count), jitter)), jitter)
   })$result
-  scale <- sqrt(variance_by_cells(solver, system, points) / diag(joint))
+  scale <- sqrt(variance_by_parcels(solver, system, points) / diag(joint))
   (joint + t(joint)) * tcrossprod(scale) / 2
 }
 
 #' @export
 solver_sampler.gp_vecchia <- function(solver, system, points, normals, conditional) {
   draw <- if (conditional) {
-    draws_by_cells(solver, system, points, neighbour_count(solver))
+    draws_by_parcels(solver, system, points, neighbour_count(solver))
   } else {
     draws_from_prior(solver, system, points)
   }
@@ -86,12 +86,12 @@ solver_sampler.gp_vecchia <- function(solver, system, points, normals, condition
 }
 
 # These two give a function of some normals and a jitter. New points are drawn coarse to fine, each
-# given its nearest earlier ones, and here its cells too.
-draws_by_cells <- function(solver, system, points, earlier) {
+# given its nearest earlier ones, and here its parcels too.
+draws_by_parcels <- function(solver, system, points, earlier) {
   in_draw_order(solver, system, points, earlier, function(points, members, place) {
     wanted <- new_points(solver, system, points, earlier = members)
     function(normals, jitter) {
-      native_draw_by_cells(wanted, jitter, describe_system(solver, system), normals, place)
+      native_draw_by_parcels(wanted, jitter, describe_system(solver, system), normals, place)
     }
   })
 }
@@ -158,7 +158,7 @@ ask_borrowed <- function(solver, system, name, count, share, each = 1) {
 
 worker_predict <- function(seat, model, name, arguments) {
   solver <- new_solver(model)
-  on.exit(release_cells(solver))
+  on.exit(release_parcels(solver))
   in_seat(seat, function() do.call(name, c(list(solver), arguments)))
 }
 

@@ -149,7 +149,7 @@ solver_adapt.gp_vecchia <- function(solver, plan, theta) {
   if (has_given_neighbours(solver)) {
     return(FALSE)
   }
-  metric <- metric_for(solver$points, plan, theta, searched = TRUE)
+  metric <- metric_for(solver$points, plan, theta)
   if (!is.null(solver$layout) && !metrics_differ(metric, solver$layout)) {
     return(FALSE)
   }

@@ -6,13 +6,11 @@
 # * `partner` and `angle`, where there is rotation: the axis is turned towards that column.
 # * `origin` and `step`, where there are regular grids, which are counted in whole steps.
 #
-# If it `is_tolerant`, distances that differ only by rounding are ties. The order and the neighbours
-# then do not depend on the inputs' units or origin. Without that, rounding decides which of two
-# points is nearer to their midpoint: saved models and published likelihoods rely on its choice.
+# Distances that differ only by rounding are ties, so the order and the neighbours do not depend on
+# the inputs' units or origin.
 
-# Each column takes its shortest length scale. `searched` says that theta comes from a search, which
-# leaves its last digits to chance.
-metric_for <- function(points, plan, theta, searched = FALSE) {
+# Each column takes its shortest length scale.
+metric_for <- function(points, plan, theta) {
   axis <- entry_axes(plan)
   weight <- ifelse(is.na(plan$scale_at), 1, 1 / theta[plan$scale_at])
   levels <- entry_levels(plan)
@@ -28,7 +26,7 @@ metric_for <- function(points, plan, theta, searched = FALSE) {
   entries <- entries[order(plan$column[entries])]
   metric <- list(column = plan$column[entries], weight = weight[entries], period = period[entries])
   if (any(levels[entries] > 0)) metric$levels <- levels[entries]
-  with_grids(in_range(c(metric, rotated_axes(plan, theta, entries)), points), points, searched)
+  with_grids(in_range(c(metric, rotated_axes(plan, theta, entries)), points), points)
 }
 
 axis_levels <- function(metric) metric$levels %||% integer(length(metric$column))
@@ -42,14 +40,11 @@ in_range <- function(metric, points) {
   metric
 }
 
-with_grids <- function(metric, points, searched) {
+with_grids <- function(metric, points) {
   is_factor <- axis_levels(metric) > 0
   grids <- vapply(metric$column, function(k) grid_of(points[, k]), double(2))
   grids[, is_factor | !is.na(metric$angle %||% NA)] <- NA
-  if (!searched && !any(is_factor) && anyNA(grids)) {
-    return(metric)
-  }
-  c(metric, list(origin = grids[1, ], step = grids[2, ], is_tolerant = TRUE))
+  c(metric, list(origin = grids[1, ], step = grids[2, ]))
 }
 
 # The origin and step of a regular grid that the values fill at least half of, or NA.
@@ -84,7 +79,7 @@ metrics_differ <- function(a, b) {
 }
 
 check_metric <- function(metric, columns) {
-  axes <- if (is.list(metric)) metric[names(metric) != "is_tolerant"]
+  axes <- if (is.list(metric)) metric
   is_whole <- all(c("column", "weight", "period") %in% names(axes)) &&
     all(vapply(axes, function(field) is.numeric(field) || is.logical(field), NA)) &&
     all(lengths(axes) == max(length(axes$column), 1)) && all(
@@ -94,7 +89,7 @@ check_metric <- function(metric, columns) {
   metric
 }
 
-# The PointList of src/cpu/point_tree.h.
+# The PointList of src/spatial/point_tree.h.
 metric_space <- function(points, metric) {
   levels <- axis_levels(check_metric(metric, ncol(points)))
   caps <- ifelse(levels > 0, pmin(pmax(metric$weight, 1e-150), 1e90), Inf)
@@ -104,10 +99,7 @@ metric_space <- function(points, metric) {
     }
     2 * caps[[k]] * points[, metric$column[[k]]]
   })
-  list(
-    points = do.call(rbind, axes), caps = rep(caps, ifelse(is.na(metric$period), 1, 2)),
-    is_tolerant = isTRUE(metric$is_tolerant)
-  )
+  list(points = do.call(rbind, axes), caps = rep(caps, ifelse(is.na(metric$period), 1, 2)))
 }
 
 # The points' place on a line, or their two coordinates on a circle.
@@ -129,6 +121,6 @@ on_axis <- function(points, metric, axis) {
   }
   turns <- (x %% period) / period
   # Points whole periods apart must coincide.
-  if (isTRUE(metric$is_tolerant)) turns <- round(turns * 2^24) / 2^24
+  turns <- round(turns * 2^24) / 2^24
   weight * rbind(cospi(2 * turns), sinpi(2 * turns))
 }

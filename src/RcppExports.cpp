@@ -1003,19 +1003,19 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// native_cell_tree
-SEXP native_cell_tree(Rcpp::List space);
-RcppExport SEXP _gpugp_native_cell_tree(SEXP spaceSEXP) {
+// native_parcel_tree
+SEXP native_parcel_tree(Rcpp::List space);
+RcppExport SEXP _gpugp_native_parcel_tree(SEXP spaceSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< Rcpp::List >::type space(spaceSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_cell_tree(space));
+    rcpp_result_gen = Rcpp::wrap(native_parcel_tree(space));
     return rcpp_result_gen;
 END_RCPP
 }
-// native_summarise_cells
-SEXP native_summarise_cells(SEXP tree, Rcpp::NumericMatrix points, Rcpp::NumericVector periods, Rcpp::NumericVector variances, SEXP covariance);
-RcppExport SEXP _gpugp_native_summarise_cells(SEXP treeSEXP, SEXP pointsSEXP, SEXP periodsSEXP, SEXP variancesSEXP, SEXP covarianceSEXP) {
+// native_summarise_parcels
+SEXP native_summarise_parcels(SEXP tree, Rcpp::NumericMatrix points, Rcpp::NumericVector periods, Rcpp::NumericVector variances, SEXP covariance);
+RcppExport SEXP _gpugp_native_summarise_parcels(SEXP treeSEXP, SEXP pointsSEXP, SEXP periodsSEXP, SEXP variancesSEXP, SEXP covarianceSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type tree(treeSEXP);
@@ -1023,18 +1023,18 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< Rcpp::NumericVector >::type periods(periodsSEXP);
     Rcpp::traits::input_parameter< Rcpp::NumericVector >::type variances(variancesSEXP);
     Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_summarise_cells(tree, points, periods, variances, covariance));
+    rcpp_result_gen = Rcpp::wrap(native_summarise_parcels(tree, points, periods, variances, covariance));
     return rcpp_result_gen;
 END_RCPP
 }
-// native_set_cell_data
-SEXP native_set_cell_data(SEXP summaries, Rcpp::NumericMatrix data);
-RcppExport SEXP _gpugp_native_set_cell_data(SEXP summariesSEXP, SEXP dataSEXP) {
+// native_set_parcel_data
+SEXP native_set_parcel_data(SEXP summaries, Rcpp::NumericMatrix data);
+RcppExport SEXP _gpugp_native_set_parcel_data(SEXP summariesSEXP, SEXP dataSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type summaries(summariesSEXP);
     Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type data(dataSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_set_cell_data(summaries, data));
+    rcpp_result_gen = Rcpp::wrap(native_set_parcel_data(summaries, data));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -1050,9 +1050,9 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// native_krige_by_cells
-SEXP native_krige_by_cells(Rcpp::List wanted, Rcpp::IntegerVector rows, bool with_data, SEXP covariance, SEXP target, SEXP place);
-RcppExport SEXP _gpugp_native_krige_by_cells(SEXP wantedSEXP, SEXP rowsSEXP, SEXP with_dataSEXP, SEXP covarianceSEXP, SEXP targetSEXP, SEXP placeSEXP) {
+// native_krige_by_parcels
+SEXP native_krige_by_parcels(Rcpp::List wanted, Rcpp::IntegerVector rows, bool with_data, SEXP covariance, SEXP target, SEXP place);
+RcppExport SEXP _gpugp_native_krige_by_parcels(SEXP wantedSEXP, SEXP rowsSEXP, SEXP with_dataSEXP, SEXP covarianceSEXP, SEXP targetSEXP, SEXP placeSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< Rcpp::List >::type wanted(wantedSEXP);
@@ -1061,25 +1061,25 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
     Rcpp::traits::input_parameter< SEXP >::type target(targetSEXP);
     Rcpp::traits::input_parameter< SEXP >::type place(placeSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_krige_by_cells(wanted, rows, with_data, covariance, target, place));
+    rcpp_result_gen = Rcpp::wrap(native_krige_by_parcels(wanted, rows, with_data, covariance, target, place));
     return rcpp_result_gen;
 END_RCPP
 }
-// native_slopes_by_cells
-SEXP native_slopes_by_cells(Rcpp::List wanted, Rcpp::IntegerVector rows, SEXP covariance);
-RcppExport SEXP _gpugp_native_slopes_by_cells(SEXP wantedSEXP, SEXP rowsSEXP, SEXP covarianceSEXP) {
+// native_slopes_by_parcels
+SEXP native_slopes_by_parcels(Rcpp::List wanted, Rcpp::IntegerVector rows, SEXP covariance);
+RcppExport SEXP _gpugp_native_slopes_by_parcels(SEXP wantedSEXP, SEXP rowsSEXP, SEXP covarianceSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< Rcpp::List >::type wanted(wantedSEXP);
     Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type rows(rowsSEXP);
     Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_slopes_by_cells(wanted, rows, covariance));
+    rcpp_result_gen = Rcpp::wrap(native_slopes_by_parcels(wanted, rows, covariance));
     return rcpp_result_gen;
 END_RCPP
 }
-// native_covariances_by_cells
-SEXP native_covariances_by_cells(Rcpp::List wanted, Rcpp::IntegerVector rows, Rcpp::NumericMatrix others, double variance, SEXP covariance, SEXP place);
-RcppExport SEXP _gpugp_native_covariances_by_cells(SEXP wantedSEXP, SEXP rowsSEXP, SEXP othersSEXP, SEXP varianceSEXP, SEXP covarianceSEXP, SEXP placeSEXP) {
+// native_covariances_by_parcels
+SEXP native_covariances_by_parcels(Rcpp::List wanted, Rcpp::IntegerVector rows, Rcpp::NumericMatrix others, double variance, SEXP covariance, SEXP place);
+RcppExport SEXP _gpugp_native_covariances_by_parcels(SEXP wantedSEXP, SEXP rowsSEXP, SEXP othersSEXP, SEXP varianceSEXP, SEXP covarianceSEXP, SEXP placeSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< Rcpp::List >::type wanted(wantedSEXP);
@@ -1088,13 +1088,13 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< double >::type variance(varianceSEXP);
     Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
     Rcpp::traits::input_parameter< SEXP >::type place(placeSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_covariances_by_cells(wanted, rows, others, variance, covariance, place));
+    rcpp_result_gen = Rcpp::wrap(native_covariances_by_parcels(wanted, rows, others, variance, covariance, place));
     return rcpp_result_gen;
 END_RCPP
 }
-// native_draw_by_cells
-SEXP native_draw_by_cells(Rcpp::List wanted, double jitter, SEXP covariance, Rcpp::NumericMatrix normals, SEXP place);
-RcppExport SEXP _gpugp_native_draw_by_cells(SEXP wantedSEXP, SEXP jitterSEXP, SEXP covarianceSEXP, SEXP normalsSEXP, SEXP placeSEXP) {
+// native_draw_by_parcels
+SEXP native_draw_by_parcels(Rcpp::List wanted, double jitter, SEXP covariance, Rcpp::NumericMatrix normals, SEXP place);
+RcppExport SEXP _gpugp_native_draw_by_parcels(SEXP wantedSEXP, SEXP jitterSEXP, SEXP covarianceSEXP, SEXP normalsSEXP, SEXP placeSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< Rcpp::List >::type wanted(wantedSEXP);
@@ -1102,7 +1102,7 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
     Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type normals(normalsSEXP);
     Rcpp::traits::input_parameter< SEXP >::type place(placeSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_draw_by_cells(wanted, jitter, covariance, normals, place));
+    rcpp_result_gen = Rcpp::wrap(native_draw_by_parcels(wanted, jitter, covariance, normals, place));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -1329,14 +1329,14 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_release", (DL_FUNC) &_gpugp_native_release, 1},
     {"_gpugp_native_weak_reference", (DL_FUNC) &_gpugp_native_weak_reference, 1},
     {"_gpugp_native_referent", (DL_FUNC) &_gpugp_native_referent, 1},
-    {"_gpugp_native_cell_tree", (DL_FUNC) &_gpugp_native_cell_tree, 1},
-    {"_gpugp_native_summarise_cells", (DL_FUNC) &_gpugp_native_summarise_cells, 5},
-    {"_gpugp_native_set_cell_data", (DL_FUNC) &_gpugp_native_set_cell_data, 2},
+    {"_gpugp_native_parcel_tree", (DL_FUNC) &_gpugp_native_parcel_tree, 1},
+    {"_gpugp_native_summarise_parcels", (DL_FUNC) &_gpugp_native_summarise_parcels, 5},
+    {"_gpugp_native_set_parcel_data", (DL_FUNC) &_gpugp_native_set_parcel_data, 2},
     {"_gpugp_native_locate_points", (DL_FUNC) &_gpugp_native_locate_points, 3},
-    {"_gpugp_native_krige_by_cells", (DL_FUNC) &_gpugp_native_krige_by_cells, 6},
-    {"_gpugp_native_slopes_by_cells", (DL_FUNC) &_gpugp_native_slopes_by_cells, 3},
-    {"_gpugp_native_covariances_by_cells", (DL_FUNC) &_gpugp_native_covariances_by_cells, 6},
-    {"_gpugp_native_draw_by_cells", (DL_FUNC) &_gpugp_native_draw_by_cells, 5},
+    {"_gpugp_native_krige_by_parcels", (DL_FUNC) &_gpugp_native_krige_by_parcels, 6},
+    {"_gpugp_native_slopes_by_parcels", (DL_FUNC) &_gpugp_native_slopes_by_parcels, 3},
+    {"_gpugp_native_covariances_by_parcels", (DL_FUNC) &_gpugp_native_covariances_by_parcels, 6},
+    {"_gpugp_native_draw_by_parcels", (DL_FUNC) &_gpugp_native_draw_by_parcels, 5},
     {"_gpugp_native_shuffled_order", (DL_FUNC) &_gpugp_native_shuffled_order, 1},
     {"_gpugp_native_vecchia", (DL_FUNC) &_gpugp_native_vecchia, 4},
     {"_gpugp_native_vecchia_variances", (DL_FUNC) &_gpugp_native_vecchia_variances, 2},

@@ -63,7 +63,7 @@ IndexMap map_into(Index end, const Rcpp::List& parts, const Backend& backend, In
   return map;
 }
 
-SEXP to_r(const Expr& x) {
+SEXP downloaded(const Expr& x) {
   const double bytes = cells(x->rows, x->cols) * sizeof(double);
   if (bytes > host::physical_memory()) {
     throw OutOfMemory(bytes, host::physical_memory(), "Take part of the matrix with `[` first.");
@@ -104,12 +104,12 @@ SEXP native_upload(Rcpp::NumericVector cells, int rows, int cols, int view, SEXP
 
 // [[Rcpp::export(rng = false)]]
 SEXP native_download(SEXP x) {
-  return guarded([&] { return to_r(expr_of(x)); });
+  return guarded([&] { return downloaded(expr_of(x)); });
 }
 
 // [[Rcpp::export(rng = false)]]
 SEXP native_diagonal(SEXP x) {
-  return guarded([&] { return to_r(keep_small(diagonal_of(expr_of(x)))); });
+  return guarded([&] { return downloaded(keep_small(diagonal_of(expr_of(x)))); });
 }
 
 // Gives rows, columns and view, and then the place as backend_at() takes it.
@@ -231,7 +231,7 @@ SEXP native_with_diagonal(SEXP x, SEXP column) {
 SEXP native_reduce(SEXP x, int reduction, bool by_row) {
   return guarded([&] {
     require(reduction >= 0 && reduction <= formulas::kMaximum, "a reduction must be known");
-    return to_r(read(reduce(expr_of(x), {static_cast<Reduction>(reduction), by_row})));
+    return downloaded(read(reduce(expr_of(x), {static_cast<Reduction>(reduction), by_row})));
   });
 }
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "cpu/parallel.h"
+#include "core/parallel.h"
 #include "family/corrected.h"
 #include "family/sweep.h"
 #include "family/tilted.h"
@@ -218,8 +218,8 @@ SEXP native_corrected_laws(Rcpp::List given, Rcpp::List normals, Rcpp::List want
                         finite(wanted, "power", named.size())},
                        {step, growth});
     std::vector<std::vector<double>> quantiles(scores.empty() ? 0 : count);
-    cpu::parallel_for(static_cast<Index>(quantiles.size()),
-                      [&](Index k) { quantiles[k] = laws[k].quantiles(scores); });
+    parallel_for(static_cast<Index>(quantiles.size()),
+                 [&](Index k) { quantiles[k] = laws[k].quantiles(scores); });
     return laws_to_r(laws, quantiles);
   });
 }

@@ -11,7 +11,6 @@
 
 using namespace gpugp;
 using namespace gpugp::glue;
-using vecchia::Numbers;
 
 namespace {
 

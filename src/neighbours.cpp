@@ -1,13 +1,14 @@
+#include "spatial/neighbours.h"
+
 #include <algorithm>
 
 #include "glue.h"
-#include "gp/vecchia.h"
 #include "point_list.h"
 
 using namespace gpugp;
 using namespace gpugp::glue;
 
-cpu::PointList glue::list_in(const Rcpp::List& space) {
+spatial::PointList glue::list_in(const Rcpp::List& space) {
   const Rcpp::NumericMatrix points = space["points"];
   const Rcpp::NumericVector caps = space["caps"];
   const auto is_finite = [](double value) { return std::isfinite(value); };
@@ -16,26 +17,25 @@ cpu::PointList glue::list_in(const Rcpp::List& space) {
   require(caps.size() == points.nrow() &&
               std::all_of(caps.begin(), caps.end(), [](double cap) { return cap > 0; }),
           "each axis must have a positive cap");
-  vecchia::PointList list{points.begin(), points.nrow(), points.ncol()};
+  spatial::PointList list{points.begin(), points.nrow(), points.ncol()};
   if (std::any_of(caps.begin(), caps.end(), is_finite)) list.caps.assign(caps.begin(), caps.end());
-  list.is_tolerant = Rcpp::as<bool>(space["is_tolerant"]);
   return list;
 }
 
 // [[Rcpp::export(rng = false)]]
 SEXP native_order_in(Rcpp::List space) {
-  return guarded([&] { return vecchia::coarse_to_fine_order(list_in(space)); });
+  return guarded([&] { return spatial::coarse_to_fine_order(list_in(space)); });
 }
 
 // [[Rcpp::export(rng = false)]]
 SEXP native_nearest_in(Rcpp::List space, int first, bool among_first, int neighbours) {
   return guarded([&] {
-    const vecchia::PointList points = list_in(space);
+    const spatial::PointList points = list_in(space);
     require(first >= 0 && first <= points.count && neighbours >= 0,
             "neighbours must be among the points");
     Rcpp::IntegerMatrix members =
         Rcpp::no_init(neighbours + 1, static_cast<int>(points.count) - first);
-    vecchia::find_neighbours(points, first, among_first, members.nrow(), members.begin());
+    spatial::find_neighbours(points, first, among_first, members.nrow(), members.begin());
     return members;
   });
 }

@@ -12,7 +12,7 @@ using namespace gpugp::glue;
 
 namespace {
 
-std::shared_ptr<vecchia::Likelihood> likelihood_of(SEXP owner) {
+std::shared_ptr<vecchia::Likelihood> approximation_of(SEXP owner) {
   auto likelihood = owned_by<vecchia::Likelihood>(owner);
   if (!likelihood) throw BadArgument("the model's neighbours are no longer on the device.");
   return likelihood;
@@ -44,7 +44,7 @@ Neighbourhoods glue::sets_of(const Rcpp::NumericMatrix& records, int inputs,
 SEXP native_shuffled_order(int count) {
   return guarded([&] {
     require(count >= 0, "a count must not be negative");
-    return vecchia::shuffled_order(count);
+    return spatial::shuffled_order(count);
   });
 }
 
@@ -60,7 +60,7 @@ SEXP native_vecchia(Rcpp::NumericMatrix records, int inputs, Rcpp::IntegerMatrix
 // [[Rcpp::export(rng = false)]]
 SEXP native_vecchia_variances(SEXP model, Rcpp::NumericVector variances) {
   return guarded([&] {
-    const auto likelihood = likelihood_of(model);
+    const auto likelihood = approximation_of(model);
     require(variances.size() == likelihood->sets().points(), "each point must have a variance");
     likelihood->replace_variances(variances.begin());
     return R_NilValue;
@@ -72,7 +72,7 @@ SEXP native_vecchia_variances(SEXP model, Rcpp::NumericVector variances) {
 SEXP native_vecchia_sums(SEXP model, SEXP covariance, double noise_variance,
                          Rcpp::NumericVector mixing, bool diagonal = false) {
   return guarded([&] {
-    const auto likelihood = likelihood_of(model);
+    const auto likelihood = approximation_of(model);
     const Neighbourhoods& sets = likelihood->sets();
     const Covariance described = covariance_of(covariance, sets.inputs);
     if (mixing.size() == 0) return likelihood->sums().value(described, noise_variance);
@@ -86,7 +86,7 @@ SEXP native_vecchia_sums(SEXP model, SEXP covariance, double noise_variance,
 // [[Rcpp::export(rng = false)]]
 SEXP native_apply_precision(SEXP model, SEXP covariance, double noise_variance) {
   return guarded([&] {
-    const auto likelihood = likelihood_of(model);
+    const auto likelihood = approximation_of(model);
     return likelihood->apply_precision(covariance_of(covariance, likelihood->sets().inputs),
                                        noise_variance);
   });
@@ -96,7 +96,7 @@ SEXP native_apply_precision(SEXP model, SEXP covariance, double noise_variance) 
 // [[Rcpp::export(rng = false)]]
 SEXP native_vecchia_regressions(SEXP model, SEXP covariance, double noise_variance) {
   return guarded([&] {
-    const auto likelihood = likelihood_of(model);
+    const auto likelihood = approximation_of(model);
     return likelihood->sums().regressions(covariance_of(covariance, likelihood->sets().inputs),
                                           noise_variance);
   });
@@ -106,7 +106,7 @@ SEXP native_vecchia_regressions(SEXP model, SEXP covariance, double noise_varian
 SEXP native_vecchia_adjoint(SEXP model, SEXP covariance, double noise_variance,
                             Rcpp::NumericVector bars) {
   return guarded([&] {
-    const auto likelihood = likelihood_of(model);
+    const auto likelihood = approximation_of(model);
     const Neighbourhoods& sets = likelihood->sets();
     require(bars.size() == sets.count() * sets.size, "`bars` must have a cell for each member");
     VecchiaSums& sums = likelihood->sums();

@@ -9,8 +9,6 @@
 namespace gpugp {
 namespace {
 
-using Kind = Node::Kind;
-
 constexpr Index kDownloadCells = Index{1} << 24;
 
 bool is_pending(const Node& x) { return x.kind != Kind::Stored && x.kind != Kind::Constant; }

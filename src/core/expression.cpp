@@ -9,8 +9,6 @@
 namespace gpugp {
 namespace {
 
-using Kind = Node::Kind;
-
 bool is_zero_in(const Node& x, View other_half) {
   return x.view == other_half || x.view == View::Diagonal;
 }
@@ -54,7 +52,7 @@ View view_of(Function function, const std::vector<Expr>& inputs) {
   return any_symmetric ? View::Symmetric : View::Full;
 }
 
-View transposed(View view) {
+View mirrored_view(View view) {
   if (view == View::Lower) return View::Upper;
   return view == View::Upper ? View::Lower : view;
 }
@@ -88,7 +86,7 @@ Expr read(const Block& block) {
     const Packing packing = block.storage()->packing;
     if (packing != Packing::Full)
       node->view = packing == Packing::Lower ? View::Lower : View::Upper;
-    if (block.is_transposed()) node->view = transposed(node->view);
+    if (block.is_transposed()) node->view = mirrored_view(node->view);
     if (block.is_mirrored()) node->view = View::Symmetric;
   }
   return node;
@@ -140,7 +138,7 @@ Expr remap(const Expr& x, Index rows, Index cols, const IndexMap& row_map,
   node->row_map = row_map;
   node->col_map = col_map;
   node->known_finite = x->known_finite;
-  if (node->is_transposition()) node->view = transposed(x->view);
+  if (node->is_transposition()) node->view = mirrored_view(x->view);
   if (rows == cols && follows(row_map, IndexMap::rows(row_map.offset)) &&
       follows(col_map, IndexMap::cols(row_map.offset))) {
     node->view = x->view;

@@ -53,6 +53,8 @@ struct Node {
   IndexMap row_map, col_map;
 };
 
+using Kind = Node::Kind;
+
 Expr read(const Block& block);
 Expr constant(Backend& backend, Index rows, Index cols, double value);
 Expr constant_like(const Expr& like, double value);

@@ -8,8 +8,6 @@
 namespace gpugp {
 namespace {
 
-using Kind = Node::Kind;
-
 class Lowering {
  public:
   explicit Lowering(const Budget& budget) : budget_(budget) {}

@@ -1,4 +1,5 @@
-// Brings the headers that are shared with the kernels into C++ (inst/kernels/real.cl is the twin).
+// Brings the headers that are shared with the kernels into C++ (inst/kernels/core/real.cl is the
+// twin).
 #ifndef GPUGP_CORE_REAL_H
 #define GPUGP_CORE_REAL_H
 
@@ -31,12 +32,12 @@ To same_bits(From from) {
 
 // Each of these builds on those before it.
 // clang-format off
-#include "special_functions.h"
-#include "distributions.h"
-#include "cell_functions.h"
-#include "reductions.h"
-#include "covariance_formulas.h"
-#include "covariance_terms.h"
+#include "kernels/core/special_functions.h"
+#include "kernels/core/distributions.h"
+#include "kernels/core/cell_functions.h"
+#include "kernels/core/reductions.h"
+#include "kernels/gp/covariance_formulas.h"
+#include "kernels/gp/covariance_terms.h"
 // clang-format on
 
 #undef FUNCTION

@@ -12,6 +12,7 @@
 namespace gpugp {
 
 using Indices = std::vector<std::int32_t>;
+using Numbers = std::vector<double>;
 
 // Doubles on a device, row after row. They never change. The default stands for none.
 struct Rows {

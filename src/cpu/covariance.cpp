@@ -1,6 +1,6 @@
 #include "core/host.h"
+#include "core/in_order.h"
 #include "cpu/covariance_chunk.h"
-#include "cpu/in_order.h"
 
 namespace gpugp::cpu {
 namespace {
@@ -9,7 +9,7 @@ constexpr double kFlopsPerTask = 2e7;
 // A task that has sums for every row spreads their cost over this many columns.
 constexpr Index kColumnsByRow = 64;
 
-using Vector = Eigen::Map<Eigen::ArrayXd>;
+using MappedArray = Eigen::Map<Eigen::ArrayXd>;
 using Run = CovarianceChunk::Run;
 
 // Cuts a matrix into tasks of whole columns, and those into runs of rows inside its band.
@@ -48,7 +48,7 @@ Cells cells_of(Eigen::ArrayXXd& array) { return {array.data(), array.rows()}; }
 
 void add_to(const Block& target, const Eigen::ArrayXXd& part) {
   for (Index col = 0; col < part.cols(); ++col) {
-    Vector(&Cells(target)(0, col), part.rows()) += part.col(col);
+    MappedArray(&Cells(target)(0, col), part.rows()) += part.col(col);
   }
 }
 
@@ -61,7 +61,7 @@ void CpuBackend::covariance(const Block& target, const CovarianceBlock& block,
   parallel_for(runs.tasks(), [&](Index task) {
     CovarianceChunk chunk(block.covariance, Cells(block.x), Cells(block.x2));
     runs.for_each(task, [&](Range rows, Index col) {
-      Vector result(&to(rows.first, col), rows.size());
+      MappedArray result(&to(rows.first, col), rows.size());
       result = Run(chunk.evaluate(rows, col), rows.size());
       if (!by_input) return;
       result = 0;
@@ -95,10 +95,11 @@ void CpuBackend::covariance_adjoint(const CovarianceTotals& totals, const Covari
     Part part{zeros_like(totals.sums), zeros_like(totals.by_x), zeros_like(totals.by_x2)};
     Eigen::ArrayXd buffer(CovarianceChunk::kMostRows);
     runs.for_each(task, [&](Range rows, Index col) {
-      Vector weight(buffer.data(), rows.size());
-      weight = Vector(&bar(rows.first, col), rows.size());
+      MappedArray weight(buffer.data(), rows.size());
+      weight = MappedArray(&bar(rows.first, col), rows.size());
       for (Index k = 0; k < weights.v.cols(); ++k) {
-        weight += Vector(&Cells(weights.v)(rows.first, k), rows.size()) * Cells(weights.v2)(col, k);
+        weight +=
+            MappedArray(&Cells(weights.v)(rows.first, k), rows.size()) * Cells(weights.v2)(col, k);
       }
       if (is_half && rows.first + shift == col) part.sums(CovarianceSums::kTrace) += weight[0] /= 2;
       chunk.evaluate(rows, col);
@@ -136,7 +137,7 @@ void CpuBackend::covariance_tangents(const Block& target, const Covariance& cova
   };
   in_order(runs.tasks(), 2 * Index{host::threads()}, sum_task,
            [&](const Eigen::ArrayXXd& part) { add_to(target, part); });
-  Vector(&Cells(target)(0, CovarianceSums::kTrace), size) += Run(v, size);
+  MappedArray(&Cells(target)(0, CovarianceSums::kTrace), size) += Run(v, size);
 }
 
 }  // namespace gpugp::cpu

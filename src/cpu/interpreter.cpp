@@ -1,8 +1,8 @@
 // Runs a Program over chunks of cells that fit in cache, one instruction at a time.
 #include <vector>
 
+#include "core/parallel.h"
 #include "cpu/cpu_backend.h"
-#include "cpu/parallel.h"
 
 namespace gpugp::cpu {
 namespace {

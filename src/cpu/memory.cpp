@@ -3,8 +3,8 @@
 #include <cstdlib>
 
 #include "core/host.h"
+#include "core/parallel.h"
 #include "cpu/cpu_backend.h"
-#include "cpu/parallel.h"
 
 namespace gpugp::cpu {
 namespace {

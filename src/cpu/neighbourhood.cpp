@@ -3,20 +3,20 @@
 namespace gpugp::cpu {
 namespace {
 
-constexpr double kFlopsPerTask = 5e7;
+constexpr double kSetFlopsPerTask = 5e7;
 
 using Vector = Eigen::Map<Eigen::VectorXd>;
 
 template <class Body>
-void for_each_run(Index count, Body body) {
+void for_each_chunk(Index count, Body body) {
   for (Index first = 0; first < count; first += CovarianceChunk::kMostRows) {
     body(Range{first, std::min(count, first + CovarianceChunk::kMostRows)});
   }
 }
 
 // The covariances between the first `count` points and point `other`.
-void fill(CovarianceChunk& chunk, Index count, Index other, double* to) {
-  for_each_run(count, [&](Range rows) {
+void fill_covariances(CovarianceChunk& chunk, Index count, Index other, double* to) {
+  for_each_chunk(count, [&](Range rows) {
     std::copy_n(chunk.evaluate(rows, other), rows.size(), to + rows.first);
   });
 }
@@ -24,7 +24,7 @@ void fill(CovarianceChunk& chunk, Index count, Index other, double* to) {
 }  // namespace
 
 Index sets_per_task(const Neighbourhoods& sets, const Covariance& covariance) {
-  return 1 + static_cast<Index>(kFlopsPerTask / sets.flops(covariance));
+  return 1 + static_cast<Index>(kSetFlopsPerTask / sets.flops(covariance));
 }
 
 std::vector<Range> kriging_tasks(const Neighbourhoods& sets, const Covariance& covariance) {
@@ -73,7 +73,7 @@ void Neighbourhood::load(Index set) {
   }
   if (is_same) return;
   for (Index col = 0; col < neighbours_; ++col) {
-    fill(chunk_, col + 1, col, &factor_(0, col));
+    fill_covariances(chunk_, col + 1, col, &factor_(0, col));
     factor_(col, col) += own_variance(col);
   }
   // Row by row, so that the dot products of a row do not wait for each other.
@@ -109,7 +109,7 @@ void Neighbourhood::solve(Eigen::VectorXd& x) const {
 
 double Neighbourhood::regress(CovarianceChunk& target, Eigen::VectorXd& weights) const {
   weights.resize(neighbours_ + 1);
-  fill(target, neighbours_ + 1, neighbours_, weights.data());
+  fill_covariances(target, neighbours_ + 1, neighbours_, weights.data());
   forward(weights.data());
   const double explained = weights.head(neighbours_).squaredNorm();
   backward(weights.data());
@@ -131,7 +131,7 @@ void Neighbourhood::add_adjoint(const Eigen::VectorXd& u, const Eigen::VectorXd&
   if (covariance_.loadings) by_member_.setZero(neighbours_ + 1, covariance_.entry_count());
   const Cells by_member(by_member_.data(), by_member_.rows());
   for (Index col = 0; col <= neighbours_; ++col) {
-    for_each_run(col + 1, [&](Range rows) {
+    for_each_chunk(col + 1, [&](Range rows) {
       Vector(weights, rows.size()) =
           z[col] * u.segment(rows.first, rows.size()) + u[col] * z.segment(rows.first, rows.size());
       if (rows.end == col + 1) weights[rows.size() - 1] = u[col] * z[col];

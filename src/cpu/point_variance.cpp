@@ -1,7 +1,7 @@
 #include "cpu/point_variance.h"
 
+#include "core/parallel.h"
 #include "cpu/covariance_chunk.h"
-#include "cpu/parallel.h"
 
 namespace gpugp::cpu {
 

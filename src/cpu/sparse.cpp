@@ -3,13 +3,13 @@
 #include <Eigen/Core>
 #include <cstring>
 
+#include "core/in_order.h"
 #include "cpu/cpu_backend.h"
-#include "cpu/in_order.h"
 
 namespace gpugp::cpu {
 namespace {
 
-constexpr Index kWorkPerTask = 1 << 19, kTasksAtOnce = 1024, kCacheLine = 8;
+constexpr Index kWorkPerTask = 1 << 19, kRunsAtOnce = 1024, kCacheLine = 8;
 
 const std::int32_t* indices_in(const Pool::Buffer& buffer) {
   return static_cast<const std::int32_t*>(buffer.get());
@@ -140,7 +140,7 @@ class HostAlgebra final : public SparseAlgebra {
       return sums;
     };
     std::vector<double> total(x.width);
-    in_order(ceil_divide(x.count, each), kTasksAtOnce, sum_task, [&](const auto& sums) {
+    in_order(ceil_divide(x.count, each), kRunsAtOnce, sum_task, [&](const auto& sums) {
       for (Index col = 0; col < x.width; ++col) total[col] += sums[col];
     });
     return total;

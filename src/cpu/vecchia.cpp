@@ -1,5 +1,5 @@
 #include "core/error.h"
-#include "cpu/in_order.h"
+#include "core/in_order.h"
 #include "cpu/neighbourhood.h"
 
 namespace gpugp::cpu {

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "core/host.h"
-#include "cpu/parallel.h"
+#include "core/parallel.h"
 
 namespace gpugp::family {
 namespace {
@@ -74,7 +74,7 @@ void for_each_batch(const Bundles& bundles, const std::vector<std::int32_t>& cho
   const auto run = [&](Index batch) { work(ends[batch], ends[batch + 1]); };
   if (in_threads) {
     const Index each = std::clamp<Index>(batches / kBatchesInTask, 1, kBatchesInTask);
-    return cpu::parallel_for(ceil_divide(batches, each), [&](Index task) {
+    return parallel_for(ceil_divide(batches, each), [&](Index task) {
       for (Index batch = task * each; batch < std::min((task + 1) * each, batches); ++batch)
         run(batch);
     });

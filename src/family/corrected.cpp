@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "cpu/parallel.h"
+#include "core/parallel.h"
 
 namespace gpugp::family {
 namespace {
@@ -197,7 +197,7 @@ std::vector<Law> corrected_laws(const Bundles& bundles, const BundleNormals& nor
                                 const Predictors& predictors, Integrand integrand) {
   const Ratios ratios(bundles, normals, predictors, integrand.growth);
   std::vector<Law> laws(predictors.count);
-  cpu::parallel_for(ceil_divide(predictors.count, kPredictorsInTask), [&](Index task) {
+  parallel_for(ceil_divide(predictors.count, kPredictorsInTask), [&](Index task) {
     const Index end = std::min((task + 1) * kPredictorsInTask, predictors.count);
     for (Index own = task * kPredictorsInTask; own < end; ++own) {
       laws[own] = corrected_law(ratios, predictors, own, predictors.starts[own + 1], integrand);

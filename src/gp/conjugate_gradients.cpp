@@ -10,8 +10,6 @@
 namespace gpugp::vecchia {
 namespace {
 
-using Numbers = std::vector<double>;
-
 Numbers dots(SparseAlgebra& algebra, const Unknowns& x, const Unknowns& y) {
   Numbers sums = algebra.column_dots(x.process, y.process);
   if (x.effects.count > 0) {

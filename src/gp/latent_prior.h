@@ -11,8 +11,6 @@
 
 namespace gpugp::vecchia {
 
-using Numbers = std::vector<double>;
-
 // f(i) for each i.
 template <class Function>
 Numbers tabulate(Index count, Function function) {

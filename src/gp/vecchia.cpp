@@ -17,11 +17,11 @@ void Likelihood::replace_variances(const double* variances) {
 
 std::vector<double> Likelihood::apply_precision(const Covariance& covariance,
                                                 double noise_variance) const {
-  return cpu::apply_precision(*sums_, covariance, noise_variance);
+  return vecchia::apply_precision(*sums_, covariance, noise_variance);
 }
 
 void Likelihood::draw_in_turn(const Covariance& covariance, double* normals, Index draws) const {
-  cpu::draw_in_turn(*sums_, covariance, normals, draws);
+  vecchia::draw_in_turn(*sums_, covariance, normals, draws);
 }
 
 }  // namespace gpugp::vecchia

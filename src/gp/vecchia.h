@@ -1,20 +1,13 @@
-// Vecchia's approximation: ordering points, finding neighbours, and what follows from them.
+// Vecchia's approximation: what follows from the points' sets of neighbours.
 // Matrices are column-major, and core/vecchia.h has the mathematics.
 #ifndef GPUGP_GP_VECCHIA_H
 #define GPUGP_GP_VECCHIA_H
 
 #include "core/backend.h"
 #include "core/vecchia.h"
-#include "cpu/local_kriging.h"
-#include "cpu/neighbours.h"
+#include "gp/local_kriging.h"
 
 namespace gpugp::vecchia {
-
-// These run on the host, whichever device is in use.
-using cpu::coarse_to_fine_order;
-using cpu::find_neighbours;
-using cpu::PointList;
-using cpu::shuffled_order;
 
 // The device's share of a likelihood, as gpugp::Likelihood is for the exact method.
 class Likelihood {
@@ -32,7 +25,7 @@ class Likelihood {
   // For each point, inverse(K) times the data, and then the diagonal of inverse(K).
   std::vector<double> apply_precision(const Covariance& covariance, double noise_variance) const;
 
-  // As cpu::draw_in_turn().
+  // As vecchia::draw_in_turn().
   void draw_in_turn(const Covariance& covariance, double* normals, Index draws) const;
 
  private:

@@ -31,7 +31,7 @@ Tridiagonal reduce_to_bands(SpectralSteps& steps, const Block& a) {
   return {{cells.begin(), cells.begin() + size}, {cells.begin() + size, cells.end()}};
 }
 
-Spectrum on_device(const Expr& a, bool with_vectors) {
+Spectrum spectrum_on_device(const Expr& a, bool with_vectors) {
   Backend& backend = *a->backend;
   const auto steps = backend.spectral_steps();
   const double unit = unit_of(a);
@@ -44,7 +44,7 @@ Spectrum on_device(const Expr& a, bool with_vectors) {
   return {values, read(rows.t())};
 }
 
-Spectrum by_lapack(const Expr& a, bool with_vectors) {
+Spectrum spectrum_by_lapack(const Expr& a, bool with_vectors) {
   std::vector<double> cells = download(a);
   const std::vector<double> values = cpu::symmetric_eigenvalues(cells, a->rows, with_vectors);
   return {values, with_vectors ? upload(*a->backend, cells.data(), a->rows, a->rows) : nullptr};
@@ -57,8 +57,8 @@ bool is_for_lapack(const Expr& a) {
 }
 
 Spectrum symmetric_eigen(const Expr& a, bool with_vectors) {
-  const Spectrum found =
-      (is_for_lapack(a) ? by_lapack : on_device)(with_view(a, View::Lower), with_vectors);
+  const Spectrum found = (is_for_lapack(a) ? spectrum_by_lapack : spectrum_on_device)(
+      with_view(a, View::Lower), with_vectors);
   std::vector<Index> order = rising_order(found.values);
   std::reverse(order.begin(), order.end());
   Spectrum sorted;

@@ -88,7 +88,7 @@ Expr orthonormal(const Expr& x) {
   return qr.q().columns(x->cols) * across(x, signs);
 }
 
-Svd on_device(const Expr& a, bool with_left, bool with_vectors) {
+Svd svd_on_device(const Expr& a, bool with_left, bool with_vectors) {
   const Polar polar = polar_factor(a);
   const Expr p = read(polar.factor), h = multiply(transpose(p), a);
   auto [values, right] = symmetric_eigen(0.5 * (h + transpose(h)), with_vectors);
@@ -98,7 +98,7 @@ Svd on_device(const Expr& a, bool with_left, bool with_vectors) {
   return {values, polar.is_orthogonal ? left : orthonormal(left), right};
 }
 
-Svd by_lapack(const Expr& a, bool with_vectors) {
+Svd svd_by_lapack(const Expr& a, bool with_vectors) {
   const cpu::SingularParts parts = cpu::singular_parts(download(a), a->rows, with_vectors);
   if (!with_vectors) return {parts.values, nullptr, nullptr};
   const Expr left = upload(*a->backend, parts.left.data(), a->rows, a->rows);
@@ -128,8 +128,8 @@ Svd singular_decomposition(const Expr& a, Index left_columns, Index right_column
   const Householder qr = a->rows > a->cols ? householder_qr(scaled) : Householder{};
   const Expr square = qr.compact ? qr.r() : read(copy_of(scaled, Packing::Full));
   const bool with_vectors = left_columns > 0 || right_columns > 0;
-  Svd svd = is_for_lapack(square) ? by_lapack(square, with_vectors)
-                                  : on_device(square, left_columns > 0, with_vectors);
+  Svd svd = is_for_lapack(square) ? svd_by_lapack(square, with_vectors)
+                                  : svd_on_device(square, left_columns > 0, with_vectors);
   for (double& value : svd.values) value *= unit;
   svd.right = padded(svd.right, a->cols, right_columns);
   svd.left = padded(svd.left, a->rows, left_columns);

@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "core/evaluate.h"
+#include "core/parallel.h"
 #include "core/spectral_steps.h"
 #include "cpu/decompositions.h"
-#include "cpu/parallel.h"
 #include "linalg/scaling.h"
 
 namespace gpugp {
@@ -118,7 +118,7 @@ Conquest::Conquest(Backend& backend, Tridiagonal matrix)
     for (const Index row : {cut - 1, cut}) diagonal[row] -= std::abs(below[cut - 1]);
   }
   leaves_.resize(ceil_divide(size, unit));
-  cpu::parallel_for(ceil_divide(size, unit), [&](Index leaf) {
+  parallel_for(ceil_divide(size, unit), [&](Index leaf) {
     const Index first = leaf * unit;
     leaves_[leaf] = cpu::tridiagonal_eigenvectors(&matrix_.diagonal[first], &matrix_.below[first],
                                                   std::min(unit, size - first));

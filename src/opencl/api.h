@@ -16,6 +16,13 @@ namespace gpugp::opencl {
 // Throws OutOfMemory or DeviceError unless the status is success. `doing` completes "while ...".
 void check(cl_int status, const char* doing);
 
+// A number that a driver will not give is 0. getInfo() would leave it unset.
+template <cl_device_info kName>
+auto device_number(const cl::Device& device) {
+  decltype(device.getInfo<kName>()) number{};
+  return device.getInfo(kName, &number) == CL_SUCCESS ? number : decltype(number){};
+}
+
 // Drivers hang or crash in a child that was forked after they were first used.
 bool is_forked();
 void require_own_process();

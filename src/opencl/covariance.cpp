@@ -35,8 +35,8 @@ class Plan {
   Launch launch(const char* kernel, const char* file, const std::string& defines = "") const {
     return {backend_,
             kernel,
-            {"special_functions.h", "covariance_formulas.h", "covariance_terms.h",
-             "covariance_table.cl", "covariance_patch.cl", file},
+            {"core/special_functions.h", "gp/covariance_formulas.h", "gp/covariance_terms.h",
+             "gp/covariance_table.cl", "gp/covariance_patch.cl", file},
             defines + define("CELLS", cells_) + covariance_source(covariance_)};
   }
 
@@ -86,7 +86,7 @@ class Plan {
   void add_runs(const Block& target, const Block& partial) const {
     const Index side = backend_.limits().side;
     const double read = cells(partial.rows(), partial.cols());
-    Launch launch(backend_, "add_runs", {"add_runs.cl"});
+    Launch launch(backend_, "add_runs", {"gp/add_runs.cl"});
     launch << cl_long{target.rows()} << static_cast<cl_int>(partial.cols() / target.cols())
            << target << partial;
     launch.run(ceil_divide(target.rows(), side) * target.cols(),
@@ -120,7 +120,7 @@ void OpenClBackend::covariance(const Block& target, const CovarianceBlock& block
   plan.for_each_part(target, Index{1} << 30, [&](const Part& part) {
     const Block x = part.down(block.x);
     Launch launch =
-        plan.launch("covariance", "covariance.cl", define("BY_INPUT", by_input ? 1 : 0));
+        plan.launch("covariance", "gp/covariance.cl", define("BY_INPUT", by_input ? 1 : 0));
     launch.checked_by(trials::covariance(block, by_input));
     launch << cl_long{part.rows} << cl_long{part.cols} << cl_int{!diagonal.is_empty()}
            << static_cast<cl_int>(by_input.value_or(0)) << as_buffer(table) << part.of(target) << x
@@ -142,7 +142,7 @@ void OpenClBackend::covariance_adjoint(const CovarianceTotals& totals, const Cov
   plan.for_each_part(weights.bar, most_cells, [&](const Part& part) {
     const Block partial = allocate(sums.rows(), plan.groups(part), Packing::Full);
     const Block x = part.down(block.x), x2 = part.across(block.x2);
-    Launch launch = plan.launch("covariance_adjoint", "covariance_adjoint.cl",
+    Launch launch = plan.launch("covariance_adjoint", "gp/covariance_adjoint.cl",
                                 define("BY_POINTS", by_points ? 1 : 0));
     launch.checked_by(trials::covariance_adjoint(block, by_points));
     launch << cl_long{part.rows} << cl_long{part.cols} << static_cast<cl_int>(rank)
@@ -166,7 +166,7 @@ void OpenClBackend::covariance_tangents(const Block& target, const Covariance& c
   const Index most_cells =
       std::min(plan.most_cells_by_point(target.cols()), 8 * block_size() * x.rows());
   plan.for_each_part(x.rows(), x.rows(), 0, most_cells, [&](const Part& part) {
-    Launch launch = plan.launch("covariance_tangents", "covariance_tangents.cl");
+    Launch launch = plan.launch("covariance_tangents", "gp/covariance_tangents.cl");
     launch.checked_by(trials::covariance_tangents(covariance, x.cols()));
     launch << cl_long{part.rows} << cl_long{part.cols} << as_buffer(table) << part.down(x)
            << part.across(x) << part.down(vector) << part.across(vector);

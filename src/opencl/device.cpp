@@ -37,6 +37,7 @@ Device::Device(const cl::Device& device, DeviceInfo& info, std::string id)
     : device_(device),
       info_(info),
       id_(std::move(id)),
+      buffer_bytes_(largest_buffer(device)),
       pool_(make_pool()),
       aside_pool_(make_pool()) {
   cl_int status = CL_SUCCESS;
@@ -46,7 +47,7 @@ Device::Device(const cl::Device& device, DeviceInfo& info, std::string id)
 }
 
 Pool Device::make_pool() {
-  const bool is_host_memory = device_.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() != CL_FALSE;
+  const bool is_host_memory = device_number<CL_DEVICE_HOST_UNIFIED_MEMORY>(device_) != CL_FALSE;
   const double memory =
       is_host_memory ? std::min(info_.memory, host::physical_memory()) : info_.memory;
   return {std::floor(kUsableShare * memory), is_host_memory,
@@ -66,6 +67,11 @@ const cl::CommandQueue& Device::queue() const {
 }
 
 Pool::Buffer Device::allocate(size_t bytes) {
+  if (static_cast<Index>(bytes) > buffer_bytes_) {
+    throw OutOfMemory(static_cast<double>(bytes), static_cast<double>(buffer_bytes_),
+                      "The device's driver allows no more in one piece. Work on fewer rows, or "
+                      "call gpu_use(\"cpu\").");
+  }
   // Buffers that the pool has just released stay allocated until their queued work is done.
   if (bytes > (size_t{1} << 26)) wait();
   require_own_process();

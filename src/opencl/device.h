@@ -103,6 +103,7 @@ class Device {
   cl::Device device_;
   DeviceInfo& info_;
   std::string id_;
+  Index buffer_bytes_;
   cl::Context context_;
   cl::CommandQueue queue_;
   Pool pool_, aside_pool_;
@@ -121,6 +122,9 @@ inline const cl::Buffer& as_buffer(const Pool::Buffer& buffer) {
 
 // Throws, and says why, if the device cannot be used or has been found to give wrong answers.
 void require_usable(const DeviceInfo& info, const std::string& id);
+
+// The most that one buffer may hold.
+Index largest_buffer(const cl::Device& device);
 
 // NVIDIA's compute capability as 10 major + minor, or 0.
 int compute_capability(const cl::Device& device);

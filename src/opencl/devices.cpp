@@ -34,21 +34,22 @@ std::string problem_with(const cl::Device& device) {
        {device.getInfo<CL_DEVICE_VERSION>(), platform.getInfo<CL_PLATFORM_VERSION>()}) {
     if (is_too_old(version)) return "it has " + version + ", and gpugp needs 1.2";
   }
-  if (device.getInfo<CL_DEVICE_AVAILABLE>() == CL_FALSE) return "its driver says it is unavailable";
-  if (device.getInfo<CL_DEVICE_COMPILER_AVAILABLE>() == CL_FALSE) return "it has no compiler";
+  if (device_number<CL_DEVICE_AVAILABLE>(device) == CL_FALSE)
+    return "its driver says it is unavailable";
+  if (device_number<CL_DEVICE_COMPILER_AVAILABLE>(device) == CL_FALSE) return "it has no compiler";
   const std::string language = device.getInfo<CL_DEVICE_OPENCL_C_VERSION>();
   return is_too_old(language) ? "it has " + language + ", and gpugp needs 1.2" : "";
 }
 
 DeviceInfo describe(const cl::Device& device) {
-  const cl_device_type type = device.getInfo<CL_DEVICE_TYPE>();
+  const cl_device_type type = device_number<CL_DEVICE_TYPE>(device);
   return {device.getInfo<CL_DEVICE_NAME>(),
           (type & CL_DEVICE_TYPE_GPU) != 0   ? "gpu"
           : (type & CL_DEVICE_TYPE_CPU) != 0 ? "cpu"
                                              : "accelerator",
           device.getInfo<CL_DEVICE_VERSION>() + ", driver " + device.getInfo<CL_DRIVER_VERSION>(),
-          static_cast<double>(device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>()),
-          device.getInfo<CL_DEVICE_DOUBLE_FP_CONFIG>() != 0,
+          static_cast<double>(device_number<CL_DEVICE_GLOBAL_MEM_SIZE>(device)),
+          device_number<CL_DEVICE_DOUBLE_FP_CONFIG>(device) != 0,
           problem_with(device)};
 }
 

@@ -69,8 +69,8 @@ Block run_program(OpenClBackend& backend, const Program& program, const Block* t
                ceil_divide(groups, std::max<Index>(1, static_cast<Index>(launches))));
   for (Index first = 0; first < groups; first += at_once) {
     Launch launch(backend, "evaluate",
-                  {"special_functions.h", "distributions.h", "cell_functions.h", "reductions.h",
-                   "evaluate.cl"},
+                  {"core/special_functions.h", "core/distributions.h", "core/cell_functions.h",
+                   "core/reductions.h", "core/evaluate.cl"},
                   expression_source(program, fold));
     launch << Domain{program.rows,
                      program.cols,
@@ -102,7 +102,7 @@ Block OpenClBackend::evaluate(const Program& program, const Block* target, const
 
 void OpenClBackend::scatter(const Block& target, const Block& cells) {
   const Index items = Index{limits().side} * limits().side;
-  (Launch(*this, "scatter", {"scatter.cl"}) << cl_long{cells.rows()} << target << cells)
+  (Launch(*this, "scatter", {"core/scatter.cl"}) << cl_long{cells.rows()} << target << cells)
       .run(ceil_divide(cells.rows(), items), {"scatter"});
 }
 

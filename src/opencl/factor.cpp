@@ -16,7 +16,7 @@ void OpenClBackend::solve_block(const Block& x, const Block& t, Triangle part) {
   // Thin strips finish soonest while each has a compute unit to itself.
   const bool few = limits().is_gpu && x.rows() <= limits().side * limits().compute_units;
   const Index strip = Index{few ? 1 : 2} * limits().side;
-  Launch launch(*this, "solve_tile", {"solve_tile.cl"}, define("STRIP", strip));
+  Launch launch(*this, "solve_tile", {"linalg/solve_tile.cl"}, define("STRIP", strip));
   launch.checked_by(trials::solve(block_size()));
   launch << Solve{x.rows(),
                   static_cast<cl_int>(t.rows()),
@@ -30,7 +30,7 @@ void OpenClBackend::solve_block(const Block& x, const Block& t, Triangle part) {
 }
 
 void OpenClBackend::factor_block(const Block& a) {
-  (Launch(*this, "factor_tile", {"factor_tile.cl"}) << static_cast<cl_int>(a.rows()) << a)
+  (Launch(*this, "factor_tile", {"linalg/factor_tile.cl"}) << static_cast<cl_int>(a.rows()) << a)
       .checked_by(trials::factor(block_size()))
       .run(1, {"factor tile", cells(a.rows(), a.rows() * a.rows()) / 3});
 }
@@ -45,7 +45,7 @@ Block OpenClBackend::upper_twin(const Block& lower) {
 void OpenClBackend::move(const Block& to, const Block& from) {
   const Index tile = block_size();
   const Index tiles = ceil_divide(from.rows(), tile) * ceil_divide(from.cols(), tile);
-  Launch launch(*this, "move_tiles", {"move_tiles.cl"});
+  Launch launch(*this, "move_tiles", {"core/move_tiles.cl"});
   launch.checked_by(trials::inverse(tile));
   launch << cl_long{from.rows()} << to << from;
   launch.run(tiles * tile / limits().side,

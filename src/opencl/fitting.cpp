@@ -52,7 +52,7 @@ void OpenClBackend::measure_arithmetic() {
   for (cl_int rounds = 1; seconds < kEnoughSeconds && rounds < 1 << 24; rounds *= 2) {
     flops = 2 * cells(groups * limits_.side * limits_.side, kChains * rounds);
     seconds = time_work(*this, kEnoughSeconds, [&] {
-      Launch launch(*this, "arithmetic", {"arithmetic.cl"}, define("CHAINS", kChains));
+      Launch launch(*this, "arithmetic", {"core/arithmetic.cl"}, define("CHAINS", kChains));
       (launch << rounds << Real{0.5} << as_buffer(unused)).run(groups, {"arithmetic"});
     });
   }

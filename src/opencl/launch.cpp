@@ -37,7 +37,7 @@ Kernel& Launch::build(size_t parts) {
       define("SIDE", limits.side) + define("TILE_SHIFT", limits.tile_shift) + generated_;
   const auto source = [&] {
     std::string text = define("IS_GPU", limits.is_gpu ? 1 : 0) + head +
-                       host::kernel_file("real.cl") + host::kernel_file("tiles.cl");
+                       host::kernel_file("core/real.cl") + host::kernel_file("core/tiles.cl");
     for (const char* file : files_) text += host::kernel_file(file);
     return text;
   };

@@ -35,16 +35,20 @@ int compute_capability(const cl::Device& device) {
   return static_cast<int>(10 * major + minor);
 }
 
+Index largest_buffer(const cl::Device& device) {
+  return std::max(kSmallestBuffer,
+                  capped(device_number<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(device), "GPUGP_MAX_BUFFER"));
+}
+
 Limits::Limits(const cl::Device& device, bool small_kernels)
-    : buffer_bytes(std::max(kSmallestBuffer, capped(device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(),
-                                                    "GPUGP_MAX_BUFFER"))),
-      compute_units(device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>()),
-      is_gpu((device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) == 0) {
-  const Index items = capped(std::min(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>(),
+    : buffer_bytes(largest_buffer(device)),
+      compute_units(device_number<CL_DEVICE_MAX_COMPUTE_UNITS>(device)),
+      is_gpu((device_number<CL_DEVICE_TYPE>(device) & CL_DEVICE_TYPE_CPU) == 0) {
+  const Index items = capped(std::min(device_number<CL_DEVICE_MAX_WORK_GROUP_SIZE>(device),
                                       device.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>().front()),
                              "GPUGP_MAX_WORK_GROUP");
   const Index kibibytes =
-      capped(device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>(), "GPUGP_MAX_LOCAL_MEMORY") / 1024;
+      capped(device_number<CL_DEVICE_LOCAL_MEM_SIZE>(device), "GPUGP_MAX_LOCAL_MEMORY") / 1024;
   if (items < 64 || kibibytes < 8) {
     throw DeviceError("the device needs work-groups of 64 items and 8 KiB of local memory.");
   }
@@ -53,7 +57,7 @@ Limits::Limits(const cl::Device& device, bool small_kernels)
   tile_shift = roomy ? 7 : 6;
 
   // With 8 x 8 sums an item, AMD's compiler runs out of registers and spills. 4 x 4 fit.
-  product_block = (device.getInfo<CL_DEVICE_VENDOR_ID>() == kAmd ? 4 : 8) * side;
+  product_block = (device_number<CL_DEVICE_VENDOR_ID>(device) == kAmd ? 4 : 8) * side;
 
   const int actual = compute_capability(device);
   const Index allowed = capped(actual, "GPUGP_MAX_COMPUTE_CAPABILITY");

@@ -31,7 +31,7 @@ struct Panel {
 };
 
 // Rows of a triangle that are not there, or are not solved in full, save a third of a cube.
-double flops_of(const Block& x) {
+double panel_flops(const Block& x) {
   if (x.is_empty()) return 0;
   const auto size = static_cast<double>(x.cols());
   const double missing = x.is_dense() ? 0 : 2 * size / 3;
@@ -45,8 +45,8 @@ void launch_panel(OpenClBackend& backend, const Panel& panel) {
   const Index down = ceil_divide(x.rows(), tile) + upper_tiles;
   const Index lag = upper.is_empty() ? 0 : kUpperLag;
   const bool streams = backend.streams_tiles();
-  std::vector<const char*> files{"matrix_units.cl", "solve_panel.cl"};
-  if (streams) files.insert(files.begin() + 1, "matrix_stream.cl");
+  std::vector<const char*> files{"linalg/product/matrix_units.cl", "linalg/solve_panel.cl"};
+  if (streams) files.insert(files.begin() + 1, "linalg/product/matrix_stream.cl");
   const Pool::Buffer counts = take_filled(backend, (1 + down) * Index{sizeof(cl_int)}, 0);
 
   Launch launch(backend, "solve_panel", files,
@@ -62,7 +62,7 @@ void launch_panel(OpenClBackend& backend, const Panel& panel) {
                            static_cast<cl_int>(lag)}
          << as_buffer(counts) << x << (factors ? x : lower) << (upper.is_empty() ? x : upper);
   launch.run(down * (ceil_divide(x.cols(), tile) + lag),
-             {factors ? "factor panel" : "solve panel", flops_of(x) + flops_of(upper)});
+             {factors ? "factor panel" : "solve panel", panel_flops(x) + panel_flops(upper)});
 }
 
 // The factor of min(i, j), counted from 1, is all ones.

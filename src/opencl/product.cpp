@@ -23,14 +23,16 @@ void launch_product(OpenClBackend& backend, const TileProduct& product, int matr
   const bool spills =
       matrix_rows == 0 && !backend.is_single() && tile > backend.limits().product_block;
   const Index block = piece == Piece::Quarter || spills ? tile / 2 : tile;
-  std::vector<const char*> files{"product.cl", "product_portable.cl"};
+  std::vector<const char*> files{"linalg/product/product.cl", "linalg/product/product_portable.cl"};
   std::string defines = define("BLOCK", block) + define("MATRIX_ROWS", matrix_rows);
   if (matrix_rows > 0) {
-    files = {"product.cl", "matrix_units.cl", "product_matrix_units.cl"};
+    files = {"linalg/product/product.cl", "linalg/product/matrix_units.cl",
+             "linalg/product/product_matrix_units.cl"};
     defines += define("WARP_ROWS", block / 2) + define("WARP_COLS", 32);
   }
   if (piece == Piece::StreamedTile) {
-    files = {"product.cl", "matrix_units.cl", "matrix_stream.cl", "product_stream.cl"};
+    files = {"linalg/product/product.cl", "linalg/product/matrix_units.cl",
+             "linalg/product/matrix_stream.cl", "linalg/product/product_stream.cl"};
     defines += define("STREAMS", 1);
   }
   Launch launch(backend, "product", files, defines);

@@ -15,7 +15,8 @@ void OpenClBackend::reflect_columns(const Block& panel, const Block& leads) {
     launch.checked_by(trials::reflections(block_size()));
     launch << cl_long{rows} << static_cast<cl_int>(cols) << panel << leads << as_buffer(sums);
   };
-  run_stages(*this, {"reflect_column", {"group_sum.cl", "reflect_column.cl"}, add_arguments},
+  run_stages(*this,
+             {"reflect_column", {"core/group_sum.cl", "linalg/reflect_column.cl"}, add_arguments},
              1 + std::min(rows - 1, cols), groups,
              {"reflect column", 2 * cells(rows, cols), cells(rows, cols * real_bytes())});
 }

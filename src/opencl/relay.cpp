@@ -28,7 +28,7 @@ void run_stages(OpenClBackend& backend, const StagedKernel& kernel, Index stages
   const Index together = relays ? stages : 1;
   const Pool::Buffer counts =
       relays ? take_filled(backend, (stages + 1) * kBytesPerCount, 0) : backend.take_reals(1);
-  std::vector<const char*> files{"relay.cl"};
+  std::vector<const char*> files{"core/relay.cl"};
   files.insert(files.end(), kernel.files.begin(), kernel.files.end());
   for (Index stage = 0; stage < stages; stage += together) {
     Launch launch(backend, kernel.name, files, define("RELAYS", relays ? 1 : 0));

@@ -1,4 +1,4 @@
-// The host's side of inst/kernels/relay.cl.
+// The host's side of inst/kernels/core/relay.cl.
 #ifndef GPUGP_OPENCL_RELAY_H
 #define GPUGP_OPENCL_RELAY_H
 

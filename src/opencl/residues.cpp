@@ -1,5 +1,5 @@
 // Products from 8-bit residues: how one is cut to fit a workspace, and the launches for each part.
-// inst/kernels/residues.cl draws the layout.
+// inst/kernels/linalg/product/residues.cl draws the layout.
 #include <algorithm>
 #include <cmath>
 
@@ -11,7 +11,7 @@ namespace gpugp::opencl {
 namespace {
 
 constexpr double kMostWorkspaceBytes = 384 << 20;
-constexpr Index kMostDepth = 4096;
+constexpr Index kMostResidueDepth = 4096;
 
 // A cell is declined if the product of its rows' norms is over 2^4 times the sum of its terms'
 // sizes. Rows are scaled to a norm of about 2^54.
@@ -71,7 +71,8 @@ double available_bytes(Pool& pool, double wanted) {
 // Only the depth affects the result, so free memory and measured speed decide only the rest.
 Cuts choose_cuts(OpenClBackend& backend, const Product& product, double wanted, double available) {
   const Index tile = backend.block_size();
-  const double deepest = std::min<double>(kMostDepth, 0.8 * std::sqrt(wanted / kBytesPerCell));
+  const double deepest =
+      std::min<double>(kMostResidueDepth, 0.8 * std::sqrt(wanted / kBytesPerCell));
   const Index depth = even_part(product.depth(), deepest, tile);
 
   const double room = available / kBytesPerCell, deep = static_cast<double>(depth);
@@ -118,7 +119,7 @@ class Workspace {
     convert(product.a, product.shape.a, places_.a_scales, places_.a);
     multiply_planes(product, load);
 
-    Launch combine = launch("combine_residues", "residue_combine.cl");
+    Launch combine = launch("combine_residues", "linalg/product/residue_combine.cl");
     combine << product.arguments() << places_ << Real{product.shape.alpha} << as_buffer(buffer_)
             << product.c;
     combine.run(product.tile_count() * groups_per_tile(),
@@ -138,7 +139,7 @@ class Workspace {
   Launch launch(const char* kernel, const char* file, const std::string& defines = "") const {
     return {backend_,
             kernel,
-            {"product.cl", "residues.cl", file},
+            {"linalg/product/product.cl", "linalg/product/residues.cl", file},
             defines + define("BLOCK", tile()) + residue_constants()};
   }
 
@@ -148,18 +149,21 @@ class Workspace {
                           band.first,   band.last,    places_.checks, magnitude_shift_};
     const Index down = ceil_divide(block.rows(), tile());
     const double size = cells(block.rows(), block.cols());
-    (launch("measure_rows", "residue_scales.cl") << operand << as_buffer(buffer_) << block)
+    (launch("measure_rows", "linalg/product/residue_scales.cl")
+     << operand << as_buffer(buffer_) << block)
         .run(down * tile() / backend_.limits().side, {"8-bit, scales", 0, 8 * size});
-    (launch("to_residues", "residue_convert.cl") << operand << as_buffer(buffer_) << block)
+    (launch("to_residues", "linalg/product/residue_convert.cl")
+     << operand << as_buffer(buffer_) << block)
         .run(down * ceil_divide(block.cols(), tile()) * groups_per_tile(),
              {"8-bit, from doubles", 0, static_cast<double>(8 + planes()) * size});
   }
 
   void multiply_planes(const TileProduct& product, const Load& load) {
     const bool on_units = capability_ > 0;
-    Launch planes_of_c = launch(
-        "multiply_residues", on_units ? "residue_product_units.cl" : "residue_product_portable.cl",
-        define("CAPABILITY", capability_));
+    Launch planes_of_c = launch("multiply_residues",
+                                on_units ? "linalg/product/residue_product_units.cl"
+                                         : "linalg/product/residue_product_portable.cl",
+                                define("CAPABILITY", capability_));
     planes_of_c << product.arguments() << places_ << as_buffer(buffer_) << product.c;
     const Index pairs =
         ceil_divide(product.c.rows(), tile()) * ceil_divide(product.c.cols(), 2 * tile());

@@ -14,8 +14,8 @@ constexpr Index kLanes = 32;
 constexpr Index kNarrowSteps = 4;
 constexpr Index kMostLevelsAtOnce = 20000;
 
-// Mirrors inst/kernels/sparse_product.cl.
-struct Job {
+// Mirrors inst/kernels/core/sparse_product.cl.
+struct SparseJob {
   cl_int rows, width, per_row, across, split, has;
   cl_int first_slot, steps, slots;
 };
@@ -80,7 +80,7 @@ class DeviceAlgebra final : public SparseAlgebra {
 
   Rows product(const Sparse& matrix, const Rows& x, const Finish& finish) override {
     Rows result = take(matrix.rows, x.width);
-    Job job = job_for(matrix, x.width, finish);
+    SparseJob job = job_for(matrix, x.width, finish);
     job.split = narrow(power_of_two_from(matrix.entries / std::max<Index>(1, 4 * matrix.rows),
                                          kLanes / job.across));
     const Index per_group = items_ / (Index{job.across} * job.split);
@@ -97,7 +97,7 @@ class DeviceAlgebra final : public SparseAlgebra {
     const bool waits = backend_.limits().can_wait;
     const Index width = finish.own.width, slots = levels.ends.back();
     Rows result = take(matrix.rows, width, waits);
-    Job job = job_for(matrix, width, finish);
+    SparseJob job = job_for(matrix, width, finish);
     job.has |= kSweeps | (is_upper ? kBackwards : 0);
     job.split = narrow(kLanes / job.across);
     job.slots = narrow(slots);
@@ -127,7 +127,7 @@ class DeviceAlgebra final : public SparseAlgebra {
   Rows plus(const Rows& x, const std::vector<double>& times, const Rows& y) override {
     Rows result = take(x.count, x.width);
     const Rows factors = upload(times);
-    Launch launch = launch_of("rows_plus", "sparse_rows.cl");
+    Launch launch = launch_of("rows_plus", "core/sparse_rows.cl");
     launch << cl_long{x.size()} << narrow(x.width) << as_buffer(x.cells) << as_buffer(factors.cells)
            << as_buffer(y.cells) << as_buffer(result.cells);
     launch.run(ceil_divide(x.size(), items_), {"sparse steps", 0, 24 * cells(x.count, x.width)});
@@ -138,7 +138,7 @@ class DeviceAlgebra final : public SparseAlgebra {
     const Index across = power_of_two_from(x.width, kLanes);
     const Index shares = std::clamp<Index>(ceil_divide(x.count * across, 8 * items_), 1, 512);
     const Rows partial = take(shares, x.width);
-    Launch launch = launch_of("column_dots", "sparse_rows.cl");
+    Launch launch = launch_of("column_dots", "core/sparse_rows.cl");
     launch << narrow(x.count) << narrow(x.width) << narrow(across) << narrow(shares)
            << as_buffer(x.cells) << as_buffer(y.cells) << as_buffer(partial.cells);
     launch.run(shares * ceil_divide(x.width, across),
@@ -152,7 +152,7 @@ class DeviceAlgebra final : public SparseAlgebra {
   Rows sampled_product(const Sparse& matrix, const Rows& left, const Rows& right,
                        const Rows& before, const Rows& absent) override {
     Rows result = take(matrix.entries, 1);
-    Launch launch = launch_of("sampled_product", "sparse_rows.cl");
+    Launch launch = launch_of("sampled_product", "core/sparse_rows.cl");
     launch << cl_long{matrix.entries} << narrow(matrix.per_row) << narrow(left.width)
            << cl_int{before.cells ? 1 : 0} << cl_int{absent.cells ? 1 : 0};
     for (const Pool::Buffer& buffer :
@@ -198,7 +198,7 @@ class DeviceAlgebra final : public SparseAlgebra {
     return static_cast<Index>(std::clamp(OpenClBackend::kSecondsPerLaunch / each, 1.0, 1e9));
   }
 
-  static Job job_for(const Sparse& matrix, Index width, const Finish& finish) {
+  static SparseJob job_for(const Sparse& matrix, Index width, const Finish& finish) {
     cl_int has = 0, bit = 1;
     for (const bool flag : {bool(matrix.starts), bool(matrix.values), bool(finish.scale.cells),
                             bool(finish.own.cells), bool(finish.own_scale.cells),
@@ -210,10 +210,10 @@ class DeviceAlgebra final : public SparseAlgebra {
     return {rows, narrow(width), narrow(matrix.per_row), across, 1, has, 0, 1, rows};
   }
 
-  void run(const Job& job, const Operands& operands, bool waits, Index slots) {
+  void run(const SparseJob& job, const Operands& operands, bool waits, Index slots) {
     const auto& [matrix, order, x, finish, result] = operands;
     Launch launch =
-        launch_of("sparse_product", "sparse_product.cl", define("WAITS", waits ? 1 : 0));
+        launch_of("sparse_product", "core/sparse_product.cl", define("WAITS", waits ? 1 : 0));
     launch << job;
     for (const Pool::Buffer& buffer :
          {order, matrix.starts, matrix.columns, matrix.values, finish.scale.cells, finish.own.cells,

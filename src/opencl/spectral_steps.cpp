@@ -26,7 +26,8 @@ class DeviceSteps final : public SpectralSteps {
     // Items may read x one tile past its padding, and then do not use what they read.
     for (Index c = -1; c < std::min(tile, size - 1); ++c) {
       const auto start = [&](const char* kernel) {
-        Launch launch(backend_, kernel, {"group_sum.cl", "both_ways.cl", "tridiagonal.cl"});
+        Launch launch(backend_, kernel,
+                      {"core/group_sum.cl", "linalg/both_ways.cl", "linalg/tridiagonal.cl"});
         launch << Column{static_cast<cl_int>(size), static_cast<cl_int>(tiles),
                          static_cast<cl_int>(c), 0}
                << a << panel;
@@ -57,7 +58,7 @@ class DeviceSteps final : public SpectralSteps {
                                               backend_.flops_per_second() / flops_each);
     for (Index first = 0; first < count; first += most) {
       const Index groups = std::min(most, count - first);
-      Launch launch(backend_, "secular_root", {"group_sum.cl", "secular.cl"});
+      Launch launch(backend_, "secular_root", {"core/group_sum.cl", "linalg/secular.cl"});
       launch << static_cast<cl_int>(count) << static_cast<cl_int>(first) << Real{reach} << poles
              << weights << roots;
       launch.run(groups, {"secular roots", flops_each * static_cast<double>(groups)});
@@ -66,7 +67,7 @@ class DeviceSteps final : public SpectralSteps {
   }
 
   void rotate_columns(const Block& x, const Block& rotations) override {
-    Launch launch(backend_, "rotate_columns", {"group_sum.cl", "secular.cl"});
+    Launch launch(backend_, "rotate_columns", {"core/group_sum.cl", "linalg/secular.cl"});
     launch << static_cast<cl_int>(x.rows()) << static_cast<cl_int>(rotations.cols()) << x
            << rotations;
     const double pairs = cells(x.rows(), rotations.cols());

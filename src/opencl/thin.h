@@ -1,4 +1,4 @@
-// The host's side of inst/kernels/thin.cl.
+// The host's side of inst/kernels/linalg/thin.cl.
 #ifndef GPUGP_OPENCL_THIN_H
 #define GPUGP_OPENCL_THIN_H
 

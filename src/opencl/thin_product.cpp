@@ -28,7 +28,7 @@ struct Terms {
   Index count;
 };
 
-Work work_of(const OpenClBackend& backend, const Block& a, Index columns) {
+Work thin_work(const OpenClBackend& backend, const Block& a, Index columns) {
   const double read = cells(a.rows(), a.cols()) * (a.is_dense() ? 1 : 0.5);
   return {"thin product", 2 * read * static_cast<double>(columns),
           read * static_cast<double>(backend.real_bytes())};
@@ -43,7 +43,7 @@ Terms by_pieces(OpenClBackend& backend, const Block& a, const Block& b) {
   const Index count = a.is_mirrored() ? 2 * runs : runs;
   Terms terms{backend.take_reals(count * padded * b.cols()), count};
   const auto add = [&](const Block& half, Band band, Index first_part) {
-    Launch launch(backend, "thin_product", {"thin.cl", "thin_product.cl"},
+    Launch launch(backend, "thin_product", {"linalg/thin.cl", "linalg/thin_product.cl"},
                   define("COLUMNS", columns));
     launch.checked_by(trials::thin_product(backend.block_size(), columns, columns > 1));
     launch << ThinProduct{a.rows(),
@@ -58,7 +58,7 @@ Terms by_pieces(OpenClBackend& backend, const Block& a, const Block& b) {
                           b.is_transposed(),
                           a.is_mirrored() && first_part == 0}
            << half << b << as_buffer(terms.cells);
-    launch.run(down * runs, work_of(backend, half, columns));
+    launch.run(down * runs, thin_work(backend, half, columns));
   };
   // Outside the block, a band's limits need not fall on a piece.
   const Block stored = a.mirrored(false);
@@ -76,10 +76,11 @@ Terms by_symmetry(OpenClBackend& backend, const Block& a, const Block& b) {
   const bool is_contiguous = !b.is_transposed() && tiled(b).width == 1;
   const Block x = is_contiguous ? b : copy_of(read(b), Packing::Full);
   Terms terms{backend.take_reals(tiles * tiles * tile), tiles};
-  Launch launch(backend, "symmetric_product", {"both_ways.cl", "symmetric_product.cl"});
+  Launch launch(backend, "symmetric_product",
+                {"linalg/both_ways.cl", "linalg/symmetric_product.cl"});
   launch.checked_by(trials::thin_product(tile, 1, true));
   launch << static_cast<cl_int>(tiles) << a << x << as_buffer(terms.cells);
-  launch.run(tiles * (tiles + 1) / 2, work_of(backend, a.mirrored(false), 2));
+  launch.run(tiles * (tiles + 1) / 2, thin_work(backend, a.mirrored(false), 2));
   return terms;
 }
 
@@ -87,7 +88,7 @@ void add_terms(OpenClBackend& backend, const Product& product, const Terms& term
   const Block& c = product.c;
   const Index tile = backend.block_size(), side = backend.limits().side;
   const Index padded = round_up(c.rows(), tile);
-  Launch launch(backend, "add_parts", {"add_parts.cl"});
+  Launch launch(backend, "add_parts", {"linalg/add_parts.cl"});
   launch << Parts{c.rows(),          c.cols(),           padded, static_cast<cl_int>(terms.count),
                   c.is_transposed(), product.accumulate, 0}
          << Real{product.alpha} << c << as_buffer(terms.cells);
@@ -99,7 +100,7 @@ void add_terms(OpenClBackend& backend, const Product& product, const Terms& term
 void multiply_upright(OpenClBackend& backend, const Product& product) {
   const Block &a = product.a, &b = product.b;
   const Index tile = backend.block_size();
-  const Work work = work_of(backend, a, thin_columns(backend, b.cols()));
+  const Work work = thin_work(backend, a, thin_columns(backend, b.cols()));
   const bool too_long = backend.seconds_for(work) > OpenClBackend::kSecondsPerLaunch;
   const bool too_tall =
       8 * a.rows() * b.cols() * backend.real_bytes() > backend.limits().buffer_bytes;

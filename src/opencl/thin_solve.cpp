@@ -33,7 +33,8 @@ bool OpenClBackend::solve_thin(const Block& x, const Block& t, Triangle part) {
   const Index steps = ceil_divide(size, thin_step(*this)), groups = limits().can_wait ? steps : 1;
   const Pool::Buffer mailbox =
       take_filled(*this, (steps * thin_step(*this) * columns + 1) * real_bytes(), -1);
-  Launch launch(*this, "thin_solve", {"thin.cl", "thin_solve.cl"}, define("COLUMNS", columns));
+  Launch launch(*this, "thin_solve", {"linalg/thin.cl", "linalg/thin_solve.cl"},
+                define("COLUMNS", columns));
   launch.checked_by(trials::thin_solve(block_size(), columns));
   launch << ThinSolve{size,
                       static_cast<cl_int>(x.rows()),

@@ -1,4 +1,4 @@
-// The host's side of the layout that inst/kernels/tiles.cl draws.
+// The host's side of the layout that inst/kernels/core/tiles.cl draws.
 #ifndef GPUGP_OPENCL_TILED_STORAGE_H
 #define GPUGP_OPENCL_TILED_STORAGE_H
 

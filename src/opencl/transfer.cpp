@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "cpu/parallel.h"
+#include "core/parallel.h"
 #include "opencl/launch.h"
 
 namespace gpugp::opencl {
@@ -88,7 +88,7 @@ bool write_tiles(OpenClBackend& backend, const Block& whole, const double* from)
   for_each_batch(tiled(whole), kStagingBytes / sizeof(Cell), [&](const Batch& batch) {
     const auto staging =
         std::static_pointer_cast<Cell>(backend.staging(batch.cells * sizeof(Cell)));
-    cpu::parallel_for(static_cast<Index>(batch.tasks.size()), [&](Index task) {
+    parallel_for(static_cast<Index>(batch.tasks.size()), [&](Index task) {
       const Run& run = batch.tasks[task];
       Cell *const first = staging.get() + run.first_cell, *filled = first;
       for_each_segment(whole, run, [&](Index staged, Index own, Index count) {
@@ -114,7 +114,7 @@ void read_tiles(OpenClBackend& backend, const Block& whole, double* to) {
                                                      batch.first_cell * sizeof(Cell),
                                                      batch.cells * sizeof(Cell), staging.get()),
           "reading a result");
-    cpu::parallel_for(static_cast<Index>(batch.tasks.size()), [&](Index task) {
+    parallel_for(static_cast<Index>(batch.tasks.size()), [&](Index task) {
       const Run& run = batch.tasks[task];
       for_each_segment(whole, run, [&](Index staged, Index own, Index count) {
         const Cell* first = staging.get() + run.first_cell + staged;
@@ -155,7 +155,7 @@ bool OpenClBackend::upload(const Block& target, const double* from) {
 
 void OpenClBackend::download(const Block& source, double* to) {
   const Index count = source.is_dense() ? 0 : source.rows() * source.cols();
-  cpu::parallel_for(ceil_divide(count, kTaskCells), [&](Index task) {
+  parallel_for(ceil_divide(count, kTaskCells), [&](Index task) {
     std::fill(to + task * kTaskCells, to + std::min(count, (task + 1) * kTaskCells), 0.0);
   });
   (is_single() ? read_tiles<float> : read_tiles<double>)(*this, source, to);

@@ -36,7 +36,7 @@ Block matrix(Backend& backend, Index rows, Index cols, unsigned seed,
 }
 
 // Well conditioned as a factor, and as half of a symmetric matrix.
-Block lower(Backend& backend, Index size) {
+Block lower_triangle(Backend& backend, Index size) {
   return matrix(backend, size, size, 1, Packing::Lower, 1, std::sqrt(static_cast<double>(size)));
 }
 
@@ -91,7 +91,7 @@ struct TallCase {
 
 Trial factor(Index tile) {
   return [tile](Backend& backend) {
-    const Block a = lower(backend, tile - 1);
+    const Block a = lower_triangle(backend, tile - 1);
     backend.cholesky(a);
     std::vector<double> values = cells_of(a);
     // The likelihood's reduction.
@@ -103,7 +103,7 @@ Trial factor(Index tile) {
 
 Trial solve(Index tile) {
   return [tile](Backend& backend) {
-    const Block t = lower(backend, tile - 1),
+    const Block t = lower_triangle(backend, tile - 1),
                 x = matrix(backend, 67, tile - 1, 2, Packing::Full, 16);
     backend.solve_right(x, t.t(), Triangle::Upper);
     backend.solve_right(x, t, Triangle::Lower);
@@ -122,13 +122,13 @@ Trial product(Index tile) {
 
 Trial inverse(Index tile) {
   return [tile](Backend& backend) {
-    return divided(cells_of(backend.invert_transposed(lower(backend, tile + 35))), 0.01);
+    return divided(cells_of(backend.invert_transposed(lower_triangle(backend, tile + 35))), 0.01);
   };
 }
 
 Trial thin_solve(Index tile, Index columns) {
   return [tile, columns](Backend& backend) {
-    const Block t = lower(backend, tile + 9),
+    const Block t = lower_triangle(backend, tile + 9),
                 x = matrix(backend, columns, tile + 9, 2, Packing::Full, 16);
     backend.solve_right(x, t.t(), Triangle::Upper);
     backend.solve_right(x, t, Triangle::Lower);
@@ -138,7 +138,7 @@ Trial thin_solve(Index tile, Index columns) {
 
 Trial thin_product(Index tile, Index columns, bool is_symmetric) {
   return [=](Backend& backend) {
-    const Block a = lower(backend, tile + 9).mirrored(is_symmetric);
+    const Block a = lower_triangle(backend, tile + 9).mirrored(is_symmetric);
     const Block b = matrix(backend, tile + 9, columns, 2),
                 c = matrix(backend, tile + 9, columns, 3);
     for (const Block& left : {a, a.t()}) {

@@ -7,13 +7,13 @@
 #include "opencl/covariance_source.h"
 #include "opencl/launch.h"
 #include "opencl/trials.h"
+#include "opencl/vecchia_layout.h"
 
 namespace gpugp::opencl {
 namespace {
 
 using Job = trials::VecchiaJob;
 
-constexpr Index kGroupsPerUnit = 32;
 // In single precision a team adds up one batch, so its run of sets is kept short.
 constexpr Index kSetsPerTeam = 64;
 // More teams share out a batch more evenly, but the host must read the sums of each.
@@ -25,82 +25,6 @@ std::string form_of(const Covariance& covariance) {
   firsts.push_back(covariance.entry_count());
   return define_by_leaf("FIRST_ENTRY", firsts) + covariance_source(covariance);
 }
-
-// The leaves and entries that read loadings, and each entry's place among them.
-struct Loaded {
-  explicit Loaded(const Covariance& covariance) {
-    for (const auto& leaf : covariance.leaves) leaves += leaf.family == formulas::kLevels ? 1 : 0;
-    for (const Covariance::Entry& entry : covariance.entries) {
-      place.push_back(entries);
-      entries += entry.loadings != nullptr ? 1 : 0;
-    }
-  }
-
-  Index leaves = 0, entries = 0;
-  std::vector<Index> place;
-};
-
-// How vecchia.cl is laid out for a job.
-struct Shape {
-  Shape(const OpenClBackend& backend, const Neighbourhoods& sets, const Covariance& covariance,
-        Job job)
-      : job(job),
-        size(sets.size),
-        inputs(sets.inputs),
-        columns(job == Job::Value || job == Job::Gradient ? sets.columns : 0),
-        extra(job == Job::Adjoint ? 1 : columns) {
-    const Limits& limits = backend.limits();
-    const bool is_nvidia = limits.capability > 0;
-    // The least local memory that Limits allows for each kind of device, less the driver's share.
-    const Index kibibytes = is_nvidia ? 47 : limits.side == Limits::kSmallSide ? 7 : 31;
-    const Index local_reals = kibibytes * 1024 / backend.real_bytes();
-    // Half of the rows are finished half way, so a small set wants an item for every two.
-    items = size <= 16 ? 8 : size <= 32 ? 16 : size <= 64 ? 32 : 64;
-    if (is_nvidia && size > 64) items = size <= 96 ? 96 : 128;
-    // Around the default of 30 neighbours, more and larger groups are faster on an H100.
-    const Index least_group = items == 16 ? 64 : 32;
-    groups_per_unit = items == 16 ? 2 * kGroupsPerUnit : kGroupsPerUnit;
-    for (;; items *= 2) {
-      teams = ceil_divide(least_group, items);
-      lay_out(covariance);
-      in_local = teams * work <= local_reals;
-      if (in_local || teams == 1) break;
-    }
-    is_unrolled = is_nvidia && in_local && size <= 32;
-    if (!in_local) {
-      panel = 8;  // halves the reads, which now cost more than the arithmetic
-      lay_out(covariance);
-    }
-  }
-
-  std::string source() const {
-    return define("JOB", static_cast<Index>(job)) + define("SIZE", size) +
-           define("INPUTS", inputs) + define("COLUMNS", columns) + define("EXTRA", extra) +
-           define("ITEMS", items) + define("TEAMS", teams) + define("PANEL", panel) +
-           define("SUMS", sums) + define("LOADED", loaded) + define("WORK", work) +
-           define("IN_LOCAL", in_local ? 1 : 0) + define("IS_UNROLLED", is_unrolled ? 1 : 0);
-  }
-
-  Job job;
-  Index size, inputs, columns, extra;
-  Index items = 0, teams = 0, panel = 4, groups_per_unit = 0, sums = 0, loaded = 0, work = 0;
-  bool in_local = false, is_unrolled = false;
-
- private:
-  void lay_out(const Covariance& covariance) {
-    const Index half = size * (size + 1) / 2;
-    sums = 1 + columns * columns;
-    work = half + size * (extra + inputs + 1) + panel * panel + 2;
-    if (job == Job::Gradient || job == Job::Adjoint) {
-      const Loaded by_level(covariance);
-      loaded = by_level.entries;
-      sums = CovarianceSums::count(covariance);
-      work = std::max(work + size + columns + by_level.leaves * half, items * sums);
-    }
-    // Teams read the same place at once, which must not be in the same bank.
-    if (teams > 1) work = round_up(work - 8, 16) + 8;
-  }
-};
 
 // The device keeps the records, and then the members, if each takes under half of the free memory.
 // What it does not keep is sent with every batch.
@@ -164,7 +88,7 @@ class DeviceSums final : public VecchiaSums {
     std::vector<double> result(sets_.count() * cols), found;
     for_each_batch([&](const Batch& batch) {
       launch(pass, batch, rows, 0);
-      Launch smooth(backend_, "vecchia_smooth", {"vecchia_smooth.cl"});
+      Launch smooth(backend_, "vecchia_smooth", {"gp/vecchia_smooth.cl"});
       smooth.checked_by(trials::vecchia(covariance, sets_, Job::Krige));
       smooth << static_cast<cl_int>(batch.count) << static_cast<cl_int>(sets_.size)
              << static_cast<cl_int>(sets_.inputs) << static_cast<cl_int>(sets_.columns)
@@ -197,7 +121,7 @@ class DeviceSums final : public VecchiaSums {
     const Covariance& covariance;
     double noise_variance;
     Pool::Buffer table, given;
-    Shape shape;
+    VecchiaLayout layout;
     Index groups = 0;
     std::string source = {};
     Pool::Buffer scratch = {}, by_member = {}, diagonal = {};
@@ -212,12 +136,12 @@ class DeviceSums final : public VecchiaSums {
                     static_cast<Index>((use.limit - use.in_use) / parts));
   }
 
-  Index least_teams() const { return kGroupsPerUnit * backend_.limits().compute_units; }
+  Index least_teams() const { return kVecchiaGroupsPerUnit * backend_.limits().compute_units; }
 
   Index batch_size(const Covariance& covariance) const {
     const double in_time =
         OpenClBackend::kSecondsPerLaunch * backend_.flops_per_second() / sets_.flops(covariance);
-    const Index reals = (records_ ? 1 : 2 * sets_.width()) + 2 * Loaded(covariance).entries;
+    const Index reals = (records_ ? 1 : 2 * sets_.width()) + 2 * LoadedEntries(covariance).entries;
     const Index bytes = (reals * sets_.size + sets_.columns + 1) * backend_.real_bytes();
     return std::max<Index>(1, std::min({kSetsPerTeam * least_teams(), affordable(4) / bytes,
                                         static_cast<Index>(in_time)}));
@@ -275,7 +199,7 @@ class DeviceSums final : public VecchiaSums {
   // An absent member's derivatives are zero, so any record will do for it.
   void add_by_loadings(const Covariance& covariance, const std::vector<double>& cells, Index first,
                        Index count, double* total) const {
-    const Loaded loaded(covariance);
+    const LoadedEntries loaded(covariance);
     const std::int32_t* members = &sets_.members[first * sets_.size];
     CovarianceSums::add_by_loadings(
         covariance, count * sets_.size,
@@ -304,18 +228,18 @@ class DeviceSums final : public VecchiaSums {
     if (keeps_records_ && !records_) records_ = backend_.upload_reals(sets_.records);
     if (batch_size_ == 0) batch_size_ = batch_size(covariance);
     const Pool::Buffer table = backend_.table_for(covariance);
-    const Shape shape(backend_, sets_, covariance, job);
-    Pass pass{job, covariance, noise_variance, table, given ? given : table, shape};
-    pass.source = shape.source() + form_of(covariance);
-    const Index scratch = shape.in_local ? 0 : shape.teams * shape.work;
-    const Index group_bytes = (shape.teams * shape.sums + scratch) * backend_.real_bytes();
-    const Index useful = ceil_divide(std::min(batch_size_, sets_.count()), shape.teams);
+    const VecchiaLayout layout(backend_, sets_, covariance, job);
+    Pass pass{job, covariance, noise_variance, table, given ? given : table, layout};
+    pass.source = layout.source() + form_of(covariance);
+    const Index scratch = layout.in_local ? 0 : layout.teams * layout.work;
+    const Index group_bytes = (layout.teams * layout.sums + scratch) * backend_.real_bytes();
+    const Index useful = ceil_divide(std::min(batch_size_, sets_.count()), layout.teams);
     const Index wanted = std::clamp(
-        kBytesOfSums / (shape.teams * shape.sums * backend_.real_bytes()),
-        least_teams() / shape.teams, shape.groups_per_unit * backend_.limits().compute_units);
+        kBytesOfSums / (layout.teams * layout.sums * backend_.real_bytes()),
+        least_teams() / layout.teams, layout.groups_per_unit * backend_.limits().compute_units);
     pass.groups = std::max<Index>(1, std::min({affordable(8) / group_bytes, wanted, useful}));
     pass.scratch = backend_.take_reals(std::max<Index>(1, pass.groups * scratch));
-    pass.by_member = shape.loaded > 0 ? take_for_batch(sets_.size * shape.loaded) : pass.scratch;
+    pass.by_member = layout.loaded > 0 ? take_for_batch(sets_.size * layout.loaded) : pass.scratch;
     return pass;
   }
 
@@ -325,8 +249,8 @@ class DeviceSums final : public VecchiaSums {
                                               "Vecchia regressions", "Vecchia adjoint",
                                               "Vecchia kriging"};
     Launch launch(backend_, "vecchia",
-                  {"special_functions.h", "covariance_formulas.h", "covariance_terms.h",
-                   "covariance_table.cl", "vecchia_factor.cl", "vecchia.cl"},
+                  {"core/special_functions.h", "gp/covariance_formulas.h", "gp/covariance_terms.h",
+                   "gp/covariance_table.cl", "gp/vecchia_factor.cl", "gp/vecchia.cl"},
                   pass.source);
     launch.checked_by(trials::vecchia(pass.covariance, sets_, pass.job));
     launch << static_cast<cl_int>(batch.count) << cl_long{first * sets_.size}
@@ -335,7 +259,7 @@ class DeviceSums final : public VecchiaSums {
            << as_buffer(batch.members) << as_buffer(pass.scratch) << as_buffer(result)
            << as_buffer(pass.by_member) << cl_int{pass.diagonal != nullptr}
            << as_buffer(pass.diagonal ? pass.diagonal : pass.scratch);
-    launch.run(std::min(pass.groups, ceil_divide(batch.count, pass.shape.teams)),
+    launch.run(std::min(pass.groups, ceil_divide(batch.count, pass.layout.teams)),
                {kLabels[static_cast<int>(pass.job)],
                 static_cast<double>(batch.count) * sets_.flops(pass.covariance)});
   }
@@ -344,7 +268,7 @@ class DeviceSums final : public VecchiaSums {
                           const Pool::Buffer& given, bool diagonal = false) {
     Pass pass = prepare(job, covariance, noise_variance, given);
     if (diagonal) pass.diagonal = take_for_batch(sets_.size);
-    const Index sums = pass.shape.sums, teams = pass.groups * pass.shape.teams;
+    const Index sums = pass.layout.sums, teams = pass.groups * pass.layout.teams;
     const Pool::Buffer partial = backend_.take_reals(teams * sums);
     const Index count = sums + (job == Job::Value ? 0 : covariance.loading_count());
     std::vector<double> total(count + (diagonal ? sets_.points() : 0)), cells;
@@ -363,8 +287,8 @@ class DeviceSums final : public VecchiaSums {
         read_reals(pass.diagonal, batch.count * sets_.size, cells);
         sets_.add_by_point(batch.first, batch.count, cells.data(), &total[count]);
       }
-      if (pass.shape.loaded > 0) {
-        read_reals(pass.by_member, batch.count * sets_.size * pass.shape.loaded, cells);
+      if (pass.layout.loaded > 0) {
+        read_reals(pass.by_member, batch.count * sets_.size * pass.layout.loaded, cells);
         add_by_loadings(covariance, cells, batch.first, batch.count, total.data());
       }
     });

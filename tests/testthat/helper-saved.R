@@ -33,3 +33,16 @@ covariance_answers <- function(covariance, x) {
     adjoint = as.list(gp_cov_adjoint(covariance, x, outer(seq_len(nrow(x)), x[, 1])))
   )
 }
+
+order_key <- function(points, metric, ordering) {
+  numbers <- signif(c(sum(points * seq_along(points)), metric$weight, length(metric$step)), 8)
+  paste(ordering, toString(numbers))
+}
+
+# Vecchia's approximation takes the points in the order that it did when the fixtures were saved, so
+# that all else can be held to their answers.
+local_saved_orders <- function(frame = parent.frame()) {
+  orders <- readRDS(testthat::test_path("fixtures", "orders-format-2.rds"))
+  today <- ordered_rows
+  local_binding("ordered_rows", function(...) orders[[order_key(...)]] %||% today(...), frame)
+}

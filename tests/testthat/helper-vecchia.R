@@ -29,5 +29,5 @@ local_binding <- function(name, value, frame = parent.frame()) {
 
 # Predicts from the nearest observations alone, as the releases that saved the fixtures did.
 local_nearest_only <- function(frame = parent.frame()) {
-  local_binding("most_levels_in_cells", 0, frame)
+  local_binding("most_levels_in_parcels", 0, frame)
 }

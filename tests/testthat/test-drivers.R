@@ -99,7 +99,7 @@ test_on_devices(
       # Wide pieces would not build.
       read <- gpugp:::kernel_file
       only_narrow <- "\n#if defined(BLOCK) && BLOCK != 4 * SIDE\n#error wide\n#endif\n"
-      guarded <- function(name) paste0(read(name), if (name == "product.cl") only_narrow)
+      guarded <- function(name) paste0(read(name), if (name == "linalg/product/product.cl") only_narrow)
       assignInNamespace("kernel_file", guarded, "gpugp")
       a <- matrix(sin(1:(300 * 260)), 300)
       product <- gpu_matrix(a) %*% t(a)

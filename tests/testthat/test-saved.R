@@ -43,6 +43,7 @@ for (file in dir(test_path("fixtures"), "^all-format-")) {
   test_on_devices(paste("everything in", file, "gives what it gave"), {
     saved <- readRDS(test_path("fixtures", file))
     local_nearest_only()
+    local_saved_orders()
     on_cpu <- gpu_device() == "cpu"
     # The fixtures were made on the CPU, which has no single precision.
     chosen <- function(things) names(things)[on_cpu | !grepl("single", names(things))]
@@ -74,6 +75,7 @@ for (file in dir(test_path("fixtures"), "^all-format-")) {
 
 test_that("saved latent fits and objectives give what they gave", {
   saved <- readRDS(test_path("fixtures", "latent-format-2.rds"))
+  local_saved_orders()
   expect_same_answers(objective_answers(saved$objective), saved$answers$objective, 1e-7, "latent")
   for (name in names(saved$fits)) {
     answers <- fit_answers(saved$fits[[name]], saved$new)
@@ -84,6 +86,17 @@ test_that("saved latent fits and objectives give what they gave", {
     saved$fits$noisy$model$settings$latent <- damage
     expect_bad_argument(predict(unserialize(serialize(saved$fits$noisy, NULL))), "damaged")
   }
+})
+
+test_that("a saved objective by Vecchia's method takes today's order, as a new one does", {
+  saved <- readRDS(test_path("fixtures", "latent-format-2.rds"))
+  model <- environment(saved$objective$fn)$search$model
+  fresh <- gp_objective(
+    model$points, model$y, cov_matern32(),
+    family = poisson, method = "vecchia", approximation = "laplace"
+  )
+  expect_same_answers(objective_answers(saved$objective), objective_answers(fresh), 1e-7, "latent")
+  expect_lt(abs(objective_answers(fresh)$value - saved$answers$objective$value), 0.01)
 })
 
 test_on_devices("saved families, a user's too, give what they gave", {

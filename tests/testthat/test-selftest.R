@@ -45,9 +45,9 @@ test_on_devices(
   "a wrong kernel gets its device refused, and the self-test says so",
   {
     faults <- list(
-      covariance_adjoint = list("covariance_formulas.h", "-0.5 * decay", "-0.5000005 * decay"),
-      vecchia = list("covariance_formulas.h", "-0.5 * decay", "-0.5000005 * decay", "vecchia"),
-      product = list("product.cl", "alpha * sums", "1.000001 * alpha * sums", reports = TRUE)
+      covariance_adjoint = list("gp/covariance_formulas.h", "-0.5 * decay", "-0.5000005 * decay"),
+      vecchia = list("gp/covariance_formulas.h", "-0.5 * decay", "-0.5000005 * decay", "vecchia"),
+      product = list("linalg/product/product.cl", "alpha * sums", "1.000001 * alpha * sums", reports = TRUE)
     )
     for (kernel in names(faults)) {
       run <- c(list(with_planted_fault), faults[[kernel]], list(env = portable_product))
@@ -67,7 +67,7 @@ test_on_devices(
     repaired <- list(evaluate = "covariance_adjoint", `evaluate,covariance_adjoint` = character())
     for (unoptimised in names(repaired)) {
       seen <- in_new_process(
-        with_planted_fault, "covariance_formulas.h", "-0.5 * decay", fault,
+        with_planted_fault, "gp/covariance_formulas.h", "-0.5 * decay", fault,
         env = c(GPUGP_UNOPTIMISED = unoptimised)
       )
       expect_identical(seen$repaired, repaired[[unoptimised]])

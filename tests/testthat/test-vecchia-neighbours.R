@@ -1,7 +1,7 @@
-metric_of <- function(x, covariance, levels = NULL, ...) {
+metric_of <- function(x, covariance, levels = NULL) {
   plan <- plan_covariance(covariance, c(inputs_of(x), list(levels = levels)))
   if (!is.null(levels)) plan$levels <- levels[plan$column]
-  metric_for(x, plan, plan$parameters$value, ...)
+  metric_for(x, plan, plan$parameters$value)
 }
 
 arranged <- function(x, metric, count = 10) {
@@ -83,7 +83,7 @@ test_that("units and origins change neither the order nor the neighbours", {
     at <- function(factor, shift) {
       moved <- x * factor + shift
       covariance <- cov_matern52(1, c(0.3, 0.3, 0.9)[seq_len(ncol(x))] * factor)
-      arranged(moved, metric_of(moved, covariance, searched = k > 4))
+      arranged(moved, metric_of(moved, covariance))
     }
     for (change in list(c(1e12, 0), c(1, 1000), c(1 / 3e7, -1e-5))) {
       expect_identical(at(change[[1]], change[[2]]), at(1, 0), label = paste(k, toString(change)))

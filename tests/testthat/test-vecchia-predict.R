@@ -53,7 +53,7 @@ test_that("a wide gap is filled nearly as by the exact method", {
   expect_gt(off_exact(new, data[!hole, ], covariance, 0.01)[["se"]], 1.02)
 })
 
-test_that("cells respect factors, circles, repeated sites and unequal errors", {
+test_that("parcels respect factors, circles, repeated sites and unequal errors", {
   withr::local_seed(1)
   levelled <- function(data) transform(data, f = factor(rep_len(1:4, nrow(data))))
   data <- levelled(observed(square(800), 0.3))
@@ -168,7 +168,7 @@ test_that("summaries are kept until they are released, and are not saved", {
   fit <- fit_at(observed(square(200), 0.2), cov_matern32(1, 0.4), 0.2, neighbours = 5)
   new <- square(3)
   first <- predict(fit, new)
-  summaries <- solver_of(fit)$cells$summaries
+  summaries <- solver_of(fit)$parcels$summaries
   expect_identical(predict(unserialize(serialize(fit, NULL)), new), first)
   predict(fit, new, se.fit = TRUE)
   expect_true(native_is_held(summaries))

@@ -1,14 +1,14 @@
-#include "cpu/gaps.h"
+#include "spatial/gaps.h"
 
 #include <cmath>
 
-#include "cpu/parallel.h"
+#include "core/parallel.h"
 
-namespace gpugp::cpu {
+namespace gpugp::spatial {
 namespace {
 
-constexpr Index kPointsPerTask = 2048;
-// A patch is the smallest cell about an observation that has this many, and is this many splits
+constexpr Index kGapPointsPerTask = 2048;
+// A patch is the smallest parcel about an observation that has this many, and is this many splits
 // above that one's site, since repeated observations say nothing of the spacing.
 constexpr Index kPatchPoints = 16, kPatchSplits = 4;
 // A point is in a gap if its nearest observation is further than this share of the patch's width.
@@ -20,20 +20,21 @@ constexpr double kOffset = 0.3183098861837907;
 
 class GapFinder {
  public:
-  explicit GapFinder(const CellTree& tree)
-      : tree_(tree), unit_(std::sqrt(tree.diameter(CellTree::kRoot))) {}
+  explicit GapFinder(const ParcelTree& tree)
+      : tree_(tree), unit_(std::sqrt(tree.diameter(ParcelTree::kRoot))) {}
 
   // Adds the point to `gaps` if it is in one.
   void look_at(const double* at, std::int32_t row, Gaps& gaps) {
     at_ = at;
     // One descent finds an observation near enough for most points.
-    descend([&](Cell cell) { return tree_.nearer_half(at, cell); });
+    descend([&](Parcel parcel) { return tree_.nearer_half(at, parcel); });
     if (!is_far()) return;
-    Cell nearest = path_.back();
+    Parcel nearest = path_.back();
     double least = tree_.distance(at, nearest);
-    search(CellTree::kRoot, nearest, least);
-    descend(
-        [&](Cell cell) { return tree_.lower(cell) + !tree_.holds(tree_.lower(cell), nearest); });
+    search(ParcelTree::kRoot, nearest, least);
+    descend([&](Parcel parcel) {
+      return tree_.lower(parcel) + !tree_.holds(tree_.lower(parcel), nearest);
+    });
     if (!is_far()) return;
     gaps.rows.push_back(row);
     add_centre(gaps.centres);
@@ -42,24 +43,24 @@ class GapFinder {
  private:
   template <class Half>
   void descend(Half half) {
-    path_.assign(1, CellTree::kRoot);
+    path_.assign(1, ParcelTree::kRoot);
     while (!is_site(path_.back())) path_.push_back(half(path_.back()));
   }
 
-  bool is_site(Cell cell) const {
-    const double* low = tree_.box(cell);
+  bool is_site(Parcel parcel) const {
+    const double* low = tree_.box(parcel);
     return std::equal(low, low + tree_.axes(), low + tree_.axes());
   }
 
-  void search(Cell cell, Cell& nearest, double& least) const {
-    const double distance = tree_.distance(at_, cell);
+  void search(Parcel parcel, Parcel& nearest, double& least) const {
+    const double distance = tree_.distance(at_, parcel);
     if (!(distance < least * (1 - 1e-9))) return;
-    if (is_site(cell)) {
-      nearest = cell;
+    if (is_site(parcel)) {
+      nearest = parcel;
       least = distance;
       return;
     }
-    const Cell first = tree_.nearer_half(at_, cell);
+    const Parcel first = tree_.nearer_half(at_, parcel);
     search(first, nearest, least);
     search(first ^ 1, nearest, least);
   }
@@ -84,28 +85,28 @@ class GapFinder {
     const double most = kTile * std::sqrt(distance() / static_cast<double>(tree_.axes()));
     const double side = unit_ * std::exp2(std::floor(std::log2(most / unit_)));
     for (Index axis = 0; axis < tree_.axes(); ++axis) {
-      const double origin = tree_.box(CellTree::kRoot)[axis] + kOffset * unit_;
+      const double origin = tree_.box(ParcelTree::kRoot)[axis] + kOffset * unit_;
       const double centre = origin + side * (std::floor((at_[axis] - origin) / side) + 0.5);
       const bool moves = tree_.cap(axis) == PointList::kNoCap && std::isfinite(centre);
       centres.push_back(moves ? centre : at_[axis]);
     }
   }
 
-  const CellTree& tree_;
+  const ParcelTree& tree_;
   double unit_;
   const double* at_ = nullptr;
-  std::vector<Cell> path_;  // from the root to a site: a cell of no width
+  std::vector<Parcel> path_;  // from the root to a site: a parcel of no width
 };
 
 }  // namespace
 
-Gaps find_gaps(const CellTree& tree, const PointList& points,
+Gaps find_gaps(const ParcelTree& tree, const PointList& points,
                const std::vector<std::int32_t>& order) {
   const auto count = static_cast<Index>(order.size());
-  std::vector<Gaps> parts(ceil_divide(count, kPointsPerTask));
+  std::vector<Gaps> parts(ceil_divide(count, kGapPointsPerTask));
   parallel_for(static_cast<Index>(parts.size()), [&](Index task) {
     GapFinder finder(tree);
-    const Index first = task * kPointsPerTask, end = std::min(count, first + kPointsPerTask);
+    const Index first = task * kGapPointsPerTask, end = std::min(count, first + kGapPointsPerTask);
     const std::vector<double> own = gathered(points, &order[first], end - first);
     for (Index k = first; k < end; ++k) {
       finder.look_at(&own[(k - first) * tree.axes()], order[k], parts[task]);
@@ -119,4 +120,4 @@ Gaps find_gaps(const CellTree& tree, const PointList& points,
   return all;
 }
 
-}  // namespace gpugp::cpu
+}  // namespace gpugp::spatial

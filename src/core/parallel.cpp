@@ -1,4 +1,4 @@
-#include "cpu/parallel.h"
+#include "core/parallel.h"
 
 #include <algorithm>
 #include <atomic>
@@ -7,7 +7,7 @@
 
 #include "core/host.h"
 
-namespace gpugp::cpu {
+namespace gpugp {
 
 void parallel_for(Index count, const std::function<void(Index)>& task) {
   std::atomic<Index> next{0};
@@ -30,4 +30,4 @@ void parallel_for(Index count, const std::function<void(Index)>& task) {
   }
 }
 
-}  // namespace gpugp::cpu
+}  // namespace gpugp

@@ -1,13 +1,13 @@
 // Orders of points, and nearest neighbours, by Euclidean distance.
-#ifndef GPUGP_CPU_NEIGHBOURS_H
-#define GPUGP_CPU_NEIGHBOURS_H
+#ifndef GPUGP_SPATIAL_NEIGHBOURS_H
+#define GPUGP_SPATIAL_NEIGHBOURS_H
 
 #include <cstdint>
 #include <vector>
 
-#include "cpu/point_tree.h"
+#include "spatial/point_tree.h"
 
-namespace gpugp::cpu {
+namespace gpugp::spatial {
 
 // Close to the max-min order: the middle of the points, the middles of their halves, and so on.
 std::vector<std::int32_t> coarse_to_fine_order(const PointList& points);
@@ -21,6 +21,6 @@ std::vector<std::int32_t> shuffled_order(Index count);
 void find_neighbours(const PointList& points, Index first, bool among_first, Index size,
                      std::int32_t* members);
 
-}  // namespace gpugp::cpu
+}  // namespace gpugp::spatial
 
 #endif

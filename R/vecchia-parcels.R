@@ -1,11 +1,11 @@
-# What a new point is conditioned on: cells of a tree of the observations, which are single ones
+# What a new point is conditioned on: parcels of a tree of the observations, which are single ones
 # nearby and summaries of many further off. docs/large-data.md has the method.
 #
-# `solver$cells` keeps the `tree`, which depends on the points alone; its `summaries`, which depend
+# `solver$parcels` keeps the `tree`, which depends on the points alone; its `summaries`, which depend
 # on a system too; and the `columns` that those hold.
 
 # Boxes cannot separate a factor's levels, so a search of the tree may meet each of them.
-most_levels_in_cells <- 500
+most_levels_in_parcels <- 500
 
 # Fewer sets than this are done on the host before a device would have started.
 fewest_device_sets <- 1000
@@ -14,36 +14,36 @@ most_sets_in_batch <- 2^17
 
 on_host <- c(0L, 0L)
 
-cell_summaries <- function(solver, system, columns = NULL) {
+parcel_summaries <- function(solver, system, columns = NULL) {
   metric <- vecchia_metric(solver, system)
-  if (!identical(solver$cells$metric, metric) || !native_is_held(solver$cells$tree)) {
-    release_cells(solver)
-    tree <- native_cell_tree(metric_space(solver$points, metric))
-    solver$cells <- list2env(list(metric = metric, tree = tree), parent = emptyenv())
+  if (!identical(solver$parcels$metric, metric) || !native_is_held(solver$parcels$tree)) {
+    release_parcels(solver)
+    tree <- native_parcel_tree(metric_space(solver$points, metric))
+    solver$parcels <- list2env(list(metric = metric, tree = tree), parent = emptyenv())
   }
-  cells <- solver$cells
+  parcels <- solver$parcels
   source <- system[matrix_fields]
-  if (!identical(cells$source, source)) {
-    if (!is.null(cells$summaries)) native_release(cells$summaries)
-    cells$source <- cells$columns <- NULL
-    cells$summaries <- native_summarise_cells(
-      cells$tree, centred(solver$points, solver$centre), input_periods(solver, system, metric),
+  if (!identical(parcels$source, source)) {
+    if (!is.null(parcels$summaries)) native_release(parcels$summaries)
+    parcels$source <- parcels$columns <- NULL
+    parcels$summaries <- native_summarise_parcels(
+      parcels$tree, centred(solver$points, solver$centre), input_periods(solver, system, metric),
       rep_len(system$nugget + system$variance, nrow(solver$points)), describe_system(solver, system)
     )
-    cells$source <- source
+    parcels$source <- source
   }
-  if (!is.null(columns) && !identical(cells$columns, columns)) {
-    cells$columns <- NULL
-    native_set_cell_data(cells$summaries, columns)
-    cells$columns <- columns
+  if (!is.null(columns) && !identical(parcels$columns, columns)) {
+    parcels$columns <- NULL
+    native_set_parcel_data(parcels$summaries, columns)
+    parcels$columns <- columns
   }
-  cells$summaries
+  parcels$summaries
 }
 
-release_cells <- function(solver) {
-  for (owner in c(solver$cells$summaries, solver$cells$tree)) native_release(owner)
-  solver$cells <- NULL
-  if (!is.null(solver$inner)) release_cells(solver$inner$value)
+release_parcels <- function(solver) {
+  for (owner in c(solver$parcels$summaries, solver$parcels$tree)) native_release(owner)
+  solver$parcels <- NULL
+  if (!is.null(solver$inner)) release_parcels(solver$inner$value)
 }
 
 # For each input: its period if it is a circle, NaN for a factor, and otherwise 0.
@@ -55,7 +55,7 @@ input_periods <- function(solver, system, metric) {
   replace(periods, plan$column[entry_levels(plan) > 0], NaN)
 }
 
-# The NewPoints of src/cpu/prediction_sets.h. Without `points` they are the solver's own, each
+# The NewPoints of src/spatial/prediction_sets.h. Without `points` they are the solver's own, each
 # given the others.
 new_points <- function(solver, system, points, columns = NULL, earlier = NULL) {
   metric <- vecchia_metric(solver, system)
@@ -63,23 +63,23 @@ new_points <- function(solver, system, points, columns = NULL, earlier = NULL) {
   are_left_out <- is.null(points)
   points <- points %||% solver$points
   budget <- min(prediction_neighbours(solver), size - are_left_out)
-  nearest <- if (prod(pmax(axis_levels(metric), 1)) > most_levels_in_cells) {
+  nearest <- if (prod(pmax(axis_levels(metric), 1)) > most_levels_in_parcels) {
     nearest_members(rbind(solver$points, points), metric, size, TRUE, budget + are_left_out)
   }
   list(
-    summaries = cell_summaries(solver, system, columns), budget = budget,
+    summaries = parcel_summaries(solver, system, columns), budget = budget,
     coordinates = metric_space(points, metric)$points, points = centred(points, solver$centre),
     are_left_out = are_left_out, are_in_gaps = FALSE, nearest = nearest, earlier = earlier
   )
 }
 
-# Single precision cannot hold the small errors of large cells beside the prior variance.
+# Single precision cannot hold the small errors of large parcels beside the prior variance.
 place_for_sets <- function(solver, count) {
   is_small <- count < fewest_device_sets || solver$settings$precision == "single"
   if (is_small) on_host else solver_place(solver)
 }
 
-# A point in a gap of the data gets more cells (src/cpu/gaps.h).
+# A point in a gap of the data gets more parcels (src/spatial/gaps.h).
 gap_budget <- function(budget) max(budget, min(4L * budget, 400L))
 
 # The new points in groups, each with its own `wanted` and `place`, and its `rows` counted from 0.
@@ -108,8 +108,8 @@ group_points <- function(solver, wanted) {
 
 # A matrix with a row for each new point and `width` columns. `work(wanted, rows, place)` gives
 # those of a batch of rows that lie together. With this many `columns` of data, a batch's records
-# take at most 1 GiB, and far less where its points share cells.
-rows_by_cells <- function(solver, wanted, columns, width, work) {
+# take at most 1 GiB, and far less where its points share parcels.
+rows_by_parcels <- function(solver, wanted, columns, width, work) {
   count <- nrow(wanted$points)
   found <- matrix(0, count, width)
   report <- prediction_progress(count, count > 1)

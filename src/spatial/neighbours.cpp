@@ -1,16 +1,16 @@
-#include "cpu/neighbours.h"
+#include "spatial/neighbours.h"
 
 #include <algorithm>
 #include <cmath>
 #include <memory>
 
-#include "cpu/neighbour_list.h"
-#include "cpu/parallel.h"
+#include "core/parallel.h"
+#include "spatial/neighbour_list.h"
 
-namespace gpugp::cpu {
+namespace gpugp::spatial {
 namespace {
 
-constexpr Index kPointsPerTask = 1024, kLeafSize = 32;
+constexpr Index kSearchesPerTask = 1024, kLeafSize = 32;
 constexpr double kFewLevels = 8;
 constexpr size_t kMostCrowded = 4;
 // A cap whose square is beyond NeighbourList::kOutOfReach.
@@ -109,16 +109,17 @@ class Finder {
   }
 
   template <bool kHasFactors, int kAxes>
-  void visit(TreeCell cell, const Query& query) const {
+  void visit(Branch branch, const Query& query) const {
     const PointTree& tree = *tree_;
     NeighbourList& list = query.list;
-    if (tree.is_leaf(cell)) {
-      for (Index place = cell.first; place < cell.end && list.is_eligible(tree.number(place));) {
+    if (tree.is_leaf(branch)) {
+      for (Index place = branch.first;
+           place < branch.end && list.is_eligible(tree.number(place));) {
         consider<kHasFactors, kAxes>(place++, query);
       }
       return;
     }
-    const TreeCell halves[] = {cell.lower(), cell.upper()};
+    const Branch halves[] = {branch.lower(), branch.upper()};
     std::pair<double, std::int32_t> bounds[2];
     for (int side = 0; side < 2; ++side) {
       const double* box = tree.box(halves[side]);
@@ -132,7 +133,8 @@ class Finder {
         visit<kHasFactors, kAxes>(halves[side], query);
       }
     }
-    if (list.is_eligible(tree.number(cell.first))) consider<kHasFactors, kAxes>(cell.first, query);
+    if (list.is_eligible(tree.number(branch.first)))
+      consider<kHasFactors, kAxes>(branch.first, query);
   }
 
   const PointList& points_;
@@ -153,16 +155,17 @@ void find_neighbours(const PointList& points, Index first, bool among_first, Ind
   for (unsigned differing = 0; differing < 1U << crowded.size(); ++differing) {
     finders.emplace_back(points, among_first ? first : points.count, crowded, differing);
   }
-  // Points that follow each other in the tree search the same cells.
+  // Points that follow each other in the tree search the same branches.
   std::vector<std::int32_t> queries;
   for (Index place = 0; place < points.count; ++place) {
     const Index point = among_first ? place : finders.front().tree().number(place);
     if (point >= first) queries.push_back(static_cast<std::int32_t>(point));
   }
   const auto count = static_cast<Index>(queries.size());
-  parallel_for(ceil_divide(count, kPointsPerTask), [&](Index task) {
-    NeighbourList list(size - 1, points.is_tolerant);
-    for (Index k = task * kPointsPerTask; k < std::min(count, (task + 1) * kPointsPerTask); ++k) {
+  parallel_for(ceil_divide(count, kSearchesPerTask), [&](Index task) {
+    NeighbourList list(size - 1);
+    for (Index k = task * kSearchesPerTask; k < std::min(count, (task + 1) * kSearchesPerTask);
+         ++k) {
       std::int32_t* set = members + (queries[k] - first) * size;
       list.restart(queries[k]);
       for (const Finder& finder : finders) {
@@ -174,4 +177,4 @@ void find_neighbours(const PointList& points, Index first, bool among_first, Ind
   });
 }
 
-}  // namespace gpugp::cpu
+}  // namespace gpugp::spatial

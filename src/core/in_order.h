@@ -1,12 +1,12 @@
-#ifndef GPUGP_CPU_IN_ORDER_H
-#define GPUGP_CPU_IN_ORDER_H
+#ifndef GPUGP_CORE_IN_ORDER_H
+#define GPUGP_CORE_IN_ORDER_H
 
 #include <algorithm>
 #include <vector>
 
-#include "cpu/parallel.h"
+#include "core/parallel.h"
 
-namespace gpugp::cpu {
+namespace gpugp {
 
 // Calls use(make(task)) for each task in order, so that sums do not depend on the number of
 // threads. The results are made in parallel, and at most `at_once` are held.
@@ -22,6 +22,6 @@ void in_order(Index tasks, Index at_once, Make make, Use use) {
   }
 }
 
-}  // namespace gpugp::cpu
+}  // namespace gpugp
 
 #endif

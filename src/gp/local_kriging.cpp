@@ -1,11 +1,11 @@
-#include "cpu/local_kriging.h"
+#include "gp/local_kriging.h"
 
 #include <Eigen/Core>
 #include <cmath>
 
 #include "core/error.h"
 
-namespace gpugp::cpu {
+namespace gpugp::vecchia {
 namespace {
 
 // Calls use(set, members, row, neighbours) for one set after another, without its absent places.
@@ -100,4 +100,4 @@ void draw_in_turn(VecchiaSums& sums, const Covariance& covariance, double* norma
   by_draw = values.transpose();
 }
 
-}  // namespace gpugp::cpu
+}  // namespace gpugp::vecchia

@@ -36,11 +36,13 @@ INLINED void give_signal(__local ulong* signal) {
       : "memory");
 }
 
-// The column at `from` and the fourth after it.
+// The column at `from` and the fourth after it. The engine writes through another proxy than the
+// one that read the slot, so a signal alone does not order the two.
 INLINED void ask_for_columns(__local double* to, const __global double* from,
                              __local ulong* arrived) {
   __asm__ volatile(
       "{ .reg .pred one; elect.sync _|one, -1; @!one bra DONE; "
+      "fence.proxy.async.shared::cta; "
       "mbarrier.arrive.expect_tx.shared.b64 _, [%2], 2048; "
       "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], 1024, [%2]; "
       "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes "

@@ -1,52 +1,50 @@
-#include "cpu/point_tree.h"
+#include "spatial/point_tree.h"
 
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
 #include <numeric>
 
-#include "cpu/parallel.h"
+#include "core/parallel.h"
 
-namespace gpugp::cpu {
+namespace gpugp::spatial {
 namespace {
 
-// A cell with at most this many coordinates is finished by one thread, within its cache.
+// A branch with at most this many coordinates is finished by one thread, within its cache.
 constexpr Index kCoordinatesPerTask = 1 << 15;
-// Lengths that agree this closely tie, for tolerant points.
-constexpr double kCloseness = 1e-9;
 
 }  // namespace
 
-// Room to arrange one cell after another. Ties go by number, so that the result does not depend on
-// the standard library.
+// Room to arrange one branch after another. Ties go by number, so that the result does not depend
+// on the standard library.
 class PointTree::Splitter {
  public:
   Splitter(PointTree& tree, const PointList& points)
       : tree_(tree), points_(points), axes_(points.dimensions), box_(2 * axes_), centre_(axes_) {}
 
-  void arrange_all(TreeCell cell) {
-    arrange(cell);
-    if (tree_.is_leaf(cell)) return;
-    arrange_all(cell.lower());
-    arrange_all(cell.upper());
+  void arrange_all(Branch branch) {
+    arrange(branch);
+    if (tree_.is_leaf(branch)) return;
+    arrange_all(branch.lower());
+    arrange_all(branch.upper());
   }
 
-  void arrange(TreeCell cell) {
-    if (cell.size() <= 1 && tree_.boxes_.empty()) return;
-    measure(cell);
-    ranks_.resize(cell.size());
-    for (std::int32_t place = cell.first; place < cell.end; ++place) {
-      ranks_[place - cell.first] = {0, tree_.number(place), place};
+  void arrange(Branch branch) {
+    if (branch.size() <= 1 && tree_.boxes_.empty()) return;
+    measure(branch);
+    ranks_.resize(branch.size());
+    for (std::int32_t place = branch.first; place < branch.end; ++place) {
+      ranks_[place - branch.first] = {0, tree_.number(place), place};
     }
-    if (tree_.is_leaf(cell)) {
+    if (tree_.is_leaf(branch)) {
       std::sort(ranks_.begin(), ranks_.end());
     } else {
       std::swap(ranks_.front(), most_central());
       set_keys();
-      std::nth_element(ranks_.begin() + 1, ranks_.begin() + (cell.middle() - cell.first),
+      std::nth_element(ranks_.begin() + 1, ranks_.begin() + (branch.middle() - branch.first),
                        ranks_.end());
     }
-    move_points(cell);
+    move_points(branch);
   }
 
  private:
@@ -62,11 +60,11 @@ class PointTree::Splitter {
   double width(Index axis) const { return box_[axes_ + axis] - box_[axis]; }
   bool is_factor(Index axis) const { return points_.cap(axis) != PointList::kNoCap; }
 
-  void measure(TreeCell cell) {
+  void measure(Branch branch) {
     double *low = box_.data(), *high = low + axes_;
-    std::copy_n(tree_.point(cell.first), axes_, low);
+    std::copy_n(tree_.point(branch.first), axes_, low);
     std::copy_n(low, axes_, high);
-    for (Index place = cell.first + 1; place < cell.end; ++place) {
+    for (Index place = branch.first + 1; place < branch.end; ++place) {
       const double* point = tree_.point(place);
       for (Index axis = 0; axis < axes_; ++axis) {
         low[axis] = std::min(low[axis], point[axis]);
@@ -74,9 +72,10 @@ class PointTree::Splitter {
       }
     }
     if (tree_.boxes_.empty()) return;
-    std::copy(box_.begin(), box_.end(), &tree_.boxes_[cell.node * 2 * axes_]);
+    std::copy(box_.begin(), box_.end(), &tree_.boxes_[branch.node * 2 * axes_]);
     const auto numbers = tree_.numbers_.begin();
-    tree_.least_numbers_[cell.node] = *std::min_element(numbers + cell.first, numbers + cell.end);
+    tree_.least_numbers_[branch.node] =
+        *std::min_element(numbers + branch.first, numbers + branch.end);
   }
 
   // A factor has no middle, so only the other axes count.
@@ -98,7 +97,6 @@ class PointTree::Splitter {
       rank.key = distance;
     }
     Rank* central = &*std::min_element(ranks_.begin(), ranks_.end());
-    if (!points_.is_tolerant) return *central;
     const double as_near = central->key * (1 + kCloseness) + rounding;
     for (Rank& rank : ranks_) {
       if (rank.key <= as_near && rank.number < central->number) central = &rank;
@@ -108,12 +106,11 @@ class PointTree::Splitter {
 
   // The first of the widest, or -1 if none has any width.
   Index widest_axis(bool with_factors) const {
-    const double margin = points_.is_tolerant ? 1 + kCloseness : 1;
     Index widest = -1;
     double most = 0;
     for (Index axis = 0; axis < axes_; ++axis) {
       const double own = std::min(width(axis), points_.cap(axis));
-      if (own > most * margin && (with_factors || !is_factor(axis))) {
+      if (own > most * (1 + kCloseness) && (with_factors || !is_factor(axis))) {
         most = own;
         widest = axis;
       }
@@ -133,16 +130,16 @@ class PointTree::Splitter {
     }
   }
 
-  void move_points(TreeCell cell) {
-    moved_.resize(cell.size() * axes_);
+  void move_points(Branch branch) {
+    moved_.resize(branch.size() * axes_);
     double* to = moved_.data();
-    Index place = cell.first;
+    Index place = branch.first;
     for (const Rank& rank : ranks_) {
       const double* from = tree_.point(rank.place);
       for (Index axis = 0; axis < axes_; ++axis) *to++ = from[axis];
       tree_.numbers_[place++] = rank.number;
     }
-    std::copy(moved_.begin(), moved_.end(), &tree_.coordinates_[cell.first * axes_]);
+    std::copy(moved_.begin(), moved_.end(), &tree_.coordinates_[branch.first * axes_]);
   }
 
   PointTree& tree_;
@@ -161,26 +158,26 @@ PointTree::PointTree(const PointList& points, Index leaf_size)
   std::iota(numbers_.begin(), numbers_.end(), 0);
   if (points.count == 0) return;
   if (leaf_size > 1) {
-    TreeCell last = root();
+    Branch last = root();
     while (!is_leaf(last)) last = last.upper();
     least_numbers_.resize(last.node + 1);
     boxes_.resize(least_numbers_.size() * 2 * dimensions_);
   }
-  const auto is_small = [&](TreeCell cell) {
-    return is_leaf(cell) || cell.size() * dimensions_ <= kCoordinatesPerTask;
+  const auto is_small = [&](Branch branch) {
+    return is_leaf(branch) || branch.size() * dimensions_ <= kCoordinatesPerTask;
   };
-  for (std::vector<TreeCell> level{root()}; !level.empty();) {
+  for (std::vector<Branch> level{root()}; !level.empty();) {
     parallel_for(static_cast<Index>(level.size()), [&](Index own) {
       Splitter splitter(*this, points);
       if (is_small(level[own])) return splitter.arrange_all(level[own]);
       splitter.arrange(level[own]);
     });
-    std::vector<TreeCell> finer;
-    for (const TreeCell cell : level) {
-      if (!is_small(cell)) finer.insert(finer.end(), {cell.lower(), cell.upper()});
+    std::vector<Branch> finer;
+    for (const Branch branch : level) {
+      if (!is_small(branch)) finer.insert(finer.end(), {branch.lower(), branch.upper()});
     }
     level = std::move(finer);
   }
 }
 
-}  // namespace gpugp::cpu
+}  // namespace gpugp::spatial

@@ -2,20 +2,20 @@
 #include <queue>
 #include <random>
 
-#include "cpu/neighbours.h"
+#include "spatial/neighbours.h"
 
-namespace gpugp::cpu {
+namespace gpugp::spatial {
 
 std::vector<std::int32_t> coarse_to_fine_order(const PointList& points) {
   const PointTree tree(points, 1);
   std::vector<std::int32_t> order;
   order.reserve(points.count);
-  std::queue<TreeCell> waiting;
+  std::queue<Branch> waiting;
   if (points.count > 0) waiting.push(tree.root());
   for (; !waiting.empty(); waiting.pop()) {
-    const TreeCell cell = waiting.front();
-    order.push_back(tree.number(cell.first));
-    for (const TreeCell half : {cell.lower(), cell.upper()}) {
+    const Branch branch = waiting.front();
+    order.push_back(tree.number(branch.first));
+    for (const Branch half : {branch.lower(), branch.upper()}) {
       if (half.size() > 0) waiting.push(half);
     }
   }
@@ -32,4 +32,4 @@ std::vector<std::int32_t> shuffled_order(Index count) {
   return order;
 }
 
-}  // namespace gpugp::cpu
+}  // namespace gpugp::spatial

@@ -1,5 +1,5 @@
-#ifndef GPUGP_CPU_NEIGHBOUR_LIST_H
-#define GPUGP_CPU_NEIGHBOUR_LIST_H
+#ifndef GPUGP_SPATIAL_NEIGHBOUR_LIST_H
+#define GPUGP_SPATIAL_NEIGHBOUR_LIST_H
 
 #include <algorithm>
 #include <cstdint>
@@ -7,7 +7,7 @@
 
 #include "core/vecchia.h"
 
-namespace gpugp::cpu {
+namespace gpugp::spatial {
 
 // The nearest points so far among those numbered below a limit, by squared distance and then by
 // number.
@@ -15,10 +15,7 @@ class NeighbourList {
  public:
   static constexpr double kOutOfReach = 1e230;
 
-  NeighbourList(Index wanted, bool is_tolerant)
-      : dropped_(is_tolerant ? kRoundingBits : 0),
-        carry_(is_tolerant ? kRoundUpFrom : 0),
-        found_(wanted) {}
+  explicit NeighbourList(Index wanted) : found_(wanted) {}
 
   void restart(std::int32_t limit) {
     limit_ = limit;
@@ -53,8 +50,8 @@ class NeighbourList {
   }
 
  private:
-  // Tolerant distances keep 30 bits. They round up from an irregular fraction of the last, which
-  // the round distances of a grid do not come near.
+  // Distances keep 30 bits, so that rounding errors break no ties. They round up from an irregular
+  // fraction of the last, which the round distances of a grid do not come near.
   static constexpr int kRoundingBits = 22;
   static constexpr std::uint64_t kRoundUpFrom = 1602081;
 
@@ -68,18 +65,16 @@ class NeighbourList {
   };
 
   // The bits of numbers that are not negative rise with them.
-  std::uint64_t grade(double distance) const {
-    return (formulas::same_bits<std::uint64_t>(distance) + carry_) >> dropped_;
+  static std::uint64_t grade(double distance) {
+    return (formulas::same_bits<std::uint64_t>(distance) + kRoundUpFrom) >> kRoundingBits;
   }
 
-  int dropped_;
-  std::uint64_t carry_;
   std::vector<Found> found_;
   size_t count_ = 0;
   Found worst_{0, 0};
   std::int32_t limit_ = 0;
 };
 
-}  // namespace gpugp::cpu
+}  // namespace gpugp::spatial
 
 #endif

@@ -1,8 +1,8 @@
-#include "cpu/cut.h"
+#include "spatial/cut.h"
 
 #include <cmath>
 
-namespace gpugp::cpu {
+namespace gpugp::spatial {
 namespace {
 
 // The bars for the first place in a set, and for the last. They were tuned against exact
@@ -19,7 +19,7 @@ constexpr double kMostWorse = 2.1;
 
 }  // namespace
 
-Cutter::Cutter(const CellSummaries& summaries, Index budget, bool in_gap)
+Cutter::Cutter(const ParcelSummaries& summaries, Index budget, bool in_gap)
     : summaries_(summaries), tree_(summaries.tree()), bars_(budget) {
   for (Index place = 0; place < budget; ++place) {
     const double filled = static_cast<double>(place) / static_cast<double>(budget);
@@ -31,9 +31,9 @@ Cutter::Cutter(const CellSummaries& summaries, Index budget, bool in_gap)
 
 // kAxes is 0 unless it is a constant, and there are no factors.
 template <int kAxes>
-inline Cutter::Met Cutter::measure(Cell cell, float& distance) const {
+inline Cutter::Met Cutter::measure(Parcel parcel, float& distance) const {
   const Index axes = kAxes > 0 ? kAxes : tree_.axes();
-  const double *low = tree_.box(cell), *high = low + axes;
+  const double *low = tree_.box(parcel), *high = low + axes;
   double numbers = 0, factors = 0;
   for (Index axis = 0; axis < axes; ++axis) {
     const double gap = at_[axis] - std::min(std::max(at_[axis], low[axis]), high[axis]);
@@ -48,13 +48,13 @@ inline Cutter::Met Cutter::measure(Cell cell, float& distance) const {
   };
   // The factor keeps the round distances of a grid off the edges of the buckets.
   distance = scaled(1.0031831 * (numbers + factors));
-  return {cell, -1, scaled(numbers)};
+  return {parcel, -1, scaled(numbers)};
 }
 
 template <int kAxes>
-inline void Cutter::meet(Cell cell) {
+inline void Cutter::meet(Parcel parcel) {
   float distance = 0;
-  Met met = measure<kAxes>(cell, distance);
+  Met met = measure<kAxes>(parcel, distance);
   const std::uint32_t bucket = formulas::same_bits<std::uint32_t>(distance) >> kDroppedBits;
   const std::uint64_t bit = std::uint64_t{1} << bucket % 64;
   met.next = (is_filled_[bucket / 64] & bit) != 0 ? heads_[bucket] : -1;
@@ -63,10 +63,10 @@ inline void Cutter::meet(Cell cell) {
   met_.push_back(met);
 }
 
-// A half is never nearer than its cell, so the search moves through the buckets one way.
+// A half is never nearer than its parcel, so the search moves through the buckets one way.
 template <int kAxes>
 void Cutter::search() {
-  meet<kAxes>(CellTree::kRoot);
+  meet<kAxes>(ParcelTree::kRoot);
   for (size_t word = 0; word < is_filled_.size(); ++word) {
     while (is_filled_[word] != 0) {
       const size_t bucket = 64 * word + __builtin_ctzll(is_filled_[word]);
@@ -74,11 +74,11 @@ void Cutter::search() {
       heads_[bucket] = met.next;
       if (met.next < 0) is_filled_[word] &= is_filled_[word] - 1;
 
-      const CellSummaries::Grade& grade = summaries_.grade(met.cell);
-      if (grade.stand_in == CellSummaries::kNothing || met.cell == left_out_) continue;
+      const ParcelSummaries::Grade& grade = summaries_.grade(met.parcel);
+      if (grade.stand_in == ParcelSummaries::kNothing || met.parcel == left_out_) continue;
       const Bar bar = bars_[taken_.size()];
       const bool will_do = grade.loss <= bar.loss || grade.width <= bar.narrowness * met.distance;
-      if (will_do && !holds_left_out(met.cell)) {
+      if (will_do && !holds_left_out(met.parcel)) {
         taken_.push_back(met);
         if (taken_.size() == bars_.size()) return;
       } else {
@@ -89,12 +89,12 @@ void Cutter::search() {
   }
 }
 
-// Once the cut covers the whole tree, spare places go to the cells with most to gain from opening.
-// So a tree with no more points than the budget gives them all.
+// Once the cut covers the whole tree, spare places go to the parcels with most to gain from
+// opening. So a tree with no more points than the budget gives them all.
 void Cutter::use_what_is_left() {
   gains_.clear();
   const auto offer = [&](size_t place) {
-    const CellSummaries::Grade& grade = summaries_.grade(taken_[place].cell);
+    const ParcelSummaries::Grade& grade = summaries_.grade(taken_[place].parcel);
     if (grade.lower == 0) return;
     const float nearness = 1 / (1 + taken_[place].distance / std::max(grade.width, 1e-30F));
     const float gain = std::min(grade.loss, 1.0F) * nearness * nearness;
@@ -106,9 +106,9 @@ void Cutter::use_what_is_left() {
     std::pop_heap(gains_.begin(), gains_.end());
     size_t place = gains_.back().second;
     gains_.pop_back();
-    const Cell lower = summaries_.grade(taken_[place].cell).lower;
-    for (const Cell half : {lower, lower + 1}) {
-      if (summaries_.grade(half).stand_in == CellSummaries::kNothing) continue;
+    const Parcel lower = summaries_.grade(taken_[place].parcel).lower;
+    for (const Parcel half : {lower, lower + 1}) {
+      if (summaries_.grade(half).stand_in == ParcelSummaries::kNothing) continue;
       if (place == taken_.size()) taken_.emplace_back();
       float distance = 0;
       taken_[place] = measure<0>(half, distance);
@@ -119,17 +119,17 @@ void Cutter::use_what_is_left() {
 }
 
 // Where an average is too blurred, the nearest part says most: it screens those behind it.
-Cell Cutter::stand_in(Cell cell) const {
-  const Cell best = summaries_.grade(cell).stand_in;
-  if (best == cell) return cell;
-  while (summaries_.grade(cell).stand_in != cell && summaries_.grade(cell).lower != 0) {
-    const Cell lower = summaries_.grade(cell).lower;
-    cell = tree_.nearer_of_pair(at_, lower);
+Parcel Cutter::stand_in(Parcel parcel) const {
+  const Parcel best = summaries_.grade(parcel).stand_in;
+  if (best == parcel) return parcel;
+  while (summaries_.grade(parcel).stand_in != parcel && summaries_.grade(parcel).lower != 0) {
+    const Parcel lower = summaries_.grade(parcel).lower;
+    parcel = tree_.nearer_of_pair(at_, lower);
   }
-  return summaries_.variance(cell) <= kMostWorse * summaries_.variance(best) ? cell : best;
+  return summaries_.variance(parcel) <= kMostWorse * summaries_.variance(best) ? parcel : best;
 }
 
-const std::vector<Cell>& Cutter::cut(const double* at, Cell left_out) {
+const std::vector<Parcel>& Cutter::cut(const double* at, Parcel left_out) {
   at_ = at;
   left_out_ = left_out;
   met_.clear();
@@ -140,8 +140,8 @@ const std::vector<Cell>& Cutter::cut(const double* at, Cell left_out) {
   const Index axes = tree_.caps().empty() ? tree_.axes() : 0;
   axes == 2 ? search<2>() : axes == 3 ? search<3>() : search<0>();
   if (taken_.size() < bars_.size()) use_what_is_left();
-  for (const Met& met : taken_) found_.push_back(stand_in(met.cell));
+  for (const Met& met : taken_) found_.push_back(stand_in(met.parcel));
   return found_;
 }
 
-}  // namespace gpugp::cpu
+}  // namespace gpugp::spatial

@@ -1,14 +1,14 @@
 // What follows on the host from the sets' regressions, which any back end may find. Matrices are
 // column-major.
-#ifndef GPUGP_CPU_LOCAL_KRIGING_H
-#define GPUGP_CPU_LOCAL_KRIGING_H
+#ifndef GPUGP_GP_LOCAL_KRIGING_H
+#define GPUGP_GP_LOCAL_KRIGING_H
 
 #include <vector>
 
 #include "core/backend.h"
 #include "core/vecchia.h"
 
-namespace gpugp::cpu {
+namespace gpugp::vecchia {
 
 // For each point, inverse(K) times the data, and then the diagonal of inverse(K).
 std::vector<double> apply_precision(VecchiaSums& sums, const Covariance& covariance,
@@ -26,6 +26,6 @@ std::vector<double> covariances_left(Backend& backend, const Neighbourhoods& set
 // draws, given that every earlier point is zero.
 void draw_in_turn(VecchiaSums& sums, const Covariance& covariance, double* normals, Index draws);
 
-}  // namespace gpugp::cpu
+}  // namespace gpugp::vecchia
 
 #endif

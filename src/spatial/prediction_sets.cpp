@@ -1,4 +1,4 @@
-#include "cpu/prediction_sets.h"
+#include "spatial/prediction_sets.h"
 
 #include <cmath>
 #include <limits>
@@ -6,26 +6,26 @@
 #include <numeric>
 
 #include "core/error.h"
-#include "cpu/cut.h"
+#include "core/parallel.h"
 #include "cpu/neighbourhood.h"
-#include "cpu/parallel.h"
+#include "spatial/cut.h"
 
-namespace gpugp::cpu {
+namespace gpugp::spatial {
 namespace {
 
 constexpr Index kSetsPerTask = 512;
 
-// Numbers the cells that a run of sets names. One that has been forgotten gets a second number,
+// Numbers the parcels that a run of sets names. One that has been forgotten gets a second number,
 // which costs only its copy.
 class Numbering {
  public:
-  explicit Numbering(std::vector<Cell>& named) : named_(named), slots_(1U << kSlotBits) {}
+  explicit Numbering(std::vector<Parcel>& named) : named_(named), slots_(1U << kSlotBits) {}
 
-  std::int32_t operator()(Cell cell) {
-    Slot& slot = slots_[static_cast<std::uint32_t>(cell) * 2654435761U >> (32 - kSlotBits)];
-    if (slot.cell != cell) {
-      slot = {cell, static_cast<std::int32_t>(named_.size())};
-      named_.push_back(cell);
+  std::int32_t operator()(Parcel parcel) {
+    Slot& slot = slots_[static_cast<std::uint32_t>(parcel) * 2654435761U >> (32 - kSlotBits)];
+    if (slot.parcel != parcel) {
+      slot = {parcel, static_cast<std::int32_t>(named_.size())};
+      named_.push_back(parcel);
     }
     return slot.number;
   }
@@ -33,35 +33,35 @@ class Numbering {
  private:
   static constexpr int kSlotBits = 12;
   struct Slot {
-    Cell cell = CellSummaries::kNothing;
+    Parcel parcel = ParcelSummaries::kNothing;
     std::int32_t number = 0;
   };
 
-  std::vector<Cell>& named_;
+  std::vector<Parcel>& named_;
   std::vector<Slot> slots_;
 };
 
-// Until the cells have been counted, set k's own point is this member.
+// Until the parcels have been counted, set k's own point is this member.
 std::int32_t pending(Index set) {
   return static_cast<std::int32_t>(Neighbourhoods::kAbsent - 1 - set);
 }
 
-// Puts a point's earlier points and cells before `member`, and returns the first of them.
-std::int32_t* fill_set(const CellSummaries& summaries, const NewPoints& points, std::int32_t row,
+// Puts a point's earlier points and parcels before `member`, and returns the first of them.
+std::int32_t* fill_set(const ParcelSummaries& summaries, const NewPoints& points, std::int32_t row,
                        Cutter& cutter, Numbering& number, std::int32_t* member) {
-  const CellTree& tree = summaries.tree();
+  const ParcelTree& tree = summaries.tree();
   for (Index k = points.earlier.size - 1; k >= 0 && points.earlier[row][k] >= 0; --k) {
     *--member = pending(points.earlier[row][k]);
   }
-  const Cell left_out = points.are_left_out ? tree.leaf_of(row) : 0;
-  if (points.nearest.cells == nullptr) {
-    for (const Cell cell : cutter.cut(points.space[row], left_out)) *--member = number(cell);
+  const Parcel left_out = points.are_left_out ? tree.leaf_of(row) : 0;
+  if (points.nearest.numbers == nullptr) {
+    for (const Parcel parcel : cutter.cut(points.space[row], left_out)) *--member = number(parcel);
     return member;
   }
   const std::int32_t* const first = member - points.budget;
   for (Index k = points.nearest.size - 1; k >= 0 && member != first; --k) {
     if (points.nearest[row][k] < 0) break;
-    const Cell leaf = tree.leaf_of(points.nearest[row][k]);
+    const Parcel leaf = tree.leaf_of(points.nearest[row][k]);
     if (leaf != left_out && summaries.grade(leaf).stand_in == leaf) *--member = number(leaf);
   }
   return member;
@@ -69,7 +69,7 @@ std::int32_t* fill_set(const CellSummaries& summaries, const NewPoints& points, 
 
 }  // namespace
 
-Neighbourhoods prediction_sets(const CellSummaries& summaries, const NewPoints& points,
+Neighbourhoods prediction_sets(const ParcelSummaries& summaries, const NewPoints& points,
                                const std::vector<std::int32_t>& rows, bool with_data) {
   const auto count = static_cast<Index>(rows.size());
   Neighbourhoods sets;
@@ -80,19 +80,19 @@ Neighbourhoods prediction_sets(const CellSummaries& summaries, const NewPoints& 
 
   std::vector<std::int32_t> order(count);
   std::iota(order.begin(), order.end(), 0);
-  if (points.earlier.cells != nullptr) order = summaries.tree().locality_order(points.space);
+  if (points.earlier.numbers != nullptr) order = summaries.tree().locality_order(points.space);
   const Index tasks = ceil_divide(count, kSetsPerTask), width = sets.width();
   const auto for_each_set = [&](Index task, auto body) {
     for (Index k = task * kSetsPerTask; k < std::min(count, (task + 1) * kSetsPerTask); ++k) {
       body(order[k], &sets.members[order[k] * sets.size]);
     }
   };
-  std::vector<std::vector<Cell>> named(tasks);
+  std::vector<std::vector<Parcel>> named(tasks);
   parallel_for(tasks, [&](Index task) {
     const auto cutter = std::make_unique<Cutter>(summaries, points.budget, points.are_in_gaps);
-    std::vector<Cell> cells;
-    Numbering number(cells);
-    const bool can_share = !points.are_left_out && points.earlier.cells == nullptr;
+    std::vector<Parcel> parcels;
+    Numbering number(parcels);
+    const bool can_share = !points.are_left_out && points.earlier.numbers == nullptr;
     Index before = -1;
     for_each_set(task, [&](Index set, std::int32_t* members) {
       std::int32_t* last = members + sets.size - 1;
@@ -106,7 +106,7 @@ Neighbourhoods prediction_sets(const CellSummaries& summaries, const NewPoints& 
       std::fill(members, fill_set(summaries, points, rows[set], *cutter, number, last),
                 Neighbourhoods::kAbsent);
     });
-    named[task] = std::move(cells);
+    named[task] = std::move(parcels);
   });
 
   std::vector<Index> starts{0};
@@ -117,18 +117,18 @@ Neighbourhoods prediction_sets(const CellSummaries& summaries, const NewPoints& 
   sets.records.resize((starts.back() + count) * width);
   parallel_for(tasks, [&](Index task) {
     double* record = &sets.records[starts[task] * width];
-    for (const Cell cell : named[task]) {
-      std::copy_n(summaries.point(cell), sets.inputs, record);
-      std::copy_n(summaries.data(cell), sets.columns, record + sets.inputs);
-      record[width - 1] = std::max(points.jitter, summaries.variance(cell));
+    for (const Parcel parcel : named[task]) {
+      std::copy_n(summaries.point(parcel), sets.inputs, record);
+      std::copy_n(summaries.data(parcel), sets.columns, record + sets.inputs);
+      record[width - 1] = std::max(points.jitter, summaries.variance(parcel));
       record += width;
     }
-    const auto first_cell = static_cast<std::int32_t>(starts[task]);
+    const auto first_parcel = static_cast<std::int32_t>(starts[task]);
     const auto first_point = static_cast<std::int32_t>(starts.back());
     for_each_set(task, [&](Index set, std::int32_t* members) {
       for (std::int32_t* member = members; member != members + sets.size; ++member) {
         if (*member == Neighbourhoods::kAbsent) continue;
-        *member = *member >= 0 ? first_cell + *member : first_point + (pending(0) - *member);
+        *member = *member >= 0 ? first_parcel + *member : first_point + (pending(0) - *member);
       }
       double* own = &sets.records[(first_point + set) * width];
       for (Index input = 0; input < sets.inputs; ++input) {
@@ -143,11 +143,11 @@ Neighbourhoods prediction_sets(const CellSummaries& summaries, const NewPoints& 
 // With the set held fixed, only k, the covariances with the last point, moves.
 std::vector<double> kriging_slopes(const Neighbourhoods& sets, const Covariance& covariance) {
   const Index count = sets.count();
-  const std::vector<Range> tasks = kriging_tasks(sets, covariance);
+  const std::vector<cpu::Range> tasks = cpu::kriging_tasks(sets, covariance);
   std::vector<double> result(count * (sets.columns + 1) * sets.inputs);
   parallel_for(static_cast<Index>(tasks.size()), [&](Index task) {
-    Neighbourhood set(sets, covariance, 0);
-    CovarianceChunk chunk = set.chunk_for(covariance);
+    cpu::Neighbourhood set(sets, covariance, 0);
+    cpu::CovarianceChunk chunk = set.chunk_for(covariance);
     Eigen::VectorXd weights, slope;
     Eigen::MatrixXd by_input;
     for (Index own = tasks[task].first; own < tasks[task].end; ++own) {
@@ -155,8 +155,8 @@ std::vector<double> kriging_slopes(const Neighbourhoods& sets, const Covariance&
       const Index last = set.neighbours();
       if (std::isnan(set.regress(chunk, weights))) throw NotPositiveDefinite(last);
       by_input.setZero(last + 1, sets.inputs);
-      for (Index first = 0; first < last; first += CovarianceChunk::kMostRows) {
-        const Index length = std::min(last - first, CovarianceChunk::kMostRows);
+      for (Index first = 0; first < last; first += cpu::CovarianceChunk::kMostRows) {
+        const Index length = std::min(last - first, cpu::CovarianceChunk::kMostRows);
         chunk.evaluate({first, first + length}, last);
         chunk.derive(nullptr, {}, [&](int number, const auto&, const auto& by_last) {
           const Covariance::Entry& entry = covariance.entries[number];
@@ -165,12 +165,12 @@ std::vector<double> kriging_slopes(const Neighbourhoods& sets, const Covariance&
         });
       }
       for (Index input = 0; input < sets.inputs; ++input) {
-        double* cells = &result[own + input * (sets.columns + 1) * count];
+        double* slopes = &result[own + input * (sets.columns + 1) * count];
         slope = by_input.col(input);
-        cells[sets.columns * count] = 2 * slope.head(last).dot(weights.head(last));
+        slopes[sets.columns * count] = 2 * slope.head(last).dot(weights.head(last));
         set.solve(slope);
         for (Index col = 0; col < sets.columns; ++col) {
-          cells[col * count] = set.data().col(col).dot(slope);
+          slopes[col * count] = set.data().col(col).dot(slope);
         }
       }
     }
@@ -178,4 +178,4 @@ std::vector<double> kriging_slopes(const Neighbourhoods& sets, const Covariance&
   return result;
 }
 
-}  // namespace gpugp::cpu
+}  // namespace gpugp::spatial
