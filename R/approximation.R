@@ -37,7 +37,7 @@ latent_problem <- function(problem, theta) {
   memo <- solver$memo
   if (is.null(memo$starts)) {
     list2env(
-      list(starts = latent_starts(problem$model), last_values = list(), sweep_starts = list()), memo
+      list(starts = family_starts(problem$model), last_values = list(), sweep_starts = list()), memo
     )
   }
   latent <- c(rows_at(problem$model, observation_part(problem$plan, theta)), list(
@@ -46,7 +46,7 @@ latent_problem <- function(problem, theta) {
     system = list(plan = problem$plan, theta = theta, nugget = problem$model$jitter),
     prior = max(point_variance(problem$plan, theta, solver$points)$value, 1e-100),
     ridge = tolerances$ridge / memo$starts$unit^2, origin = memo$starts$beta,
-    is_single = solver_precision(solver) == "single", resolution = solver_resolution(solver)
+    is_single = solver_precision(solver) == "single", resolution = solver$traits$resolution
   ))
   latent$least_curvature <- tolerances$least_laplace_precision / latent$prior
   latent

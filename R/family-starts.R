@@ -2,7 +2,7 @@
 
 # What the data alone say of eta: `etas` to start from, the `beta` of the first, the `spread` about
 # that, and eta's `unit`. Where outliers are expected, the first start has them pulled in.
-latent_starts <- function(model) {
+family_starts <- function(model) {
   law <- law_at(model$observation)
   x <- trend_columns(model)
   offset <- model$by_row$offset
@@ -31,7 +31,7 @@ noisy_process_share <- 0.4
 # The best values of the positive parameters at the positions `own` in the space, for a sample of
 # the rows about a rough trend. The `first` parameters are the covariance's.
 parameters_without_process <- function(model, space, first, own) {
-  starts <- latent_starts(model)
+  starts <- family_starts(model)
   rows <- spread_rows(length(model$y), most_sampled_rows)
   eta <- (model$by_row$offset + drop(trend_columns(model) %*% starts$beta))[rows]
   sample <- list(

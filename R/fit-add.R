@@ -37,7 +37,6 @@ gp_add <- function(fit, newdata, known_sd = NULL, weights = NULL) {
     return(given)
   }
   problem <- new_problem(larger$model, larger$plan, new_solver(larger$model, gives_way = TRUE))
-  check_solver_suits(problem)
   on.exit(solver_release(problem$solver))
   system <- problem_system(problem, fit$theta)
   if (!is.null(system)) solver_extend(problem$solver, system, solver_of(fit))

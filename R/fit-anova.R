@@ -96,7 +96,7 @@ check_comparable <- function(a, b) {
   if (length(unique(c(a$model$observation$approximation, b$model$observation$approximation))) > 1) {
     bad_argument("the fits have different `approximation`s, so their likelihoods do not compare.")
   }
-  if (!identical(solver_describe(solver_of(a)), solver_describe(solver_of(b)))) {
+  if (!identical(solver_of(a)$traits$description, solver_of(b)$traits$description)) {
     bad_argument("the fits have different `method`s or `neighbours`, so they do not compare.")
   }
 }

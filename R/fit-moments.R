@@ -28,7 +28,7 @@ trend_mean <- function(fit, design, beta = normal_of(fit)$beta) {
 
 # At a complete design: the `mean`, on request the `variance`, and `trend_root`, whose outer product
 # is the covariance that comes of estimating the trend.
-latent_moments <- function(fit, design, variance, kriged = NULL) {
+predictor_moments <- function(fit, design, variance, kriged = NULL) {
   if (!is.null(design$blocks)) kriged <- krige_blocks(fit, design, variance)
   kriged <- kriged %||% ask_solver(fit, function(solver, posterior) {
     solver_kriging(solver, posterior, design$points, variance)(fit$theta)
@@ -63,7 +63,7 @@ part_moments <- function(fit, points, parts, variance) {
   })
 }
 
-# As latent_moments(), with a column for the trend and for each additive part.
+# As predictor_moments(), with a column for the trend and for each additive part.
 term_moments <- function(fit, design, variance) {
   is_noise <- leaf_flag(fit$plan, "is_noise")
   parts <- Filter(function(leaves) !any(is_noise[leaves]), additive_parts(fit$plan$whole))

@@ -46,7 +46,7 @@ gp_posterior <- function(fit, newdata = NULL, gradient = FALSE, cov = TRUE, rand
       solver_kriging(solver, posterior, design$points, TRUE)(fit$theta)
     })
   })
-  moments <- latent_moments(fit, design, TRUE, found)
+  moments <- predictor_moments(fit, design, TRUE, found)
   result <- list(mean = every_row(moments$mean), var = every_row(moments$variance))
   if (cov) {
     joint <- (found$joint %||% 0) + base::tcrossprod(moments$trend_root)

@@ -51,8 +51,8 @@ predict.gp_fit <- function(object, newdata = NULL, se.fit = FALSE, # nolint: obj
   fit <- open_fit(object)
   if (!is.null(check_cluster(cluster))) {
     solver <- solver_of(fit)
-    on.exit(solver_borrow(solver, NULL))
-    solver_borrow(solver, cluster)
+    on.exit(lend_cluster(solver, NULL))
+    lend_cluster(solver, cluster)
   }
   law <- response_law(fit)
   interval <- check_choice(interval, "interval", c("none", "confidence", "prediction"))
@@ -109,7 +109,7 @@ predicted_marginals <- function(fit, law, cells, link, type, wanted) {
     return(list(fit = drop(fine$means(law$marginals(fine, "response")$response_mean))))
   }
   marginals <- if (type == "terms" || !is.null(cells$blocks)) {
-    moments <- if (type == "terms") term_moments else latent_moments
+    moments <- if (type == "terms") term_moments else predictor_moments
     moments(fit, cells, length(wanted) > 0)[c("mean", "variance")]
   } else {
     needs_response <- !is_plain && (type != "median" || length(wanted) > 0)

@@ -98,7 +98,7 @@ print_ending <- function(fit) {
       if (!is.null(responses_of(fit$model))) paste(" values in", nrow(fit$data)),
       " rows", omitted
     ),
-    solver_describe(solver_of(fit)),
+    solver_of(fit)$traits$description,
     if (identical(fit$search$precision, "single")) {
       "Computed in single precision"
     } else if (fit$model$settings$precision == "single") {

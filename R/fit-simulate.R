@@ -59,7 +59,7 @@ simulate.gp_fit <- function(object, nsim = 1, seed = NULL, newdata = NULL, noise
 
   stream <- start_stream(seed)
   on.exit(stream$restore())
-  draws <- latent_draws(fit, design, nsim, check_flag(conditional, "conditional"), approximate)
+  draws <- predictor_draws(fit, design, nsim, check_flag(conditional, "conditional"), approximate)
   if (noise) draws <- law$draws(law$sizes(design), draws)
   if (!noise && !on_link) draws[] <- law$link$from(draws)
   if (!is.null(design$means)) draws <- design$means(draws)
@@ -81,14 +81,14 @@ draws_table <- function(draws) {
   `row.names<-`(table, rownames(draws))
 }
 
-latent_draws <- function(fit, design, nsim, conditional, approximate) {
+predictor_draws <- function(fit, design, nsim, conditional, approximate) {
   normals <- function(rows) matrix(stats::rnorm(rows * nsim), rows, nsim)
   draws <- draw_process(fit, design$points, normals, conditional, approximate)
   if (!conditional) {
     return(draws + trend_mean(fit, design, fit$beta))
   }
   reshaped <- response_law(fit)$reshaped
-  moments <- latent_moments(fit, design, !is.null(reshaped))
+  moments <- predictor_moments(fit, design, !is.null(reshaped))
   draws <- draws + moments$mean + moments$trend_root %*% normals(ncol(moments$trend_root))
   if (is.null(reshaped)) draws else reshaped(design, moments, draws)
 }
@@ -112,7 +112,7 @@ start_stream <- function(seed) {
 draw_process <- function(fit, points, normals, conditional, approximate) {
   levels <- if (nrow(points) > 0) jitter_levels(problem_of(fit), fit$theta, points) else 0
   if (is.null(approximate)) {
-    approximate <- nrow(points) > solver_draw_limit(solver_of(fit))
+    approximate <- nrow(points) > most_drawn_points(solver_of(fit))
     if (approximate) warn_of_approximate_draws(nrow(points))
   }
   is_corrected <- check_flag(approximate, "approximate") && conditional

@@ -110,9 +110,10 @@ gp_fit <- function(formula, data, covariance = cov_matern52(), trend = ~1, noise
   model <- fit$model
   problem <- new_problem(model, fit$plan, new_solver(model, settings$cluster, gives_way = TRUE))
   on.exit(solver_release(problem$solver))
+  solver_require_room(problem$solver)
   starts <- read_starts(starts)
   space <- search_space(
-    check_solver_suits(problem), list(noise_sd = noise_sd, shape = shape), fixed, lower, upper,
+    problem, list(noise_sd = noise_sd, shape = shape), fixed, lower, upper,
     if (is.list(starts)) starts[[1]]
   )
   fit$space <- space[space_fields]

@@ -20,7 +20,7 @@ bundle_normals <- function(fit) {
   })
 }
 
-# As the `trend_root` of latent_moments(), for the model's own rows.
+# As the `trend_root` of predictor_moments(), for the model's own rows.
 row_roots <- function(fit) {
   normal <- normal_of(fit)
   smoothed <- (normal$columns - normal$system$variance * normal$weights)[, -1, drop = FALSE]
@@ -45,7 +45,7 @@ abnormal_bundles <- function(fit, law) {
 }
 
 # For each point in turn, `counts` of corrections: each with its `bundle`, `correlation` and
-# `power`. `moments` are those of latent_moments(). For rows that are left out they also have the
+# `power`. `moments` are those of predictor_moments(). For rows that are left out they also have the
 # `joint_variance` with the row in, its `own_bundle`, and the `own_power` of that bundle's other
 # rows.
 corrections_for <- function(fit, law, points, moments) {

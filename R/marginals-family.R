@@ -103,7 +103,7 @@ corrected_marginals <- function(fit, law, points, moments, wanted) {
   joined_marginals(list(found, known), list(which(!is_known), which(is_known)))
 }
 
-# Those of a complete design. `kriged` is what latent_moments() gives there, if that is at hand.
+# Those of a complete design. `kriged` is what predictor_moments() gives there, if that is at hand.
 family_marginals <- function(fit, law, design, wanted, kriged = NULL) {
   is_plain <- is_identity(law$link) && "response" %in% wanted
   own <- if (is_plain) setdiff(wanted, "response") else wanted
@@ -121,7 +121,7 @@ family_marginals <- function(fit, law, design, wanted, kriged = NULL) {
     rest <- design_rows(design[c("points", "trend", "offset")], is.na(twin))
     needs_variance <- length(own) > 0 || "variance" %in% wanted
     moments <- if (is.null(kriged)) {
-      latent_moments(fit, rest, needs_variance)
+      predictor_moments(fit, rest, needs_variance)
     } else {
       lapply(kriged, take_rows, new)
     }

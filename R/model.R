@@ -79,7 +79,7 @@ problem_from_arguments <- function(x, y, covariance, trend, by_row, reml, family
   model <- model_of_design(design, reml, settings, attr(sets, "inputs"), observation)
   solver <- new_solver(model, settings$cluster)
   refuse_idle_cluster(solver, settings$cluster)
-  check_solver_suits(new_problem(model, plan_covariance(covariance, model$inputs), solver))
+  new_problem(model, plan_covariance(covariance, model$inputs), solver)
 }
 
 off_device_rows <- function(x) if (is_gpu_matrix(x)) as.matrix(x) else x
@@ -93,12 +93,6 @@ given_rows <- function(by_row, size) {
       rep_len(check_non_negative(read("weights"), "weights", NULL), size)
     }
   )
-}
-
-check_solver_suits <- function(problem) {
-  needs <- observation_needs(problem$model)
-  for (ability in names(needs)) solver_require(problem$solver, ability, needs[[ability]])
-  problem
 }
 
 # A model, the plan of its covariance, and a solver for the two. The parameters, `theta`, are those

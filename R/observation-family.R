@@ -78,12 +78,7 @@ searched_rows <- function(law, design, found) {
 shares_sites.gp_from_family <- function(observation) TRUE
 
 #' @export
-observation_needs.gp_from_family <- function(model) {
-  c(latent = paste("the", family_name(model$observation), "family"))
-}
-
-#' @export
-process_spread.gp_from_family <- function(model) latent_starts(model)$spread
+process_spread.gp_from_family <- function(model) family_starts(model)$spread
 
 # With the noise that the family would need if there were no process.
 #' @export

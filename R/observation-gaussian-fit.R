@@ -16,7 +16,7 @@ response_law.gp_gaussian <- function(fit) {
     },
     sizes = function(design) noise_variances(own, design) + design$known_sd^2,
     marginals = function(design, wanted) {
-      moments <- latent_moments(fit, design, length(wanted) > 0)
+      moments <- predictor_moments(fit, design, length(wanted) > 0)
       moments[c("mean", "variance")]
     },
     draws = function(sizes, eta) eta + sqrt(sizes) * stats::rnorm(length(eta)),

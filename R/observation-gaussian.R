@@ -23,9 +23,6 @@ observed_rows.gp_gaussian <- function(observation, design) {
 shares_sites.gp_gaussian <- function(observation) FALSE
 
 #' @export
-observation_needs.gp_gaussian <- function(model) NULL
-
-#' @export
 rows_are_sound.gp_gaussian <- function(model) {
   all(names(model$by_row) %in% c("weights", "dispersion"), model$by_row$weights >= 0)
 }

@@ -67,7 +67,7 @@ response_law.gp_multiple <- function(fit) {
   values <- added_values(fit$plan, fit$theta)
   fitted <- function() {
     design <- training_design(fit)
-    means <- latent_moments(fit, every_cell(fit, design), FALSE)$mean
+    means <- predictor_moments(fit, every_cell(fit, design), FALSE)$mean
     by_response(fit, means, is_complete(design), row.names(fit$data))
   }
   printed <- function(x, digits) utils::capture.output(print(x, digits = digits))

@@ -14,9 +14,6 @@ observed_rows <- function(observation, design) UseMethod("observed_rows")
 # Whether rows at one point are to share one latent value, so that the solver sees that point once.
 shares_sites <- function(observation) UseMethod("shares_sites")
 
-# What solver_require() must grant: the user's argument, named by the ability.
-observation_needs <- function(model) UseMethod("observation_needs", model$observation)
-
 # Whether a model's `observation` and `by_row`, which may have come from a file, are fit to use.
 rows_are_sound <- function(model) UseMethod("rows_are_sound", model$observation)
 
@@ -92,7 +89,7 @@ check_saved_solution <- function(fit) UseMethod("check_saved_solution", fit$mode
 #   sizes(design)             with `is_sized` and `has_trials`, as in R/family-definition.R
 #   marginals(design, wanted) without sizes. They have a variance only if something is wanted
 #   reshaped(design, kriged, draws)  if the posterior is not normal, turns draws from the normal of
-#                             latent_moments() into its own
+#                             predictor_moments() into its own
 #   draws(sizes, eta)         new observations, a column for each of those of eta
 #   quantile(p, marginals)    of a new observation, as are the next three
 #   predictive(marginals)     its `mean` and `sd`, and any further columns for gp_loo()

@@ -115,7 +115,7 @@ central_curvature <- function(search, step, before = function() NULL) {
 
 has_fine_gradient <- function(search) {
   solver <- search$problem$solver
-  solver_precision(solver) == "double" && solver_resolution(solver) == 0
+  solver_precision(solver) == "double" && solver$traits$resolution == 0
 }
 
 usual_step <- function(search) if (has_fine_gradient(search)) 1e-3 else 2e-2

@@ -39,7 +39,7 @@ is_subset_of <- function(run, model) nrow(model$points) < run$rows
 run_tolerance <- function(run, problem) {
   model <- problem$model
   usual <- if (model$settings$precision == "single") 1e-5 else if (run$rows > 5000) 1e-8 else 1e-10
-  least <- solver_resolution(problem$solver) / nrow(model$points)
+  least <- problem$solver$traits$resolution / nrow(model$points)
   max(run$tolerance %||% usual, if (is_subset_of(run, model)) 1e-6, least)
 }
 

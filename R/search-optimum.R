@@ -8,7 +8,7 @@ find_optimum <- function(problem, spaces, run, cluster = NULL) {
   problem <- jittered(problem, learnt$jitter %||% 0)
   first <- learnt$spaces[[1]]
   solver_adapt(problem$solver, problem$plan, first$value)
-  spreads <- !is.null(cluster) && !solver_uses_cluster(problem$solver)
+  spreads <- !is.null(cluster) && !problem$solver$traits$spreads_likelihood
   best <- if (spreads && length(learnt$spaces) > 1) {
     ascend_on_workers(problem, learnt$spaces, learnt$curvature, run, cluster)
   } else {

@@ -67,9 +67,6 @@ sum_sets.gp_shards <- function(solver, system, mixing, diagonal = FALSE) {
 }
 
 #' @export
-solver_uses_cluster.gp_shards <- function(solver) TRUE
-
-#' @export
 solver_precision.gp_shards <- function(solver) {
   if ("single" %in% solver$precisions) "single" else "double"
 }

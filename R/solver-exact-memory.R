@@ -9,6 +9,24 @@ cell_bytes <- function(solver) if (solver_precision(solver) == "single") 4 else 
 # At most: a back end may store only half.
 factor_bytes <- function(solver) cell_bytes(solver) * nrow(solver$points)^2
 
+is_on_opencl <- function(solver) solver_place(solver)[[1]] != 0L
+
+format_bytes <- function(bytes) {
+  format(structure(bytes, class = "object_size"), units = "auto", standard = "IEC")
+}
+
+# The most new points that solver_sampler() should be given. A dense draw holds their factor and
+# their covariances with the data. The CPU back end would take minutes long before it ran out of
+# memory.
+most_drawn_points <- function(solver) {
+  if (!solver$traits$draws_densely) {
+    return(Inf)
+  }
+  size <- nrow(solver$points)
+  cells <- device_usage(solver)$limit / cell_bytes(solver) / 2
+  min((sqrt(size^2 + 4 * cells) - size) / 2, if (!is_on_opencl(solver)) 15000)
+}
+
 device_usage <- function(solver) native_usage(solver_place(solver), FALSE)
 
 cached_besides <- function(solver) {

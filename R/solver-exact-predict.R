@@ -89,14 +89,4 @@ solver_sampler.gp_exact <- function(solver, system, points, normals, conditional
   }
 }
 
-#' @export
-solver_borrow.gp_exact <- function(solver, cluster) {
-  if (!is.null(cluster)) {
-    bad_argument(
-      "an exact fit's predictions cannot be split over a `cluster`, since every row needs the ",
-      "whole factor. Leave it out, or fit with method = \"vecchia\"."
-    )
-  }
-}
-
 # nolint end

@@ -1,6 +1,9 @@
 # The exact solver. Its `engine` holds the points on the device, and at times the Cholesky factor
 # of one system, which `factored` then names, or that factor's inverse, which `inverted` names.
 
+#' @include solver.R
+solver_methods$exact <- list(start = function(solver, model) class(solver) <- "gp_exact")
+
 # nolint start: object_name, object_length.
 
 exact_engine <- function(solver) {
@@ -153,9 +156,6 @@ release_prior <- function(solver) {
 }
 
 #' @export
-solver_require.gp_exact <- function(solver, ability, what) invisible()
-
-#' @export
 solver_extend.gp_exact <- function(solver, system, earlier) {
   same <- c("plan", "theta", "nugget")
   first_variances <- function(system) rep_len(system$variance, nrow(earlier$points))
@@ -184,23 +184,19 @@ solver_extend.gp_exact <- function(solver, system, earlier) {
   invisible()
 }
 
+# A device keeps half of the factor and the CPU back end all of it. A family needs the covariance
+# beside it.
 #' @export
-solver_adapt.gp_exact <- function(solver, plan, theta) FALSE
-
-#' @export
-solver_for_subset.gp_exact <- function(solver, model) new_solver(model, gives_way = TRUE)
-
-#' @export
-solver_uses_cluster.gp_exact <- function(solver) FALSE
-
-#' @export
-solver_describe.gp_exact <- function(solver) character()
-
-#' @export
-solver_is_sound.gp_exact <- function(solver) TRUE
-
-#' @export
-solver_precision.gp_exact <- function(solver) computing_precision(solver_place(solver))
+solver_require_room.gp_exact <- function(solver) {
+  needed <- factor_bytes(solver) * (1 + solver$is_for_family) / (1 + is_on_opencl(solver))
+  limit <- device_usage(solver)$limit
+  if (needed > limit) {
+    abort(
+      "out_of_memory", "at least ", format_bytes(needed), " are needed for ", nrow(solver$points),
+      " rows, but ", format_bytes(limit), " are available. ", too_many_rows
+    )
+  }
+}
 
 #' @export
 solver_rest.gp_exact <- function(solver) {

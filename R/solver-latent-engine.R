@@ -1,4 +1,4 @@
-# What a latent solver keeps on the device. Its `latent` is an environment with the `engine`, and
+# What a latent solver keeps on the device. Its `iterative` is an environment with the `engine`, and
 # with what that has been given so far, so that nothing is computed twice.
 
 # Shares of the process's largest variance. This much goes on its diagonal, or a smooth process's
@@ -19,8 +19,8 @@ count_unknowns <- function(solver) nrow(solver$points) + (solver$effects$count %
 # Up to 256 unknowns, each has a probe of its own, and nothing is left to chance.
 count_probes <- function(unknowns) min(unknowns, max(32, 2^16 %/% unknowns))
 
-# Branches that are next to each other in the tree would wait for each other in a triangular solve. So
-# each of its levels is visited in 64 interleaved passes.
+# Branches that are next to each other in the tree would wait for each other in a triangular solve.
+# So each of its levels is visited in 64 interleaved passes.
 interleaved_positions <- function(size) {
   position <- seq_len(size)
   reversed <- Reduce(function(passes, bit) c(2L * passes, 2L * passes + 1L), 1:6, 0L)
@@ -43,7 +43,7 @@ arrange_latent <- function(solver, system) {
 }
 
 latent_state_of <- function(solver, system) {
-  if (!native_is_held(solver$latent$engine)) {
+  if (!native_is_held(solver$iterative$engine)) {
     effects <- effects_of(solver, system$plan)
     arranged <- arrange_latent(solver, process_system(solver, system))
     ordered <- function(x) x[arranged$order, , drop = FALSE]
@@ -56,14 +56,14 @@ latent_state_of <- function(solver, system) {
         probes, solver_place(solver)
       )
     })
-    solver$latent <- list2env(list(engine = engine), parent = emptyenv())
+    solver$iterative <- list2env(list(engine = engine), parent = emptyenv())
   }
-  solver$latent
+  solver$iterative
 }
 
 release_latent <- function(solver) {
-  if (!is.null(solver$latent)) native_release(solver$latent$engine)
-  solver$latent <- NULL
+  if (!is.null(solver$iterative)) native_release(solver$iterative$engine)
+  solver$iterative <- NULL
 }
 
 # The value of `make()`, which is kept in `store` for as long as `key` stays the same. A failure
@@ -108,7 +108,7 @@ regressed_engine <- function(solver, system) {
 
 weighed_engine <- function(solver, system) {
   engine <- regressed_engine(solver, system)
-  kept_for(solver$latent, "weighed", system[matrix_fields], function() {
+  kept_for(solver$iterative, "weighed", system[matrix_fields], function() {
     variances <- effect_variances(effects_of(solver, system$plan), system$theta)
     precisions <- 1 / latent_noise(solver, system)
     with_room(solver, function() native_latent_weigh(engine, precisions, variances))

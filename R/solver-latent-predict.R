@@ -1,6 +1,7 @@
-# A latent solver's weights a = inverse(K + N) y come of all the observations, where a point's parcels
-# see only some. For any other noise S, (K + S) a are data with the same prediction. With a small S
-# the nearest of them screen off the rest, so means are kriged from those. Variances are the parcels'.
+# A latent solver's weights a = inverse(K + N) y come of all the observations, where a point's
+# parcels see only some. For any other noise S, (K + S) a are data with the same prediction. With a
+# small S the nearest of them screen off the rest, so means are kriged from those. Variances are the
+# parcels'.
 
 # nolint start: object_name, object_length.
 

@@ -5,7 +5,7 @@
 
 #' @export
 solver_site_variances.gp_latent <- function(solver, system, thorough = FALSE) {
-  if (solver_resolution(solver) == 0) {
+  if (solver$traits$resolution == 0) {
     return(NextMethod())
   }
   w <- 1 / latent_noise(solver, system)
@@ -141,8 +141,8 @@ solver_correlated_sites.gp_effects <- function(solver, system, new, own, count) 
 
 # nolint end
 
-# A row for each point, with some of the sites `among` which to choose. Where its parcels would be all
-# of the observations, they are all of those sites.
+# A row for each point, with some of the sites `among` which to choose. Where its parcels would be
+# all of the observations, they are all of those sites.
 nearest_sites <- function(solver, system, points, among, count) {
   if (nrow(solver$points) <= min(prediction_neighbours(solver), 64) || length(among) <= count) {
     return(matrix(among, nrow(points), length(among), byrow = TRUE))

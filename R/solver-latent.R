@@ -1,13 +1,7 @@
 # Vecchia's approximation of the process itself, with the noise and any random effects added
 # exactly. src/gp/latent.h has the notation, and R/solver-latent-engine.R keeps the device's state.
 
-# A family needs it, and random effects reach further than neighbours do.
-wants_latent <- function(model) {
-  model$settings$method == "vecchia" &&
-    model$settings$latent %||% (!is.null(model$inputs$effects) || needs_latent(model))
-}
-
-make_latent <- function(solver) {
+start_latent <- function(solver) {
   if (solver$settings$precision == "single") {
     bad_argument(
       "with method = \"vecchia\", a `family`, `random` and `latent` need precision = \"double\"."
@@ -15,6 +9,15 @@ make_latent <- function(solver) {
   }
   if (!is.null(solver$inputs$effects)) solver$effects <- effect_design(solver$points, solver$inputs)
   class(solver) <- c(if (!is.null(solver$effects)) "gp_effects", "gp_latent", "gp_vecchia")
+  unknowns <- count_unknowns(solver)
+  set_traits(
+    solver,
+    description = paste(
+      "By Vecchia's approximation of the latent process, with", neighbour_count(solver),
+      "neighbours"
+    ),
+    takes_negative_variance = TRUE, resolution = if (count_probes(unknowns) < unknowns) 0.01 else 0
+  )
 }
 
 is_latent <- function(solver) inherits(solver, "gp_latent")
@@ -54,9 +57,6 @@ solver_multiply.gp_latent <- function(solver, system, columns) {
   by_level <- effect_variances(effects, system$theta) * level_sums(effects, columns)
   product + effects_times(effects, by_level)
 }
-
-#' @export
-solver_holds.gp_latent <- function(solver, system) FALSE
 
 #' @export
 solver_sums.gp_latent <- function(solver, system, mix, wanted = character()) {
@@ -109,7 +109,7 @@ solver_rough_diagonal.gp_latent <- function(solver, system) {
 
 #' @export
 solver_precision_diagonal.gp_latent <- function(solver, system) {
-  if (solver_resolution(solver) == 0) {
+  if (solver$traits$resolution == 0) {
     return(solver_rough_diagonal(solver, system))
   }
   left_out_precision(solver, system)
@@ -123,12 +123,6 @@ left_out_precision.gp_latent <- function(solver, system) {
   1 / (left_out_variance(solver, system) + latent_noise(solver, system))
 }
 
-#' @export
-solver_resolution.gp_latent <- function(solver) {
-  unknowns <- count_unknowns(solver)
-  if (count_probes(unknowns) < unknowns) 0.01 else 0
-}
-
 # An exact factor of so few rows is quicker than iterations, and has no random error.
 #' @export
 solver_for_subset.gp_latent <- function(solver, model) {
@@ -137,23 +131,6 @@ solver_for_subset.gp_latent <- function(solver, model) {
   }
   model$settings <- list(precision = "double", method = "exact")
   new_solver(model, gives_way = TRUE)
-}
-
-#' @export
-solver_require.gp_latent <- function(solver, ability, what) invisible()
-
-#' @export
-solver_describe.gp_latent <- function(solver) {
-  paste(
-    "By Vecchia's approximation of the latent process, with", neighbour_count(solver), "neighbours"
-  )
-}
-
-#' @export
-solver_rest.gp_latent <- function(solver) {
-  if (!is.null(solver$inner)) solver_rest(solver$inner$value)
-  release_latent(solver)
-  NextMethod()
 }
 
 #' @export

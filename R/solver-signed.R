@@ -1,5 +1,5 @@
-# The exact solver for a latent process, some of whose variances may be negative. Those are first
-# taken as positive, and Woodbury's identity then turns their signs.
+# For a family, some variances may be negative. A solver that cannot take those is given them as
+# positive, and Woodbury's identity then turns their signs.
 
 # nolint start: object_name, object_length.
 

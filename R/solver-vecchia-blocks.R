@@ -26,7 +26,4 @@ solver_precision_blocks.gp_vecchia <- function(solver, system, folds, use) {
   vector("list", length(folds))
 }
 
-#' @export
-solver_draw_limit.gp_vecchia <- function(solver) Inf
-
 # nolint end

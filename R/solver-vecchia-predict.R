@@ -120,11 +120,6 @@ in_draw_order <- function(solver, system, points, earlier, prepare) {
   }
 }
 
-#' @export
-solver_borrow.gp_vecchia <- function(solver, cluster) {
-  solver$borrowed <- if (!is.null(cluster)) new_workers(cluster)
-}
-
 # nolint end
 
 # A worker is given this many points at a time, or as many as there are observations if that is

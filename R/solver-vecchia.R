@@ -3,13 +3,30 @@
 
 # nolint start: object_name, object_length.
 
-vecchia_settings <- function(neighbours, ordering) {
+vecchia_settings <- function(neighbours, ordering, latent = NULL) {
   orderings <- if (is.matrix(neighbours)) "none" else c("maxmin", "random", "none")
-  list(
+  settings <- list(
     method = "vecchia", neighbours = check_neighbours(neighbours %||% 30),
     ordering = check_choice(ordering %||% orderings[[1]], "ordering", orderings)
   )
+  c(settings, if (!is.null(latent)) list(latent = check_flag(latent, "latent")))
 }
+
+#' @include solver.R
+solver_methods$vecchia <- list(settings = vecchia_settings, start = function(solver, model) {
+  set_traits(solver, spreads_predictions = TRUE, draws_densely = FALSE)
+  # A family needs the latent process, and random effects reach further than neighbours do.
+  if (model$settings$latent %||% (!is.null(model$inputs$effects) || solver$is_for_family)) {
+    return(start_latent(solver))
+  }
+  class(solver) <- c(if (!is.null(solver$cluster)) "gp_shards", "gp_vecchia")
+  set_traits(
+    solver,
+    description = paste("By Vecchia's approximation, with", neighbour_count(solver), "neighbours"),
+    takes_families = FALSE, chosen_by = "method = \"vecchia\" and `latent = FALSE`",
+    spreads_likelihood = !is.null(solver$cluster)
+  )
+})
 
 has_given_neighbours <- function(solver) is.matrix(solver$settings$neighbours)
 
@@ -123,9 +140,6 @@ solver_sums.gp_vecchia <- function(solver, system, mix, wanted = character()) {
 }
 
 #' @export
-solver_tangents.gp_vecchia <- function(solver, system, mix) NULL
-
-#' @export
 solver_solve.gp_vecchia <- function(solver, system, columns = NULL) {
   system$data <- columns %||% system$data
   engine <- vecchia_engine(solver, system)
@@ -140,9 +154,6 @@ solver_solve.gp_vecchia <- function(solver, system, columns = NULL) {
 solver_precision_diagonal.gp_vecchia <- function(solver, system) {
   solver_solve(solver, system)$precision_diagonal
 }
-
-#' @export
-solver_extend.gp_vecchia <- function(solver, system, earlier) invisible()
 
 #' @export
 solver_adapt.gp_vecchia <- function(solver, plan, theta) {
@@ -164,19 +175,6 @@ solver_for_subset.gp_vecchia <- function(solver, model) {
 }
 
 #' @export
-solver_require.gp_vecchia <- function(solver, ability, what) {
-  bad_argument(what, " cannot be used with method = \"vecchia\" and `latent = FALSE`.")
-}
-
-#' @export
-solver_uses_cluster.gp_vecchia <- function(solver) FALSE
-
-#' @export
-solver_describe.gp_vecchia <- function(solver) {
-  paste("By Vecchia's approximation, with", neighbour_count(solver), "neighbours")
-}
-
-#' @export
 solver_is_sound.gp_vecchia <- function(solver) {
   given <- solver$settings$neighbours
   own <- seq_len(nrow(solver$points)) - 1L
@@ -194,12 +192,6 @@ solver_is_sound.gp_vecchia <- function(solver) {
     length(metric$period) == size, is.na(metric$period) | metric$period > 0
   )
 }
-
-#' @export
-solver_precision.gp_vecchia <- function(solver) computing_precision(solver_place(solver))
-
-#' @export
-solver_rest.gp_vecchia <- function(solver) solver_release(solver)
 
 #' @export
 solver_release.gp_vecchia <- function(solver) {

@@ -1,6 +1,11 @@
 # A solver does the linear algebra of one model's points, and owns whatever a device, a cluster or
 # a cache holds for them. It is an environment, is never saved, and can always rebuild what it has
-# released. tests/testthat/test-solver.R holds every solver to the contract in this file.
+# released.
+#
+# A new solver is one file: an entry in `solver_methods`, and methods for solver_factor() and
+# solver_solve(). R/solver-defaults*.R derive the rest from those two at a cost of n^2 or more, so a
+# solver overrides what it can do faster. tests/testthat/helper-solver.R holds each to this
+# contract.
 #
 # Its `points` are the model's sites, and its `memo` is for whatever an observation wants to keep
 # from one evaluation to the next.
@@ -19,11 +24,30 @@
 # The fields of a system that say which K is meant.
 matrix_fields <- c("plan", "theta", "nugget", "variance")
 
+# For each choice of `method`, a list of
+#
+#   settings(neighbours, ordering, latent)  its checked settings, if it takes those arguments
+#   start(solver, model)                    gives a new solver its class, and any `traits` that
+# differ
+solver_methods <- new.env(parent = emptyenv())
+
+# * `description`: lines for a printed fit.
+# * `takes_families`, and `chosen_by`: the arguments to blame if it does not.
+# * `takes_negative_variance`: if not, R/solver-signed.R takes them for it.
+# * `spreads_likelihood`, `spreads_predictions`: over a cluster.
+# * `draws_densely`: whether a draw needs memory for the square of the number of points.
+# * `resolution`: the least gain in the log likelihood that a search can tell from the solver's own
+#   random error.
+usual_solver_traits <- list(
+  description = character(), takes_families = TRUE, takes_negative_variance = FALSE,
+  spreads_likelihood = FALSE, spreads_predictions = FALSE, draws_densely = TRUE, resolution = 0
+)
+
 solver_settings <- function(method, neighbours, ordering, latent = NULL) {
-  method <- check_choice(method, "method", c("exact", "vecchia"))
-  if (method == "vecchia") {
-    chosen <- if (!is.null(latent)) list(latent = check_flag(latent, "latent"))
-    return(c(vecchia_settings(neighbours, ordering), chosen))
+  method <- check_choice(method, "method", sort(names(solver_methods)))
+  settings <- solver_methods[[method]]$settings
+  if (!is.null(settings)) {
+    return(settings(neighbours, ordering, latent))
   }
   if (!is.null(neighbours) || !is.null(ordering) || !is.null(latent)) {
     bad_argument("`neighbours`, `ordering` and `latent` need method = \"vecchia\".")
@@ -33,26 +57,26 @@ solver_settings <- function(method, neighbours, ordering, latent = NULL) {
 
 # A solver that `gives_way` may lose its device memory to later ones.
 new_solver <- function(model, cluster = NULL, gives_way = FALSE) {
-  solver <- new.env(parent = emptyenv())
-  solver$points <- site_points(model)
-  solver$memo <- new.env(parent = emptyenv())
-  solver$centre <- model$centre
-  solver$settings <- model$settings
-  solver$inputs <- model$inputs
-  solver$layout <- model$layout
-  solver$gives_way <- gives_way
-  solver$cluster <- cluster
-  class(solver) <- switch(model$settings$method,
-    exact = c(if (needs_latent(model)) "gp_signed", "gp_exact"),
-    vecchia = c(if (!is.null(cluster)) "gp_shards", "gp_vecchia")
-  )
-  if (wants_latent(model)) make_latent(solver)
+  solver <- list2env(parent = emptyenv(), list(
+    points = site_points(model), memo = new.env(parent = emptyenv()), centre = model$centre,
+    settings = model$settings, inputs = model$inputs, layout = model$layout, gives_way = gives_way,
+    cluster = cluster, traits = usual_solver_traits,
+    is_for_family = !is.null(model$observation) && shares_sites(model$observation)
+  ))
+  solver_methods[[model$settings$method]]$start(solver, model)
+  if (solver$is_for_family && !solver$traits$takes_families) {
+    bad_argument(
+      "the ", family_name(model$observation), " family cannot be used with ",
+      solver$traits$chosen_by, "."
+    )
+  }
+  if (solver$is_for_family && !solver$traits$takes_negative_variance) {
+    class(solver) <- c("gp_signed", class(solver))
+  }
   solver
 }
 
-needs_latent <- function(model) {
-  !is.null(model$observation) && "latent" %in% names(observation_needs(model))
-}
+set_traits <- function(solver, ...) solver$traits[...names()] <- list(...)
 
 # A solver stays on the device that was in use when it first needed one.
 solver_place <- function(solver) {
@@ -73,10 +97,16 @@ describe_system <- function(solver, system, theta = system$theta) {
   solver$described$description
 }
 
-# The likelihood ----------------------------------------------------------------------------------
+# What every solver must supply -------------------------------------------------------------------
 
 # The `log_determinant` of K, and the `cross_products` D' inverse(K) D.
 solver_factor <- function(solver, system) UseMethod("solver_factor")
+
+# `solved`: inverse(K) times the columns, by default D. Also the `precision_diagonal`, if that
+# costs nothing more.
+solver_solve <- function(solver, system, columns = NULL) UseMethod("solver_solve")
+
+# The likelihood ----------------------------------------------------------------------------------
 
 # With V = inverse(K) D mix, the covariance's `sums` (CovarianceSums in src/core/covariance.h) for
 # the weights (V V' - inverse(K)) / 2. It adds what is `wanted` of
@@ -90,17 +120,6 @@ solver_sums <- function(solver, system, mix, wanted = character()) UseMethod("so
 covariance_slopes <- function(plan, theta, found) {
   found$slopes %||% gradient_from_sums(plan, covariance_part(plan, theta), found$sums)
 }
-
-# The least gain in the log likelihood that a search can tell from the solver's own random error,
-# or 0 if it has none.
-solver_resolution <- function(solver) UseMethod("solver_resolution")
-
-#' @export
-solver_resolution.default <- function(solver) 0
-
-# `solved`: inverse(K) times the columns, by default D. Also the `precision_diagonal`, if that
-# costs nothing more.
-solver_solve <- function(solver, system, columns = NULL) UseMethod("solver_solve")
 
 # For each parameter of the covariance, a column dK/dtheta times inverse(K) D `mix`, in `tangents`,
 # and that vector itself in `solved`. NULL if that would cost as much as a gradient. They only guide
@@ -117,7 +136,7 @@ solver_precision_blocks <- function(solver, system, folds, use) UseMethod("solve
 # Says that `earlier` solves the first rows of this system, in case its work can be reused.
 solver_extend <- function(solver, system, earlier) UseMethod("solver_extend")
 
-# A latent process ---------------------------------------------------------------------------------
+# Families ----------------------------------------------------------------------------------------
 #
 # Here, and in solver_factor(), solver_solve() and solver_tangents(), some rows' variances may be
 # negative so long as the process has a posterior. The determinant is then that of K's size.
@@ -128,21 +147,11 @@ solver_multiply <- function(solver, system, columns) UseMethod("solver_multiply"
 # An estimate of the diagonal of inverse(K), whose errors cancel in sums over the rows.
 solver_rough_diagonal <- function(solver, system) UseMethod("solver_rough_diagonal")
 
-#' @export
-solver_rough_diagonal.default <- function(solver, system) solver_precision_diagonal(solver, system)
-
 # The process's posterior `variance` at each of the solver's points, and the share of its precision
 # that is `kept` without that point's own observation. A solver that takes a short cut unless it is
 # to be `thorough` says that the result `is_rough`.
 solver_site_variances <- function(solver, system, thorough = FALSE) {
   UseMethod("solver_site_variances")
-}
-
-#' @export
-solver_site_variances.default <- function(solver, system, thorough = FALSE) {
-  noise <- system$variance
-  kept <- solver_precision_diagonal(solver, system) * noise
-  list(variance = (1 - kept) * noise, kept = kept)
 }
 
 # For each of the `new` points, a row of about `count` of the solver's `own` that are most
@@ -169,10 +178,10 @@ solver_paired_sums <- function(solver, system, left, right, wanted = character()
 solver_kriging <- function(solver, posterior, points, variance) UseMethod("solver_kriging")
 
 # The same for the whole covariance, with the derivatives by each column of the points:
-# `smoothed_slopes`, a list of matrices, and the matrix `left_slopes`. A solver may refuse.
+# `smoothed_slopes`, a list of matrices, and the matrix `left_slopes`.
 solver_slopes <- function(solver, posterior, points) UseMethod("solver_slopes")
 
-# The covariance that is left between the new points. A solver may refuse.
+# The covariance that is left between the new points.
 solver_joint <- function(solver, system, points) UseMethod("solver_joint")
 
 # A function of a jitter for the new points, which turns `normals` into draws about zero: with the
@@ -182,17 +191,11 @@ solver_sampler <- function(solver, system, points, normals, conditional) {
   UseMethod("solver_sampler")
 }
 
-# The most new points that solver_sampler() should be given.
-solver_draw_limit <- function(solver) UseMethod("solver_draw_limit")
-
 # For each of the `blocks`, which has `points` and their `shares`, the variance that is left of that
 # weighted sum. A block's own covariance may be given any of the `jitters`.
 solver_block_variance <- function(solver, system, blocks, jitters) {
   UseMethod("solver_block_variance")
 }
-
-# Has it spread its predictions over a cluster, until this is called with NULL. A solver may refuse.
-solver_borrow <- function(solver, cluster) UseMethod("solver_borrow")
 
 # Housekeeping ------------------------------------------------------------------------------------
 
@@ -203,23 +206,13 @@ solver_adapt <- function(solver, plan, theta) UseMethod("solver_adapt")
 # A solver like this one for a model of some of its rows, or NULL if there can be none.
 solver_for_subset <- function(solver, model) UseMethod("solver_for_subset")
 
-# Raises an error that names `what`, unless it has the ability: "latent" for the methods of a
-# latent process.
-solver_require <- function(solver, ability, what) UseMethod("solver_require")
-
-# Whether it spreads its work over its cluster.
-solver_uses_cluster <- function(solver) UseMethod("solver_uses_cluster")
-
 # For an approximation, how near it is to the exact method on some `rows`: the `gap` between their
 # log likelihoods, the `error_ratio` of the trend's standard errors to the true ones, whether that
 # `is_poor`, and `advice`. NULL if it is exact.
 solver_check <- function(solver, posterior) UseMethod("solver_check")
 
-#' @export
-solver_check.default <- function(solver, posterior) NULL
-
-# Lines for a printed fit.
-solver_describe <- function(solver) UseMethod("solver_describe")
+# Raises gpugp_out_of_memory at once if the likelihood is sure to.
+solver_require_room <- function(solver) UseMethod("solver_require_room")
 
 # Whether a model's `settings` and `layout`, which may have come from a file, are fit to use.
 solver_is_sound <- function(solver) UseMethod("solver_is_sound")
@@ -233,12 +226,23 @@ solver_rest <- function(solver) UseMethod("solver_rest")
 solver_release <- function(solver) UseMethod("solver_release")
 
 refuse_idle_cluster <- function(solver, cluster) {
-  if (!is.null(cluster) && !solver_uses_cluster(solver)) {
+  if (!is.null(cluster) && !solver$traits$spreads_likelihood) {
     bad_argument(
       "`cluster` needs method = \"vecchia\", or several `starts` in gp_fit(). The solves behind a ",
       "`family`, `random` or `latent` cannot be split over workers, so those need `starts` too."
     )
   }
+}
+
+# Has it spread its predictions over a cluster, until this is called with NULL.
+lend_cluster <- function(solver, cluster) {
+  if (!is.null(cluster) && !solver$traits$spreads_predictions) {
+    bad_argument(
+      "an exact fit's predictions cannot be split over a `cluster`, since every row needs the ",
+      "whole factor. Leave it out, or fit with method = \"vecchia\"."
+    )
+  }
+  solver$borrowed <- if (!is.null(cluster)) new_workers(cluster)
 }
 
 # The CPU back end has only double precision.

@@ -23,8 +23,14 @@ earlier_neighbours <- function(x, count) {
 # Replaces one of the package's own objects, for the rest of a test.
 local_binding <- function(name, value, frame = parent.frame()) {
   was <- asNamespace("gpugp")[[name]]
-  withr::defer(utils::assignInNamespace(name, was, "gpugp"), frame)
-  utils::assignInNamespace(name, value, "gpugp")
+  set <- function(value) {
+    unlockBinding(name, asNamespace("gpugp"))
+    assign(name, value, asNamespace("gpugp"))
+    table <- asNamespace("gpugp")$.__S3MethodsTable__.
+    if (exists(name, table, inherits = FALSE)) assign(name, value, table)
+  }
+  withr::defer(set(was), frame)
+  set(value)
 }
 
 # Predicts from the nearest observations alone, as the releases that saved the fixtures did.

@@ -15,6 +15,9 @@ static int answer(const void* value, size_t bytes, void* to, size_t* size) {
 
 int clGetDeviceInfo(void* device, unsigned what, size_t room, void* to, size_t* size) {
   enum { kType = 0x1000, kVendor = 0x1001, kHasCompiler = 0x1028, kVersion = 0x102F };
+  enum { kDoubles = 0x1032 };
+  if (what == kDoubles && getenv("NO_WORD_ON_DOUBLES"))
+    return answer(&(uint64_t){63}, 8, to, size) - 30;
   const char* version = getenv("DEVICE_VERSION");
   if (what == kType && getenv("IS_GPU")) return answer(&(uint64_t){4}, 8, to, size);
   if (what == kVendor && getenv("IS_AMD")) return answer(&(uint32_t){0x1002}, 4, to, size);

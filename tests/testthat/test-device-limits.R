@@ -82,3 +82,18 @@ test_on_devices(
   },
   opencl_test_devices
 )
+
+test_on_devices(
+  "an iterative solve that needs a larger buffer than the driver's says so",
+  {
+    seen <- in_new_process(env = c(GPUGP_MAX_BUFFER = "131072", quick_builds), function() {
+      value <- function(rows) {
+        gp_loglik(1:rows, sin(1:rows), cov_exponential(1, 5), 1, method = "vecchia", latent = TRUE)
+      }
+      list(tryCatch(value(2000), gpugp_out_of_memory = conditionMessage), value(20))
+    })
+    expect_match(seen[[1]], "allows no more in one piece")
+    expect_equal(seen[[2]], gp_loglik(1:20, sin(1:20), cov_exponential(1, 5), 1))
+  },
+  opencl_test_devices
+)

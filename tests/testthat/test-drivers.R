@@ -163,3 +163,12 @@ test_on_devices(
   },
   opencl_test_devices
 )
+
+test_on_devices(
+  "a driver that will not say whether it has doubles has none",
+  {
+    devices <- with_habits(c(NO_WORD_ON_DOUBLES = "yes"), function() gpu_devices(), device = "cpu")
+    expect_identical(devices$double, devices$id == "cpu")
+  },
+  opencl_test_devices
+)
