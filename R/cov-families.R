@@ -1,4 +1,4 @@
-# All that the R side knows of each family of covariances, and of each kind of parameter.
+# All that the R side knows of each family of covariances.
 
 # * `shape`: the name of its extra parameter.
 # * `is_stationary`: whether it depends on differences alone.
@@ -35,39 +35,12 @@ covariance_traits <- rbind(
 
 covariance_families <- covariance_traits$name
 
-most_nu <- 1000
-
-# * `start`, `lower` and `upper`: multiples of a unit that comes from the data.
-# * `limit`: no value may be above it.
-# * `reach`: the factor, or on the identity scale the distance, by which further starts move it.
-# * `step`: the relative size of a step for a finite difference.
-# * `scale`: on which it is searched: one of `parameter_scales`.
-parameter_kind <- function(kind, start, lower, upper, limit = Inf, reach = 3, step = 1,
-                           scale = "log") {
-  data.frame(kind, start, lower, upper, limit, reach, step, scale)
-}
-
-parameter_kinds <- rbind(
-  parameter_kind("sigma", 1, 1e-5, 1e4),
-  parameter_kind("lengthscale", 0.5, 1e-5, 1e4),
-  parameter_kind("nu", 1, 0.05, 50, limit = most_nu, reach = 2),
-  parameter_kind("alpha", 1, 1e-3, 1e4),
-  parameter_kind("period", 1, 1e-2, 1e2, reach = 1, step = 0.01),
-  parameter_kind("angle", 0, -Inf, Inf, reach = pi / 2, scale = "identity"),
-  parameter_kind("sd", 1, 1e-5, 1e4),
-  parameter_kind("correlation", 0, -0.99999, 0.99999, reach = 1, scale = "atanh"),
-  # At zero, a loading's gradient would vanish.
-  parameter_kind("loading", 0.4, -0.99999, 0.99999, reach = 1, scale = "atanh")
-)
-
 family_trait <- function(family, trait) {
   covariance_traits[[trait]][match(family, covariance_traits$name)]
 }
 
-kind_trait <- function(kind, trait) parameter_kinds[[trait]][match(kind, parameter_kinds$kind)]
-
 # A trait for each of the plan's leaves, and for each of its entries.
-leaf_trait <- function(plan, trait) covariance_traits[[trait]][plan$family + 1L]
+leaf_trait <- function(plan, trait) .subset2(covariance_traits, trait)[plan$family + 1L]
 
 entry_trait <- function(plan, trait) rep(leaf_trait(plan, trait), plan$entries)
 

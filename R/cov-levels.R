@@ -106,6 +106,18 @@ factors_taken <- function(covariance, inputs) {
   intersect(unlist(named), inputs$term[inputs$levels > 0])
 }
 
+# The inputs that those parts name, and that no other part does. Numbers there only tell rows apart.
+identifiers_among <- function(covariance, inputs) {
+  named_by <- function(leaves) {
+    unlist(lapply(Filter(function(leaf) !is.null(leaf$columns), leaves), select_inputs, inputs))
+  }
+  families <- vapply(covariance$leaves, `[[`, "", "family")
+  is_grouping <- family_trait(families, "scale") == "none"
+  if (any(is_grouping)) {
+    setdiff(named_by(covariance$leaves[is_grouping]), named_by(covariance$leaves[!is_grouping]))
+  }
+}
+
 bind_factor_leaf <- function(leaf, inputs) {
   column <- which(inputs$term %in% select_inputs(leaf, inputs))
   if (leaf$family == "levels") {

@@ -102,16 +102,28 @@ coef.gp_covariance <- function(object, ...) {
 #' @param value A value for every free parameter, or named values for some.
 #' @export
 `coef<-` <- function(object, ..., value) {
-  if (is_tracked_covariance(object) || (is_tracked(value) && inherits(object, "gp_covariance"))) {
-    check_no_dots(...)
-    return(set_tracked_coefficients(object, value))
+  # nlme has a generic of the same name, and either may hide the other.
+  if (!inherits(object, "gp_covariance") && !is_tracked_covariance(object) &&
+    isNamespaceLoaded("nlme")) {
+    return(nlme::`coef<-`(object, ..., value = value))
   }
   UseMethod("coef<-")
 }
 
 #' @export
+#' @rawNamespace S3method(nlme::`coef<-`, gpu_tracked_covariance)
+`coef<-.gpu_tracked_covariance` <- function(object, ..., value) { # nolint: object_name.
+  check_no_dots(...)
+  set_tracked_coefficients(object, value)
+}
+
+#' @export
+#' @rawNamespace S3method(nlme::`coef<-`, gp_covariance)
 `coef<-.gp_covariance` <- function(object, ..., value) { # nolint: object_name_linter.
   check_no_dots(...)
+  if (is_tracked(value)) {
+    return(set_tracked_coefficients(object, value))
+  }
   parameters <- covariance_parameters(check_covariance(object))
   at <- which(parameters$free)
   value <- check_numeric(value, "value", if (is.null(names(value))) length(at))

@@ -16,9 +16,20 @@ select_inputs <- function(leaf, inputs, taken = NULL) {
   }
   inputs$labels <- inputs$labels[seq_len(count)]
   found <- match(leaf$columns, inputs$labels)
+  # A term is code, however it is spaced or quoted.
+  if (anyNA(found)) {
+    found[is.na(found)] <- match(as_parsed(leaf$columns), as_parsed(inputs$labels))[is.na(found)]
+  }
   known <- if (is.null(inputs$labels)) "but they have no names" else toString(inputs$labels, 200)
   check_each(leaf$columns, !is.na(found), "columns", paste0("the name of an input (", known, ")"))
   found
+}
+
+# Nothing is evaluated.
+as_parsed <- function(labels) {
+  vapply(labels, USE.NAMES = FALSE, FUN.VALUE = "", function(label) {
+    tryCatch(deparse1(str2lang(label)), error = function(error) label)
+  })
 }
 
 # Which of the leaf's length scales each group takes.
@@ -36,11 +47,12 @@ match_scales <- function(leaf, groups, by_name = TRUE) {
   if (is.null(names(scales)) || !by_name) {
     return(seq_along(groups))
   }
+  given <- names(scales)
+  if (!all(given %in% groups)) given <- groups[match(as_parsed(given), as_parsed(groups))]
   check_each(
-    names(scales), names(scales) %in% groups, "names(lengthscale)",
-    paste("one of", toString(groups, 200))
+    names(scales), !is.na(given), "names(lengthscale)", paste("one of", toString(groups, 200))
   )
-  match(groups, names(scales))
+  match(groups, given)
 }
 
 # Gives the leaf a place for each length scale, and finds each column's.
@@ -131,8 +143,9 @@ steps_of <- function(covariance) {
 # Outside this range a square or a reciprocal would overflow.
 check_representable <- function(parameters, place) {
   most <- if (precision_at(place) == "single") 1e18 else 1e150
-  is_magnitude <- parameters$kind %in% c("sigma", "sd", "noise_sd")
-  is_divisor <- !is_magnitude & kind_trait(parameters$kind, "scale") %in% "log"
+  is_magnitude <- kind_trait(parameters$kind, "is_sd")
+  is_divisor <- !is_magnitude & !is.na(kind_trait(parameters$kind, "start")) &
+    kind_trait(parameters$kind, "scale") == "log"
   for (k in which(is_magnitude & parameters$value > most)) {
     check_each(parameters$value[[k]], FALSE, parameters$name[[k]], paste("at most", most))
   }

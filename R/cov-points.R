@@ -3,6 +3,11 @@
 
 # A list of `x` and any `x2`, as as_points() gives them, with the attribute "inputs".
 read_point_sets <- function(covariance, x, x2 = NULL) {
+  identifiers <- if (is.data.frame(x) || is.matrix(x)) numeric_identifiers(covariance, x)
+  if (length(identifiers) > 0) {
+    if (!is.null(x2)) x2 <- with_factors(align_columns(x2, x), identifiers)
+    x <- with_factors(x, identifiers)
+  }
   level_names <- if (is.data.frame(x)) levels_for(covariance, x, x2)
   sets <- list(x = as_points(with_codes(x, level_names, "x"), "x"))
   if (!is.null(x2)) {
@@ -13,6 +18,19 @@ read_point_sets <- function(covariance, x, x2 = NULL) {
     inputs[c("levels", "level_names")] <- list(lengths(level_names), level_names)
   }
   structure(sets, inputs = inputs)
+}
+
+numeric_identifiers <- function(covariance, x) {
+  is_flat <- is.matrix(x) || all(vapply(x, NCOL, 0L) == 1)
+  found <- if (is_flat && ncol(x) > 0) identifiers_among(check_covariance(covariance), inputs_of(x))
+  Filter(function(k) is.matrix(x) || !is_categorical(x[[k]]), found)
+}
+
+with_factors <- function(x, columns) {
+  labels <- colnames(x)
+  x <- stats::setNames(as.data.frame(off_device_rows(x)), labels %||% character(NCOL(x)))
+  for (k in columns) x[[k]] <- as_labels(x[[k]])
+  x
 }
 
 # For each column, the levels of a factor that the covariance names, or NULL.

@@ -45,13 +45,11 @@
 #' @export
 gpu_devices <- function() {
   devices <- ranked_devices()
-  has_units <- function(row) {
-    row > 1 && devices$works[[row]] && native_matrix_units(row - 1)
-  }
+  usable <- devices$works & devices$double
+  has_units <- function(row) row > 1 && usable[[row]] && native_matrix_units(row - 1)
   devices$matrix_units <- vapply(seq_along(devices$id), has_units, NA)
   product <- function(row) {
-    usable <- devices$works[[row]] && devices$double[[row]]
-    if (row == 1) "BLAS" else if (usable) native_product_name(row - 1) else NA_character_
+    if (row == 1) "BLAS" else if (usable[[row]]) native_product_name(row - 1) else NA_character_
   }
   devices$product <- vapply(seq_along(devices$id), product, "")
   shown <- c("id", "name", "type", "memory", "double", "matrix_units", "product", "gflops", "note")

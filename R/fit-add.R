@@ -7,9 +7,12 @@
 #'
 #' `update()` runs the fit's call again, with any changes, and so estimates the parameters again. It
 #' keeps added rows unless it is given new `data`. An added row that has since joined the fit's own
-#' data counts once.
+#' data counts once. A term of the trend is changed through `trend`, as in `trend = ~ . - x`.
 #'
-#' @param fit,object A fit from [gp_fit()]. It is left as it is.
+#' A saved fit holds only the rows and variables that it uses. Where the call's `data` cannot be
+#' found, `update()` works on those, with their weights and known errors.
+#'
+#' @param fit,object,x A fit from [gp_fit()]. It is left as it is.
 #' @param newdata A data frame with the response and every variable of the fit. Rows with missing
 #'   values are left out.
 #' @inheritParams predict.gp_fit
@@ -17,7 +20,7 @@
 #' @param ... Arguments of [gp_fit()] to change. `NULL` removes one, and a dot in `trend` stands for
 #'   the present trend.
 #' @param evaluate With `FALSE`, the new call is returned.
-#' @return A new fit.
+#' @return A new fit, or from `getCall()` the call that `update()` would change.
 #' @examples
 #' fit <- gp_fit(dist ~ speed, cars[1:40, ])
 #' more <- gp_add(fit, cars[41:50, ])
@@ -27,7 +30,7 @@
 gp_add <- function(fit, newdata, known_sd = NULL, weights = NULL) {
   given <- fit
   fit <- open_fit(fit)
-  newdata <- as_data(newdata, "newdata")
+  newdata <- as_new_data(fit, newdata)
   if (!is.list(newdata)) bad_argument("`newdata` must be a data frame.")
   newdata <- as.data.frame(newdata, optional = TRUE)
   by_row <- list(known_sd = substitute(known_sd), weights = substitute(weights))
@@ -54,7 +57,14 @@ gp_add <- function(fit, newdata, known_sd = NULL, weights = NULL) {
 # of `data`, and any `known_sd` and `weights`.
 with_more_rows <- function(fit, addition) {
   newdata <- addition$data
-  design <- read_new_data(fit, newdata, response = TRUE)
+  design <- withCallingHandlers(
+    read_new_data(fit, newdata, response = TRUE),
+    gpugp_not_estimable = function(warning) {
+      bad_argument(
+        "the new rows would determine a coefficient that is NA in the fit. Fit all rows afresh."
+      )
+    }
+  )
   design$known_sd <- new_known_sd(fit$recipe, newdata, addition$known_sd, nrow(newdata))
   design$weights <- new_weights(fit$recipe, newdata, addition$weights, nrow(newdata))
   if (!is.null(fit$recipe$weights) && is.null(design$weights)) {
@@ -63,8 +73,12 @@ with_more_rows <- function(fit, addition) {
   kept <- is_complete(design) & rowSums(!is.na(as.matrix(design$y))) > 0 &
     !is.na(design$known_sd + (design$weights %||% 1))
   more <- comparable_rows(fit, newdata)[kept, , drop = FALSE]
+  more[] <- Map(
+    bare_column, more, !names(more) %in% variables_in_calls(variables_of(fit$recipe$terms))
+  )
   responses <- responses_of(fit$model)
   cells <- observed_cells(design_rows(design, kept), responses, nrow(fit$data))
+  added <- all_additions(fit)
   fit$data <- append_rows(fit$data, more, fit$na.action)
   inputs <- fit$model$inputs
   if (length(design$groups) > 0 || !is.null(responses)) {
@@ -76,9 +90,12 @@ with_more_rows <- function(fit, addition) {
   }
   fit$model <- model_with_rows(fit$model, cells, inputs)
   fit$offset <- c(fit$offset, cells$offset)
-  fit$additions <- c(fit$additions, list(addition))
-  fit
+  used <- list(data = more, known_sd = design$known_sd[kept], weights = design$weights[kept])
+  fit$additions <- c(fit$additions, list(used))
+  with_unsaved(fit, "additions", c(added, list(addition)))
 }
+
+all_additions <- function(fit) unsaved(fit, "additions") %||% fit$additions
 
 # The fit's variables in `newdata`, in the fit's units.
 comparable_rows <- function(fit, newdata, names = base::names(fit$data)) {

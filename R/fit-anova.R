@@ -2,13 +2,15 @@
 #'
 #' `anova()` of one fit gives a Wald test for each term of the trend, given those before it. Of
 #' several, it gives the likelihood ratio between each and the one before. They must have the same
-#' rows and response, and REML fits must also have the same trend. The test means something only if
-#' one model is a special case of the other, and is cautious where that puts a variance at zero.
+#' rows, response, family and weights, and REML fits must also have the same trend. The test means
+#' something only if one model is a special case of the other, and is cautious where that puts a
+#' variance at zero.
 #'
 #' `drop1()` tests each term that can be dropped, given all the others. The likelihood ratio takes a
 #' search for each.
 #'
-#' The 'emmeans' package also works on the trend, and `ggplot2::geom_smooth(method = gp_fit)` draws
+#' The 'emmeans' package, `car::Anova()` and `multcomp::glht()` also work on the trend, and
+#' `car::linearHypothesis()` on all of `coef()`. `ggplot2::geom_smooth(method = gp_fit)` draws
 #' a fit with its confidence band. For a [family][gp_families], 'emmeans' takes the mode and
 #' curvature of the trend's accurate posterior, which by default are `coef()` and `vcov()`.
 #'
@@ -48,10 +50,19 @@ anova.gp_fit <- function(object, ..., test = "Chisq") {
   )
 }
 
-term_of_columns <- function(fit) rep_len(attr(model.matrix.gp_fit(fit), "assign"), length(fit$beta))
+term_of_columns <- function(fit) {
+  is_estimated <- trend_is_estimated(fit)
+  rep_len(attr(model.matrix.gp_fit(fit), "assign"), length(is_estimated))[is_estimated]
+}
+
+# Of the hypothesis that the chosen coefficients are all zero.
+wald_statistic <- function(chosen, scaled) {
+  estimate <- scaled$estimate[chosen]
+  if (any(chosen)) sum(estimate * solve(scaled$correlation[chosen, chosen], estimate)) else 0
+}
 
 standardised_trend <- function(fit) {
-  covariance <- vcov.gp_fit(fit, "trend")
+  covariance <- vcov.gp_fit(fit, "trend", complete = FALSE)
   if (anyNA(covariance)) bad_argument("the data do not determine the trend's standard errors.")
   errors <- sqrt(diag(covariance))
   list(estimate = fit$beta / errors, correlation = covariance / tcrossprod(errors))
@@ -89,6 +100,17 @@ check_comparable <- function(a, b) {
   if (!same(observed(a), observed(b)) || nobs.gp_fit(a) != nobs.gp_fit(b)) {
     bad_argument("the fits have different rows or responses, so their likelihoods do not compare.")
   }
+  kinds <- vapply(list(a, b), function(fit) family.gp_fit(fit)$family, "")
+  if (kinds[[1]] != kinds[[2]]) {
+    bad_argument(
+      "the fits have the families ", kinds[[1]], " and ", kinds[[2]], ", so the ratio of their ",
+      "likelihoods has no chi-squared test. Compare them by gp_cv()."
+    )
+  }
+  weights <- function(fit) rep_len(fit$model$by_row$weights %||% 1, length(fit$model$y))
+  if (!same(weights(a), weights(b)) || !same(known_sd_by_row(a$model), known_sd_by_row(b$model))) {
+    bad_argument("the fits have different `weights` or `known_sd`, so they do not compare.")
+  }
   if (a$model$reml != b$model$reml) bad_argument("one fit has `reml = TRUE`, and another has not.")
   if (a$model$reml && !(same(sorted(a), sorted(b)) && same(a$offset, b$offset))) {
     bad_argument("REML fits with different trends do not compare. Fit them with `reml = FALSE`.")
@@ -117,12 +139,10 @@ drop1.gp_fit <- function(object, scope, test = NULL, ...) {
     test %||% if (fit$model$reml) "Wald" else "LRT", "test", c("LRT", "Chisq", "Wald")
   )
   dropped <- lapply(match(scope, labels), `==`, term_of_columns(fit))
+  refuse_hidden_aliases(fit, match(scope, labels))
   df <- vapply(dropped, sum, 0)
   if (test == "Wald") {
-    scaled <- standardised_trend(fit)
-    statistics <- vapply(dropped, function(own) {
-      sum(scaled$estimate[own] * solve(scaled$correlation[own, own], scaled$estimate[own]))
-    }, 0)
+    statistics <- vapply(dropped, wald_statistic, 0, standardised_trend(fit))
     heading <- "Wald tests of the trend's terms, each given all the others"
     return(chi_squared_table(data.frame(row.names = scope), df, statistics, heading))
   }
@@ -141,4 +161,22 @@ drop1.gp_fit <- function(object, scope, test = NULL, ...) {
     table, c(NA, df), c(NA, pmax(2 * (fit$loglik - table$logLik[-1]), 0)),
     "Likelihood ratio tests of dropping each of the trend's terms"
   )
+}
+
+# Without a term, a column of another that it made aliased would count again.
+refuse_hidden_aliases <- function(fit, terms, also_dropped = NULL) {
+  aliases <- fit$recipe$aliases
+  assign <- attr(model.matrix.gp_fit(fit), "assign")
+  for (term in if (!is.null(aliases)) terms) {
+    parts <- abs(aliases$combination) * aliases$sizes[aliases$kept]
+    parts <- colSums(parts[assign[aliases$kept] == term, , drop = FALSE])
+    is_hidden <- parts > sqrt(.Machine$double.eps) * aliases$sizes[!aliases$kept] &
+      !assign[!aliases$kept] %in% c(term, also_dropped)
+    for (name in aliases$names[!aliases$kept][is_hidden]) {
+      bad_argument(
+        backquote(attr(fit$recipe$trend, "term.labels")[[term]]), " cannot be tested apart from ",
+        backquote(name), ", which is aliased with it. Take one of them out of the trend."
+      )
+    }
+  }
 }

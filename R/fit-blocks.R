@@ -8,7 +8,7 @@ points_read_at_once <- 1e5
 polygons_name <- function(fit, newdata) {
   names <- Filter(function(name) has_points(fit$data[[name]]), geometry_names(fit))
   if (length(names) > 0) {
-    newdata <- as_data(newdata, "newdata")
+    newdata <- as_new_data(fit, newdata)
     newdata <- with_geometry_column(fit, newdata, setdiff(names, names(newdata)))
     is_areal <- function(x) is_geometry(x) && length(x) > 0 && !has_points(x)
     Filter(function(name) is_areal(newdata[[name]]), names)
@@ -24,14 +24,14 @@ read_blocks <- function(fit, newdata, count) {
     return(NULL)
   }
   count <- check_count(count, "block_points", 1e4)
-  columns <- new_columns(fit, as_data(newdata, "newdata"), reader_of(fit)$needed)
+  columns <- new_columns(fit, as_new_data(fit, newdata), reader_of(fit)$needed)
   polygons <- columns[[name]]
   rows <- attr(columns, "row.names") %||% seq_along(polygons)
   columns <- with_rows_of(columns, length(rows))
   on_sphere <- is_longitude_latitude(polygons)
   batches <- split(seq_along(rows), seq_along(rows) %/% (points_read_at_once %/% count))
   blocks <- unlist(recursive = FALSE, use.names = FALSE, lapply(batches, function(batch) {
-    covers <- lapply(unclass(polygons)[batch], polygon_points, count, on_sphere)
+    covers <- lapply(unclass(east_first(polygons[batch])), polygon_points, count, on_sphere)
     for (row in rows[batch][vapply(covers, anyNA, NA)]) {
       bad_argument("the polygon in row ", row, " of `newdata` has no area.")
     }

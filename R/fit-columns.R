@@ -1,36 +1,75 @@
 # Columns as users hold them: with units, as 64-bit integers, as dates or as factors.
 
-as_data <- function(data, name) {
-  if (is.null(data) || is.environment(data)) {
+# The columns named by `labels` only tell rows apart.
+as_data <- function(data, name, labels = character()) {
+  data <- as_table_of_columns(data, name)
+  if (!is.list(data)) {
     return(data)
   }
+  is_label <- (names(data) %||% "") %in% labels
+  for (k in base::which(vapply(data, is.object, NA) | is_label)) {
+    data[[k]] <- as_variable(data[[k]], paste0(name, "$", names(data)[[k]]), is_label[k])
+  }
+  data
+}
+
+as_table_of_columns <- function(data, name) {
+  if (is.null(data) || is.environment(data) && !isS4(data)) {
+    return(data)
+  }
+  if (is.object(data)) refuse_foreign_data(data, name)
   if (is_geometry(data)) data <- list2DF(list(geometry = as_variable(data, name)))
   if (!is.list(data) && !is.matrix(data) && !isS4(data)) {
     bad_argument("`", name, "` must be a data frame, but it is ", describe_type(data), ".")
   }
   is_table <- !is.list(data) || is.data.frame(data)
-  if (is_table && !identical(oldClass(data), "data.frame")) data <- as.data.frame(data)
-  for (k in base::which(vapply(data, is.object, NA))) {
-    data[[k]] <- as_variable(data[[k]], paste0(name, "$", names(data)[[k]]))
-  }
-  data
+  if (is_table && !identical(oldClass(data), "data.frame")) as.data.frame(data) else data
 }
 
 # A variable in a form that a formula can use. Inside one, cbind() would round its other arguments
 # to 64-bit integers, and model.frame() takes no lists, which is what some times are.
-as_variable <- function(value, name) {
+as_variable <- function(value, name, is_label = FALSE) {
+  if (isTRUE(is_label) && is_wide(value)) {
+    return(wide_labels(value))
+  }
   if (inherits(value, "units") && !requireNamespace("units", quietly = TRUE)) {
     bad_argument("`", name, "` has units, which need the package units.")
   }
   if (is_geometry(value) && !requireNamespace("sf", quietly = TRUE)) {
     bad_argument("`", name, "` is a geometry, which needs the package sf.")
   }
-  if (inherits(value, "integer64")) {
+  # Arithmetic on haven's numbers would lose the codes that mean NA.
+  if (inherits(value, "haven_labelled") && !is.numeric(value)) {
+    return(replace(as.vector(unclass(value)), is.na(value), NA))
+  }
+  if (inherits(value, c("integer64", "haven_labelled"))) {
     return(plain_numbers(value, name))
   }
   # This duration ignores a change of units.
   if (inherits(value, "hms")) class(value) <- "difftime"
   if (inherits(value, "POSIXlt")) as.POSIXct(value) else value
+}
+
+# What gives a column its meaning. Names of rows, and labels and notes as haven leaves them, do not.
+column_attributes <- c(
+  "class", "dim", "dimnames", "levels", "contrasts", "units", "tzone", "tsp", "crs", "precision",
+  "bbox", "n_empty", "classes", "z_range", "m_range"
+)
+
+bare_column <- function(column, may_drop_levels) {
+  if (is.data.frame(column)) {
+    return(with_rows_of(lapply(column, bare_column, FALSE), nrow(column)))
+  }
+  if (is.factor(column) && may_drop_levels && is.null(attr(column, "contrasts"))) {
+    column <- droplevels(column)
+  }
+  if (is.matrix(column)) rownames(column) <- NULL
+  notes <- c("names", "label", "labels", "comment")
+  is_known <- !is.object(column) || kind_of(column) != "numeric" || inherits(column, "units")
+  for (name in names(attributes(column))) {
+    if (if (is_known) !name %in% column_attributes else name %in% notes) attr(column, name) <- NULL
+  }
+  column
 }
 
 is_categorical <- function(x) is.factor(x) || is.character(x)
@@ -74,6 +113,7 @@ is_plain_numbers <- function(x) !is.object(x) && is.numeric(x)
 check_same_kind <- function(value, fitted, name) {
   kinds <- c(kind_of(value), kind_of(fitted))
   if (kinds[[1]] != kinds[[2]]) {
+    refuse_written_values(value, name, "")
     bad_argument("`", name, "` is ", kinds[[1]], ", but in the fit it was ", kinds[[2]], ".")
   }
   if (inherits(value, "units") && !inherits(fitted, "units")) {

@@ -23,6 +23,7 @@ new_reader <- function(recipe) {
     for_random = setdiff(named_by(recipe$inputs), named_by(c(visible_inputs(recipe), in_trend))),
     for_noise = setdiff(named_by(in_dispersion), named_by(c(recipe$inputs, in_trend))),
     in_noise = named_by(in_dispersion),
+    as_text = named_by(which(classes %in% c("factor", "ordered", "character"))),
     # model.matrix() is slow beside a small prediction, and a sum of plain numbers does without it.
     summands = if (is_sum && all(classes[summands] == "numeric")) as.integer(summands),
     needed = named_by(-1), response_needs = named_by(1)
@@ -178,7 +179,8 @@ model_design <- function(fit) {
 training_design <- function(fit) without_stacking(fit$model, model_design(fit))
 
 row_fields <- c(
-  "points", "trend", "offset", "rows", "y", "trials", "known_sd", "weights", "dispersion", "blocks"
+  "points", "trend", "whole_trend", "offset", "rows", "y", "trials", "known_sd", "weights",
+  "dispersion", "blocks"
 )
 
 design_rows <- function(design, rows) {
@@ -212,7 +214,8 @@ with_gaps <- function(values, complete, names = NULL) {
 }
 
 warn_of_constant_inputs <- function(model) {
-  varies <- apply(model$points, 2, function(column) any(column != column[[1]]))
+  points <- take_rows(model$points, rows_that_count(model))
+  varies <- apply(points, 2, function(column) any(column != column[[1]]))
   is_constant <- !tapply(varies, model$inputs$term, any)
   constant <- model$inputs$labels[which(utils::head(is_constant, model$inputs$visible %||% Inf))]
   if (length(constant) > 0) {

@@ -10,6 +10,8 @@ naming_absent <- function(code, expression, data, env, name) {
       is.null(value) || is.function(value)
     }, setdiff(variable_names(expression), names(data)))
     if (length(absent) > 0) bad_argument("`", name, "` has no column ", backquote(absent), ".")
+    columns <- intersect(variable_names(expression), names(data))
+    for (column in columns) refuse_written_values(data[[column]], column)
     bad_argument("cannot use `", name, "`: ", conditionMessage(error))
   })
 }
@@ -34,6 +36,8 @@ check_formulas <- function(formulas) {
 # terms of the `trend` and any `dispersion`; and a formula of the `whole`.
 read_formulas <- function(formulas, data) {
   check_formulas(formulas)
+  formulas <- lapply(formulas, without_source)
+  refuse_foreign_terms(formulas)
   response <- formulas$formula[[2]]
   expanded <- terms_of(formulas$formula, data)
   # With the response beside it, a dot leaves that out.
@@ -43,6 +47,9 @@ read_formulas <- function(formulas, data) {
   }
   found <- with_random_inputs(input_expressions(expanded), formulas$random)
   found$trend <- right_side(formulas$trend)
+  if (attr(expanded, "intercept") < attr(found$trend, "intercept")) {
+    bad_argument("`formula` has no intercept to leave out. Write `trend = ~0`.")
+  }
   if (!is.null(formulas$dispersion)) {
     found$dispersion <- dispersion_of(right_side(formulas$dispersion))
   }
@@ -60,21 +67,32 @@ dispersion_of <- function(terms) {
 
 # The recipe, and the design of the training rows. `by_row` has the expressions `subset`, `known_sd`
 # and `weights`.
-read_training_data <- function(formulas, data, by_row, na_action, observation) {
+read_training_data <- function(formulas, data, by_row, na_action, observation, covariance) {
   parts <- read_formulas(formulas, data)
+  parts$identifiers <- identifier_inputs(covariance, parts)
+  by_row <- lapply(by_row, without_source)
   env <- with_sphere(environment(formulas$formula) %||% globalenv())
   taken <- c(names(data), all.names(formulas$formula))
   for (other in Filter(Negate(is.null), formulas[-1])) {
     env <- with_trend_variables(env, other, taken)
   }
   used <- variable_names(parts$whole)
-  env <- with_usable_variables(env, setdiff(used, names(data)))
+  labels <- label_variables(parts)
+  env <- with_usable_variables(env, setdiff(used, names(data)), labels)
   whole <- stats::as.formula(parts$whole, env)
-  if (is.environment(data)) data <- with_usable_variables(data, used)
+  data <- if (is.environment(data)) {
+    with_usable_variables(data, used, labels)
+  } else {
+    as_data(data, "data", labels)
+  }
 
   y <- evaluate_in(whole[[2]], data, env)
+  refuse_foreign_response(y)
   observation <- observation_for_response(observation, y, whole[[2]])
   size <- NROW(y)
+  check_text_and_factors(
+    parts, row_variables(used, data, env, size), is_text_response(y, observation)
+  )
   unit <- if (inherits(y, "units")) y[0]
   known <- check_known_sd(evaluate_in(by_row$known_sd, data, env), size, unit)
   weights <- check_weights(evaluate_in(by_row$weights, data, env), size)
@@ -91,7 +109,15 @@ read_training_data <- function(formulas, data, by_row, na_action, observation) {
     observation$levels <- response_levels(if (nlevels(y) == 2) y else frame[[1]])
   }
   rows_of <- function(names) row_variables(names, data, env, size)[frame[["(row)"]], , drop = FALSE]
+  rules <- Filter(length, list(
+    known_sd = by_row_recipe(by_row$known_sd, known, data),
+    weights = if (!is.null(weights)) by_row_recipe(by_row$weights, weights, data)
+  ))
+  code <- c(variables_of(attr(frame, "terms")), lapply(unname(rules), `[[`, "expression"))
   variables <- rows_of(used)
+  columns <- c(names(data), names(variables), unlist(lapply(rules, `[[`, "columns")))
+  uses <- outside_uses(as.call(c(quote(list), code)), columns)
+  variables <- used_rows(used, data, env, size, frame[["(row)"]], uses, code)
   row.names(variables) <- attr(frame, "row.names")
 
   check_joined_units(parts$inputs, variables)
@@ -100,14 +126,14 @@ read_training_data <- function(formulas, data, by_row, na_action, observation) {
     terms = freeze_terms(attr(frame, "terms"), data, names(variables), size), trend = parts$trend,
     inputs = positions_among(parts$inputs, variables_of(attr(frame, "terms"))),
     levels = lapply(Filter(is_categorical, frame[-1]), function(x) levels(as.factor(x))),
-    kinds = vapply(variables, kind_of, ""), known_sd = by_row_recipe(by_row$known_sd, known, data),
-    unit = unit
+    kinds = vapply(variables, kind_of, ""), known_sd = rules$known_sd, unit = unit
   )
   recipe$dispersion <- parts$dispersion
-  if (!is.null(weights)) recipe$weights <- by_row_recipe(by_row$weights, weights, data) %||% list()
-  rules <- lapply(recipe[c("known_sd", "weights")], function(rule) all.names(rule$expression))
-  outside <- setdiff(c(all.names(whole), unlist(rules)), names(data))
-  environment(recipe$terms) <- small_environment(outside, env)
+  if (!is.null(weights)) recipe$weights <- rules$weights %||% list()
+  # A function may share its name with a column.
+  is_column <- names(uses) %in% columns
+  uses[is_column] <- lapply(uses[is_column], Filter, f = is.character)
+  environment(recipe$terms) <- small_environment(uses, env)
   recipe$formula <- stats::as.formula(parts$own, environment(recipe$terms))
   recipe <- with_random_groups(recipe, parts, frame)
 
@@ -116,6 +142,8 @@ read_training_data <- function(formulas, data, by_row, na_action, observation) {
   design <- design_of(reader, values, attr(frame, "row.names"), "data")
   design <- with_response(design, observation, reader, "data")
   recipe$contrasts <- attr(design$trend, "contrasts")
+  recipe$aliases <- find_aliases(design$trend, frame[["(weights)"]])
+  design$trend <- without_aliases(design$trend, recipe$aliases)
   recipe$dispersion_contrasts <- attr(check_dispersion(design$dispersion), "contrasts")
   recipe$has_trials <- if (!is.null(design$trials)) TRUE
   design$known_sd <- frame[["(known_sd)"]] %||% known
@@ -146,11 +174,14 @@ check_dispersion <- function(terms) {
 }
 
 # Variables from outside the data need the same care as its columns.
-with_usable_variables <- function(env, names) {
+with_usable_variables <- function(env, names, labels) {
   usable <- new.env(parent = env)
   for (name in names) {
     value <- tryCatch(get0(name, env), error = function(error) NULL)
-    if (inherits(value, c("integer64", "units", "hms"))) usable[[name]] <- as_variable(value, name)
+    if (inherits(value, c("integer64", "units", "hms", "haven_labelled")) ||
+      name %in% labels && is_wide(value)) {
+      usable[[name]] <- as_variable(value, name, name %in% labels)
+    }
   }
   if (length(usable) > 0) usable else env
 }
@@ -161,6 +192,28 @@ row_variables <- function(names, data, env, size) {
   values <- Map(function(name, inside) if (inside) data[[name]] else get0(name, env), names, inside)
   by_row <- vapply(values, function(value) NROW(value) == size && !is.function(value), NA)
   with_rows_of(values[by_row & (inside | size > 1)], size)
+}
+
+# What a fit keeps of those: its `rows`, with no name, note, level or column that the `code` of its
+# terms has no use for.
+used_rows <- function(names, data, env, size, rows, uses, code) {
+  variables <- row_variables(names, data, env, size)
+  for (name in names(variables)) {
+    own <- Filter(Negate(is.character), uses[[name]])
+    variables[[name]] <- used_part(variables[[name]], name, own, env)
+  }
+  variables <- variables[rows, , drop = FALSE]
+  with_rows_of(
+    Map(bare_column, variables, !names(variables) %in% variables_in_calls(code)), length(rows)
+  )
+}
+
+# Those whose unused levels may count, as they do in as.integer().
+variables_in_calls <- function(code) {
+  is_computed <- function(term) {
+    is.call(term) && (!is_label_call(term) || "relevel" %in% all.names(term))
+  }
+  unlist(lapply(Filter(is_computed, code), all.vars))
 }
 
 # A data frame of these very columns, which may be matrices.

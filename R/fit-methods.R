@@ -7,7 +7,7 @@
 #' parameter, or three where the matrix is nearly singular, the first time in a session that it is
 #' needed. It is `NA` for a parameter that is on a bound or that the data do not determine. The
 #' trend's is that of generalised least squares, and the two are uncorrelated, except for a
-#' [family][gp_families] without `reml`, where they are as in 'glmmTMB'. `confint()` gives
+#' [family][gp_families] without `reml`, whose trend moves with the others. `confint()` gives
 #' Wald intervals, on the log scale for positive parameters.
 #'
 #' `logLik()` counts `df` and `nobs` as `nlme::gls()` does. `fitted()` is the trend plus the
@@ -16,6 +16,7 @@
 #'
 #' @param object,fit,x,formula,model A fit from [gp_fit()].
 #' @param which `"all"`, `"covariance"`, `"noise"` (which has a family's parameter) or `"trend"`.
+#' @param complete Whether to include the trend's aliased coefficients, which are `NA`.
 #' @param parm Names or numbers of coefficients; by default, all.
 #' @param level The intervals' coverage.
 #' @param type `"response"`, `"pearson"` or `"deviance"`, as for [stats::glm()]; `"loo"` for the
@@ -46,28 +47,31 @@ NULL
 #' @export
 gp_parameters <- function(fit) {
   fit <- open_fit(fit)
-  parameters_at(fit$model, fit$plan, fit$theta, fit$beta)
+  parameters_at(fit$model, fit$plan, fit$theta, whole_beta(fit))
 }
-
-trend_names <- function(model) paste0("trend.", colnames(model$trend), recycle0 = TRUE)
 
 # Whether each coefficient belongs to `which`.
 is_among <- function(fit, which) {
   which <- check_choice(which, "which", c("all", "covariance", "noise", "trend"))
   is_noise <- leaf_flag(fit$plan, "is_noise")[fit$plan$parameters$leaf][which(fit$space$free)]
   own <- ifelse(is_noise %in% FALSE, "covariance", "noise")
-  which == "all" | which == c(own, rep("trend", length(fit$beta)))
+  which == "all" | which == c(own, rep("trend", length(trend_is_estimated(fit))))
 }
+
+is_estimated <- function(fit) unname(c(rep(TRUE, sum(fit$space$free)), trend_is_estimated(fit)))
 
 #' @rdname gp_fit-methods
 #' @export
-coef.gp_fit <- function(object, which = "all", ...) {
+coef.gp_fit <- function(object, which = "all", ..., complete = TRUE) {
   check_no_dots(...)
-  object <- open_fit(object)
-  free <- object$space$free
-  values <- c(object$theta[free], object$beta)
-  names(values) <- c(object$space$name[free], trend_names(object$model))
-  values[is_among(object, which)]
+  fit <- open_fit(object)
+  free <- fit$space$free
+  beta <- whole_beta(fit)
+  values <- c(fit$theta[free], beta)
+  names(values) <- c(
+    fit$space$name[free], paste0("trend.", names(trend_is_estimated(fit)), recycle0 = TRUE)
+  )
+  values[is_among(fit, which) & (check_flag(complete, "complete") | is_estimated(fit))]
 }
 
 #' @rdname gp_fit-methods
@@ -85,8 +89,8 @@ logLik.gp_fit <- function(object, ...) {
   size <- nobs.gp_fit(object)
   structure(
     object$loglik,
-    nall = size, nobs = size - object$model$reml * length(object$beta), df = length(coef(object)),
-    class = "logLik"
+    nall = size, nobs = size - object$model$reml * length(object$beta),
+    df = sum(is_estimated(object)), class = "logLik"
   )
 }
 
@@ -137,7 +141,26 @@ formula.gp_fit <- function(x, ...) open_fit(x)$recipe$formula
 
 #' @rdname gp_fit-methods
 #' @export
-terms.gp_fit <- function(x, ...) open_fit(x)$recipe$terms
+terms.gp_fit <- function(x, ...) {
+  recipe <- open_fit(x)$recipe
+  variables <- variables_of(recipe$terms)
+  # The trend's come first, since packages take model.matrix()'s "assign" to count these terms.
+  first <- lapply(attr(recipe$trend, "term.labels"), str2lang)
+  others <- variables[-c(1, positions_among(variables_of(recipe$trend), variables))]
+  others <- c(
+    others, variables[setdiff(visible_inputs(recipe), 1)], variables[attr(recipe$terms, "offset")]
+  )
+  right <- sum_of(c(attr(recipe$trend, "intercept"), first, unique(others)))
+  terms <- stats::terms(
+    stats::as.formula(call("~", variables[[1]], right), environment(recipe$terms)),
+    keep.order = TRUE
+  )
+  at <- positions_among(variables_of(terms), variables)
+  structure(
+    terms, predvars = attr(recipe$terms, "predvars")[c(1, at + 1)],
+    dataClasses = attr(recipe$terms, "dataClasses")[at]
+  )
+}
 
 #' @rdname gp_fit-methods
 #' @export
@@ -160,7 +183,7 @@ model.matrix.gp_fit <- function(object, ...) {
   # The slower way gives lm()'s attributes.
   reader$summands <- NULL
   trend <- design_of(reader, as.list(frame), attr(fit$data, "row.names"), "data")$trend
-  trend[] <- training_design(fit)$trend
+  trend[, fit$recipe$aliases$kept %||% seq_len(ncol(trend))] <- training_design(fit)$trend
   rownames(trend) <- row.names(fit$data)
   trend
 }
@@ -171,6 +194,7 @@ model.matrix.gp_fit <- function(object, ...) {
 #' @importFrom stats weights
 #' @export
 weights.gp_fit <- function(object, ...) {
+  check_no_dots(...)
   fit <- open_fit(object)
   stats::naresid(fit$na.action, fit$model$by_row$weights)
 }

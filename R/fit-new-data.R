@@ -8,11 +8,18 @@ reader_of <- function(fit) {
   })
 }
 
+as_new_data <- function(fit, newdata) {
+  wide <- cached(
+    fit, "wide_labels", function() as.character(names(Filter(is_wide_labels, fit$data)))
+  )
+  as_data(newdata, "newdata", wide)
+}
+
 read_new_data <- function(fit, newdata, response = FALSE) {
   reader <- reader_of(fit)
   refuse_row_dependence(fit, response)
   needed <- if (response) union(reader$response_needs, reader$needed) else reader$needed
-  newdata <- new_columns(fit, as_data(newdata, "newdata"), needed)
+  newdata <- new_columns(fit, as_new_data(fit, newdata), needed)
   if (length(needed) > 0 && NROW(newdata[[1]]) == 0) {
     empty <- design_rows(training_design(fit), integer())
     responses <- length(responses_of(fit$model))
@@ -21,11 +28,13 @@ read_new_data <- function(fit, newdata, response = FALSE) {
   design <- read_rows(reader, newdata, response, "newdata")
   model <- fit$model
   is_alike <- identical(design$term, own_terms(model$inputs)) &&
-    ncol(design$trend) * max(length(responses_of(model)), 1) == ncol(model$trend) &&
+    ncol(design$trend) == length(trend_is_estimated(fit)) / max(length(responses_of(model)), 1) &&
     identical(ncol(design$dispersion), ncol(model$by_row$dispersion))
   if (!is_alike) {
     bad_argument("a matrix in `newdata` does not have the columns that it had in the fit.")
   }
+  design$whole_trend <- if (!is.null(fit$recipe$aliases)) design$trend
+  design$trend <- estimable_trend(design$trend, fit$recipe$aliases, design$rows)
   if (response) with_response(design, model$observation, reader, "newdata") else design
 }
 
@@ -40,7 +49,7 @@ with_stand_ins <- function(fit, newdata, random = TRUE, noise = FALSE) {
 }
 
 with_first_row <- function(fit, newdata, names) {
-  newdata <- as_data(newdata, "newdata")
+  newdata <- as_new_data(fit, newdata)
   if (is.environment(newdata)) newdata <- as.list(newdata)
   present <- c(newdata[intersect(setdiff(reader_of(fit)$needed, names), names(newdata))], 1)
   size <- if (is.data.frame(newdata)) nrow(newdata) else NROW(present[[1]])
@@ -70,9 +79,19 @@ new_columns <- function(fit, newdata, needed) {
   for (name in needed) {
     value <- columns[[name]]
     fitted <- .subset2(fit$data, name)
-    if (is_plain_numbers(value) && is_plain_numbers(fitted) && !is.matrix(value)) next
-    label <- paste0("newdata$", name)
-    columns[[name]] <- like_fitted(as_variable(value, label), fitted, label)
+    if (!is_plain_numbers(value) || !is_plain_numbers(fitted) || is.matrix(value)) {
+      label <- paste0("newdata$", name)
+      value <- if (is_wide_labels(fitted) && is.numeric(value)) {
+        wide_labels(value)
+      } else {
+        as_variable(value, label)
+      }
+      if (is.character(value)) {
+        refuse_blank_text(value, label, c(levels(fitted), if (is.character(fitted)) fitted))
+      }
+      columns[[name]] <- like_fitted(value, fitted, label)
+    }
+    if (name %in% reader_of(fit)$as_text) columns[[name]] <- stored_like(columns[[name]], fitted)
   }
   structure(columns, row.names = if (is.data.frame(newdata)) attr(newdata, "row.names"))
 }

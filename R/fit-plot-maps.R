@@ -3,7 +3,7 @@
 draw_maps <- function(fit, view, predicted, given) {
   axes <- view$axes
   geometry <- if (is_geometry(fit$data[[axes[[1]]$name]])) view$grid[[axes[[1]]$name]]
-  polygons <- if (!is.null(geometry) && !has_points(geometry)) geometry
+  polygons <- if (!is.null(geometry) && !has_points(geometry)) east_first(geometry)
   places <- if (is.null(polygons)) {
     lapply(axes, axis_values, data = view$grid)
   } else {

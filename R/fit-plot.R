@@ -49,7 +49,7 @@ plot.gp_fit <- function(x, which = "all", newdata = NULL, level = 0.95, ...) {
 # A `view` is the `axes`, the `grid` to draw on, a `note` on the variables that it holds, and the
 # `label` of one response. Random effects are left out, unless `newdata` has their groups.
 draw_surfaces <- function(fit, axes, newdata, level, given) {
-  grid <- as.data.frame(as_data(newdata, "newdata") %||% plot_grid(fit, axes), optional = TRUE)
+  grid <- as.data.frame(as_new_data(fit, newdata) %||% plot_grid(fit, axes), optional = TRUE)
   grid <- with_geometry_column(fit, grid, setdiff(reader_of(fit)$needed, names(grid)))
   for (name in intersect(names(grid), names(fit$data))) {
     grid[[name]] <- like_fitted(grid[[name]], fit$data[[name]], paste0("newdata$", name))

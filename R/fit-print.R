@@ -34,9 +34,9 @@ summary.gp_fit <- function(object, se = TRUE, ...) {
 print.gp_fit <- function(x, digits = 4, ...) {
   fit <- open_fit(x)
   print_heading(fit, digits)
-  if (length(fit$beta) > 0) {
+  if (length(whole_beta(fit)) > 0) {
     writeLines("\nTrend:")
-    print(fit$beta, digits = digits)
+    print(whole_beta(fit), digits = digits)
   }
   print_ending(fit)
   invisible(x)
@@ -75,7 +75,7 @@ trend_tests <- function(estimates, errors) {
 two_decimals <- function(value) format(round(value, 2), nsmall = 2)
 
 print_heading <- function(fit, digits) {
-  call <- deparse(fit$call, width.cutoff = 70, nlines = 6)
+  call <- deparse(getCall.gp_fit(fit), width.cutoff = 70, nlines = 6)
   if (length(call) == 6) call[[6]] <- "    ..."
   writeLines(c("Gaussian-process regression", "", "Call:", call, "", "Covariance:"))
   print(gp_parameters(fit)$covariance, digits = digits)

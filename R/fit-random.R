@@ -53,7 +53,6 @@ read_effects <- function(random) {
     })
   }
   side <- function(expression) terms_of(stats::as.formula(call("~", expression), baseenv()), NULL)
-  is_bar <- function(x) is.call(x) && deparse1(x[[1]]) %in% c("|", "||")
   effects <- lapply(by_term(side(random[[2]])), function(variables) {
     bar <- variables[[1]]
     if (!any(vapply(variables, is_bar, NA))) {
@@ -103,11 +102,18 @@ with_random_inputs <- function(inputs, random) {
 
 # A recipe's `groups` has the levels of each input that may meet new ones.
 with_random_groups <- function(recipe, parts, frame) {
-  if (is.null(parts$effects)) {
+  keys_of <- function(values) group_keys(sort(unique(values), na.last = TRUE))
+  are_numbers <- function(input) {
+    values <- frame[[recipe$inputs[[input]]]]
+    is.atomic(values) && NCOL(values) == 1 && !is_categorical(values)
+  }
+  identifiers <- Filter(are_numbers, parts$identifiers)
+  if (is.null(parts$effects) && length(identifiers) == 0) {
     return(recipe)
   }
-  recipe[c("visible", "effects")] <- parts[c("visible", "effects")]
+  if (!is.null(parts$effects)) recipe[c("visible", "effects")] <- parts[c("visible", "effects")]
   recipe$groups <- vector("list", length(recipe$inputs))
+  recipe$groups[identifiers] <- lapply(unname(frame[recipe$inputs[identifiers]]), keys_of)
   for (effect in parts$effects) {
     for (input in c(effect$groups, effect$slope)) {
       values <- frame[[recipe$inputs[[input]]]]
@@ -118,7 +124,7 @@ with_random_groups <- function(recipe, parts, frame) {
           if (is_slope) " of numbers", "."
         )
       }
-      if (!is_slope) recipe$groups[[input]] <- group_keys(sort(unique(values), na.last = TRUE))
+      if (!is_slope) recipe$groups[[input]] <- keys_of(values)
     }
   }
   with_only_closed_levels(recipe)

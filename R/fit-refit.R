@@ -5,8 +5,8 @@ refitted <- function(fit, model, optimize) {
   problem <- new_problem(model, fit$plan, new_solver(model, gives_way = TRUE))
   on.exit(solver_release(problem$solver))
   space <- c(fit$space, list(value = fit$theta, automatic = logical(length(fit$theta))))
-  run <- new_run(list(progress = FALSE), model, 1)
-  fit <- estimated(fit, problem, list(space), run, optimize && any(space$free), NULL)
+  budget <- new_budget(list(progress = FALSE), model, 1)
+  fit <- estimated(fit, problem, list(space), budget, optimize && any(space$free), NULL)
   on.exit()
   finished_fit(fit, problem$solver)
 }

@@ -64,7 +64,7 @@ stop_no_weights <- function(recipe, what) {
 # The design of `newdata`, or of the training rows, with what their new observations depend on.
 # `expressions` are the user's `known_sd` and `weights`.
 with_new_noise <- function(fit, design, newdata, expressions, env) {
-  columns <- if (is.null(newdata)) fit$data else as_data(newdata, "newdata")
+  columns <- if (is.null(newdata)) fit$data else as_new_data(fit, newdata)
   given <- lapply(expressions, evaluate_in, columns, env, "newdata")
   size <- length(design$rows)
   if (!is.null(newdata) || !is.null(given$known_sd)) {

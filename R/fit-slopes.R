@@ -51,7 +51,7 @@ design_slopes <- function(fit, newdata, design) {
   slopes <- lapply(seq_along(movable$name), function(k) {
     slope <- movable$slope[[k]]
     if (is.null(slope)) {
-      return(design_slope(fit, as_data(newdata, "newdata"), movable$name[[k]], movable$column[[k]]))
+      return(design_slope(fit, as_new_data(fit, newdata), movable$name[[k]], movable$column[[k]]))
     }
     list(
       points = in_every_row(slope$points), trend = in_every_row(slope$trend), offset = double(size)

@@ -5,6 +5,8 @@
 #' @param x A fit from [gp_fit()].
 #' @param conf.int,conf.level Whether to add the limits of [confint()][gp_fit-methods], and their
 #'   coverage.
+#' @param exponentiate Whether to give `exp()` of the trend's estimates and limits, as for a log or
+#'   logit link. As in 'broom', the standard errors stay on the scale of the link.
 #' @param data The training rows, to which columns are added; by default, the fit's variables.
 #' @param newdata Other rows to predict at.
 #' @param se_fit,interval As `se.fit` and `interval` in [predict()][predict.gp_fit].
@@ -27,7 +29,7 @@ NULL
 
 #' @rdname gp_fit-tidiers
 #' @exportS3Method generics::tidy
-tidy.gp_fit <- function(x, conf.int = FALSE, conf.level = 0.95, ...) {
+tidy.gp_fit <- function(x, conf.int = FALSE, conf.level = 0.95, ..., exponentiate = FALSE) {
   check_no_dots(...)
   x <- open_fit(x)
   estimate <- coef(x)
@@ -42,6 +44,10 @@ tidy.gp_fit <- function(x, conf.int = FALSE, conf.level = 0.95, ...) {
     table <- cbind(table, conf.low = limits[, 1], conf.high = limits[, 2])
   }
   tests <- trend_tests(table$estimate, replace(table$std.error, !is_among(x, "trend"), NA))
+  if (check_flag(exponentiate, "exponentiate")) {
+    columns <- intersect(c("estimate", "conf.low", "conf.high"), names(table))
+    table[is_among(x, "trend"), columns] <- exp(table[is_among(x, "trend"), columns])
+  }
   as_table(cbind(table, statistic = tests[, 1], p.value = tests[, 2]))
 }
 
@@ -52,7 +58,7 @@ glance.gp_fit <- function(x, ...) {
   x <- open_fit(x)
   as_table(data.frame(
     sigma = if (is.null(responses_of(x$model))) sigma.gp_fit(x) else NA_real_,
-    df = length(coef(x)), logLik = x$loglik, AIC = stats::AIC(x),
+    df = sum(is_estimated(x)), logLik = x$loglik, AIC = stats::AIC(x),
     BIC = stats::BIC(x), nobs = nobs.gp_fit(x), converged = x$search$converged
   ))
 }

@@ -2,24 +2,27 @@
 
 #' @rdname gp_fit-methods
 #' @export
-vcov.gp_fit <- function(object, which = "all", ...) {
+vcov.gp_fit <- function(object, which = "all", ..., complete = TRUE) {
   check_no_dots(...)
   fit <- open_fit(object)
   names <- names(coef(fit))
-  wanted <- is_among(fit, which)
-  is_trend <- is_among(fit, "trend")
+  wanted <- is_among(fit, which) & (check_flag(complete, "complete") | is_estimated(fit))
+  is_trend <- is_among(fit, "trend") & is_estimated(fit)
+  is_other <- !is_among(fit, "trend")
   result <- matrix(0, length(names), length(names), dimnames = list(names, names))
   law <- response_law(fit)
-  if (any(wanted & !is_trend)) result[!is_trend, !is_trend] <- parameter_covariance(fit)
+  if (any(wanted & is_other)) result[is_other, is_other] <- parameter_covariance(fit)
   if (any(wanted & is_trend)) result[is_trend, is_trend] <- law$trend_covariance()
   if (any(wanted & is_trend) && law$moves_trend && !is.na(fit$search$converged)) {
     others <- parameter_covariance(fit)
     others[is.na(others)] <- 0
     shared <- trend_slopes(fit) %*% others
-    result[is_trend, !is_trend] <- shared
-    result[!is_trend, is_trend] <- t(shared)
+    result[is_trend, is_other] <- shared
+    result[is_other, is_trend] <- t(shared)
     result[is_trend, is_trend] <- result[is_trend, is_trend] + tcrossprod(shared, trend_slopes(fit))
   }
+  result[!is_estimated(fit), ] <- NA
+  result[, !is_estimated(fit)] <- NA
   result[wanted, wanted, drop = FALSE]
 }
 
@@ -79,7 +82,7 @@ confint.gp_fit <- function(object, parm, level = 0.95, ...) {
     if (anyNA(at)) stop_unknown_parameters("parm", parm[is.na(at)], names(estimate))
   }
   tails <- (1 + c(-1, 1) * check_level(level)) / 2
-  scales <- c(fit$space$scale[fit$space$free], rep("identity", length(fit$beta)))[at]
+  scales <- c(fit$space$scale[fit$space$free], rep("identity", length(whole_beta(fit))))[at]
   estimate <- estimate[at]
   errors <- standard_errors(fit, !all(is_among(fit, "trend")[at]))[at]
   reach <- outer(errors / on_scales(estimate, scales, "slope"), stats::qnorm(tails))

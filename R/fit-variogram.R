@@ -8,8 +8,9 @@
 #' residuals are the working residuals of each site, on the scale of the link.
 #'
 #' @param fit A fit from [gp_fit()].
-#' @param inputs The names of the inputs that distance is measured along, in their own units. By
-#'   default, all the numeric ones.
+#' @param inputs The names of the inputs that one distance is measured along, which must share a
+#'   unit. By default each numeric input has a variogram of its own, except that those which share
+#'   a length scale or a rotation have one together.
 #' @param cutoff The longest distance. By default, a third of the diagonal of the points' extent.
 #' @param bins The number of equal intervals.
 #' @param max_rows With more rows than this, it uses an evenly spread sample of so many.
@@ -17,7 +18,7 @@
 #' @param ... Graphical parameters.
 #' @return A data frame of the mean `distance`, the number of `pairs`, and the `empirical` and
 #'   `model` semivariances, for each interval that has pairs. Several responses add the column
-#'   `response`.
+#'   `response`, and several distances the column `input`.
 #' @examples
 #' fit <- gp_fit(depth ~ cbind(long, lat), quakes[1:200, ], cov_exponential())
 #' plot(gp_variogram(fit))
@@ -29,33 +30,75 @@ gp_variogram <- function(fit, inputs = NULL, cutoff = NULL, bins = 15, max_rows 
   posterior <- normal_of(fit)
   points <- site_points(fit$model)
   sites <- list(
-    points = points, places = points[, distance_columns(fit$model$inputs, inputs), drop = FALSE],
-    residuals = posterior$columns[, 1], prior = point_variance(fit$plan, fit$theta, points)$value,
+    points = points, residuals = posterior$columns[, 1],
+    prior = point_variance(fit$plan, fit$theta, points)$value,
     noise = rep_len(posterior$system$nugget + posterior$system$variance, nrow(points))
   )
-  diagonal <- sqrt(sum(apply(sites$places, 2, function(column) diff(range(column)))^2))
-  cutoff <- check_positive(cutoff %||% (diagonal / 3), "cutoff")
+  distances <- distance_columns(fit, inputs)
+  if (!is.null(cutoff) && length(distances) > 1) {
+    bad_argument(
+      "`cutoff` has one unit, so name the `inputs` that it is for: ", backquote(names(distances)),
+      "."
+    )
+  }
   # A row that tells next to nothing, as one of no weight, would swamp the others.
   rows <- which(sites$noise <= 1e4 * stats::median(sites$prior + sites$noise))
   responses <- responses_of(fit$model)
   groups <- if (is.null(responses)) list(rows) else split(rows, response_codes(points)[rows])
-  tables <- lapply(groups, function(rows) {
-    chosen <- lapply(sites, take_rows, rows[spread_rows(length(rows), max_rows)])
-    binned_pairs(fit, chosen, cutoff / bins, bins)
+  stacked <- function(tables, column, labels) {
+    table <- do.call(rbind, unname(tables))
+    table[[column]] <- if (length(labels) > 1) factor(rep(labels, vapply(tables, nrow, 0L)), labels)
+    table
+  }
+  tables <- lapply(distances, function(columns) {
+    sites$places <- points[, columns, drop = FALSE]
+    extent <- apply(take_rows(sites$places, rows), 2, function(column) diff(range(column)))
+    cutoff <- check_positive(cutoff %||% (sqrt(sum(extent^2)) / 3), "cutoff")
+    stacked(column = "response", labels = responses, lapply(groups, function(rows) {
+      chosen <- lapply(sites, take_rows, rows[spread_rows(length(rows), max_rows)])
+      binned_pairs(fit, chosen, cutoff / bins, bins)
+    }))
   })
-  table <- do.call(rbind, unname(tables))
-  counts <- vapply(tables, nrow, 0L)
-  table$response <- if (!is.null(responses)) factor(rep(responses, counts), responses)
-  structure(table, class = c("gp_variogram", "data.frame"))
+  structure(stacked(tables, "input", names(distances)), class = c("gp_variogram", "data.frame"))
 }
 
-distance_columns <- function(inputs, chosen) {
+# The columns of each distance, by name.
+distance_columns <- function(fit, chosen) {
+  inputs <- fit$model$inputs
   is_numeric <- !is_factor_column(inputs) & inputs$term <= (inputs$visible %||% Inf)
   known <- inputs$labels[unique(inputs$term[is_numeric])]
   if (length(known) == 0) bad_argument("the fit has no numeric input to measure distance along.")
-  chosen <- chosen %||% known
-  check_each(chosen, chosen %in% known, "inputs", paste("one of", toString(known, 200)))
-  which(is_numeric & inputs$labels[inputs$term] %in% chosen)
+  unit <- inputs$term
+  if (is.null(chosen)) {
+    plan <- fit$plan
+    is_rotated <- !is.na(plan$angle_at[leaf_of_entry(plan)])
+    for (columns in split(plan$column, ifelse(is_rotated, -leaf_of_entry(plan), plan$scale_at))) {
+      unit[unit %in% unit[columns]] <- unit[[columns[[1]]]]
+    }
+    is_numeric <- is_numeric &
+      apply(fit$model$points, 2, function(column) any(column != column[[1]]))
+  } else {
+    at <- match(as_parsed(check_labels(chosen, "inputs")), as_parsed(known))
+    check_each(chosen, !is.na(at), "inputs", paste("one of", toString(known, 200)))
+    is_numeric <- is_numeric & inputs$labels[inputs$term] %in% known[at]
+    unit[] <- 1
+  }
+  found <- split(which(is_numeric), unit[is_numeric])
+  labels <- lapply(found, function(columns) unique(inputs$labels[inputs$term[columns]]))
+  for (own in labels) refuse_mixed_units(fit, own)
+  stats::setNames(found, vapply(labels, toString, ""))
+}
+
+refuse_mixed_units <- function(fit, labels) {
+  unit_of <- function(column) {
+    if (inherits(column, c("units", "difftime"))) as.character(units(column)) else kind_of(column)
+  }
+  units <- unique(vapply(fit$data[intersect(labels, names(fit$data))], unit_of, ""))
+  if (length(units) > 1) {
+    bad_argument(
+      backquote(labels), " have different units (", toString(units), "). Name one in `inputs`."
+    )
+  }
 }
 
 # A strip of pairs at a time.
@@ -95,7 +138,8 @@ binned_pairs <- function(fit, sites, width, bins) {
 #' @export
 plot.gp_variogram <- function(x, ...) {
   if (nrow(x) == 0) bad_argument("no pair of rows is within the `cutoff`.")
-  parts <- if (is.null(x$response)) list(x) else split(x, x$response, drop = TRUE)
+  panels <- as.list(x)[intersect(c("response", "input"), names(x))]
+  parts <- if (length(panels) == 0) list(x) else split(x, panels, drop = TRUE, sep = ", ")
   if (length(parts) > 1) {
     old <- graphics::par(mfrow = grDevices::n2mfrow(length(parts)))
     on.exit(graphics::par(old))

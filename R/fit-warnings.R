@@ -20,7 +20,7 @@ warn_of_outcome <- function(fit) {
   side <- estimates_on_bound(fit)
   if (any(!is.na(side))) {
     at <- which(!is.na(side))
-    advice <- bound_advice[paste(fit$space$kind[at], side[at])]
+    advice <- unlist(Map(kind_trait, fit$space$kind[at], paste0("if_", side[at])))
     facts <- paste0("`", fit$space$name[at], "` is on its ", side[at], " bound", collapse = ", ")
     warn(
       "on_bound", facts, ". ",
@@ -45,14 +45,3 @@ check_text <- function(check) {
     " of their true size."
   )
 }
-
-bound_advice <- c(
-  "noise_sd lower" = "If the data have no noise of their own, set `noise_sd = 0`.",
-  "sigma lower" = "A part with so small a sigma can be left out.",
-  "sigma upper" = "A richer `trend` may suit the data better.",
-  "lengthscale upper" = "An input with so long a length scale has little effect: try without it.",
-  "lengthscale lower" = "So short a length scale acts as noise: try other `starts`.",
-  "size upper" = "So large a size is the same as poisson().",
-  "nu upper" = "So smooth a Matern is close to cov_gaussian().",
-  "alpha upper" = "With so large an alpha, cov_gaussian() is the same."
-)

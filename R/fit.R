@@ -92,20 +92,26 @@ gp_fit <- function(formula, data, covariance = cov_matern52(), trend = ~1, noise
   if (missing(data)) data <- NULL
   earlier <- if (inherits(data, "gp_extended_data")) data$earlier
   if (!is.null(earlier)) data <- data$original
-  data <- as_data(data, "data")
+  data <- as_table_of_columns(data, "data")
   observation <- as_observation(family, approximation)
   read <- read_training_data(
     list(formula = formula, trend = trend, random = random, dispersion = dispersion), data,
     list(
       subset = substitute(subset), known_sd = substitute(known_sd), weights = substitute(weights)
     ),
-    na.action, observation
+    na.action, observation, check_covariance(covariance)
   )
   fit <- unsolved_fit(read, covariance, reml, settings)
   for (addition in if (!is.null(earlier)) additions_to_keep(earlier, read$rows_of)) {
+    absent <- setdiff(
+      names(fit$data), c(names(addition$data), geometry_names(fit, names(fit$data)))
+    )
+    if (length(absent) > 0) {
+      bad_argument("the added rows have no ", backquote(absent), ". Give all the rows as `data`.")
+    }
     if (nrow(addition$data) > 0) fit <- with_more_rows(fit, addition)
   }
-  fit$call <- small_call(match.call())
+  fit <- with_call(fit, match.call())
 
   model <- fit$model
   problem <- new_problem(model, fit$plan, new_solver(model, settings$cluster, gives_way = TRUE))
@@ -117,15 +123,19 @@ gp_fit <- function(formula, data, covariance = cov_matern52(), trend = ~1, noise
     if (is.list(starts)) starts[[1]]
   )
   fit$space <- space[space_fields]
+  optimize <- optimize && any(space$free)
+  if (optimize) refuse_contradictions(fit, space$value)
   spaces <- starting_spaces(space, starts, model)
   if (length(spaces) == 1) refuse_idle_cluster(problem$solver, settings$cluster)
-  run <- new_run(control, model, length(spaces))
+  budget <- new_budget(control, model, length(spaces))
   fit <- reporting_best(
-    estimated(fit, problem, spaces, run, optimize && any(space$free), settings$cluster),
-    function() best_parameters(run$search %||% new_search(problem, spaces[[1]]))
+    estimated(fit, problem, spaces, budget, optimize, settings$cluster),
+    function() best_parameters(budget$search %||% new_search(problem, spaces[[1]]))
   )
   # A fit does not keep its cluster.
   fit <- finished_fit(fit, if (is.null(settings$cluster)) problem$solver)
+  if (optimize) refuse_jitter_as_noise(fit)
+  refuse_lost_precision(fit)
   warn_of_outcome(fit)
   if (is.null(settings$cluster)) on.exit()
   fit
@@ -149,14 +159,14 @@ unsolved_fit <- function(read, covariance, reml, settings) {
   structure(fit, class = "gp_fit")
 }
 
-estimated <- function(fit, problem, spaces, run, optimize, cluster) {
+estimated <- function(fit, problem, spaces, budget, optimize, cluster) {
   if (optimize) {
     check_enough_rows(problem$model)
     warn_of_constant_inputs(problem$model)
   }
-  found <- if (optimize) find_optimum(problem, spaces, run, cluster) else keep_start(spaces)
+  found <- if (optimize) find_optimum(problem, spaces, budget, cluster) else keep_start(spaces)
   fit <- with_solution(fit, jittered(problem, found$jitter), found$theta)
-  fit$search <- c(search_record(found, run), list(precision = solver_precision(problem$solver)))
+  fit$search <- c(search_record(found, budget), list(precision = solver_precision(problem$solver)))
   fit
 }
 

@@ -97,7 +97,15 @@ geometry_shape <- function(geometry, label, rows = seq_along(geometry)) {
 
 has_points <- function(x) is_geometry(x) && length(x) > 0 && inherits(x[[1]], "POINT")
 
-# The columns X, Y and any Z of some points.
+# After st_axis_order(TRUE), sf keeps the axes in the order that the CRS gives.
+is_north_first <- function(geometry) isTRUE(sf::st_axis_order()) && isTRUE(sf::st_crs(geometry)$yx)
+
+# For their coordinates alone: the CRS may be lost.
+east_first <- function(polygons) {
+  if (is_north_first(polygons)) sf::st_zm(polygons) * matrix(c(0, 1, 1, 0), 2) else polygons
+}
+
+# The columns X, which points east, Y and any Z of some points.
 coordinates_of <- function(points) {
   if (length(points) == 0) {
     return(cbind(X = double(), Y = double()))
@@ -106,11 +114,13 @@ coordinates_of <- function(points) {
   if (!inherits(points, "sfc_POINT")) points <- sf::st_cast(points, "POINT")
   cells <- sf::st_coordinates(points)
   names <- c("X", "Y", if (grepl("Z", class(points[[1]])[[1]], fixed = TRUE)) "Z")
+  if (is_north_first(points)) cells[, 1:2] <- cells[, 2:1]
   matrix(as.double(cells[, seq_along(names)]), nrow(cells), dimnames = list(NULL, names))
 }
 
 points_at <- function(coordinates, like) {
   columns <- seq_len(ncol(coordinates))
+  if (is_north_first(like)) columns[1:2] <- 2:1
   table <- as.data.frame(unname(coordinates))
   sf::st_geometry(sf::st_as_sf(table, coords = columns, crs = sf::st_crs(like)))
 }

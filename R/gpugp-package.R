@@ -31,7 +31,7 @@
 #' @keywords internal
 #' @useDynLib gpugp, .registration = TRUE
 #' @importFrom Rcpp sourceCpp
-#' @importFrom methods Math Math2 Ops Summary new setClass setMethod show
+#' @importFrom methods Ops new setClass setMethod show
 #' @importFrom stats coef
 "_PACKAGE"
 

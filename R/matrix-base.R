@@ -8,7 +8,7 @@
 #' |---|---|
 #' | Shape | [drop()], [matrix()], [outer()], `%o%`, [kronecker()], `%x%`, [tail()], [diff()] |
 #' | Vectors | [c()], [append()], [rep()], [rev()], [sort()], [order()], [sample()] |
-#' | Choice | [ifelse()], [pmax()], [pmin()], [upper.tri()], [lower.tri()] |
+#' | Choice | [subset()], [ifelse()], [pmax()], [pmin()], [upper.tri()], [lower.tri()] |
 #' | Search | [which()], [which.max()], [which.min()], [median()], [quantile()], [summary()] |
 #' | Spread | [sd()], [var()], [cov()], [cor()], [cov2cor()], [scale()], [apply()] |
 #' | Distance | [norm()], [dist()], [mahalanobis()], [isSymmetric()] |
@@ -43,6 +43,8 @@
 #'
 #' R also cannot dispatch a call that names the package, as in `stats::sd(x)`, or one made inside
 #' another package. That is an error, or a copy to the host; `base::drop(x)` gives `x`.
+#' A package of your own needs `import(gpugp)` in its NAMESPACE. If 'spam' is attached after gpugp,
+#' write `gpugp::backsolve()` and `gpugp::forwardsolve()`.
 #'
 #' @examples
 #' x <- gpu_matrix(as.matrix(trees))

@@ -22,8 +22,7 @@
 #' sweep(a, 2, colMeans(a))
 #' @name gpu_matrix-math
 #' @aliases Ops,gpu_matrix,ANY-method Ops,ANY,gpu_matrix-method Ops,gpu_matrix,gpu_matrix-method
-#'   Ops,gpu_matrix,missing-method !,gpu_matrix-method Math,gpu_matrix-method
-#'   Math2,gpu_matrix-method log,gpu_matrix-method sweep
+#'   Ops,gpu_matrix,missing-method sweep
 #' @include matrix-class.R
 NULL
 
@@ -106,24 +105,24 @@ setMethod("Ops", c("gpu_matrix", "missing"), function(e1, e2) {
 })
 
 #' @export
-setMethod("!", "gpu_matrix", function(x) map_cells("!", list(x = x), TRUE))
+`!.gpu_matrix` <- function(x) map_cells("!", list(x = x), TRUE)
 
+# These groups dispatch on one argument, for which S3 does as well, and takes no time to load.
 #' @export
-setMethod("Math", "gpu_matrix", function(x) {
+Math.gpu_matrix <- function(x, ...) {
   if (startsWith(.Generic, "cum")) {
     return(get(.Generic, baseenv())(download(x)))
   }
-  map_cells(.Generic, list(x = x))
-})
-
-#' @export
-setMethod("Math2", "gpu_matrix", function(x, digits) {
-  if (missing(digits)) digits <- if (.Generic == "round") 0 else 6
-  map_cells(.Generic, list(x = x, digits = digits))
-})
-
-#' @export
-setMethod("log", "gpu_matrix", function(x, ...) logarithm(x, ...))
+  rounded <- function(digits = if (.Generic == "round") 0 else 6) {
+    map_cells(.Generic, list(x = x, digits = digits))
+  }
+  switch(.Generic,
+    log = logarithm(x, ...),
+    round = ,
+    signif = rounded(...),
+    map_cells(.Generic, list(x = x))
+  )
+}
 
 logarithm <- function(x, base = NULL, ...) {
   check_no_dots(...)

@@ -33,6 +33,17 @@ tail.gpugp_value <- function(x, n = 6L, ...) {
   if (is_plain_vector(x)) x[tail(seq_along(x), n)] else utils::tail.matrix(x, n, ...)
 }
 
+#' @export
+subset.gpugp_value <- function(x, subset = TRUE, select = TRUE, drop = FALSE, ...) {
+  subset <- off_device(subset)
+  if (!is.logical(subset)) bad_argument("`subset` must be logical.")
+  if (is_plain_vector(x)) {
+    return(x[subset & !is.na(subset)])
+  }
+  columns <- stats::setNames(as.list(seq_len(ncol(x))), colnames(x))
+  x[subset & !is.na(subset), eval(substitute(select), columns, parent.frame()), drop = drop]
+}
+
 set_methods("matrix", "data", function(data = NA, nrow = 1, ncol = 1, byrow = FALSE,
                                        dimnames = NULL) {
   count <- length(data)

@@ -17,7 +17,7 @@
 #' @aliases forwardsolve forwardsolve,gpu_matrix,ANY-method forwardsolve,ANY,gpu_matrix-method
 #'   forwardsolve,gpu_matrix,gpu_matrix-method backsolve backsolve,gpu_matrix,ANY-method
 #'   backsolve,ANY,gpu_matrix-method backsolve,gpu_matrix,gpu_matrix-method solve
-#'   solve,ANY,gpu_matrix-method
+#'   solve,ANY,gpu_matrix-method forwardsolve,ANY,ANY-method backsolve,ANY,ANY-method
 #' @include matrix-products.R
 NULL
 
@@ -49,6 +49,26 @@ solve_backwards <- function(r, x, k = ncol(r), upper.tri = TRUE, transpose = FAL
   check_no_dots(...)
   solve_triangle(r, "r", x, k, upper.tri, transpose)
 }
+
+# spam has generics of its own by these names, which ours hide if gpugp is attached later.
+is_from_spam <- function(x) isS4(x) && identical(attr(class(x), "package"), "spam")
+
+setMethod("forwardsolve", "ANY", function(l, x, k = ncol(l), upper.tri = FALSE, transpose = FALSE) {
+  if (is_from_spam(l)) {
+    return(spam::forwardsolve(l, x))
+  }
+  if (missing(k)) l <- as.matrix(l)
+  base::forwardsolve(l, x, k, upper.tri, transpose)
+})
+
+setMethod("backsolve", "ANY", function(r, x, k = ncol(r), upper.tri = TRUE, transpose = FALSE,
+                                       ...) {
+  if (is_from_spam(r)) {
+    return(spam::backsolve(r, x, ...))
+  }
+  if (missing(k)) r <- as.matrix(r)
+  base::backsolve(r, x, k, upper.tri, transpose, ...)
+})
 # nolint end
 
 for (signature in either_operand) {

@@ -11,13 +11,14 @@
 #' sum(x^2, na.rm = TRUE)
 #' colMeans(x)
 #' @name gpu_matrix-summary
-#' @aliases Summary,gpu_matrix-method rowSums rowSums,gpu_matrix-method colSums
+#' @aliases rowSums rowSums,gpu_matrix-method colSums
 #'   colSums,gpu_matrix-method rowMeans rowMeans,gpu_matrix-method colMeans
 #'   colMeans,gpu_matrix-method
 #' @include matrix-class.R
 NULL
 
-# The value that leaves each fold unchanged, in the order of Reduction in inst/kernels/core/reductions.h.
+# The value that leaves each fold unchanged, in the order of Reduction in
+# inst/kernels/core/reductions.h.
 fold_identities <- c(sum = 0, prod = 1, min = Inf, max = -Inf)
 
 fold <- function(x, how, drop_missing = FALSE, by_row = FALSE) {
@@ -50,10 +51,10 @@ condense <- function(x, generic, drop_missing) {
 
 # nolint start: object_name_linter. The argument names are base R's.
 #' @export
-setMethod("Summary", "gpu_matrix", function(x, ..., na.rm = FALSE) {
+Summary.gpu_matrix <- function(..., na.rm = FALSE) {
   generic <- .Generic
   drop_missing <- check_flag(na.rm, "na.rm")
-  arguments <- list(x, ...)
+  arguments <- list(...)
   if (any_of(is_tracked, arguments)) {
     return(tracked_summary(generic, arguments, drop_missing))
   }
@@ -69,7 +70,7 @@ setMethod("Summary", "gpu_matrix", function(x, ..., na.rm = FALSE) {
     own[if (finite_only) is.finite(own) else !(drop_missing & is.na(own))]
   })
   do.call(generic, unname(parts), envir = baseenv())
-})
+}
 
 #' @export
 mean.gpu_matrix <- function(x, na.rm = FALSE, ...) {

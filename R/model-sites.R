@@ -23,4 +23,7 @@ site_points <- function(model) {
 }
 
 # A number for each row, which those that a subset must keep together share.
-row_units <- function(model) model$sites$of %||% data_rows(model)
+row_units <- function(model) {
+  units <- model$sites$of %||% data_rows(model)
+  match(units, unique(units))
+}

@@ -40,6 +40,11 @@ counted_values <- function(y, weights) {
 
 counted_rows <- function(model) nrow(model$points) - sum(model$by_row$weights == 0)
 
+rows_that_count <- function(model) {
+  weights <- model$by_row$weights
+  if (any(weights == 0) && any(weights > 0)) which(weights > 0) else seq_len(nrow(model$points))
+}
+
 is_factor_column <- function(inputs) (inputs$levels %||% 0L) > 0
 
 # The `...` of the likelihood functions.
@@ -102,6 +107,9 @@ new_problem <- function(model, plan, solver) list(model = model, plan = plan, so
 # One whose values must not depend on the evaluations before them.
 repeatable <- function(problem) c(problem, list(is_repeatable = TRUE))
 
+# Finer than lm()'s, which takes a time in seconds for the intercept.
+trend_rank_tolerance <- 1e-10
+
 # The device sees an orthonormal basis of the trend, and what least squares leaves of y. That keeps
 # the trend's own conditioning, and a large mean, out of the cross products.
 trend_basis <- function(trend, y) {
@@ -113,7 +121,7 @@ trend_basis <- function(trend, y) {
       "the trend has ", ncol(trend), " columns, but there are only ", nrow(trend), " rows."
     )
   }
-  decomposition <- qr(trend, tol = 1e-10)
+  decomposition <- qr(trend, tol = trend_rank_tolerance)
   if (decomposition$rank < ncol(trend)) {
     redundant <- decomposition$pivot[seq(decomposition$rank + 1, ncol(trend))]
     bad_argument(

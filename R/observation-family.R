@@ -80,6 +80,12 @@ shares_sites.gp_from_family <- function(observation) TRUE
 #' @export
 process_spread.gp_from_family <- function(model) family_starts(model)$spread
 
+#' @export
+rough_process.gp_from_family <- function(model) {
+  starts <- family_starts(model)
+  starts$etas[[1]] - model$by_row$offset - drop(trend_columns(model) %*% starts$beta)
+}
+
 # With the noise that the family would need if there were no process.
 #' @export
 with_noisier_start.gp_from_family <- function(model, space) {

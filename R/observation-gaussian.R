@@ -34,6 +34,9 @@ process_spread.gp_gaussian <- function(model) {
 }
 
 #' @export
+rough_process.gp_gaussian <- function(model) model$basis$data[, ncol(model$basis$data)]
+
+#' @export
 observation_parameters.gp_gaussian <- function(model, given) {
   refuse_other_parameters(given, "noise_sd", "gaussian")
   value <- if (!is.null(given$noise_sd)) unname(check_non_negative(given$noise_sd, "noise_sd"))

@@ -26,13 +26,16 @@ observation_parameters <- function(model, given) {
 # The size of the process that the response suggests.
 process_spread <- function(model) UseMethod("process_spread", model$observation)
 
+# The process plus noise at each row, roughly, after least squares on the trend.
+rough_process <- function(model) UseMethod("rough_process", model$observation)
+
 # The search's space, with `noisier`: the factors for theta that give a second start, at which the
 # process does less and the observation's own noise more.
 with_noisier_start <- function(model, space) UseMethod("with_noisier_start", model$observation)
 
 #' @export
 with_noisier_start.default <- function(model, space) {
-  c(space, list(noisier = 5^(space$automatic & space$kind == "noise_sd")))
+  c(space, list(noisier = 5^(space$automatic & kind_trait(space$kind, "is_noise"))))
 }
 
 # The largest size of the process that makes a difference, as a share of the usual bound.
@@ -114,7 +117,7 @@ own_parameter <- function(name, value, start, lower, upper, kind = name, step = 
     kind = as.character(kind), value = unname(value %||% NA_real_), free = !identical(value, 0),
     leaf = 0L, start = as.double(start), lower = as.double(lower), upper = as.double(upper),
     least = least, limit = limit, reach = if (scale == "log") 10 else step, step = step,
-    is_magnitude = kind %in% "noise_sd", is_distance = FALSE, scale = scale
+    is_magnitude = kind_trait(kind, "is_sd"), is_distance = FALSE, scale = scale
   ))
 }
 

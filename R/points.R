@@ -5,6 +5,7 @@ as_number_column <- function(column, name) {
   if (inherits(column, "difftime")) units(column) <- "days"
   if (inherits(column, c("Date", "POSIXct", "difftime"))) column <- as.double(column)
   if (is.factor(column) || is.character(column)) {
+    refuse_written_values(column, name, "")
     bad_argument("`", name, "` is ", describe_type(column), ", but it must be numeric.")
   }
   check_cells(column, name)

@@ -36,7 +36,8 @@ check_constants <- function(inputs) {
   inputs
 }
 
-# A function of inst/kernels/core/cell_functions.h that base R lacks. The CPU back end serves the host.
+# A function of inst/kernels/core/cell_functions.h that base R lacks. The CPU back end serves the
+# host.
 map_anywhere <- function(name, operands) {
   if (any_of(is_gpu_matrix, operands)) {
     return(map_cells(name, operands))
@@ -97,7 +98,8 @@ setMethod("Ops", c("gpu_tracked", "missing"), function(e1, e2) {
   if (.Generic == "+") e1 else track(list(e1), function(x) -x, function(bar, ...) list(-bar))
 })
 
-setMethod("!", "gpu_tracked", function(x) !x@value)
+#' @export
+`!.gpu_tracked` <- function(x) !x@value
 
 # The derivative of each function at x, where its value is y.
 math_slopes <- list(
@@ -142,14 +144,15 @@ tracked_math <- function(name, x) {
   cell_rule(list(x = x), function(x) f(x), function(result, x) list(function() slope(x, result)))
 }
 
-setMethod("Math", "gpu_tracked", function(x) tracked_math(.Generic, x))
-
-setMethod("Math2", "gpu_tracked", function(x, digits) {
-  f <- get(.Generic, baseenv())
-  if (missing(digits)) f(x@value) else f(x@value, value_of(digits))
-})
-
-setMethod("log", "gpu_tracked", function(x, ...) tracked_logarithm(x, ...))
+#' @export
+Math.gpu_tracked <- function(x, ...) {
+  switch(.Generic,
+    log = tracked_logarithm(x, ...),
+    round = ,
+    signif = do.call(.Generic, lapply(list(x, ...), value_of), envir = baseenv()),
+    tracked_math(.Generic, x)
+  )
+}
 
 tracked_logarithm <- function(x, base = NULL, ...) {
   check_no_dots(...)

@@ -83,9 +83,8 @@ as_columns_of <- function(x) {
 
 # nolint start: object_name_linter. The argument names are base R's.
 #' @include tape.R matrix-summary.R
-setMethod("Summary", "gpu_tracked", function(x, ..., na.rm = FALSE) {
-  tracked_summary(.Generic, list(x, ...), na.rm)
-})
+#' @export
+Summary.gpu_tracked <- function(..., na.rm = FALSE) tracked_summary(.Generic, list(...), na.rm)
 
 #' @export
 mean.gpu_tracked <- function(x, na.rm = FALSE, ...) {

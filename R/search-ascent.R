@@ -3,18 +3,16 @@
 # An optimiser that asks this often in a row for one point is going nowhere.
 most_repeats <- 50
 
-doubtful_ending <- "the approximation became poor"
-
 # nlminb() sees steps from the start, and a value of about -n, so that its relative tests and its
 # whole path are the same in any units.
-ascend <- function(search, curvature, run) {
+ascend <- function(search, curvature, budget) {
   model <- search$problem$model
   chart <- search$chart
-  run$search <- search
+  budget$search <- search
   first <- search$latest
   origin <- to_chart(chart, search$space$value)
-  is_sd <- search$space$kind[chart$at] %in% c("sigma", "sd", "noise_sd")
-  tolerance <- run_tolerance(run, search$problem)
+  is_sd <- kind_trait(search$space$kind[chart$at], "is_sd")
+  tolerance <- search_tolerance(budget, search$problem)
   slight <- slight_gain(tolerance, nrow(model$points))
   bounds <- list(lower = chart$least - origin, upper = chart$most - origin)
   state <- list2env(list(repeats = 0, met_singular = FALSE, met_failure = FALSE))
@@ -24,7 +22,7 @@ ascend <- function(search, curvature, run) {
     state$repeats <- if (identical(theta, search$latest$theta)) state$repeats + 1 else 0
     if (state$repeats > most_repeats) stop_ascent("the optimiser stalled")
     if (state$repeats == 0) {
-      spend_evaluation(run, model, search$best$value)
+      spend_evaluation(budget, model, search$best$value)
       state$bests <- c(search$best$value, utils::head(state$bests, creeping_steps))
     }
     theta
@@ -41,27 +39,36 @@ ascend <- function(search, curvature, run) {
       stop_ascent("the gradient overflowed")
     }
     # The larger fit would do better to begin where this one did.
-    if (isTRUE(evaluation$is_doubtful) && is_subset_of(run, model)) stop_ascent(doubtful_ending)
+    if (isTRUE(evaluation$is_doubtful) && is_subset_of(budget, model)) {
+      stop_ascent("the approximation became poor", is_doubtful = TRUE)
+    }
     if (is_creeping(state$bests, evaluation, lapply(bounds, `-`, step), slight)) {
       stop_ascent("the top is flat", converged = TRUE)
     }
     evaluation
   }
   optimise <- function() {
-    if (!is.null(exhausted(run, model))) stop_ascent(exhausted(run, model))
+    if (!is.null(exhausted(budget, model))) stop_ascent(exhausted(budget, model))
     found <- newton_ascent(value_at, differentiated, bounds, is_sd, tolerance * nrow(model$points))
     if (found$convergence == 0) {
       return(found)
     }
-    stats::nlminb(
+    found <- stats::nlminb(
       found$par, value_at, function(step) differentiated(step)$descent,
       curvature_model(differentiated(found$par), curvature, differentiated, is_sd),
       lower = bounds$lower, upper = bounds$upper,
       control = list(rel.tol = tolerance, sing.tol = tolerance, eval.max = 1e6, iter.max = 1e6)
     )
+    # nlminb() stops alike at a flat top and where rounding errors block it. The slope tells which.
+    left <- gain_left(differentiated(found$par), lapply(bounds, `-`, found$par))
+    found$is_rough <- found$convergence == 0 && left > slight
+    replace(found, "convergence", if (left <= slight) 0 else found$convergence)
   }
   result <- tryCatch(optimise(), gpugp_stopped = function(stop) {
-    list(convergence = if (stop$converged) 0 else 1, message = conditionMessage(stop))
+    list(
+      convergence = if (stop$converged) 0 else 1, message = conditionMessage(stop),
+      is_doubtful = stop$is_doubtful
+    )
   })
   best <- search$best %||% first
   # Among values that differ by rounding errors, the slopes chose better.
@@ -69,10 +76,9 @@ ascend <- function(search, curvature, run) {
   list(
     start = first$theta, theta = best$theta, value = best$value, jitter = model$jitter,
     gain = best$value - first$value, handicap = best$handicap %||% 0,
-    # "Singular" means that no step of moderate length gains anything: the top is flat.
-    converged = result$convergence == 0 || startsWith(result$message, "singular convergence"),
-    message = result$message, met_singular = state$met_singular, met_failure = state$met_failure,
-    is_rough = startsWith(result$message, "X-convergence (")
+    converged = result$convergence == 0, message = result$message,
+    met_singular = state$met_singular, met_failure = state$met_failure,
+    is_rough = isTRUE(result$is_rough), is_doubtful = isTRUE(result$is_doubtful)
   )
 }
 
@@ -81,14 +87,20 @@ ascend <- function(search, curvature, run) {
 # before each of the latest evaluations, newest first. Failed steps gain nothing either, so the
 # slope must agree that the top is near.
 is_creeping <- function(bests, evaluation, room, slight) {
-  information <- evaluation$information
   is_slow <- length(bests) > creeping_steps && bests[[1]] - bests[[length(bests)]] < slight
-  if (!is_slow || !is_numbers(information, length(evaluation$descent)^2)) {
-    return(FALSE)
-  }
-  hessian <- (information + t(information)) / 2 + diag(ridge_curvature, nrow(information))
-  step <- boxed_step(hessian, evaluation$descent, room)
-  !is.null(step) && -sum(step * evaluation$descent) < slight
+  is_slow && has_information(evaluation) && gain_left(evaluation, room) < slight
+}
+
+has_information <- function(evaluation) {
+  is_numbers(evaluation$information, length(evaluation$descent)^2)
+}
+
+# About twice what Newton's step would gain. With no information it errs on the large side.
+gain_left <- function(evaluation, room) {
+  information <- if (has_information(evaluation)) evaluation$information else 0
+  hessian <- diag(ridge_curvature, length(evaluation$descent)) + information
+  step <- boxed_step((hessian + t(hessian)) / 2, evaluation$descent, room)
+  if (is.null(step)) Inf else -sum(step * evaluation$descent)
 }
 
 creeping_steps <- 10
@@ -100,7 +112,7 @@ slight_gain <- function(tolerance, rows) {
 
 # Near a singular matrix, rounding errors in the values stop an ascent at a point of their own
 # choosing. The gradient still says where the top is, so a few of Newton's steps use it alone.
-follow_gradient <- function(search, found, run) {
+follow_gradient <- function(search, found, budget) {
   inside <- search$space$free & is.na(bound_reached(search$space, found$theta))
   if (!any(inside) || sum(inside) > 30) {
     return(found)
@@ -109,7 +121,7 @@ follow_gradient <- function(search, found, run) {
   space$free <- inside
   search <- new_search(search$problem, space)
   polished <- tryCatch(
-    newton_steps(search, run),
+    newton_steps(search, budget),
     gpugp_stopped = function(stop) NULL, gpugp_not_positive_definite = function(error) NULL
   )
   # Rounding errors in the value are well under 1, or the matrix would not have factored.
@@ -119,9 +131,9 @@ follow_gradient <- function(search, found, run) {
   found
 }
 
-newton_steps <- function(search, run) {
+newton_steps <- function(search, budget) {
   model <- search$problem$model
-  spend <- function() spend_evaluation(run, model)
+  spend <- function() spend_evaluation(budget, model)
   at <- function(par) {
     spend()
     sound_gradient(search, locate(search, par)$theta)

@@ -3,8 +3,8 @@
 
 most_coarse_starts <- 3
 
-# The values of theta that are worth an ascent, the best first. `in_time()` says whether another
-# evaluation may start.
+# The values of theta that are worth an ascent, the best first, and as their `floor` the lowest
+# value on the ladder of scales. `in_time()` says whether another evaluation may start.
 coarse_starts <- function(problem, space, in_time = function() TRUE) {
   if (!any(space$automatic)) {
     return(list(space$value))
@@ -17,8 +17,14 @@ coarse_starts <- function(problem, space, in_time = function() TRUE) {
     tried <<- TRUE
     try_start(problem, space, theta)
   }
-  is_scale <- space$automatic & space$kind == "lengthscale"
-  is_noise <- space$automatic & space$kind == "noise_sd"
+  is_scale <- space$automatic & kind_trait(space$kind, "is_length")
+  is_noise <- space$automatic & kind_trait(space$kind, "is_noise")
+  # A given value that the data can improve, such as a period, must be right before anything else.
+  given <- ranked(lapply(clue_starts(problem, space, !space$automatic), try_at))
+  if (length(given) > 0) {
+    given <- ranked(c(given, list(try_at(space$value))))
+    space$value[!space$automatic] <- given[[1]]$theta[!space$automatic]
+  }
   # With too little noise, the finest scale would always win by standing in for it.
   rungs <- lapply(scale_ladder(problem, space), function(theta) {
     best_of(lapply(unique(list(theta, theta * space$noisier)), try_at))
@@ -34,17 +40,26 @@ coarse_starts <- function(problem, space, in_time = function() TRUE) {
     best <- climb(try_at, best, is_scale & !space$is_distance, 1 / 4)
     climb(try_at, climb(try_at, best, is_noise, 1 / 3), is_scale, 2)
   })
+  starts <- ranked(starts)
+  for (clue in lapply(clue_starts(problem, space, space$automatic), try_at)) {
+    if (clue$value > starts[[1]]$value) starts[[1]] <- climb(try_at, clue, is_noise, 1 / 3)
+  }
+  best <- best_of(starts)$theta
+  for (other in utils::head(given[-1], 1)) {
+    starts <- c(starts, list(try_at(ifelse(space$automatic, best, other$theta))))
+  }
   starts <- with_turns(starts, problem$plan, space, try_at)
   starts <- with_near_scales(starts, problem$plan, is_scale, try_at)
   values <- vapply(starts, `[[`, 0, "value")
   # An ascent gains more from a rough start when there are more rows.
   near <- values >= max(values) - 5 - nrow(problem$model$points) / 10
-  lapply(starts[near][order(-values[near])], `[[`, "theta")
+  structure(
+    lapply(ranked(starts[near]), `[[`, "theta"), floor = min(vapply(rungs, `[[`, 0, "value"))
+  )
 }
 
 # For each angle that is left to the data, the best start gives way to its best two turns.
 with_turns <- function(starts, plan, space, try_at) {
-  ranked <- function(found) found[order(-vapply(found, `[[`, 0, "value"))]
   for (leaf in which(space$automatic[plan$angle_at])) {
     starts <- ranked(starts)
     turned <- lapply(turned_starts(plan, space, starts[[1]]$theta, leaf), try_at)
@@ -58,6 +73,16 @@ with_near_scales <- function(starts, plan, is_scale, try_at) {
   best <- best_of(starts)$theta
   c(starts, lapply(if (any(is_bumpy)) 1.5^c(-2, -1, 1, 2), function(by) try_at(best * by^is_bumpy)))
 }
+
+# Values of theta from the clues of each kind, for its `chosen` parameters.
+clue_starts <- function(problem, space, chosen) {
+  clues <- replace(kind_trait(space$kind, "clues"), !(chosen & space$free), NA)
+  do.call(c, lapply(unique(clues[!is.na(clues)]), function(name) {
+    get(name, mode = "function")(problem, space, which(clues == name))
+  }))
+}
+
+ranked <- function(found) found[order(-vapply(found, `[[`, 0, "value"))]
 
 best_of <- function(found) found[[which.max(vapply(found, `[[`, 0, "value"))]]
 

@@ -72,7 +72,7 @@ made_positive <- function(guess) {
   parts$vectors %*% (pmax(abs(parts$values), 0.1) * t(parts$vectors))
 }
 
-# A BFGS update, damped so that the Hessian stays positive definite.
+# A BFGS update, with Powell's damping so that the Hessian stays positive definite.
 secant_update <- function(hessian, pair) {
   change <- pair$change
   expected <- drop(hessian %*% pair$step)
@@ -121,8 +121,8 @@ has_fine_gradient <- function(search) {
 usual_step <- function(search) if (has_fine_gradient(search)) 1e-3 else 2e-2
 
 # A cheap guess at the search's start, or NULL if there is no time for one.
-guess_curvature <- function(search, run) {
-  in_time <- function() if (seconds_left(run) <= 0) stop_ascent("")
+guess_curvature <- function(search, budget) {
+  in_time <- function() if (seconds_left(budget) <= 0) stop_ascent("")
   guess <- function() {
     in_time()
     information <- sound_gradient(search, search$space$value, TRUE)$information

@@ -12,7 +12,8 @@ spread_rows <- function(size, wanted) {
 }
 
 sampled_points <- function(model) {
-  model$points[spread_rows(nrow(model$points), most_sampled_rows), , drop = FALSE]
+  rows <- rows_that_count(model)
+  take_rows(model$points, rows[spread_rows(length(rows), most_sampled_rows)])
 }
 
 # The values with their wide gaps closed up. Even random points have gaps of ten times the median.

@@ -45,13 +45,13 @@ hiding_error <- function(here, trial) {
   if (gain > 0 && error >= gain && error > doubt && error < 0.25) error else 0
 }
 
-# Where the next step goes, inside the bounds and `reaches`, and the `gain` that is thought to be
-# left. NULL if the Hessian is of no use.
+# Where the next step goes, inside the bounds and `reaches`, by Levenberg and Marquardt's damping;
+# and the `gain` that is thought to be left. NULL if the Hessian is of no use.
 newton_move <- function(hessian, here, bounds, reaches) {
   room <- lapply(bounds, `-`, here$at)
   gain <- NULL
-  for (ridge in c(0, sqrt(sum(here$slope^2)) / min(reaches) * 2^(-20:1))) {
-    step <- boxed_step(hessian + diag(ridge + 1e-12, nrow(hessian)), here$slope, room)
+  for (damping in c(0, sqrt(sum(here$slope^2)) / min(reaches) * 2^(-20:1))) {
+    step <- boxed_step(hessian + diag(damping + 1e-12, nrow(hessian)), here$slope, room)
     if (is.null(step)) next
     gain <- gain %||% -sum(step * (here$slope + drop(hessian %*% step) / 2))
     if (all(abs(step) <= reaches)) {

@@ -6,13 +6,20 @@ search_space <- function(problem, given, fixed, lower, upper, start = NULL) {
   model <- problem$model
   plan <- problem$plan
   own <- own_parameters(problem, given)
-  ranges <- covariance_ranges(plan, model$points, response_spreads(model))
+  ranges <- covariance_ranges(
+    plan, take_rows(model$points, rows_that_count(model)), response_spreads(model)
+  )
   ranges$upper <- ranges$upper * process_limit(model)^ranges$is_magnitude
   space <- Map(c, c(plan$parameters, ranges)[names(own)], own)
   fixed <- check_parameter_names(space, if (!is.null(fixed)) check_labels(fixed, "fixed"), "fixed")
   space$free <- space$free & !answers_to(space, fixed)
+  space$rough <- if (anyNA(space$value)) rough_sample(problem)
+  if (anyNA(space$value)) space <- with_fine_magnitudes(space, plan, model$settings$precision)
+  is_redundant <- redundant_parameters(space, plan)
+  space$free <- space$free & !is_redundant
   held <- is.na(space$value) & !space$free
   if (any(held) && !is.null(start)) space$value[held] <- start_values(start, space, model)[held]
+  space$value <- ifelse(is_redundant & is.na(space$value), space$start, space$value)
   space$automatic <- is.na(space$value)
   if (any(space$automatic & !space$free)) {
     bad_argument(
@@ -28,6 +35,25 @@ search_space <- function(problem, given, fixed, lower, upper, start = NULL) {
   space <- with_bounds(space, lower, given_values(space, upper, "upper"))
   space$start <- space$least <- space$limit <- NULL
   with_noisier_start(model, with_start(space, space$value))
+}
+
+# A linear part's length scales and its sigma only count through their ratios, so one is held.
+redundant_parameters <- function(space, plan) {
+  is_redundant <- logical(length(space$name))
+  parts <- if (any(leaf_trait(plan, "scale") == "size")) additive_parts(plan$whole)
+  for (leaf in which(leaf_trait(plan, "scale") == "size")) {
+    scales <- unique(axis_scales(plan, leaf))
+    sigma <- plan$sigma_at[[leaf]]
+    if (!space$free[[sigma]]) {
+      part <- Find(function(leaves) leaf %in% leaves, parts)
+      sigma <- which(space$is_magnitude & space$leaf %in% part)
+    }
+    is_free <- space$free & !is_redundant
+    if (length(sigma) > 0 && all(is_free[c(sigma, scales)])) {
+      is_redundant[[if (length(scales) == 1) scales else sigma[[1]]]] <- TRUE
+    }
+  }
+  is_redundant
 }
 
 # A bound from the data gives way to anything that the user gave.

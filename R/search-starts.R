@@ -46,7 +46,9 @@ start_values <- function(start, space, model) {
   }
   # The trend needs no start, so coef(fit) will do as one.
   start <- flat_numbers(start, "starts")
-  if (!is.null(names(start))) start <- start[!names(start) %in% trend_names(model)]
+  if (!is.null(names(start))) {
+    start <- start[names(start) %in% space$name | !startsWith(names(start), "trend.")]
+  }
   given_values(space, start, "starts")
 }
 
@@ -58,7 +60,8 @@ named_values <- function(value, name) {
   if (length(value) == 1 && !name %in% c("random", "dispersion")) unname(value) else value
 }
 
-# Point `index` of a sequence that fills the unit cube evenly, with no random numbers.
+# Point `index` of a sequence that fills the unit cube evenly, with no random numbers: Roberts'
+# generalised golden ratio.
 even_point <- function(index, dimensions) {
   root <- 2
   for (step in 1:50) root <- (1 + root)^(1 / (dimensions + 1))
@@ -73,6 +76,6 @@ spread_start <- function(index, space) {
   }
   moves <- 2 * even_point(index, length(space$value) + 1) - 1
   reach <- ifelse(space$scale == "log", log(space$reach), space$reach)
-  step <- reach * moves[-1] + (space$kind == "lengthscale") * log(10) * moves[[1]]
+  step <- reach * moves[-1] + kind_trait(space$kind, "is_length") * log(10) * moves[[1]]
   exact_start(space, moved_by(space$value, space$scale, step * space$free))
 }

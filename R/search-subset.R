@@ -8,29 +8,29 @@ subset_problem <- function(problem, space) {
     units <- row_units(problem$model)
     chosen <- spread_rows(max(units), ceiling(wanted / size * max(units)))
     model <- model_rows(problem$model, which(units %in% chosen))
-    solver <- solver_for_subset(problem$solver, model)
+    solver <- if (length(chosen) < max(units)) solver_for_subset(problem$solver, model)
     if (!is.null(solver)) new_problem(model, problem$plan, solver)
   }
 }
 
 # What a subset tells of the whole: the `spaces` to start from, the likelihood's `curvature` in the
 # chart, and the `jitter` that it needed.
-learn_from_subset <- function(problem, spaces, run, cluster) {
+learn_from_subset <- function(problem, spaces, budget, cluster) {
   space <- spaces[[1]]
   is_given <- !any(space$automatic)
   part <- if (!is_given || length(spaces) == 1) subset_problem(problem, space)
-  if (is.null(part) || seconds_left(run) <= 0) {
+  if (is.null(part) || seconds_left(budget) <= 0) {
     return(list(spaces = spaces))
   }
   on.exit(solver_release(part$solver))
   found <- list(theta = space$value, jitter = 0)
-  if (!is_given) found <- find_optimum(part, spaces, run, cluster)
-  if (identical(found$message, doubtful_ending)) {
+  if (!is_given) found <- find_optimum(part, spaces, budget, cluster)
+  if (isTRUE(found$is_doubtful)) {
     return(list(spaces = list(exact_start(space, found$start))))
   }
   curvature_at <- function(theta) {
     with_problem_jitter(jittered(part, found$jitter), theta, function(part) {
-      guess_curvature(new_search(part, exact_start(space, theta)), run)
+      guess_curvature(new_search(part, exact_start(space, theta)), budget)
     })
   }
   theta <- found$theta

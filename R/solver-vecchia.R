@@ -14,7 +14,10 @@ vecchia_settings <- function(neighbours, ordering, latent = NULL) {
 
 #' @include solver.R
 solver_methods$vecchia <- list(settings = vecchia_settings, start = function(solver, model) {
-  set_traits(solver, spreads_predictions = TRUE, draws_densely = FALSE)
+  set_traits(
+    solver,
+    spreads_predictions = TRUE, draws_densely = FALSE, longest_sum = neighbour_count(solver)
+  )
   # A family needs the latent process, and random effects reach further than neighbours do.
   if (model$settings$latent %||% (!is.null(model$inputs$effects) || solver$is_for_family)) {
     return(start_latent(solver))

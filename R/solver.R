@@ -27,8 +27,7 @@ matrix_fields <- c("plan", "theta", "nugget", "variance")
 # For each choice of `method`, a list of
 #
 #   settings(neighbours, ordering, latent)  its checked settings, if it takes those arguments
-#   start(solver, model)                    gives a new solver its class, and any `traits` that
-# differ
+#   start(solver, model)                    gives a new solver its class and its own `traits`
 solver_methods <- new.env(parent = emptyenv())
 
 # * `description`: lines for a printed fit.
@@ -38,9 +37,11 @@ solver_methods <- new.env(parent = emptyenv())
 # * `draws_densely`: whether a draw needs memory for the square of the number of points.
 # * `resolution`: the least gain in the log likelihood that a search can tell from the solver's own
 #   random error.
+# * `longest_sum`: the most terms whose rounding errors add up in a variance.
 usual_solver_traits <- list(
   description = character(), takes_families = TRUE, takes_negative_variance = FALSE,
-  spreads_likelihood = FALSE, spreads_predictions = FALSE, draws_densely = TRUE, resolution = 0
+  spreads_likelihood = FALSE, spreads_predictions = FALSE, draws_densely = TRUE, resolution = 0,
+  longest_sum = Inf
 )
 
 solver_settings <- function(method, neighbours, ordering, latent = NULL) {

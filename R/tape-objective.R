@@ -5,13 +5,32 @@ gpu_objective <- function(fn, par, ...) {
   start <- flatten(par)
   names(start) <- flat_names(par)
   state <- list2env(parent = emptyenv(), list(
-    format = 1L, fn = check_function(fn, "fn"), arguments = list(...), start = start,
+    format = 2L, program = new_program(check_function(fn, "fn"), list(...)), start = start,
     shape = map_parameters(par, function(x, k) own_handle(x))
   ))
   first <- evaluate_program(state, check_finite(start, "par"))
   if (!is.null(first$error)) stop(first$error)
   state$failure_value <- first$value + 100 * (abs(first$value) + 1)
   program_objective(state)
+}
+
+# Here the function follows its own environment. What is saved is a copy, with the values that it
+# uses at that time.
+new_program <- function(fn, arguments) {
+  given <- list(fn = fn, arguments = arguments)
+  program <- new_workspace()
+  list2env(
+    list(given = given, to_save = function() small_parts(given)), native_workspace_content(program)
+  )
+  program
+}
+
+# Format 1 held the function and its arguments as they were.
+program_of <- function(state) {
+  content <- native_workspace_content(state$program)
+  found <- if (identical(state$format, 1L)) state else content$given %||% content$to_save
+  if (!is.function(found$fn)) stop_damaged("objective", "it has no function.")
+  found
 }
 
 # Saved objectives hold these closures as they are, so what they call must keep its name.
@@ -35,7 +54,7 @@ flat_names <- function(par) {
 }
 
 check_flat <- function(state, par) {
-  check_format(state$format, "objective")
+  if (!identical(state$format, 2L)) check_format(state$format, "objective")
   par <- check_numeric(par, "par", length(state$start))
   unname(if (setequal(names(par), names(state$start))) par[names(state$start)] else par)
 }
@@ -80,7 +99,8 @@ evaluate_program <- function(state, par) {
     if (is_gpu_matrix(x)) on.exit(native_free(x))
     keep_on(tape, x)
   })
-  run <- function(par) call_on(state$fn, c(list(par), state$arguments))
+  program <- program_of(state)
+  run <- function(par) call_on(program$fn, c(list(par), program$arguments))
   error <- attempt(tape, {
     record_on(tape, run, parameters)
     if (!is.finite(tape$value)) {

@@ -1,8 +1,8 @@
 # What a new point is conditioned on: parcels of a tree of the observations, which are single ones
 # nearby and summaries of many further off. docs/large-data.md has the method.
 #
-# `solver$parcels` keeps the `tree`, which depends on the points alone; its `summaries`, which depend
-# on a system too; and the `columns` that those hold.
+# `solver$parcels` keeps the `tree`, which depends on the points alone; its `summaries`, which
+# depend on a system too; and the `columns` that those hold.
 
 # Boxes cannot separate a factor's levels, so a search of the tree may meet each of them.
 most_levels_in_parcels <- 500

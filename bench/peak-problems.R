@@ -36,7 +36,9 @@ idle_inputs <- function(variant) {
 
 periods <- function(variant) {
   if (variant == 1) {
-    return(list(y ~ t, data.frame(t = 1821:1934, y = log10(c(lynx))), cov_periodic(period = 11)))
+    # A period as long as the series would fit better, and is no cycle.
+    data <- data.frame(t = 1821:1934, y = log10(c(datasets::lynx)))
+    return(list(y ~ t, data, cov_periodic(period = 11), upper = c(period = 20)))
   }
   period <- stats::runif(1, 4, 15)
   t <- if (variant %% 2 == 0) 1:120 else sort(stats::runif(120, 0, 120))

@@ -25,14 +25,15 @@ A table of class \code{anova}.
 \description{
 \code{anova()} of one fit gives a Wald test for each term of the trend, given those before it. Of
 several, it gives the likelihood ratio between each and the one before. They must have the same
-rows and response, and REML fits must also have the same trend. The test means something only if
+rows, response, family and weights, and REML fits must also have the same trend. The test means something only if
 one model is a special case of the other, and is cautious where that puts a variance at zero.
 }
 \details{
 \code{drop1()} tests each term that can be dropped, given all the others. The likelihood ratio takes a
 search for each.
 
-The 'emmeans' package also works on the trend, and \code{ggplot2::geom_smooth(method = gp_fit)} draws
+The 'emmeans' package, \code{car::Anova()} and \code{multcomp::glht()} also work on the trend, and
+\code{car::linearHypothesis()} on all of \code{coef()}. \code{ggplot2::geom_smooth(method = gp_fit)} draws
 a fit with its confidence band. For a \link[=gp_families]{family}, 'emmeans' takes the mode and
 curvature of the trend's accurate posterior, which by default are \code{coef()} and \code{vcov()}.
 }

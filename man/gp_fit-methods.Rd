@@ -28,7 +28,7 @@
 
 gp_parameters(fit)
 
-\method{coef}{gp_fit}(object, which = "all", ...)
+\method{coef}{gp_fit}(object, which = "all", ..., complete = TRUE)
 
 \method{sigma}{gp_fit}(object, ...)
 
@@ -60,7 +60,7 @@ gp_parameters(fit)
 
 \method{variable.names}{gp_fit}(object, ...)
 
-\method{vcov}{gp_fit}(object, which = "all", ...)
+\method{vcov}{gp_fit}(object, which = "all", ..., complete = TRUE)
 
 \method{confint}{gp_fit}(object, parm, level = 0.95, ...)
 }
@@ -70,6 +70,8 @@ gp_parameters(fit)
 \item{...}{Must be empty.}
 
 \item{which}{\code{"all"}, \code{"covariance"}, \code{"noise"} (which has a family's parameter) or \code{"trend"}.}
+
+\item{complete}{Whether to include the trend's aliased coefficients, which are \code{NA}.}
 
 \item{use.fallback}{Ignored; for R's generic.}
 
@@ -102,7 +104,7 @@ information, from differences of the analytic gradient. That takes one evaluatio
 parameter, or three where the matrix is nearly singular, the first time in a session that it is
 needed. It is \code{NA} for a parameter that is on a bound or that the data do not determine. The
 trend's is that of generalised least squares, and the two are uncorrelated, except for a
-\link[=gp_families]{family} without \code{reml}, where they are as in 'glmmTMB'. \code{confint()} gives
+\link[=gp_families]{family} without \code{reml}, whose trend moves with the others. \code{confint()} gives
 Wald intervals, on the log scale for positive parameters.
 
 \code{logLik()} counts \code{df} and \code{nobs} as \code{nlme::gls()} does. \code{fitted()} is the trend plus the

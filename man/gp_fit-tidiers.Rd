@@ -7,7 +7,7 @@
 \alias{augment.gp_fit}
 \title{Tidy a fit}
 \usage{
-tidy.gp_fit(x, conf.int = FALSE, conf.level = 0.95, ...)
+tidy.gp_fit(x, conf.int = FALSE, conf.level = 0.95, ..., exponentiate = FALSE)
 
 glance.gp_fit(x, ...)
 
@@ -28,6 +28,9 @@ augment.gp_fit(
 coverage.}
 
 \item{...}{Must be empty.}
+
+\item{exponentiate}{Whether to give \code{exp()} of the trend's estimates and limits, as for a log or
+logit link. As in 'broom', the standard errors stay on the scale of the link.}
 
 \item{data}{The training rows, to which columns are added; by default, the fit's variables.}
 

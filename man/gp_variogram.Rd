@@ -12,8 +12,9 @@ gp_variogram(fit, inputs = NULL, cutoff = NULL, bins = 15, max_rows = 10000)
 \arguments{
 \item{fit}{A fit from \code{\link[=gp_fit]{gp_fit()}}.}
 
-\item{inputs}{The names of the inputs that distance is measured along, in their own units. By
-default, all the numeric ones.}
+\item{inputs}{The names of the inputs that one distance is measured along, which must share a
+unit. By default each numeric input has a variogram of its own, except that those which share
+a length scale or a rotation have one together.}
 
 \item{cutoff}{The longest distance. By default, a third of the diagonal of the points' extent.}
 
@@ -28,7 +29,7 @@ default, all the numeric ones.}
 \value{
 A data frame of the mean \code{distance}, the number of \code{pairs}, and the \code{empirical} and
 \code{model} semivariances, for each interval that has pairs. Several responses add the column
-\code{response}.
+\code{response}, and several distances the column \code{input}.
 }
 \description{
 Compares half the mean squared difference between the residuals from the trend with what the fit

@@ -18,7 +18,7 @@ nothing changes.
    Kind \tab Functions \cr
    Shape \tab \code{\link[=drop]{drop()}}, \code{\link[=matrix]{matrix()}}, \code{\link[=outer]{outer()}}, \code{\%o\%}, \code{\link[=kronecker]{kronecker()}}, \code{\%x\%}, \code{\link[=tail]{tail()}}, \code{\link[=diff]{diff()}} \cr
    Vectors \tab \code{\link[=c]{c()}}, \code{\link[=append]{append()}}, \code{\link[=rep]{rep()}}, \code{\link[=rev]{rev()}}, \code{\link[=sort]{sort()}}, \code{\link[=order]{order()}}, \code{\link[=sample]{sample()}} \cr
-   Choice \tab \code{\link[=ifelse]{ifelse()}}, \code{\link[=pmax]{pmax()}}, \code{\link[=pmin]{pmin()}}, \code{\link[=upper.tri]{upper.tri()}}, \code{\link[=lower.tri]{lower.tri()}} \cr
+   Choice \tab \code{\link[=subset]{subset()}}, \code{\link[=ifelse]{ifelse()}}, \code{\link[=pmax]{pmax()}}, \code{\link[=pmin]{pmin()}}, \code{\link[=upper.tri]{upper.tri()}}, \code{\link[=lower.tri]{lower.tri()}} \cr
    Search \tab \code{\link[=which]{which()}}, \code{\link[=which.max]{which.max()}}, \code{\link[=which.min]{which.min()}}, \code{\link[=median]{median()}}, \code{\link[=quantile]{quantile()}}, \code{\link[=summary]{summary()}} \cr
    Spread \tab \code{\link[=sd]{sd()}}, \code{\link[=var]{var()}}, \code{\link[=cov]{cov()}}, \code{\link[=cor]{cor()}}, \code{\link[=cov2cor]{cov2cor()}}, \code{\link[=scale]{scale()}}, \code{\link[=apply]{apply()}} \cr
    Distance \tab \code{\link[=norm]{norm()}}, \code{\link[=dist]{dist()}}, \code{\link[=mahalanobis]{mahalanobis()}}, \code{\link[=isSymmetric]{isSymmetric()}} \cr
@@ -58,6 +58,8 @@ raise an error. Give them \code{drop(x)} or \code{as.matrix(x)}, even if \code{x
 
 R also cannot dispatch a call that names the package, as in \code{stats::sd(x)}, or one made inside
 another package. That is an error, or a copy to the host; \code{base::drop(x)} gives \code{x}.
+A package of your own needs \code{import(gpugp)} in its NAMESPACE. If 'spam' is attached after gpugp,
+write \code{gpugp::backsolve()} and \code{gpugp::forwardsolve()}.
 }
 
 \examples{

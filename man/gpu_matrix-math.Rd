@@ -6,10 +6,6 @@
 \alias{Ops,ANY,gpu_matrix-method}
 \alias{Ops,gpu_matrix,gpu_matrix-method}
 \alias{Ops,gpu_matrix,missing-method}
-\alias{!,gpu_matrix-method}
-\alias{Math,gpu_matrix-method}
-\alias{Math2,gpu_matrix-method}
-\alias{log,gpu_matrix-method}
 \alias{sweep}
 \alias{gpu_ifelse}
 \title{Arithmetic on a gpu_matrix}

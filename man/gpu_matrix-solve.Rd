@@ -12,6 +12,8 @@
 \alias{backsolve,gpu_matrix,gpu_matrix-method}
 \alias{solve}
 \alias{solve,ANY,gpu_matrix-method}
+\alias{forwardsolve,ANY,ANY-method}
+\alias{backsolve,ANY,ANY-method}
 \title{Solves and determinants of a gpu_matrix}
 \description{
 \code{\link[=forwardsolve]{forwardsolve()}}, \code{\link[=backsolve]{backsolve()}}, \code{\link[=solve]{solve()}}, \code{\link[=determinant]{determinant()}} and \code{\link[=det]{det()}} work as in base R.

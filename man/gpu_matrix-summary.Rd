@@ -2,7 +2,6 @@
 % Please edit documentation in R/matrix-summary.R
 \name{gpu_matrix-summary}
 \alias{gpu_matrix-summary}
-\alias{Summary,gpu_matrix-method}
 \alias{rowSums}
 \alias{rowSums,gpu_matrix-method}
 \alias{colSums}

@@ -69,14 +69,11 @@ that ends, so \code{\link[=gpu_free]{gpu_free()}} does nothing to it.
 gpu_gradient(function(p) sum(ifelse(p > 0, log(abs(p)), 0)), c(-1, 0, 2))
 try(gpu_gradient(function(p) max(0, p), 1))
 }
-\alias{!,gpu_tracked-method}
 \alias{\%*\%,ANY,gpu_tracked-method}
 \alias{\%*\%,gpu_matrix,gpu_tracked-method}
 \alias{\%*\%,gpu_tracked,ANY-method}
 \alias{\%*\%,gpu_tracked,gpu_matrix-method}
 \alias{\%*\%,gpu_tracked,gpu_tracked-method}
-\alias{Math,gpu_tracked-method}
-\alias{Math2,gpu_tracked-method}
 \alias{Ops,ANY,gpu_tracked-method}
 \alias{Ops,ANY,gpu_tracked_covariance-method}
 \alias{Ops,gpu_matrix,gpu_tracked-method}
@@ -86,7 +83,6 @@ try(gpu_gradient(function(p) max(0, p), 1))
 \alias{Ops,gpu_tracked,missing-method}
 \alias{Ops,gpu_tracked_covariance,ANY-method}
 \alias{Ops,gpu_tracked_covariance,gpu_tracked_covariance-method}
-\alias{Summary,gpu_tracked-method}
 \alias{backsolve,ANY,gpu_tracked-method}
 \alias{backsolve,gpu_matrix,gpu_tracked-method}
 \alias{backsolve,gpu_tracked,ANY-method}
@@ -112,7 +108,6 @@ try(gpu_gradient(function(p) max(0, p), 1))
 \alias{forwardsolve,gpu_tracked,ANY-method}
 \alias{forwardsolve,gpu_tracked,gpu_matrix-method}
 \alias{forwardsolve,gpu_tracked,gpu_tracked-method}
-\alias{log,gpu_tracked-method}
 \alias{qr.Q,gpu_tracked_qr-method}
 \alias{qr.R,gpu_tracked_qr-method}
 \alias{qr.X,gpu_tracked_qr-method}

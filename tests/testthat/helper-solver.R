@@ -104,7 +104,7 @@ check_sums <- function(case, found, weights) {
   Map(close_to, slopes, lapply(covariance_derivatives(case), function(k) sum(k * weights)), 1e-6)
 }
 
-posterior_of <- function(case) {
+dense_posterior <- function(case) {
   list(
     system = case$system, columns = case$system$data, weights = case$inverse %*% case$system$data
   )
@@ -212,15 +212,15 @@ prediction_checks <- list(
     for (theta in list(case$system$theta, if (case$name == "effects") c(0.8, 0.3, 0.5, 0))) {
       theta <- theta %||% case$system$theta
       expected <- kriged_at(case, theta = theta)
-      found <- solver_kriging(case$solver, posterior_of(case), case$new, TRUE)(theta)
+      found <- solver_kriging(case$solver, dense_posterior(case), case$new, TRUE)(theta)
       close_to(found$smoothed, expected$smoothed)
       close_to(found$left, diag(expected$left))
-      means <- solver_kriging(case$solver, posterior_of(case), case$new, FALSE)(theta)
+      means <- solver_kriging(case$solver, dense_posterior(case), case$new, FALSE)(theta)
       close_to(means$smoothed, expected$smoothed)
     }
   },
   slopes = function(case) {
-    found <- solver_slopes(case$solver, posterior_of(case), case$new)
+    found <- solver_slopes(case$solver, dense_posterior(case), case$new)
     close_to(found$smoothed, kriged_at(case)$smoothed)
     close_to(found$left, diag(kriged_at(case)$left))
     for (k in 1:2) {
@@ -283,7 +283,7 @@ housekeeping_checks <- list(
     )
   },
   check = function(case) {
-    found <- solver_check(case$solver, posterior_of(case))
+    found <- solver_check(case$solver, dense_posterior(case))
     if (!inherits(case$solver, "gp_vecchia")) {
       return(stopifnot(is.null(found)))
     }

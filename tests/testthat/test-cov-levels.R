@@ -101,9 +101,8 @@ test_on_devices("a factor's codes act as a column for each level did", {
   fit <- gp_fit(y ~ a + f, data, covariance(), ~0, 0.3, optimize = FALSE)
   expected <- gp_loglik(corners, data$y, covariance(groups = c(1, 2, 2, 2)), 0.3, gradient = TRUE)
   found <- value_and_slopes(problem_of(fit), fit$theta, TRUE)
-  expect_each_close(
-    c(found$value, found$slopes[fit$space$free]), c(expected, attr(expected, "gradient")), 1e-9
-  )
+  slopes <- found$slopes[c(fit$plan$parameters$free, TRUE)]
+  expect_each_close(c(found$value, slopes), c(expected, attr(expected, "gradient")), 1e-9)
 })
 
 test_that("a group may be numbers, or several columns", {

@@ -99,7 +99,9 @@ test_on_devices(
       # Wide pieces would not build.
       read <- gpugp:::kernel_file
       only_narrow <- "\n#if defined(BLOCK) && BLOCK != 4 * SIDE\n#error wide\n#endif\n"
-      guarded <- function(name) paste0(read(name), if (name == "linalg/product/product.cl") only_narrow)
+      guarded <- function(name) {
+        paste0(read(name), if (name == "linalg/product/product.cl") only_narrow)
+      }
       assignInNamespace("kernel_file", guarded, "gpugp")
       a <- matrix(sin(1:(300 * 260)), 300)
       product <- gpu_matrix(a) %*% t(a)
@@ -167,7 +169,8 @@ test_on_devices(
 test_on_devices(
   "a driver that will not say whether it has doubles has none",
   {
-    devices <- with_habits(c(NO_WORD_ON_DOUBLES = "yes"), function() gpu_devices(), device = "cpu")
+    habits <- c(NO_WORD_ON_DOUBLES = "yes", IS_GPU = "yes")
+    devices <- with_habits(habits, function() gpu_devices(), device = "cpu")
     expect_identical(devices$double, devices$id == "cpu")
   },
   opencl_test_devices

@@ -77,7 +77,7 @@ test_on_devices("a Vecchia fit and objective of format 1 open, and give what the
   theta <- unname(exp(saved$objective$par + 0.1))
   expected <- gp_loglik(
     x, model$y[order], cov_matern52(theta[[1]], theta[[2]]), theta[[3]],
-    gradient = TRUE, method = "vecchia", neighbours = earlier_neighbours(x, 10)
+    gradient = TRUE, method = "vecchia", neighbours = earlier_neighbours(round(10 * x), 10)
   )
   expect_each_close(saved$objective$gr(log(theta)), -theta * attr(expected, "gradient"), 1e-9)
 })

@@ -92,7 +92,7 @@ test_that("a saved objective by Vecchia's method takes today's order, as a new o
   saved <- readRDS(test_path("fixtures", "latent-format-2.rds"))
   model <- environment(saved$objective$fn)$search$model
   fresh <- gp_objective(
-    model$points, model$y, cov_matern32(),
+    model$points, model$y, saved$objective$unpack(saved$objective$par)$covariance,
     family = poisson, method = "vecchia", approximation = "laplace"
   )
   expect_same_answers(objective_answers(saved$objective), objective_answers(fresh), 1e-7, "latent")

@@ -105,7 +105,7 @@ test_that("an optimiser that keeps asking for one point is stopped", {
     newton_ascent = function(...) list(par = c(0, 0, 0), convergence = 1),
     `::` = function(package, name) function(start, objective, ...) repeat objective(start)
   ))
-  found <- stuck(search, NULL, new_run(list(), problem$model, 1))
+  found <- stuck(search, NULL, new_budget(list(), problem$model, 1))
   expect_false(found$converged)
   expect_match(found$message, "stalled")
 })
@@ -170,4 +170,58 @@ test_on_devices("a pivot that is only rounding error always gets jitter", {
       expect_lt(max(abs(predict(other, data) - data$y)[-row]), 0.01)
     }
   }
+})
+
+test_that("idle inputs never leave a model below the one without them", {
+  for (seed in 1:6) {
+    set.seed(seed)
+    data <- data.frame(matrix(runif(1000, -pi, pi), 100))
+    data$y <- with(data, sin(X1) + 7 * sin(X2)^2 + 0.1 * X3^4 * sin(X1))
+    height <- function(formula) suppressWarnings(gp_fit(formula, data))$loglik
+    expect_gt(height(y ~ .), max(height(y ~ X1 + X2 + X3) - 0.1, if (seed == 2) -218.75))
+  }
+})
+
+test_that("a period is found from a start that is some way off", {
+  data <- data.frame(year = 1821:1934, y = log10(c(lynx)))
+  for (start in c(8, 11)) {
+    fit <- gp_fit(y ~ year, data, cov_periodic(period = start))
+    expect_equal(c(fit$loglik, coef(fit)[["period"]]), c(-45.8, 9.62), tolerance = 2e-3)
+  }
+})
+
+test_that("a small process is found beside huge effects, and rows of no weight have no say", {
+  set.seed(1)
+  data <- data.frame(x = runif(150), g = factor(rep(1:10, 15)))
+  data$y <- sin(12 * data$x) + 0.1 * rnorm(150) + 1e4 * rnorm(10)[data$g]
+  expect_equal(gp_fit(y ~ x, data, random = ~g)$loglik, -20.5, tolerance = 5e-3)
+  wild <- rbind(cars, data.frame(speed = 1e7 * 1:20, dist = -9999))
+  expect_equal(
+    gp_fit(dist ~ speed, wild, weights = 1 * (dist > 0))$loglik, gp_fit(dist ~ speed, cars)$loglik,
+    tolerance = 1e-7
+  )
+})
+
+test_that("cov_linear() has one parameter, and is a random slope", {
+  fit <- gp_fit(dist ~ speed, cars, cov_linear())
+  expect_identical(attr(logLik(fit), "df"), 3L)
+  slope <- nlme::lme(dist ~ 1, cbind(cars, all = 1), ~ 0 + speed | all, method = "ML")
+  expect_equal(AIC(fit), AIC(slope), tolerance = 1e-6)
+})
+
+test_that("the subsets of a fit with several responses shrink to an end", {
+  data <- data.frame(x = runif(3000))
+  data$y <- outer(data$x, 1:5, function(x, k) sin(k * x)) + rnorm(15000, sd = 0.1)
+  observation <- as_observation("gaussian")
+  read <- read_training_data(
+    list(formula = y ~ x, trend = ~1), data, list(), NULL, observation, cov_matern52()
+  )
+  fit <- unsolved_fit(read, cov_matern52(), FALSE, model_settings())
+  problem <- new_problem(fit$model, fit$plan, new_solver(fit$model))
+  sizes <- integer()
+  while (!is.null(problem) && length(sizes) < 10) {
+    sizes <- c(sizes, nrow(problem$model$points))
+    problem <- subset_problem(problem, list(free = rep(TRUE, 10)))
+  }
+  expect_equal(sizes, c(15000, 3750, 940))
 })

@@ -41,8 +41,8 @@ INLINED void give_signal(__local ulong* signal) {
 INLINED void ask_for_columns(__local double* to, const __global double* from,
                              __local ulong* arrived) {
   __asm__ volatile(
-      "{ .reg .pred one; elect.sync _|one, -1; @!one bra DONE; "
       "fence.proxy.async.shared::cta; "
+      "{ .reg .pred one; elect.sync _|one, -1; @!one bra DONE; "
       "mbarrier.arrive.expect_tx.shared.b64 _, [%2], 2048; "
       "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], 1024, [%2]; "
       "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes "
@@ -133,9 +133,10 @@ INLINED void stream_products(double2 sums[4][8], __local double* ring, __local u
       give_signal(WAS_READ(1 - now));
       multiply_rows(sums[1], held[now].a[1], held[now].b);
       multiply_rows(sums[2], held[now].a[2], held[now].b);
+      multiply_rows(sums[3], held[now].a[3], held[now].b);
+      // The fence stalls this warp, so all of the step's products are under way first.
       await_signal(WAS_READ(1 - now), coming / 2 % 2);
       ASK(asks_for_b ? slot_a : slot_b);  // with an odd number of slots, the two swap
-      multiply_rows(sums[3], held[now].a[3], held[now].b);
       slot_a = AFTER(slot_b);
     }
   }
