@@ -58,6 +58,7 @@ check_finite <- function(x, name) check_each(x, is.finite(x), name, "finite")
 
 check_numeric <- function(x, name, lengths = NULL) {
   if (!is.numeric(x) && !(is.logical(x) && all(is.na(x)))) {
+    if (length(x) > 1) refuse_written_values(x, name, "")
     bad_argument("`", name, "` must be numeric, but it is ", describe_type(x), ".")
   }
   x <- plain_numbers(x, name)

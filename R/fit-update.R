@@ -30,12 +30,14 @@ update.gp_fit <- function(object, formula., ..., evaluate = TRUE) { # nolint: ob
   gone <- vapply(names(copies), function(name) is.null(own_binding(name, caller)), NA)
   env <- list2env(copies[gone], parent = caller)
   complete <- call
-  complete$formula <- `environment<-`(formula, env)
+  environment(formula) <- env
+  complete$formula <- formula
   complete$trend <- trend
   # The other formulas find their variables where the main one does.
   for (name in intersect(c("random", "dispersion"), setdiff(names(call), names(changes)))) {
     given <- eval(call[[name]], caller)
-    complete[[name]] <- if (!is.null(given)) `environment<-`(given, env)
+    if (!is.null(given)) environment(given) <- env
+    complete[[name]] <- given
   }
   kept <- setdiff(names(call)[-1], c(names(changes), "formula", "trend"))
   for (name in setdiff(kept, setdiff(row_arguments, "cluster"))) {

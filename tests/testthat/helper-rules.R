@@ -27,6 +27,7 @@ rules_of_any_shape <- alist(
   do.call(c, lapply(v, exp)), `dim<-`(x, c(n, m)), `names<-`(v, seq_len(m)),
   `dimnames<-`(x, list(seq_len(m), NULL)), matrix(x, n), matrix(v, n, m, byrow = TRUE),
   cbind(x, v, a, s), rbind(u, x, y), cbind(v, 1, s), tail(x, 1), x[], x[1, ], x[[1]], x[[m, n]],
+  subset(x, seq_len(m) != 2, -2), subset(v, seq_along(v) != 2),
   outer(v, u), outer(x[, 1, drop = FALSE], u, "^"), v %o% u, kronecker(x, t(v)), t(u) %x% x,
   a %*% x, a %*% a, v %*% x, x %*% u, v %*% v, crossprod(x), crossprod(a), crossprod(x, y),
   crossprod(a, v), crossprod(v), tcrossprod(x), tcrossprod(x, y), tcrossprod(v), tcrossprod(v, u),

@@ -113,7 +113,10 @@ test_that("faults in the data are named", {
   expect_bad_argument(gp_fit(y ~ a, data, trend = ~ sqrt(dist)), "no column `dist`")
   expect_bad_argument(gp_fit(y ~ a * b, data), "interaction `a:b`")
   expect_bad_argument(gp_fit(y ~ 1, data), "no inputs")
-  expect_bad_argument(gp_fit(y ~ a, data, trend = ~ z + I(2 * z)), "column `I(2 * z)`")
+  expect_bad_argument(
+    gp_objective(data$a, data$y, cov_matern52(), trend = cbind(z = data$z, twice = 2 * data$z)),
+    "column `twice`"
+  )
   expect_bad_argument(gp_fit(y ~ a, transform(data, f = "u"), trend = ~f), "`f` has only one level")
   expect_bad_argument(gp_fit(y ~ a, data[1:2, ], trend = ~z), "too few rows: there are 2")
   expect_bad_argument(gp_fit(y ~ a, data[0, ]), "no complete rows")

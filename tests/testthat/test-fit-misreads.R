@@ -174,7 +174,7 @@ test_that("unlike things are not compared", {
   expect_silent(plot(each))
 })
 
-test_on_devices("rows that contradict a model with no noise are named", {
+test_that("rows that contradict a model with no noise are named", {
   expect_bad_argument(
     gp_fit(dist ~ speed, cars, noise_sd = 0), "rows 20 and 23 have the same"
   )

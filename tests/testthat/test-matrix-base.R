@@ -6,6 +6,7 @@ test_on_devices("shapes and choices follow base R", devices = breadth_devices(),
   expect_as_base(list(
     drop(x), drop(x[1, , drop = FALSE]), drop(crossprod(x[, 1, drop = FALSE])), c(x), c(x, 1, x),
     append(x, 0, 2), matrix(x, 3), matrix(x, ncol = 8, byrow = TRUE), matrix(x), tail(x, 2),
+    subset(x, x[, 1] > 0, 2:3), subset(x, select = 1, drop = TRUE), subset(x, c(NA, TRUE)),
     kronecker(x, diag(2)), 1:2 %x% x, kronecker(x, x, "+", make.dimnames = TRUE),
     ifelse(x > 0, x, 0), ifelse(x > 0, 1:6, -x), ifelse(x > 0, TRUE, NA), pmax(x, 2), pmax(0, x),
     ifelse(c(TRUE, FALSE), x, 0), pmin(x, -x, 1:6), pmax(x, NA), pmax(x, NA, na.rm = TRUE),
