@@ -11,7 +11,7 @@ with_plain_rows <- function(latent, is_searched = FALSE) {
     slopes = function(eta) {
       by_row <- model$by_row
       slopes <- latent$law$slopes(
-        model$y, by_row$size, eta, peaks_of_rows(latent)$width, by_row$row
+        model$y, by_row$row_size, eta, peaks_of_rows(latent)$width, by_row$row
       )
       slopes <- lapply(slopes, weighted, model = model)
       if (anyNA(slopes$first)) refuse_undefined(latent, eta)
@@ -109,7 +109,7 @@ with_shift <- function(latent, state) {
   state$shift <- guided_step(latent, guide, slope_from_rows(latent, pull, 0, 0), model$reml)
   state$by_eta <- state$slopes$first + pull - state$slopes$working * state$shift$eta
   state$by_beta <- drop(crossprod(latent$x, state$by_eta)) +
-    latent$ridge * (latent$origin - state$point$beta)
+    latent$penalty * (latent$origin - state$point$beta)
   state
 }
 
@@ -121,7 +121,7 @@ laplace_gradient <- function(latent, state, wanted) {
   state <- with_shift(latent, state)
   by_parameter <- if (length(latent$law$values) > 0) {
     latent$law$by_parameter(
-      model$y, by_row$size, state$point$eta, peaks_of_rows(latent)$width, by_row$row
+      model$y, by_row$row_size, state$point$eta, peaks_of_rows(latent)$width, by_row$row
     )
   }
   scores <- do.call(cbind, lapply(by_parameter, function(by) {

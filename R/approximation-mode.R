@@ -52,14 +52,15 @@ joint_density <- function(latent, point) {
     return(-Inf)
   }
   value <- latent$rows$density(point$eta) - sum(point$a * point$f) / 2 -
-    latent$ridge * sum((point$beta - latent$origin)^2) / 2
+    latent$penalty * sum((point$beta - latent$origin)^2) / 2
   if (is.finite(value)) value else -Inf
 }
 
 # A slope has a part by `f` and one by `beta`.
 slope_from_rows <- function(latent, rows, a, beta) {
   list(
-    f = sum_by_site(latent, rows) + a, beta = drop(crossprod(latent$x, rows)) + latent$ridge * beta
+    f = sum_by_site(latent, rows) + a,
+    beta = drop(crossprod(latent$x, rows)) + latent$penalty * beta
   )
 }
 
@@ -90,8 +91,8 @@ new_guide <- function(latent, curvature, point) {
     guide$solved <- solver_solve(latent$solver, system)$solved[, seq_len(count), drop = FALSE]
     left <- latent$x - site_of_rows(latent$model, means)
     information <- crossprod(left, curvature * left) + crossprod(means, guide$solved)
-    # Rounding errors must not outweigh the ridge.
-    extra <- latent$ridge + (if (latent$is_single) 1e-6 else 1e-15) * diag(information)
+    # Rounding errors must not outweigh the penalty.
+    extra <- latent$penalty + (if (latent$is_single) 1e-6 else 1e-15) * diag(information)
     guide$root <- tryCatch(chol(information + diag(extra, count)), error = function(error) {
       abort("not_positive_definite", "the trend's information matrix is not positive definite.")
     })
@@ -122,17 +123,17 @@ conjugate_step <- function(latent, guide, slope, curvature, free, budget) {
     direction <- guided_step(latent, guide, slope, free)
     for (earlier in done) {
       direction <- plus(
-        direction, -along_step(earlier$bend, direction) / earlier$size, earlier$step
+        direction, -along_step(earlier$bend, direction) / earlier$norm, earlier$step
       )
     }
     bend <- slope_from_rows(latent, curvature * direction$eta, direction$a, direction$beta)
-    size <- along_step(bend, direction)
+    norm <- along_step(bend, direction)
     rise <- along_step(slope, direction)
-    if (!isTRUE(size > 0 && is.finite(rise / size))) {
+    if (!isTRUE(norm > 0 && is.finite(rise / norm))) {
       # The density curves upwards along this direction, or there is no slope at all.
       return(if (count > 1) found else list(step = direction, gain = abs(rise), left = abs(rise)))
     }
-    stride <- rise / size
+    stride <- rise / norm
     step <- plus(found$step %||% plus(direction, -1, direction), stride, direction)
     gain <- stride * rise
     left <- if (count > 1 && gain < last_gain) gain^2 / last_gain else gain
@@ -142,7 +143,7 @@ conjugate_step <- function(latent, guide, slope, curvature, free, budget) {
       return(c(found, list(is_done = TRUE)))
     }
     slope <- Map(function(slope, bend) slope - stride * bend, slope, bend)
-    done <- c(done, list(list(step = direction, bend = bend, size = size)))
+    done <- c(done, list(list(step = direction, bend = bend, norm = norm)))
     last_gain <- gain
   }
   found

@@ -8,7 +8,7 @@ tolerances <- list(
   hidden_gain = c(1e-10, 1e-3),
   # A prior precision of the trend that is too weak to notice, unless the data set it no bound. A
   # direction with this standard deviation, or more, is held by that alone.
-  ridge = 1e-13, loose_spread = 1e4,
+  penalty = 1e-13, loose_spread = 1e4,
   # So little precision, times the variance, changes nothing. It keeps a site's noise finite, and
   # under propagation leaves digits from which to read the site's variance.
   least_laplace_precision = 1e-18, least_site_precision = c(1e-12, 1e-5),

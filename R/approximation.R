@@ -45,7 +45,7 @@ latent_problem <- function(problem, theta) {
     x = trend_columns(problem$model),
     system = list(plan = problem$plan, theta = theta, nugget = problem$model$jitter),
     prior = max(point_variance(problem$plan, theta, solver$points)$value, 1e-100),
-    ridge = tolerances$ridge / memo$starts$unit^2, origin = memo$starts$beta,
+    penalty = tolerances$penalty / memo$starts$unit^2, origin = memo$starts$beta,
     is_single = solver_precision(solver) == "single", resolution = solver$traits$resolution
   ))
   latent$least_curvature <- tolerances$least_laplace_precision / latent$prior
@@ -54,18 +54,18 @@ latent_problem <- function(problem, theta) {
 
 # The `law` at the observation's `own` parameters, and the `model` with its rows' sizes there.
 rows_at <- function(model, own) {
-  model$by_row$size <- model$by_row$size / dispersion_factors(own, model$by_row)
+  model$by_row$row_size <- model$by_row$row_size / dispersion_factors(own, model$by_row)
   list(model = model, law = law_at(model$observation, own), own = own)
 }
 
-row_peaks <- function(model, law) model$by_row$peak %||% law$peak(model$y, model$by_row$size)
+row_peaks <- function(model, law) model$by_row$peak %||% law$peak(model$y, model$by_row$row_size)
 
 # The `peak` of each row's density, and its `width`.
 peaks_of_rows <- function(latent) {
   kept_for(latent$memo %||% new.env(), "peaks", latent$own, function() {
     by_row <- latent$model$by_row
     peak <- row_peaks(latent$model, latent$law)
-    width <- latent$law$width(latent$model$y, by_row$size, peak, by_row$row)
+    width <- latent$law$width(latent$model$y, by_row$row_size, peak, by_row$row)
     if (!isTRUE(all(width > 0 & width < Inf))) stop_no_mode("the likelihood's curvature overflows.")
     list(peak = peak, width = width)
   })
@@ -79,7 +79,7 @@ weighted <- function(model, values) {
 
 row_densities <- function(latent, eta) {
   model <- latent$model
-  latent$law$log_density(model$y, model$by_row$size, eta, model$by_row$row)
+  latent$law$log_density(model$y, model$by_row$row_size, eta, model$by_row$row)
 }
 
 # Names the first of some rows whose density is NaN at its eta. So far out that this may be an
@@ -87,9 +87,9 @@ row_densities <- function(latent, eta) {
 refuse_undefined <- function(latent, eta, rows = seq_along(eta)) {
   model <- latent$model
   by_row <- lapply(
-    model$by_row[c("size", "weight", if (!is.null(model$by_row$row)) "row")], `[`, rows
+    model$by_row[c("row_size", "weight", if (!is.null(model$by_row$row)) "row")], `[`, rows
   )
-  densities <- latent$law$log_density(model$y[rows], by_row$size, eta, by_row$row)
+  densities <- latent$law$log_density(model$y[rows], by_row$row_size, eta, by_row$row)
   at <- which(!(densities < Inf) %in% TRUE & by_row$weight > 0 & is.finite(eta))
   for (k in utils::head(at[order(abs(eta[at]))], 1)) {
     is_far <- abs(eta[[k]]) >= tolerances$largest_ordinary_eta * latent$memo$starts$unit
@@ -102,7 +102,7 @@ refuse_undefined <- function(latent, eta, rows = seq_along(eta)) {
 }
 
 # The trend's covariance in two parts, as roots in the orthonormal basis: the `firm` one, and any
-# that is `loose` because only the ridge holds it. `log_firm` is that root's log determinant.
+# that is `loose` because only the penalty holds it. `log_firm` is that root's log determinant.
 trend_roots <- function(latent, guide) {
   if (length(guide$root) == 0) {
     return(list(firm = guide$root_inverse, log_firm = 0))
@@ -111,7 +111,7 @@ trend_roots <- function(latent, guide) {
   # The process alone can leave a coefficient this uncertain.
   usual <- 10 * sqrt(latent$prior * nrow(latent$x))
   unit <- latent$memo$starts$unit
-  is_loose <- parts$d > min(max(tolerances$loose_spread * unit, usual), 0.1 / sqrt(latent$ridge))
+  is_loose <- parts$d > min(max(tolerances$loose_spread * unit, usual), 0.1 / sqrt(latent$penalty))
   if (!any(is_loose)) {
     return(list(firm = guide$root_inverse, log_firm = -sum(log(diag(guide$root)))))
   }

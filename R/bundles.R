@@ -40,12 +40,12 @@ sum_by_bundle <- function(bundles, values) {
 native_bundles <- function(latent, eta, peaks = peaks_of_rows(latent)) {
   model <- latent$model
   by_row <- model$by_row
-  compiled <- if (!is.null(latent$law$compiled)) latent$law$compiled(by_row$size)
+  compiled <- if (!is.null(latent$law$compiled)) latent$law$compiled(by_row$row_size)
   density <- function(rows, eta) {
-    latent$law$log_density(model$y[rows], by_row$size[rows], eta, by_row$row[rows])
+    latent$law$log_density(model$y[rows], by_row$row_size[rows], eta, by_row$row[rows])
   }
   c(latent$bundles[c("members", "starts")], lapply(FUN = as.double, list(
-    y = model$y, size = by_row$size, weight = by_row$weight, eta = eta, peak = peaks$peak,
+    y = model$y, row_size = by_row$row_size, weight = by_row$weight, eta = eta, peak = peaks$peak,
     width = peaks$width, step = rep_len(compiled$step %||% 0, length(eta))
   )), list(
     is_concave = latent$law$is_concave,
@@ -94,7 +94,9 @@ with_unintegrated <- function(latent, given, cavities, found) {
   if (length(steep) == 0) {
     return(found)
   }
-  slopes <- latent$law$slopes(model$y, model$by_row$size, given$eta, given$width, model$by_row$row)
+  slopes <- latent$law$slopes(
+    model$y, model$by_row$row_size, given$eta, given$width, model$by_row$row
+  )
   rows <- which(bundles$of %in% steep)
   for (field in c("first", "curvature")) {
     found[[field]][rows] <- weighted(model, slopes[[field]])[rows]

@@ -20,6 +20,9 @@
 #' Covariances combine with `+` and `*`, up to 32 in all. A product has only one free magnitude, so
 #' the first `sigma` of each later factor is a fixed multiplier, 1 by default.
 #'
+#' In `cov_linear()` only the ratios of `sigma` to the length scales count, so a fit holds one of
+#' them at its start.
+#'
 #' `coef()` gives the free parameters, and `coef<-` sets them, in order or by name. They are
 #' `sigma`; `lengthscale` or `lengthscale.<group>`; `nu`, `alpha` or `period`; and `angle`. In a
 #' combination each has its constructor's `name` or position in front, as in `k2.sigma`.
@@ -35,9 +38,10 @@
 #' @param lengthscale One number shared by all inputs, or one for each group, matched by name if it
 #'   has names. That of `cov_periodic()` has no unit.
 #' @param nu,alpha,period The smoothness (at most 1000), the tail's power and the period. Like any
-#'   other parameter, each is estimated unless it is named in `fixed`.
+#'   other parameter, each is estimated unless it is named in `fixed`. Where a fit has other
+#'   values to find too, it looks for a cycle within a factor of 1.4 of the given period.
 #' @param columns The numbers or names of the inputs that this covariance sees. By default it sees
-#'   all but the factors that a [cov_group()] or [cov_levels()] beside it names.
+#'   all but the inputs that a [cov_group()] or [cov_levels()] beside it names.
 #' @param groups A label for each of those inputs. Equal labels share a length scale. By default
 #'   each input is its own group.
 #' @param fixed Names of parameters that are not optimised. `"lengthscale"` covers every group.

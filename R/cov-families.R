@@ -2,7 +2,7 @@
 
 # * `shape`: the name of its extra parameter.
 # * `is_stationary`: whether it depends on differences alone.
-# * `scale`: what its length scale is compared with: the "distance" between points, their "size",
+# * `scale`: what its length scale is compared with: the "distance" between points, their "norm",
 #   or a "wave" of height 1, which has no unit. With "none" it has no length scale.
 # * `axis`: what the search for neighbours makes of its inputs: a "line", a "circle", or a
 #   "fallback" line for when there is nothing else.
@@ -23,7 +23,7 @@ covariance_traits <- rbind(
   covariance_family("matern", "nu"),
   covariance_family("rational", "alpha"),
   covariance_family("periodic", "period", scale = "wave", axis = "circle"),
-  covariance_family("linear", is_stationary = FALSE, scale = "size", axis = "fallback"),
+  covariance_family("linear", is_stationary = FALSE, scale = "norm", axis = "fallback"),
   covariance_family("spherical", most_dimensions = 3, is_bumpy = TRUE, format = 2L),
   covariance_family("group", is_stationary = FALSE, scale = "none", axis = "fallback", format = 2L),
   covariance_family(

@@ -24,7 +24,8 @@
 #' @inheritParams covariances
 #' @param sigma The standard deviation. `NULL` means "start from the data" when fitting.
 #' @param columns The numbers or names of the inputs that it sees; by default, all. For
-#'   `cov_group()` they may be factors or numbers, and for `cov_levels()` it is one factor.
+#'   `cov_levels()` there must be one. Numbers that it names are levels, as a factor's are, unless
+#'   another part names them too.
 #' @param rank `NULL` for any covariance matrix, or from 0 to 50 for one of that rank plus a
 #'   diagonal.
 #' @param value A positive definite matrix with the levels as its row names, as a start or for

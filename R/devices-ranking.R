@@ -82,7 +82,10 @@ why_no_gpu <- function() {
   devices <- ranked_devices()
   gpus <- devices[devices$type == "gpu", ]
   if (any(gpus$works)) {
-    return("No GPU has double precision. Choose one by its id, and use precision = \"single\".")
+    return(paste(
+      "No GPU has double precision, so the CPU does the work. For fits with a fair amount of",
+      "noise, you can give gpu_use() a GPU's id, and every call precision = \"single\"."
+    ))
   }
   cause <- if (nrow(gpus) > 0) {
     "No GPU works with the driver that it has."
@@ -94,13 +97,20 @@ why_no_gpu <- function() {
   paste(cause, driver_advice())
 }
 
-driver_advice <- function(system = Sys.info()[["sysname"]]) {
-  switch(system,
+driver_advice <- function(system = Sys.info()) {
+  if (grepl("microsoft", system[["release"]], ignore.case = TRUE)) {
+    return(paste(
+      "Under WSL2, NVIDIA offers no OpenCL, and no Linux driver adds it. Use R for Windows with",
+      "such a card."
+    ))
+  }
+  switch(system[["sysname"]],
     Windows = "Install the graphics driver from your card's maker, which includes OpenCL.",
-    Darwin = "Install nothing: macOS has its own OpenCL, for the GPUs that it supports.",
+    Darwin = "There is nothing to install on macOS. Apple's own GPUs have no double precision.",
     paste(
       "Install your card's driver (Debian, Ubuntu: nvidia-opencl-icd or libnvidia-compute,",
       "rocm-opencl-icd for AMD, or intel-opencl-icd) and the library (ocl-icd-libopencl1).",
+      "Mesa's rusticl offers a card only once RUSTICL_ENABLE names its driver.",
       "Conda's own library needs ocl-icd-system to see the system's drivers."
     )
   )

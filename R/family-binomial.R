@@ -1,4 +1,4 @@
-# The binomial family, whose y is the proportion of `size` trials that succeeded.
+# The binomial family, whose y is the proportion of `row_size` trials that succeeded.
 
 # The logarithm of an outcome's chance, and with `slopes` its three derivatives by eta instead.
 logit_success <- function(eta, slopes) {
@@ -51,19 +51,19 @@ binomial_outcomes <- list(
   cloglog = list(success = cloglog_success, failure = cloglog_failure)
 )
 
-binomial_density <- function(y, eta, size, outcomes, chance) {
-  successes <- y * size
+binomial_density <- function(y, eta, row_size, outcomes, chance) {
+  successes <- y * row_size
   density <- successes * outcomes$success(eta, FALSE) +
-    (size - successes) * outcomes$failure(eta, FALSE)
+    (row_size - successes) * outcomes$failure(eta, FALSE)
   mixed <- which(y > 0 & y < 1)
-  density[mixed] <- density[mixed] - log1p(size[mixed]) -
-    lbeta(successes[mixed] + 1, (size - successes)[mixed] + 1)
+  density[mixed] <- density[mixed] - log1p(row_size[mixed]) -
+    lbeta(successes[mixed] + 1, (row_size - successes)[mixed] + 1)
   # That sum cancels when both counts are large.
-  large <- mixed[pmin.int(successes, size - successes)[mixed] > 1e3 & abs(eta[mixed]) < 30]
-  large <- large[is_whole(successes[large]) & is_whole(size[large])]
+  large <- mixed[pmin.int(successes, row_size - successes)[mixed] > 1e3 & abs(eta[mixed]) < 30]
+  large <- large[is_whole(successes[large]) & is_whole(row_size[large])]
   large <- large[chance(eta[large]) < 0.999]
   replace(density, large, stats::dbinom(
-    round(successes[large]), round(size[large]), chance(eta[large]),
+    round(successes[large]), round(row_size[large]), chance(eta[large]),
     log = TRUE
   ))
 }
@@ -146,13 +146,13 @@ response_levels <- function(response) {
 # Without `trials`, weights are the trials, except for fractional ones on a single outcome.
 weigh_binomial <- function(y, trials, weights) {
   if (!is.null(trials)) {
-    return(list(size = pmax.int(trials, 1), weight = weights * (trials > 0)))
+    return(list(row_size = pmax.int(trials, 1), weight = weights * (trials > 0)))
   }
   are_trials <- weights > 0 & (is_whole(weights) | (y > 0 & y < 1))
-  size <- ifelse(are_trials, weights, 1)
+  row_size <- ifelse(are_trials, weights, 1)
   list(
-    size = size, weight = ifelse(are_trials, 1, weights),
-    doubt = list(which(weights > 0 & abs(y * size - round(y * size)) > 1e-3), paste(
+    row_size = row_size, weight = ifelse(are_trials, 1, weights),
+    doubt = list(which(weights > 0 & abs(y * row_size - round(y * row_size)) > 1e-3), paste(
       "is no whole number of successes. Give the trials as `weights`, or the response as",
       "cbind(successes, failures)."
     ))

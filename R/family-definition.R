@@ -26,7 +26,7 @@
 #
 #   read              a response as the user holds it: `y`, and any `trials`
 #   accepts           whether each y is possible; `must_be` says what that takes
-#   weigh             each row's `size`, and the `weight` that multiplies its log density
+#   weigh             `row_size`, and the `weight` that multiplies its log density
 #   is_concave        whether the log density is sure to be concave in eta
 #   handicap          what a peak of the likelihood gives up to a rival, for each degree of freedom
 #                     that the process takes
@@ -42,10 +42,10 @@ define_family <- function(log_density, ..., is_sized = FALSE) {
   replace(definition, ...names(), list(...))
 }
 
-weigh_plainly <- function(y, trials, weights) list(size = 1 + 0 * y, weight = weights)
+weigh_plainly <- function(y, trials, weights) list(row_size = 1 + 0 * y, weight = weights)
 
 weigh_by_size <- function(y, trials, weights) {
-  list(size = replace(weights, weights == 0, 1), weight = as.double(weights > 0))
+  list(row_size = replace(weights, weights == 0, 1), weight = as.double(weights > 0))
 }
 
 # Counts that went through floating point may be a little off.

@@ -10,24 +10,24 @@ with_derived <- function(law, at, seen) {
   density <- law$log_density
   law$has_peak <- !is.null(law$peak)
   derived <- list(
-    peak = function(y, size, rows = NULL) searched_peaks(density, y, size, rows),
-    width = function(y, size, peak, rows = NULL) {
+    peak = function(y, row_size, rows = NULL) searched_peaks(density, y, row_size, rows),
+    width = function(y, row_size, peak, rows = NULL) {
       if (has_slopes) {
-        return(1 / sqrt(law$slopes(y, size, peak)$curvature))
+        return(1 / sqrt(law$slopes(y, row_size, peak)$curvature))
       }
-      searched_widths(function(eta) density(y, size, eta, rows), peak)
+      searched_widths(function(eta) density(y, row_size, eta, rows), peak)
     },
-    slopes = function(y, size, eta, width, rows) {
-      differenced_slopes(function(eta) density(y, size, eta, rows), eta, width)
+    slopes = function(y, row_size, eta, width, rows) {
+      differenced_slopes(function(eta) density(y, row_size, eta, rows), eta, width)
     },
-    by_parameter = function(y, size, eta, width, rows) {
+    by_parameter = function(y, row_size, eta, width, rows) {
       differenced_by_parameter(law, at, function(law) {
-        slopes <- law$slopes(y, size, eta, width, rows)
-        c(list(density = law$log_density(y, size, eta, rows)), slopes[c("first", "curvature")])
+        slopes <- law$slopes(y, row_size, eta, width, rows)
+        c(list(density = law$log_density(y, row_size, eta, rows)), slopes[c("first", "curvature")])
       })
     },
     variance = function(eta) integrated_variances(law, eta, seen),
-    quantile = function(p, size, eta) inverted_cdf(law, p, size, eta, seen)
+    quantile = function(p, row_size, eta) inverted_cdf(law, p, row_size, eta, seen)
   )
   law <- c(law, derived[setdiff(names(derived), names(law))])
   if (is.null(law$spacing)) law$spacing <- if (length(seen) > 0) spacing_of_cdf(law, seen) else 0
@@ -68,10 +68,10 @@ bisected <- function(count, is_past, is_positive = FALSE) {
 
 # The best of a ladder of values, and then a pattern search. Where the density falls on one side
 # alone, it is the place that is half a unit under the top. NA if it is nowhere finite.
-searched_peaks <- function(log_density, y, size, rows) {
+searched_peaks <- function(log_density, y, row_size, rows) {
   first <- which(!duplicated(y))
   distinct <- y[first]
-  density <- function(eta) log_density(distinct, size[first], eta, rows[first])
+  density <- function(eta) log_density(distinct, row_size[first], eta, rows[first])
   rungs <- c(0, outer(c(-1, 1), c(2^(-2:9), max(abs(y), 0) * 4^(-1:2))))
   ladder <- cbind(outer(0 * distinct, rungs, `+`), distinct, log(pmax.int(abs(distinct), 1e-300)))
   heights <- matrix(apply(ladder, 2, density), length(first))
@@ -148,13 +148,13 @@ spacing_of_cdf <- function(law, seen) {
     return(0)
   }
   y <- utils::head(unique(round(seen)), 20)
-  size <- 1 + 0 * y
-  eta <- law$peak(y, size)
-  as.double(isTRUE(all(law$cdf(y + 0.5, size, eta, TRUE) == law$cdf(y, size, eta, TRUE))))
+  row_size <- 1 + 0 * y
+  eta <- law$peak(y, row_size)
+  as.double(isTRUE(all(law$cdf(y + 0.5, row_size, eta, TRUE) == law$cdf(y, row_size, eta, TRUE))))
 }
 
-inverted_cdf <- function(law, p, size, eta, seen) {
-  chance <- function(y) law$cdf(rep_len(y, length(eta)), size, eta, TRUE)
+inverted_cdf <- function(law, p, row_size, eta, seen) {
+  chance <- function(y) law$cdf(rep_len(y, length(eta)), row_size, eta, TRUE)
   below_zero <- chance(-1e-300)
   is_positive <- min(seen) >= 0 & (is.na(below_zero) | below_zero == 0)
   # Outside its support a formula may be NaN.

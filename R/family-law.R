@@ -1,5 +1,5 @@
 # A law is a family's definition at some `values` of its parameters, with nothing left out. Its
-# functions take each row's size as an argument, and check what they return.
+# functions take `row_size` as an argument, and check what they return.
 
 definition_of <- function(observation) families[[observation$family]]$define(observation$settings)
 
@@ -24,52 +24,55 @@ law_at <- function(observation, own = NULL, seen = NULL) {
   with_derived(law, function(values) law_at(observation, values, seen), seen)
 }
 
-# A function of some vectors and, by name, of the rows' `size`. Its call holds no data, which an
+# A function of some vectors and, by name, of `row_size`. Its call holds no data, which an
 # error or a warning would have to deparse.
 with_values_bound <- function(f, values, is_sized) {
   calls <- list(
     as.call(c(quote(f), quote(...), values)),
-    as.call(c(quote(f), quote(...), values, list(row_size = quote(size))))
+    as.call(c(quote(f), quote(...), values, list(row_size = quote(row_size))))
   )
-  function(..., size = NULL) eval(calls[[1 + (is_sized && !is.null(size))]])
+  function(..., row_size = NULL) eval(calls[[1 + (is_sized && !is.null(row_size))]])
 }
 
 # How each function of a definition is called, given as `f`. `rows` are only for messages.
 law_functions <- list(
   log_density = function(f, law) {
-    function(y, size, eta, rows = NULL) {
-      checked_values(law, "log_density", f, list(y, eta), size, rows, may_be_nan = TRUE)
+    function(y, row_size, eta, rows = NULL) {
+      checked_values(law, "log_density", f, list(y, eta), row_size, rows, may_be_nan = TRUE)
     }
   },
   mean = function(f, law) function(eta) checked_values(law, "mean", f, list(eta)),
-  draw = function(f, law) function(size, eta) checked_values(law, "draw", f, list(eta), size),
+  draw = function(f, law) {
+    function(row_size, eta) checked_values(law, "draw", f, list(eta), row_size)
+  },
   cdf = function(f, law) {
-    function(y, size, eta, may_be_nan = FALSE) {
-      checked_values(law, "cdf", f, list(y, eta), size, may_be_nan = may_be_nan)
+    function(y, row_size, eta, may_be_nan = FALSE) {
+      checked_values(law, "cdf", f, list(y, eta), row_size, may_be_nan = may_be_nan)
     }
   },
-  quantile = function(f, law) function(p, size, eta) f(p, eta, size = size),
-  peak = function(f, law) function(y, size, rows = NULL) f(y, size = size),
-  slopes = function(f, law) function(y, size, eta, ...) f(y, eta, size = size),
-  by_parameter = function(f, law) function(y, size, eta, ...) f(y, eta, size = size),
+  quantile = function(f, law) function(p, row_size, eta) f(p, eta, row_size = row_size),
+  peak = function(f, law) function(y, row_size, rows = NULL) f(y, row_size = row_size),
+  slopes = function(f, law) function(y, row_size, eta, ...) f(y, eta, row_size = row_size),
+  by_parameter = function(f, law) function(y, row_size, eta, ...) f(y, eta, row_size = row_size),
   variance = function(f, law) function(eta) f(eta),
   dispersion = function(f, law) f(),
-  compiled = function(f, law) function(size) f(size = size)
+  compiled = function(f, law) function(row_size) f(row_size = row_size)
 )
 
 # `vectors` end with eta. Where a mean overflows, R's distributions warn and give NaN, which is
 # then no fault of the function's.
-checked_values <- function(law, what, f, vectors, size = NULL, rows = NULL, may_be_nan = FALSE) {
+checked_values <- function(law, what, f, vectors, row_size = NULL, rows = NULL,
+                           may_be_nan = FALSE) {
   eta <- vectors[[length(vectors)]]
   if (length(eta) == 0) {
     return(double())
   }
-  attempt <- function(vectors, size) {
+  attempt <- function(vectors, row_size) {
     tryCatch(error = identity, suppressWarnings(
       if (length(vectors) == 1) {
-        f(vectors[[1]], size = size)
+        f(vectors[[1]], row_size = row_size)
       } else {
-        f(vectors[[1]], vectors[[2]], size = size)
+        f(vectors[[1]], vectors[[2]], row_size = row_size)
       }
     ))
   }
@@ -77,9 +80,9 @@ checked_values <- function(law, what, f, vectors, size = NULL, rows = NULL, may_
     y <- if (length(vectors) == 2) vectors[[1]][[at]]
     stop_bad_family(law, what, rows[at], y, eta[[at]], ...)
   }
-  values <- attempt(vectors, size)
+  values <- attempt(vectors, row_size)
   if (inherits(values, "error")) {
-    fails <- function(at) inherits(attempt(lapply(vectors, `[`, at), size[at]), "error")
+    fails <- function(at) inherits(attempt(lapply(vectors, `[`, at), row_size[at]), "error")
     at <- first_failing(length(eta), fails)
     refuse(
       at, "fails", paste0(": ", conditionMessage(values), if (!fails(at)) ". It must be vectorised")

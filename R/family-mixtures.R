@@ -1,5 +1,5 @@
 # A new observation's distribution: the family's, mixed over the marginals of its linear predictor
-# (R/marginals.R). Those also have the rows' `sizes`.
+# (R/marginals.R). Those also have the rows' `row_sizes`.
 
 # Gauss-Legendre, on 0 to 1.
 legendre_rule <- local({
@@ -34,13 +34,13 @@ marginal_expectation <- function(integrand, marginals, centre, width) {
 
 # The chance of y or less.
 mixture_cdf <- function(law, y, marginals) {
-  size <- marginals$sizes
-  possible <- ifelse(law$accepts(y), y, y + law$spacing / size)
-  centre <- law$peak(possible, size)
+  row_size <- marginals$row_sizes
+  possible <- ifelse(law$accepts(y), y, y + law$spacing / row_size)
+  centre <- law$peak(possible, row_size)
   centre[is.na(centre)] <- 0
   marginal_expectation(
-    function(eta) law$cdf(y, size, ordinary_eta(law, eta)), marginals, centre,
-    law$width(possible, size, centre)
+    function(eta) law$cdf(y, row_size, ordinary_eta(law, eta)), marginals, centre,
+    law$width(possible, row_size, centre)
   )
 }
 
@@ -51,15 +51,15 @@ ordinary_eta <- function(law, eta) {
 
 # By bisection. The mixture's quantile lies between the family's at two ends of eta.
 mixture_quantile <- function(law, p, marginals) {
-  size <- marginals$sizes
+  row_size <- marginals$row_sizes
   ends <- function(tail, chance) {
     lapply(c(-1, 1), function(side) {
       eta <- marginal_quantiles(marginals, side * stats::qnorm(tail))
-      law$quantile(chance, size, ordinary_eta(law, eta))
+      law$quantile(chance, row_size, ordinary_eta(law, eta))
     })
   }
   is_lattice <- law$spacing > 0
-  spacing <- if (is_lattice) law$spacing / size else 1 + 0 * size
+  spacing <- if (is_lattice) law$spacing / row_size else 1 + 0 * row_size
   low <- do.call(pmin.int, ends(p / 2, p / 2)) / spacing
   high <- pmin.int(do.call(pmax.int, ends((1 - p) / 2, (1 + p) / 2)) / spacing, 1e300)
   if (is_lattice) {
@@ -91,7 +91,7 @@ predictive_parts <- c("response", "noise", "quantiles")
 
 # The mean and standard deviation of an observation, and those of its linear predictor.
 mixture_moments <- function(law, marginals) {
-  noise <- marginals$noise * law$dispersion * law$inflation / marginals$sizes
+  noise <- marginals$noise * law$dispersion * law$inflation / marginals$row_sizes
   list(
     mean = marginals$response_mean, sd = sqrt(marginals$response_variance + noise),
     link = marginals$mean, link_sd = sqrt(marginals$variance)
@@ -106,7 +106,7 @@ mixture_crps <- function(law, y, marginals) {
   vapply(seq_along(y), function(row) {
     own <- marginal_rows(marginals, row)
     eta <- marginal_quantiles(own, stats::qnorm(ranks))
-    values <- sort(law$quantile(others, own$sizes, eta), na.last = TRUE)
+    values <- sort(law$quantile(others, own$row_sizes, eta), na.last = TRUE)
     mean(abs(values - y[[row]]) - (2 * ranks - 1) * values)
   }, 0)
 }

@@ -97,7 +97,7 @@ held_out_moments <- function(rows, fit, refit) {
   known <- law$marginals(design_rows(design, is_known), predictive_parts)
   c(
     marginal_rows(known, match(seq_along(rows), which(is_known))),
-    list(sizes = law$sizes(design), converged = other$search$converged)
+    list(row_sizes = law$row_sizes(design), converged = other$search$converged)
   )
 }
 

@@ -172,7 +172,7 @@ model_design <- function(fit) {
   list(
     points = model$points, trend = model$trend, offset = fit$offset,
     rows = attr(fit$data, "row.names")[data_rows(model)], known_sd = known_sd_by_row(model),
-    weights = model$by_row$size %||% model$by_row$weights, dispersion = model$by_row$dispersion
+    weights = model$by_row$row_size %||% model$by_row$weights, dispersion = model$by_row$dispersion
   )
 }
 

@@ -76,7 +76,7 @@ predict.gp_fit <- function(object, newdata = NULL, se.fit = FALSE, # nolint: obj
   result <- c(list(fit = found$fit), if (wants_spread) list(se.fit = sqrt(found$fit_variance)))
   if (interval != "none") result <- c(result, lapply(tails, function(p) {
     if (has_noise) {
-      return(law$quantile(p, c(found$marginals, list(sizes = law$sizes(cells)))))
+      return(law$quantile(p, c(found$marginals, list(row_sizes = law$row_sizes(cells)))))
     }
     score <- stats::qnorm(p, lower.tail = !isTRUE(link$falls))
     link$from(marginal_quantiles(found$marginals, score))

@@ -60,7 +60,7 @@ simulate.gp_fit <- function(object, nsim = 1, seed = NULL, newdata = NULL, noise
   stream <- start_stream(seed)
   on.exit(stream$restore())
   draws <- predictor_draws(fit, design, nsim, check_flag(conditional, "conditional"), approximate)
-  if (noise) draws <- law$draws(law$sizes(design), draws)
+  if (noise) draws <- law$draws(law$row_sizes(design), draws)
   if (!noise && !on_link) draws[] <- law$link$from(draws)
   if (!is.null(design$means)) draws <- design$means(draws)
   colnames(draws) <- paste0("sim_", seq_len(nsim))

@@ -134,6 +134,7 @@ fitted_to_own_rows <- function(fit, call, kept, env) {
   found <- eval(call, env)
   # New rows go on finding theirs in the same columns.
   found$recipe[own] <- fit$recipe[own]
+  if (nrow(found$data) == nrow(fit$data)) found$na.action <- fit$na.action
   small <- environment(found$recipe$terms)
   needed <- setdiff(
     unlist(lapply(fit$recipe[own], function(rule) all.names(rule$expression))), names(small)

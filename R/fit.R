@@ -12,6 +12,9 @@
 #' factor's distinct levels lie 1 apart. A quantity from the 'units' package counts in its own unit,
 #' to which new rows are converted. A formula may have up to 2,500 variables and 5,000 terms.
 #'
+#' Text is a factor, unless it looks like numbers, dates or times, or has blank or padded cells.
+#' Then the error names a cell, and what to call; `factor()` says that levels are meant.
+#'
 #' New rows are treated as the fit's were: calls such as `scale(a)` and summaries such as `mean(a)`
 #' keep their fitted values, wherever they stand in a term. A term that still depends on other rows,
 #' such as `rank(a)`, can be fitted, but new rows are refused.
@@ -19,10 +22,13 @@
 #' @section The search:
 #' Starting values and bounds are multiples of the data's own spreads, so units do not matter.
 #' A coarse search tries length scales from the data's range down to the distance between near
-#' neighbours. From each of its best few, Newton's method works on the logarithms of the
+#' neighbours, and those that each input's own roughness suggests. A period starts from the peaks of
+#' a periodogram. From the best few starts, Newton's method works on the logarithms of the
 #' parameters, with analytic gradients and the average information, and [stats::nlminb()] takes over
-#' where that fails. A large fit (from 1,500 rows, or
-#' 120 for each parameter) first fits about a quarter of its rows, and starts from there.
+#' where that fails. The best peak is then held against its rivals, such as those with an input
+#' taken in or left out. That nearly always finds the highest peak, but cannot promise to: `starts`
+#' looks further. A large fit (from 1,500 rows, or 120 for each parameter) first fits about a
+#' quarter of its rows, and starts from there.
 #'
 #' If every parameter has a given value, the search starts exactly at those, so
 #' `starts = gp_parameters(fit)` continues a fit. No random numbers are used.
@@ -38,6 +44,12 @@
 #' * `max_seconds`: start no more evaluations after this time.
 #' * `progress`: whether to show progress; by default, in interactive sessions.
 #'
+#' @section Saving:
+#' A saved fit holds the fitted rows of the variables that its formulas name, with their row names,
+#' and the constants and functions that the formulas use. It holds no other column, level or
+#' variable. Where the call's `data`, `subset`, `weights` or `known_sd` has text or data written
+#' into it, that argument is not saved: see [update()][gp_add].
+#'
 #' @section Warnings:
 #' Each inherits `gpugp_warning` and one of
 #' * `gpugp_not_converged`: the search stopped early, and the fit holds its best point.
@@ -45,6 +57,7 @@
 #' * `gpugp_jitter`: the covariance matrix was numerically singular, so a small variance,
 #'   `fit$model$jitter`, was added to its diagonal.
 #' * `gpugp_constant_input`: an input has only one value.
+#' * `gpugp_not_estimable`: a new row's trend needs a coefficient that is `NA`, so it is `NA` too.
 #' * `gpugp_separation`: see [gp_families].
 #' * `gpugp_not_settled`: a heavy-tailed posterior has so many modes that its answers are rough.
 #' * `gpugp_poor_approximation`: see [gp_vecchia].
@@ -54,7 +67,8 @@
 #'
 #' @param formula The response and the covariance's inputs.
 #' @param data A data frame. Variables that it lacks come from the formula's environment.
-#' @param trend A one-sided formula for the linear mean, as in [stats::lm()]. `~0` is none.
+#' @param trend A one-sided formula for the linear mean, as in [stats::lm()]. `~0` is none. As
+#'   there, a column that is a combination of earlier ones has the coefficient `NA`.
 #' @param known_sd Each row's known error, which adds to the noise in variance. Like `subset`, it
 #'   is looked up in `data` first.
 #' @param weights As in [stats::lm()] and [stats::glm()], and also looked up in `data` first.

@@ -9,6 +9,8 @@
 #' is left out. In a `trend`, the geometry is its coordinates as they stand, and calls such as
 #' `st_distance(geometry, river)` work too.
 #'
+#' Axes are read as `sf::st_axis_order()` says at the time.
+#'
 #' New rows are transformed to the fit's CRS, and their geometry column may have another name. A CRS
 #' on one side only is an error, and so are empty geometries, lines and mixtures of points with
 #' polygons. If no input uses the geometry, as in `z ~ sqrt(dist)`, `gp_fit()` gives the warning

@@ -24,8 +24,8 @@
 #' @param known_sd Each row's known error, added to the noise in variance.
 #' @param ... `precision`: `"double"` or `"single"`. Single precision suits cards with slow or no
 #'   double precision, and needs a well-conditioned matrix: a `noise_sd` above about a hundredth of
-#'   `sigma`. Also `method`, `neighbours`, `ordering`, `latent` and `cluster`, for
-#'   [large data][gp_vecchia].
+#'   `sigma`, and more for many rows. [gp_fit()] refuses where it is not enough. Also `method`,
+#'   `neighbours`, `ordering`, `latent` and `cluster`, for [large data][gp_vecchia].
 #' @return A number. The attribute `"gradient"` is on the natural scale, ordered as
 #'   `coef(covariance)` and then `noise_sd` or the family's own parameter. With a trend, the
 #'   attribute `"beta"` is its estimate.

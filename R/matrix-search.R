@@ -163,8 +163,10 @@ summary.gpu_matrix <- function(object, ...) {
       `3rd Qu.` = at(0.75), Max. = at(1)
     )
   }
+  # Versions of R differ on this word.
+  na_label <- utils::tail(names(summary(NA_real_)), 1)
   summaries <- lapply(seq_len(ncol(object)), function(k) {
-    own <- c(figures[, k], if (absent[[k]] > 0) c(`NA's` = absent[[k]]))
+    own <- c(figures[, k], if (absent[[k]] > 0) stats::setNames(absent[[k]], na_label))
     if (holds_logical(object)) {
       own <- c(Mode = "logical", vapply(own[own > 0], sprintf, "", fmt = "%.0f"))
     }

@@ -139,7 +139,8 @@ diff.gpugp_value <- function(x, lag = 1L, differences = 1L, ...) {
   rows <- function(at) if (is_plain_vector(x)) x[at] else x[at, , drop = FALSE]
   for (round in seq_len(check_count(differences, "differences"))) {
     if (NROW(x) <= lag) {
-      return(double())
+      # Versions of R differ on whether that is a matrix.
+      return(if (!is_plain_vector(x) && is.matrix(diff(diag(1)))) rows(integer()) else double())
     }
     earlier <- seq_len(NROW(x) - lag)
     x <- rows(earlier + lag) - rows(earlier)

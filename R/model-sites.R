@@ -12,9 +12,9 @@ find_sites <- function(points) {
     is_new <- is_new | points[sorted[-1], k] != points[sorted[-size], k]
   }
   if (!all(is_new)) {
-    run <- replace(integer(size), sorted, cumsum(c(1L, is_new)))
-    first <- which(!duplicated(run))
-    list(first = first, of = match(run, run[first]))
+    site <- replace(integer(size), sorted, cumsum(c(1L, is_new)))
+    first <- which(!duplicated(site))
+    list(first = first, of = match(site, site[first]))
   }
 }
 

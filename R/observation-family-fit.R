@@ -7,7 +7,7 @@ response_law.gp_from_family <- function(fit) {
   model <- fit$model
   own <- observation_part(fit$plan, fit$theta)
   law <- cached(fit, "law", function() law_at(model$observation, own, model$y))
-  sizes <- function(design) {
+  row_sizes <- function(design) {
     weights <- if (law$is_sized) design$weights
     rep_len((weights %||% 1) / dispersion_factors(own, design), nrow(design$points))
   }
@@ -22,7 +22,7 @@ response_law.gp_from_family <- function(fit) {
     }
   }
   list(
-    link = law$link, scale = sqrt(law$dispersion), sizes = sizes, is_sized = law$is_sized,
+    link = law$link, scale = sqrt(law$dispersion), row_sizes = row_sizes, is_sized = law$is_sized,
     has_trials = law$has_trials, lacks_cdf = is.null(law$cdf), marginals = marginals,
     lines = function(digits) {
       c(
@@ -35,24 +35,27 @@ response_law.gp_from_family <- function(fit) {
       scores <- (draws - kriged$mean) / pmax.int(sqrt(kriged$variance), 1e-150)
       marginal_quantiles(marginals(design, "quantiles", kriged), scores)
     },
-    draws = function(sizes, eta) {
+    draws = function(row_sizes, eta) {
       require_function(law, "draw", "`noise = TRUE` needs")
-      replace(eta, TRUE, law$draw(rep_len(sizes, length(eta)), as.vector(eta)))
+      replace(eta, TRUE, law$draw(rep_len(row_sizes, length(eta)), as.vector(eta)))
     },
     quantile = with_cdf("prediction limits need", mixture_quantile),
     predictive = function(marginals) mixture_moments(law, marginals),
     chances = with_cdf("quantile residuals need", function(law, y, marginals) {
       cdf <- function(y) mixture_cdf(law, y, marginals)
-      list(below = cdf(y - law$spacing / marginals$sizes), up_to = cdf(y))
+      list(below = cdf(y - law$spacing / marginals$row_sizes), up_to = cdf(y))
     }),
     crps = with_cdf("scores need", mixture_crps),
     fitted = function() by_data_row(fit, fitted()),
     residuals = function(type) {
-      by_data_row(fit, family_residuals(law, model, sizes(model_design(fit)), fitted(), type))
+      by_data_row(fit, family_residuals(law, model, row_sizes(model_design(fit)), fitted(), type))
     },
     left_out = function() {
       cached(fit, "left_out", function() {
-        c(left_out_marginals(fit, law, predictive_parts), list(sizes = sizes(model_design(fit))))
+        c(
+          left_out_marginals(fit, law, predictive_parts),
+          list(row_sizes = row_sizes(model_design(fit)))
+        )
       })
     },
     folds = function(folds) vector("list", length(folds)),
@@ -73,7 +76,7 @@ family_line <- function(model, law, digits) {
   paste0("Family: ", law$name, link, paste(shown, collapse = ""))
 }
 
-family_residuals <- function(law, model, sizes, mean, type) {
+family_residuals <- function(law, model, row_sizes, mean, type) {
   y <- model$y
   if (type == "response") {
     return(y - mean)
@@ -83,13 +86,13 @@ family_residuals <- function(law, model, sizes, mean, type) {
     if (is_identity(law$link)) eta else pmin.int(pmax.int(eta, -700), 700)
   }
   if (type == "pearson") {
-    scaled <- (y - mean) * sqrt(sizes / known_variances(law, law$variance(eta_at(mean))))
+    scaled <- (y - mean) * sqrt(row_sizes / known_variances(law, law$variance(eta_at(mean))))
     return(sqrt(model$by_row$weight) * replace(scaled, y == mean, 0))
   }
-  density <- function(eta) law$log_density(y, sizes, eta, model$by_row$row)
+  density <- function(eta) law$log_density(y, row_sizes, eta, model$by_row$row)
   # A user's density need not be highest where its mean is y.
   best <- density(eta_at(y))
-  if (!law$has_peak) best <- pmax.int(best, density(law$peak(y, sizes)), na.rm = TRUE)
+  if (!law$has_peak) best <- pmax.int(best, density(law$peak(y, row_sizes)), na.rm = TRUE)
   gap <- weighted(model, best - density(eta_at(mean)))
   sign(y - mean) * sqrt(2 * law$dispersion * pmax.int(gap, 0))
 }
@@ -122,11 +125,11 @@ family_trend_covariance <- function(fit) {
       drop(crossprod(root, approximation$trend_slope(latent, state, step)))
     }
     is_rough <- latent$is_single || (approximation$is_iterated && latent$resolution > 0)
-    size <- if (is_rough) 0.3 else 0.01
+    stride <- if (is_rough) 0.3 else 0.01
     bends <- matrix(
-      apply(size * root, 2, function(step) slope_after(-step) - slope_after(step)), count
+      apply(stride * root, 2, function(step) slope_after(-step) - slope_after(step)), count
     )
-    fit$beta_root %*% invert_information((bends + t(bends)) / (4 * size)) %*% t(fit$beta_root)
+    fit$beta_root %*% invert_information((bends + t(bends)) / (4 * stride)) %*% t(fit$beta_root)
   })
 }
 
@@ -142,7 +145,7 @@ accurate_fit <- function(fit) {
   })
 }
 
-# Whether only the ridge holds some combination of the trend's coefficients.
+# Whether only the penalty holds some combination of the trend's coefficients.
 is_separated <- function(fit) !is.null(fit$loose_root)
 
 warn_of_separation <- function() {

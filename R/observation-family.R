@@ -54,7 +54,7 @@ observed_rows.gp_from_family <- function(observation, design) {
     warn("doubtful_response", "the response in row ", design$rows[[row]], " ", found$doubt[[2]])
   }
   by_row <- c(
-    found[c("size", "weight")],
+    found[c("row_size", "weight")],
     list(offset = design$offset, weights = weights * (design$trials %||% 1))
   )
   by_row$dispersion <- design$dispersion
@@ -63,9 +63,9 @@ observed_rows.gp_from_family <- function(observation, design) {
 
 # A search for the peaks is worth keeping, and so is the number by which a message names each `row`.
 searched_rows <- function(law, design, found) {
-  peak <- law$peak(design$y, found$size, design$rows)
+  peak <- law$peak(design$y, found$row_size, design$rows)
   for (at in utils::head(which(is.na(peak) & found$weight > 0), 1)) {
-    fault <- paste("is", law$log_density(design$y[[at]], found$size[[at]], 0))
+    fault <- paste("is", law$log_density(design$y[[at]], found$row_size[[at]], 0))
     stop_bad_family(
       law, "log_density", design$rows[[at]], design$y[[at]], 0, fault, ", and is finite at no eta"
     )
@@ -114,10 +114,10 @@ process_limit.gp_from_family <- function(model) {
 observation_parameters.gp_from_family <- function(model, given) {
   law <- definition_of(model$observation)
   refuse_other_parameters(given, names(law$parameters), family_name(model$observation))
-  sizes <- model$by_row$size[model$by_row$weight > 0]
+  row_sizes <- model$by_row$row_size[model$by_row$weight > 0]
   delayedAssign("spread", process_spread(model))
   each <- Map(function(name, describe) {
-    own <- describe(spread, if (length(sizes) > 0) stats::median(sizes) else 1)
+    own <- describe(spread, if (length(row_sizes) > 0) stats::median(row_sizes) else 1)
     own["value"] <- list(if (is.null(given[[name]])) own$value else checked_value(given, name, own))
     do.call(own_parameter, c(list(name), own))
   }, names(law$parameters), law$parameters)
@@ -247,12 +247,12 @@ rows_are_sound.gp_from_family <- function(model) {
   observation <- model$observation
   made <- as_observation(observation_family(observation), observation$approximation)
   law <- law_at(observation)
-  fields <- c("size", "weight", "offset", "weights", if (!law$has_peak) c("peak", "row"))
+  fields <- c("row_size", "weight", "offset", "weights", if (!law$has_peak) c("peak", "row"))
   all(
     identical(made[c("settings", "approximation")], observation[c("settings", "approximation")],
       ignore.environment = TRUE
     ),
-    law$accepts(model$y), fields %in% names(model$by_row), model$by_row$size > 0,
+    law$accepts(model$y), fields %in% names(model$by_row), model$by_row$row_size > 0,
     model$by_row$weight >= 0
   )
 }

@@ -1,4 +1,4 @@
-# What a Gaussian fit says of its response. A row's `size` is the variance of its noise.
+# What a Gaussian fit says of its response. A row's `row_size` is the variance of its noise.
 
 # nolint start: object_name, object_length.
 
@@ -6,7 +6,7 @@
 response_law.gp_gaussian <- function(fit) {
   model <- fit$model
   own <- observation_part(fit$plan, fit$theta)
-  spread <- function(moments) sqrt(moments$variance + moments$sizes)
+  spread <- function(moments) sqrt(moments$variance + moments$row_sizes)
   list(
     link = links$identity, scale = own[[1]], is_normal = TRUE, warn = function() NULL,
     lines = function(digits) {
@@ -14,12 +14,12 @@ response_law.gp_gaussian <- function(fit) {
       noise <- paste0("Noise standard deviation: ", format(own[[1]], digits = digits), known)
       c(noise, dispersion_lines(model, own, digits))
     },
-    sizes = function(design) noise_variances(own, design) + design$known_sd^2,
+    row_sizes = function(design) noise_variances(own, design) + design$known_sd^2,
     marginals = function(design, wanted) {
       moments <- predictor_moments(fit, design, length(wanted) > 0)
       moments[c("mean", "variance")]
     },
-    draws = function(sizes, eta) eta + sqrt(sizes) * stats::rnorm(length(eta)),
+    draws = function(row_sizes, eta) eta + sqrt(row_sizes) * stats::rnorm(length(eta)),
     quantile = function(p, moments) moments$mean + stats::qnorm(p) * spread(moments),
     predictive = function(moments) list(mean = moments$mean, sd = spread(moments)),
     chances = function(y, moments) {
@@ -38,7 +38,8 @@ response_law.gp_gaussian <- function(fit) {
     left_out = function() {
       precision <- loo_precision(fit)
       list(
-        mean = counted_response(fit) - fit$weights / precision, variance = 1 / precision, sizes = 0
+        mean = counted_response(fit) - fit$weights / precision, variance = 1 / precision,
+        row_sizes = 0
       )
     },
     folds = function(folds) gaussian_folds(fit, folds),
@@ -85,7 +86,7 @@ gaussian_folds <- function(fit, folds) {
       if (!is.null(root)) {
         inverse <- chol2inv(root)
         mean <- response[rows] - drop(inverse %*% fit$weights[rows])
-        list(mean = mean, variance = diag(inverse), sizes = 0 * mean)
+        list(mean = mean, variance = diag(inverse), row_sizes = 0 * mean)
       }
     })
   })

@@ -1,5 +1,5 @@
 # Several Gaussian responses. Their noise is a part of the covariance (R/cov-added.R), so noise_sd
-# is held at 0. A cell's `size` is the variance of its response's noise.
+# is held at 0. A cell's `row_size` is the variance of its response's noise.
 
 # nolint start: object_name, object_length.
 
@@ -79,8 +79,8 @@ response_law.gp_multiple <- function(fit) {
         printed(values$noise, digits)
       )
     },
-    sizes = function(design) unname(diag(values$noise))[response_codes(design$points)],
-    draws = function(sizes, eta) {
+    row_sizes = function(design) unname(diag(values$noise))[response_codes(design$points)],
+    draws = function(row_sizes, eta) {
       root <- level_root(leaf_named(fit, "noise"))
       for (k in seq_len(ncol(eta))) {
         eta[, k] <- eta[, k] + tcrossprod(matrix(stats::rnorm(nrow(eta)), ncol = ncol(root)), root)

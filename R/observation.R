@@ -83,17 +83,17 @@ observation_values <- function(model, values) UseMethod("observation_values", mo
 check_saved_solution <- function(fit) UseMethod("check_saved_solution", fit$model$observation)
 
 # What a fit says of the response, as a list. `marginals` are those of R/marginals.R, with their
-# rows' `sizes`: whatever else a new observation there depends on.
+# rows' `row_sizes`: whatever else a new observation there depends on.
 #
 #   link, scale               one of `links`; and what sigma() gives
 #   lines(digits)             for a printed fit
 #   warn()                    of anything that is amiss
 #   is_normal                 whether a new observation is the linear predictor plus normal noise
-#   sizes(design)             with `is_sized` and `has_trials`, as in R/family-definition.R
+#   row_sizes(design)         with `is_sized` and `has_trials`, as in R/family-definition.R
 #   marginals(design, wanted) without sizes. They have a variance only if something is wanted
 #   reshaped(design, kriged, draws)  if the posterior is not normal, turns draws from the normal of
 #                             predictor_moments() into its own
-#   draws(sizes, eta)         new observations, a column for each of those of eta
+#   draws(row_sizes, eta)     new observations, a column for each of those of eta
 #   quantile(p, marginals)    of a new observation, as are the next three
 #   predictive(marginals)     its `mean` and `sd`, and any further columns for gp_loo()
 #   chances(y, marginals)     that it is `below` y, and `up_to` y; and that as a `normal` quantile

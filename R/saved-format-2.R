@@ -6,6 +6,7 @@ model_from_format_2 <- function(model) {
   if (inherits(model$observation, "gp_laplace")) {
     class(model$observation) <- "gp_from_family"
     model$observation$approximation <- "laplace"
+    names(model$by_row)[names(model$by_row) == "size"] <- "row_size"
   }
   model
 }

@@ -40,8 +40,8 @@ search_space <- function(problem, given, fixed, lower, upper, start = NULL) {
 # A linear part's length scales and its sigma only count through their ratios, so one is held.
 redundant_parameters <- function(space, plan) {
   is_redundant <- logical(length(space$name))
-  parts <- if (any(leaf_trait(plan, "scale") == "size")) additive_parts(plan$whole)
-  for (leaf in which(leaf_trait(plan, "scale") == "size")) {
+  parts <- if (any(leaf_trait(plan, "scale") == "norm")) additive_parts(plan$whole)
+  for (leaf in which(leaf_trait(plan, "scale") == "norm")) {
     scales <- unique(axis_scales(plan, leaf))
     sigma <- plan$sigma_at[[leaf]]
     if (!space$free[[sigma]]) {

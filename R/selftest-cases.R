@@ -48,7 +48,7 @@ matrix_cases <- function(size = 150) {
   )
   lapply(jobs, function(job) {
     list(
-      run = function(precision) {
+      compute = function(precision) {
         job(gpu_matrix(general, precision = precision), gpu_matrix(positive, precision = precision))
       },
       reference = function() job(general, positive)
@@ -79,8 +79,8 @@ likelihood_case <- function() {
       sum(diag(weights))
     )
   }
-  run <- function(precision) selftest_loglik(cov_exponential(1, 1), precision)
-  list(likelihood = list(run = run, reference = reference))
+  compute <- function(precision) selftest_loglik(cov_exponential(1, 1), precision)
+  list(likelihood = list(compute = compute, reference = reference))
 }
 
 selftest_factors <- function() {
@@ -132,5 +132,5 @@ model_cases <- function() {
     `Vecchia, 90 neighbours` = vecchia(90),
     `Vecchia, latent` = vecchia(10, latent = TRUE)
   )
-  lapply(jobs, function(job) list(run = job, reference = function() job("double")))
+  lapply(jobs, function(job) list(compute = job, reference = function() job("double")))
 }

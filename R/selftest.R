@@ -82,7 +82,7 @@ run_case <- function(case, id, precision) {
   }
   outcome <- tryCatch(
     {
-      actual <- on_device(id, lapply(case$run(precision), as.vector))
+      actual <- on_device(id, lapply(case$compute(precision), as.vector))
       expected <- on_device("cpu", case$reference())
       data.frame(error = max(mapply(relative_error, actual, expected)), message = "")
     },

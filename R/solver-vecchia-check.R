@@ -35,8 +35,11 @@ compare_with_exact <- function(solver, posterior, rows) {
   if (has_given_neighbours(solver)) {
     model$settings$neighbours <- model$settings$neighbours[, rows, drop = FALSE]
   }
+  # Single precision's rounding errors are not the approximation's.
+  is_single <- solver_precision(solver) == "single"
+  model$settings$precision <- "double"
   near <- new_solver(model)
-  near$place <- solver_place(solver)
+  near$place <- if (is_single) place_at(device = "cpu") else solver_place(solver)
   model$settings <- list(precision = "double", method = "exact")
   exact <- new_solver(model)
   exact$place <- place_at(device = "cpu")
@@ -49,17 +52,23 @@ compare_with_exact <- function(solver, posterior, rows) {
   system <- posterior$system[matrix_fields]
   system$variance <- rep_len(system$variance, nrow(solver$points))[rows]
   system$data <- cbind(trend, posterior$columns[rows, 1])
-  deviances <- vapply(list(near, exact), function(solver) {
+  loglik <- function(solver, system) {
     found <- solver_factor(solver, system)
-    found$log_determinant + utils::tail(found$cross_products, 1)
-  }, 0)
+    -(found$log_determinant + utils::tail(found$cross_products, 1)) / 2
+  }
+  # A few epsilon on the diagonal move the exact value as far as its own rounding errors do.
+  shaken <- system
+  shaken$variance <- system$variance +
+    4 * .Machine$double.eps * point_variance(system$plan, system$theta, model$points)$value
+  exact_values <- c(loglik(exact, shaken), loglik(exact, system))
+  gap <- max(abs(loglik(near, system) - exact_values[[2]]) - 2 * abs(diff(exact_values)), 0)
   solved <- solver_solve(near, system)$solved[, own, drop = FALSE]
   claimed <- solve(crossprod(trend, solved), tol = 0)
   # These columns times the data are the estimates.
   weights <- solved %*% claimed
   noise <- system$nugget + system$variance
   true <- colSums(weights * (solver_multiply(exact, system, weights) + noise * weights))
-  c(gap = abs(diff(deviances)) / 2, ratio = sqrt(min(diag(claimed) / true)))
+  c(gap = gap, ratio = sqrt(min(diag(claimed) / true)))
 }
 
 #' @export

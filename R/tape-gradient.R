@@ -9,6 +9,9 @@
 #' above that at the start, so that the optimiser backs off. So it does once `gr` has found a
 #' gradient that is not finite, which also gives a warning. The start itself must work.
 #'
+#' A saved objective holds `fn` with copies of the variables that it names, as they were when it was
+#' saved, and nothing else from its environment.
+#'
 #' @param fn A function of `par` that returns one number. It must not call `gpu_gradient()` or an
 #'   objective's functions itself.
 #' @param par A numeric vector, matrix or `gpu_matrix`, or a named list of those. A `gpu_matrix`
@@ -92,13 +95,13 @@ with_tape <- function(tape, code) {
 }
 
 # Runs the function, and leaves its `value` on the tape with its step as `output`, if it has one.
-record_on <- function(tape, run, par) {
+record_on <- function(tape, compute, par) {
   with_tape(tape, {
     leaves <- map_parameters(par, function(x, k) add_step(tape, keep_on(tape, x), integer(), NULL))
     tracked <- map_parameters(leaves, function(x, k) {
       if (is_on_device(x) && gpu_view(x) != "full") viewed(x, gpu_view(x), identity) else x
     })
-    result <- explaining_failures(run(tracked))
+    result <- explaining_failures(compute(tracked))
     value <- value_of(result)
     if (!(is_gpu_matrix(value) || is.numeric(value) || is.logical(value)) || length(value) != 1) {
       got <- if (is_tracked(result)) c(length(value), "numbers") else c("one", describe_type(value))

@@ -100,9 +100,9 @@ evaluate_program <- function(state, par) {
     keep_on(tape, x)
   })
   program <- program_of(state)
-  run <- function(par) call_on(program$fn, c(list(par), program$arguments))
+  compute <- function(par) call_on(program$fn, c(list(par), program$arguments))
   error <- attempt(tape, {
-    record_on(tape, run, parameters)
+    record_on(tape, compute, parameters)
     if (!is.finite(tape$value)) {
       abort("check_failed", must_be_message("the value of `fn`", tape$value, "finite"))
     }

@@ -55,7 +55,7 @@
 #' spread out. [summary()][summary.gp_fit] shows the larger gap between the log likelihoods, and the
 #' least ratio of the trend's standard errors to their true size. A gap above both 2 and 0.005 for
 #' each row, or a ratio below 0.8, gives the warning `gpugp_poor_approximation`, with what to try.
-#' Errors that show only in more rows than that can pass.
+#' Rounding errors do not count, and errors that show only in more rows than that can pass.
 #'
 #' @section Clusters:
 #' Each worker gets a share of the rows once. An evaluation then sends parameters, and gets back a

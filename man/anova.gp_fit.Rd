@@ -25,8 +25,9 @@ A table of class \code{anova}.
 \description{
 \code{anova()} of one fit gives a Wald test for each term of the trend, given those before it. Of
 several, it gives the likelihood ratio between each and the one before. They must have the same
-rows, response, family and weights, and REML fits must also have the same trend. The test means something only if
-one model is a special case of the other, and is cautious where that puts a variance at zero.
+rows, response, family and weights, and REML fits must also have the same trend. The test means
+something only if one model is a special case of the other, and is cautious where that puts a
+variance at zero.
 }
 \details{
 \code{drop1()} tests each term that can be dropped, given all the others. The likelihood ratio takes a

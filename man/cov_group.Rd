@@ -23,7 +23,8 @@ cov_levels(
 \item{sigma}{The standard deviation. \code{NULL} means "start from the data" when fitting.}
 
 \item{columns}{The numbers or names of the inputs that it sees; by default, all. For
-\code{cov_group()} they may be factors or numbers, and for \code{cov_levels()} it is one factor.}
+\code{cov_levels()} there must be one. Numbers that it names are levels, as a factor's are, unless
+another part names them too.}
 
 \item{...}{Must be empty.}
 

@@ -146,7 +146,7 @@ has names. That of \code{cov_periodic()} has no unit.}
 \item{...}{Must be empty.}
 
 \item{columns}{The numbers or names of the inputs that this covariance sees. By default it sees
-all but the factors that a \code{\link[=cov_group]{cov_group()}} or \code{\link[=cov_levels]{cov_levels()}} beside it names.}
+all but the inputs that a \code{\link[=cov_group]{cov_group()}} or \code{\link[=cov_levels]{cov_levels()}} beside it names.}
 
 \item{groups}{A label for each of those inputs. Equal labels share a length scale. By default
 each input is its own group.}
@@ -160,7 +160,8 @@ each input is its own group.}
 \item{rotate, angle}{See "Rotation". Giving an \code{angle} rotates. Outside a fit, \code{NULL} means 0.}
 
 \item{nu, alpha, period}{The smoothness (at most 1000), the tail's power and the period. Like any
-other parameter, each is estimated unless it is named in \code{fixed}.}
+other parameter, each is estimated unless it is named in \code{fixed}. Where a fit has other
+values to find too, it looks for a cycle within a factor of 1.4 of the given period.}
 
 \item{object}{A covariance.}
 
@@ -192,6 +193,9 @@ Here \code{d} is the difference in one input. For factors, see \code{\link[=cov_
 
 Covariances combine with \code{+} and \code{*}, up to 32 in all. A product has only one free magnitude, so
 the first \code{sigma} of each later factor is a fixed multiplier, 1 by default.
+
+In \code{cov_linear()} only the ratios of \code{sigma} to the length scales count, so a fit holds one of
+them at its start.
 
 \code{coef()} gives the free parameters, and \verb{coef<-} sets them, in order or by name. They are
 \code{sigma}; \code{lengthscale} or \verb{lengthscale.<group>}; \code{nu}, \code{alpha} or \code{period}; and \code{angle}. In a

@@ -37,7 +37,8 @@ gp_fit(
 \item{covariance}{A \link[=covariances]{covariance}. Its values are starts, and \code{NULL} ones come from
 the data.}
 
-\item{trend}{A one-sided formula for the linear mean, as in \code{\link[stats:lm]{stats::lm()}}. \code{~0} is none.}
+\item{trend}{A one-sided formula for the linear mean, as in \code{\link[stats:lm]{stats::lm()}}. \code{~0} is none. As
+there, a column that is a combination of earlier ones has the coefficient \code{NA}.}
 
 \item{noise_sd}{A start for the noise's standard deviation. With 0 the model interpolates, and
 the noise is no parameter.}
@@ -55,8 +56,8 @@ is looked up in \code{data} first.}
 
 \item{...}{\code{precision}: \code{"double"} or \code{"single"}. Single precision suits cards with slow or no
 double precision, and needs a well-conditioned matrix: a \code{noise_sd} above about a hundredth of
-\code{sigma}. Also \code{method}, \code{neighbours}, \code{ordering}, \code{latent} and \code{cluster}, for
-\link[=gp_vecchia]{large data}.}
+\code{sigma}, and more for many rows. \code{\link[=gp_fit]{gp_fit()}} refuses where it is not enough. Also \code{method},
+\code{neighbours}, \code{ordering}, \code{latent} and \code{cluster}, for \link[=gp_vecchia]{large data}.}
 
 \item{subset, na.action}{As in \code{\link[stats:lm]{stats::lm()}}.}
 
@@ -98,6 +99,9 @@ Each term on the right of \code{formula} is an input of the covariance, with one
 factor's distinct levels lie 1 apart. A quantity from the 'units' package counts in its own unit,
 to which new rows are converted. A formula may have up to 2,500 variables and 5,000 terms.
 
+Text is a factor, unless it looks like numbers, dates or times, or has blank or padded cells.
+Then the error names a cell, and what to call; \code{factor()} says that levels are meant.
+
 New rows are treated as the fit's were: calls such as \code{scale(a)} and summaries such as \code{mean(a)}
 keep their fitted values, wherever they stand in a term. A term that still depends on other rows,
 such as \code{rank(a)}, can be fitted, but new rows are refused.
@@ -107,10 +111,13 @@ such as \code{rank(a)}, can be fitted, but new rows are refused.
 
 Starting values and bounds are multiples of the data's own spreads, so units do not matter.
 A coarse search tries length scales from the data's range down to the distance between near
-neighbours. From each of its best few, Newton's method works on the logarithms of the
+neighbours, and those that each input's own roughness suggests. A period starts from the peaks of
+a periodogram. From the best few starts, Newton's method works on the logarithms of the
 parameters, with analytic gradients and the average information, and \code{\link[stats:nlminb]{stats::nlminb()}} takes over
-where that fails. A large fit (from 1,500 rows, or
-120 for each parameter) first fits about a quarter of its rows, and starts from there.
+where that fails. The best peak is then held against its rivals, such as those with an input
+taken in or left out. That nearly always finds the highest peak, but cannot promise to: \code{starts}
+looks further. A large fit (from 1,500 rows, or 120 for each parameter) first fits about a
+quarter of its rows, and starts from there.
 
 If every parameter has a given value, the search starts exactly at those, so
 \code{starts = gp_parameters(fit)} continues a fit. No random numbers are used.
@@ -129,6 +136,14 @@ for a start. By default, 1,000 for each start.
 }
 }
 
+\section{Saving}{
+
+A saved fit holds the fitted rows of the variables that its formulas name, with their row names,
+and the constants and functions that the formulas use. It holds no other column, level or
+variable. Where the call's \code{data}, \code{subset}, \code{weights} or \code{known_sd} has text or data written
+into it, that argument is not saved: see \link[=gp_add]{update()}.
+}
+
 \section{Warnings}{
 
 Each inherits \code{gpugp_warning} and one of
@@ -138,6 +153,7 @@ Each inherits \code{gpugp_warning} and one of
 \item \code{gpugp_jitter}: the covariance matrix was numerically singular, so a small variance,
 \code{fit$model$jitter}, was added to its diagonal.
 \item \code{gpugp_constant_input}: an input has only one value.
+\item \code{gpugp_not_estimable}: a new row's trend needs a coefficient that is \code{NA}, so it is \code{NA} too.
 \item \code{gpugp_separation}: see \link{gp_families}.
 \item \code{gpugp_not_settled}: a heavy-tailed posterior has so many modes that its answers are rough.
 \item \code{gpugp_poor_approximation}: see \link{gp_vecchia}.

@@ -41,8 +41,8 @@ least-squares estimate. Without one the mean is zero.}
 
 \item{...}{\code{precision}: \code{"double"} or \code{"single"}. Single precision suits cards with slow or no
 double precision, and needs a well-conditioned matrix: a \code{noise_sd} above about a hundredth of
-\code{sigma}. Also \code{method}, \code{neighbours}, \code{ordering}, \code{latent} and \code{cluster}, for
-\link[=gp_vecchia]{large data}.}
+\code{sigma}, and more for many rows. \code{\link[=gp_fit]{gp_fit()}} refuses where it is not enough. Also \code{method},
+\code{neighbours}, \code{ordering}, \code{latent} and \code{cluster}, for \link[=gp_vecchia]{large data}.}
 
 \item{family}{How the response depends on the process: see \link{gp_families}.}
 

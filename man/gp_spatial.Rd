@@ -14,6 +14,8 @@ Longitude and latitude are placed on the \code{\link[=sphere]{sphere()}}, so tha
 is left out. In a \code{trend}, the geometry is its coordinates as they stand, and calls such as
 \code{st_distance(geometry, river)} work too.
 
+Axes are read as \code{sf::st_axis_order()} says at the time.
+
 New rows are transformed to the fit's CRS, and their geometry column may have another name. A CRS
 on one side only is an error, and so are empty geometries, lines and mixtures of points with
 polygons. If no input uses the geometry, as in \code{z ~ sqrt(dist)}, \code{gp_fit()} gives the warning

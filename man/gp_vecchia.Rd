@@ -70,7 +70,7 @@ Every fit is compared with the exact method on two subsets of 1,000 rows, one co
 spread out. \link[=summary.gp_fit]{summary()} shows the larger gap between the log likelihoods, and the
 least ratio of the trend's standard errors to their true size. A gap above both 2 and 0.005 for
 each row, or a ratio below 0.8, gives the warning \code{gpugp_poor_approximation}, with what to try.
-Errors that show only in more rows than that can pass.
+Rounding errors do not count, and errors that show only in more rows than that can pass.
 }
 
 \section{Clusters}{

@@ -35,6 +35,9 @@ The objective's \code{gr} after \code{fn} at the same point repeats nothing. Whe
 check fails, a parameter overflows or the value is not finite, \code{fn} gives a finite value well
 above that at the start, so that the optimiser backs off. So it does once \code{gr} has found a
 gradient that is not finite, which also gives a warning. The start itself must work.
+
+A saved objective holds \code{fn} with copies of the variables that it names, as they were when it was
+saved, and nothing else from its environment.
 }
 \examples{
 gpu_gradient(function(p) sum(p^2 * 1:3), c(a = 1, b = 1, c = 2))

@@ -92,7 +92,7 @@ class GivenBundles {
     if (Rf_isFunction(density) != FALSE) return std::make_unique<DensityInR>(density);
     const Rcpp::List compiled(density);
     return family::compiled_density(compiled["name"], numbers_in(given, "y", rows),
-                                    numbers_in(given, "size", rows), compiled["parameters"]);
+                                    numbers_in(given, "row_size", rows), compiled["parameters"]);
   }
 
   Rcpp::IntegerVector members_, starts_;

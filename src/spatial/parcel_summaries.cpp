@@ -18,14 +18,14 @@ constexpr double kMostSpread = 0.5;
 // An average stands for its parcel unless a part of that has this many times its precision.
 constexpr double kMostBlur = 4;
 
+}  // namespace
+
 // What is needed of a parcel only until the tree is summarised.
 struct Totals {
   double precision;       // of its observations
   double least_variance;  // of any of them
   double spread;          // the mean of var(f(x) - f(c)) over them
 };
-
-}  // namespace
 
 class ParcelSummaries::Merger {
  public:

@@ -143,3 +143,10 @@ test_on_devices(
   },
   opencl_test_devices
 )
+
+test_that("the advice on drivers suits the system", {
+  advice <- function(sysname, release = "1") driver_advice(c(sysname = sysname, release = release))
+  expect_match(advice("Linux", "5.15.153.1-microsoft-standard-WSL2"), "R for Windows")
+  expect_match(advice("Linux"), "RUSTICL_ENABLE")
+  expect_match(advice("Darwin"), "no double precision")
+})

@@ -172,6 +172,13 @@ test_on_devices(
     habits <- c(NO_WORD_ON_DOUBLES = "yes", IS_GPU = "yes")
     devices <- with_habits(habits, function() gpu_devices(), device = "cpu")
     expect_identical(devices$double, devices$id == "cpu")
+    # The advice for such a device must work.
+    answers <- function(precision) {
+      fit <- gp_fit(dist ~ speed, cars, precision = precision)
+      c(logLik(fit), predict(fit, cars[1, ], se.fit = TRUE)$se.fit, gp_variogram(fit)$model[[1]])
+    }
+    found <- with_habits(habits, answers, "single")
+    expect_each_close(found, answers("double"), 0.01)
   },
   opencl_test_devices
 )

@@ -81,3 +81,12 @@ test_on_devices("a Vecchia fit and objective of format 1 open, and give what the
   )
   expect_each_close(saved$objective$gr(log(theta)), -theta * attr(expected, "gradient"), 1e-9)
 })
+
+test_that("a gpu_objective() of either format opens", {
+  for (format in 1:2) {
+    objective <- readRDS(test_path("fixtures", paste0("program-format-", format, ".rds")))
+    expect_identical(environment(objective$fn)$state$format, format)
+    expect_equal(objective$fn(c(2, 1)), 59)
+    expect_equal(objective$gr(c(2, 1)), c(a = 70, b = -22))
+  }
+})

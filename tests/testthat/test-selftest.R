@@ -47,7 +47,9 @@ test_on_devices(
     faults <- list(
       covariance_adjoint = list("gp/covariance_formulas.h", "-0.5 * decay", "-0.5000005 * decay"),
       vecchia = list("gp/covariance_formulas.h", "-0.5 * decay", "-0.5000005 * decay", "vecchia"),
-      product = list("linalg/product/product.cl", "alpha * sums", "1.000001 * alpha * sums", reports = TRUE)
+      product = list(
+        "linalg/product/product.cl", "alpha * sums", "1.000001 * alpha * sums", reports = TRUE
+      )
     )
     for (kernel in names(faults)) {
       run <- c(list(with_planted_fault), faults[[kernel]], list(env = portable_product))

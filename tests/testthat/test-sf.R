@@ -101,3 +101,20 @@ test_that("polygons work with families, effects and several responses, and are m
   }
   expect_s3_class(plot(both, "fit", discs), "gp_fit")
 })
+
+test_that("the order of the axes changes nothing", {
+  skip_if_not_installed("sf")
+  places <- data.frame(lon = runif(40, 100, 110), lat = runif(40, 55, 60))
+  places$z <- sin(places$lon) + places$lat / 3 + rnorm(40, sd = 0.1)
+  answers <- function(axes) {
+    sites <- sf::st_as_sf(places, coords = axes, crs = 4326)
+    fit <- gp_fit(z ~ geometry, sites, trend = ~geometry)
+    corners <- cbind(lon = c(102, 105, 105, 102), lat = c(56, 56, 58, 56))[, axes]
+    area <- sf::st_sfc(sf::st_polygon(list(corners)), crs = 4326)
+    c(coef(fit), predict(fit, sf::st_transform(sites[1:2, ], 3857)), predict(fit, area))
+  }
+  expected <- answers(c("lon", "lat"))
+  was <- sf::st_axis_order(TRUE)
+  withr::defer(sf::st_axis_order(was))
+  expect_each_close(answers(c("lat", "lon")), expected, 1e-8)
+})

@@ -49,3 +49,14 @@ test_that("groups in the covariance warn, and as random effects have the exact s
   }, 0)
   expect_equal(errors[[2]], errors[[1]], tolerance = 0.02)
 })
+
+test_on_devices("rounding errors do not count against an approximation that is exact", {
+  data <- data.frame(x = runif(25))
+  data$y <- sin(6 * data$x) + rnorm(25, sd = 0.05)
+  gap <- function(...) {
+    fit <- gp_fit(y ~ x, data, ..., optimize = FALSE, method = "vecchia", neighbours = 24)
+    approximation_check(fit)$gap
+  }
+  expect_lt(gap(cov_matern52(1, 0.3), noise_sd = 0.05, precision = "single"), 1e-10)
+  expect_lt(gap(cov_gaussian(1, 0.5), noise_sd = 1e-5), 0.01)
+})
