@@ -104,7 +104,7 @@ factors_taken <- function(covariance, inputs) {
   named <- lapply(covariance$leaves, function(leaf) {
     if (family_trait(leaf$family, "scale") == "none") select_inputs(leaf, inputs)
   })
-  intersect(unlist(named), inputs$term[inputs$levels > 0])
+  intersect(unlist(named), c(inputs$term[inputs$levels > 0], inputs$identifiers))
 }
 
 # The inputs that those parts name, and that no other part does. Numbers there only tell rows apart.

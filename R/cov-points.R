@@ -3,8 +3,8 @@
 
 # A list of `x` and any `x2`, as as_points() gives them, with the attribute "inputs".
 read_point_sets <- function(covariance, x, x2 = NULL) {
-  identifiers <- if (is.data.frame(x) || is.matrix(x)) numeric_identifiers(covariance, x)
-  if (length(identifiers) > 0) {
+  identifiers <- if (length(dim(x)) == 2) numeric_identifiers(covariance, x)
+  if (length(identifiers) > 0 && !is_gpu_matrix(x) && !is_gpu_matrix(x2)) {
     if (!is.null(x2)) x2 <- with_factors(align_columns(x2, x), identifiers)
     x <- with_factors(x, identifiers)
   }
@@ -14,6 +14,8 @@ read_point_sets <- function(covariance, x, x2 = NULL) {
     sets$x2 <- as_points(with_codes(align_columns(x2, sets$x), level_names, "x2"), "x2")
   }
   inputs <- inputs_of(sets$x)
+  # On a device they stay numbers, which cov_group() can compare as well.
+  if (is_gpu_matrix(sets$x) || is_gpu_matrix(sets$x2)) inputs$identifiers <- identifiers
   if (any(lengths(level_names) > 0)) {
     inputs[c("levels", "level_names")] <- list(lengths(level_names), level_names)
   }
@@ -21,14 +23,14 @@ read_point_sets <- function(covariance, x, x2 = NULL) {
 }
 
 numeric_identifiers <- function(covariance, x) {
-  is_flat <- is.matrix(x) || all(vapply(x, NCOL, 0L) == 1)
+  is_flat <- !is.data.frame(x) || all(vapply(x, NCOL, 0L) == 1)
   found <- if (is_flat && ncol(x) > 0) identifiers_among(check_covariance(covariance), inputs_of(x))
-  Filter(function(k) is.matrix(x) || !is_categorical(x[[k]]), found)
+  Filter(function(k) !is.data.frame(x) || !is_categorical(x[[k]]), found)
 }
 
 with_factors <- function(x, columns) {
   labels <- colnames(x)
-  x <- stats::setNames(as.data.frame(off_device_rows(x)), labels %||% character(NCOL(x)))
+  x <- stats::setNames(as.data.frame(x), labels %||% character(NCOL(x)))
   for (k in columns) x[[k]] <- as_labels(x[[k]])
   x
 }

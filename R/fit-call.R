@@ -47,7 +47,13 @@ saved_call <- function(call) {
 # More numbers than this are data, and no longer a choice of rows.
 most_saved_numbers <- 6
 
+# Longer code than this is not kept either.
+most_saved_names <- 200
+
 holds_data <- function(code) {
+  if (is.call(code) && length(all.names(code)) > most_saved_names) {
+    return(TRUE)
+  }
   constants <- function(code) {
     if (is.call(code) || is.pairlist(code)) {
       do.call(c, lapply(as.list(code), constants))

@@ -91,7 +91,7 @@ read_training_data <- function(formulas, data, by_row, na_action, observation, c
   observation <- observation_for_response(observation, y, whole[[2]])
   size <- NROW(y)
   check_text_and_factors(
-    parts, row_variables(used, data, env, size), is_text_response(y, observation)
+    parts, row_variables(used, data, env, size), env, is_text_response(y, observation)
   )
   unit <- if (inherits(y, "units")) y[0]
   known <- check_known_sd(evaluate_in(by_row$known_sd, data, env), size, unit)

@@ -55,6 +55,12 @@ outside_uses <- function(code, varying = character()) {
   }
   # Gives the names that are sure to be bound afterwards.
   walk <- function(code, bound) {
+    # A long sum is as deep as it is long, on its left.
+    while (called_name(code) %in% c("+", "-", "*", "/", "&", "|") && length(code) == 3) {
+      note(called_name(code), "(", NULL)
+      walk(code[[3]], bound)
+      code <- code[[2]]
+    }
     if (is.name(code)) note(code, code, bound)
     if (!is.call(code)) {
       return(bound)

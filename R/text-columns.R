@@ -44,8 +44,7 @@ refuse_written_values <- function(column, name, otherwise = " If they are levels
   shown <- c(odd, distinct)[[1]]
   bad_argument(
     "`", name, "` is text that looks like ", kind, ": row ",
-    (match(shown, column) - 1) %% NROW(column) + 1,
-    " is ", quoted_text(shown),
+    (match(shown, column) - 1) %% NROW(column) + 1, " is ", quoted_text(shown),
     if (length(odd) > 0) ", which R cannot read as one. Mend it, and convert" else ". Convert",
     " the column with ", written_kinds[[kind]]$advice, ".", otherwise
   )
@@ -56,15 +55,15 @@ quoted_text <- function(text) toString(encodeString(text, quote = "\""), 60)
 # An empty cell, or a stray space, would be a level of its own. The `known` levels are meant.
 refuse_blank_text <- function(column, name, known = NULL) {
   known <- unique(known)
-  distinct <- setdiff(column, c(NA, known))
+  distinct <- if (is.character(column)) setdiff(column, c(NA, known)) else character()
   trimmed <- gsub("^[ \t]+|[ \t\r\n]+$", "", distinct, useBytes = TRUE)
   is_padded <- nchar(trimmed, "bytes") < nchar(distinct, "bytes")
   has_twin <- trimmed %in% c(known, trimmed[duplicated(trimmed)])
   for (odd in distinct[!nzchar(trimmed) | is_padded & has_twin]) {
     bad_argument(
       "`", name, "` is ", quoted_text(odd), " in row ", match(odd, column),
-      ", which would be a level ",
-      "of its own. Use trimws(), and NA for what is missing. If it is a level, use factor()."
+      ", which would be a level of its own. Use trimws(), and NA for what is missing. If it is a ",
+      "level, use factor()."
     )
   }
 }
@@ -87,34 +86,38 @@ unconverted_variables <- function(code, inside = "", depth = 0) {
   }
 }
 
-check_text_and_factors <- function(parts, variables, response_may_be_text) {
+check_text_and_factors <- function(parts, variables, env, response_may_be_text) {
   has_text <- function(column) {
     if (is.data.frame(column)) any(vapply(column, has_text, NA)) else is_categorical(column)
   }
-  if (!has_text(variables)) {
+  texts <- names(Filter(has_text, variables))
+  with_text <- function(terms) Filter(function(term) any(all.vars(term) %in% texts), terms)
+  value_of_code <- function(code) evaluate_again(code, variables, env)
+  if (length(texts) == 0) {
     return(invisible())
   }
   roles <- terms_by_role(parts)
-  quantities <- c(roles$others, if (!response_may_be_text) parts$whole[[2]])
-  for (term in c(quantities, roles$groups)) {
-    found <- unconverted_variables(term)
-    for (k in seq_along(found)) {
-      column <- evaluate_again(found[[k]], variables, baseenv())
-      name <- deparse1(found[[k]])
-      if (is.character(column) && list(term) %in% quantities) refuse_written_values(column, name)
-      if (is.character(column)) refuse_blank_text(column, name)
-      if (is_categorical(column) && names(found)[[k]] == "cbind" &&
-        !identical(term, parts$whole[[2]])) {
-        bad_argument(
-          backquote(toString(deparse1(term), 60)), " measures a distance, but ", backquote(name),
-          " has levels. Make that a term of its own, or convert it to numbers."
-        )
-      }
-    }
+  for (term in with_text(c(roles$others, if (!response_may_be_text) parts$whole[[2]]))) {
+    check_quantity(term, value_of_code)
   }
-  if (called_name(parts$whole[[2]]) == "cbind") {
-    for (part in unconverted_variables(parts$whole[[2]])) {
-      as_number_column(evaluate_again(part, variables, baseenv()) %||% 0, deparse1(part))
+  for (term in Filter(is.name, with_text(roles$groups))) {
+    refuse_blank_text(value_of_code(term), deparse1(term))
+  }
+}
+
+check_quantity <- function(term, value_of_code) {
+  found <- unconverted_variables(term)
+  if (is.call(term) && !is_label_call(term)) found <- c(found, term = term)
+  for (k in seq_along(found)) {
+    column <- value_of_code(found[[k]])
+    name <- toString(deparse1(found[[k]]), 60)
+    refuse_written_values(column, name)
+    refuse_blank_text(column, name)
+    if (is_categorical(column) && names(found)[[k]] == "cbind") {
+      bad_argument(
+        backquote(toString(deparse1(term), 60)), " joins numbers, but ", backquote(name),
+        " has levels. Make that a term of its own, or convert it to numbers."
+      )
     }
   }
 }

@@ -31,6 +31,7 @@ test_that("numbers and dates as text are refused, with the column and an odd val
     gp_fit(y ~ x, data, dispersion = ~t), gp_fit(y ~ x, data, random = ~ (0 + t | id)),
     gp_fit(cbind(y, t) ~ x, data), gp_fit(data$y ~ data$t), gp_fit(y ~ x, data, weights = t),
     gp_fit(y ~ x, data, known_sd = t), gp_fit(y ~ x, data, trend = ~ offset(t)),
+    gp_fit(y ~ trimws(t), data), gp_fit(y ~ data[["t"]], data),
     predict(gp_fit(y ~ x, data), data.frame(x = data$t)),
     gp_loglik(data[c("x", "t")], data$y, cov_matern52(1, 1), 1),
     gp_loglik(data$x, data$t, cov_matern52(1, 1), 1)
@@ -80,9 +81,10 @@ test_that("a number that a part for groups names is no distance", {
     expect_equal(predict(fit, new), predict(expected, data.frame(x = 1, id = c("7", "100000"))))
   }
   given <- cov_matern52(1, 2) + cov_group(0.5, "id")
+  cells <- as.matrix(data[c("x", "id")])
   k <- reference_profiles$matern52(reference_distance(data$x, data$x, 2)) +
     0.25 * outer(data$id, data$id, `==`)
-  for (x in list(data[c("x", "id")], as.matrix(data[c("x", "id")]))) {
+  for (x in list(data[c("x", "id")], cells, gpu_matrix(cells))) {
     expect_same(gp_cov(given, x), k)
     expect_same(gp_cov(given, x, x[c(2, 5), ]), k[, c(2, 5)])
     expect_equal(gp_loglik(x, data$y, given, 0.3), reference_loglik(k + diag(0.09, 60), data$y))

@@ -69,7 +69,7 @@ test_that("shapes and indices that do not fit are refused", {
 
 test_that("bundles that do not fit their rows are refused", {
   given <- list(
-    members = 0:1, starts = 0:2, y = c(0, 1), size = c(1, 1), weight = c(1, 1), eta = c(0, 0),
+    members = 0:1, starts = 0:2, y = c(0, 1), row_size = c(1, 1), weight = c(1, 1), eta = c(0, 0),
     peak = c(-1, 1), width = c(2, 2), step = c(0, 0), is_concave = TRUE,
     density = list(name = "logit", parameters = double())
   )
