@@ -27,7 +27,7 @@ test_that("an aliased coefficient is NA, as in lm()", {
 test_that("a trend that the data do not determine is not predicted", {
   new <- data.frame(x = 1, wool = "B", tension = c("L", "M", "H"))
   expect_warning(found <- predict(aliased, new), "row 2", class = "gpugp_not_estimable")
-  expect_equal(found, replace(suppressWarnings(predict(linear, new)), 2, NA))
+  expect_equal(found, replace(c(suppressWarnings(predict(linear, new))), 2, NA))
   expect_bad_argument(gp_add(aliased, cbind(new, breaks = 1)), "NA in the fit")
   expect_identical(nobs(gp_add(aliased, cbind(new, breaks = 1)[-2, ])), 47L)
 })
