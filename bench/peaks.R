@@ -52,7 +52,7 @@ easy <- function() {
   for (name in names(fits)) {
     fit <- function() suppressWarnings(do.call(gp_fit, fits[[name]]))
     found <- fit()
-    seconds <- min(replicate(7, system.time(fit())[["elapsed"]]))
+    seconds <- min(replicate(15, system.time(fit())[["elapsed"]]))
     cat(sprintf(
       "%-15s %6.0f ms, %3d evaluations, log likelihood %.3f\n", name, 1000 * seconds,
       found$search$evaluations, found$loglik
