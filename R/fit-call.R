@@ -57,8 +57,8 @@ holds_data <- function(code) {
   constants <- function(code) {
     if (is.call(code) || is.pairlist(code)) {
       do.call(c, lapply(as.list(code), constants))
-    } else {
-      if (!is.name(code)) list(code)
+    } else if (!is.name(code)) {
+      list(code)
     }
   }
   found <- constants(without_source(code))

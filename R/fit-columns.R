@@ -50,28 +50,6 @@ as_variable <- function(value, name, is_label = FALSE) {
   if (inherits(value, "POSIXlt")) as.POSIXct(value) else value
 }
 
-# What gives a column its meaning. Names of rows, and labels and notes as haven leaves them, do not.
-column_attributes <- c(
-  "class", "dim", "dimnames", "levels", "contrasts", "units", "tzone", "tsp", "crs", "precision",
-  "bbox", "n_empty", "classes", "z_range", "m_range"
-)
-
-bare_column <- function(column, may_drop_levels) {
-  if (is.data.frame(column)) {
-    return(with_rows_of(lapply(column, bare_column, FALSE), nrow(column)))
-  }
-  if (is.factor(column) && may_drop_levels && is.null(attr(column, "contrasts"))) {
-    column <- droplevels(column)
-  }
-  if (is.matrix(column)) rownames(column) <- NULL
-  notes <- c("names", "label", "labels", "comment")
-  is_known <- !is.object(column) || kind_of(column) != "numeric" || inherits(column, "units")
-  for (name in names(attributes(column))) {
-    if (if (is_known) !name %in% column_attributes else name %in% notes) attr(column, name) <- NULL
-  }
-  column
-}
-
 is_categorical <- function(x) is.factor(x) || is.character(x)
 
 kind_of <- function(x) {

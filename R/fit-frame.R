@@ -90,9 +90,8 @@ read_training_data <- function(formulas, data, by_row, na_action, observation, c
   refuse_foreign_response(y)
   observation <- observation_for_response(observation, y, whole[[2]])
   size <- NROW(y)
-  check_text_and_factors(
-    parts, row_variables(used, data, env, size), env, is_text_response(y, observation)
-  )
+  whole_variables <- row_variables(used, data, env, size)
+  check_text_and_factors(parts, whole_variables, env, is_text_response(y, observation))
   unit <- if (inherits(y, "units")) y[0]
   known <- check_known_sd(evaluate_in(by_row$known_sd, data, env), size, unit)
   weights <- check_weights(evaluate_in(by_row$weights, data, env), size)
@@ -113,11 +112,12 @@ read_training_data <- function(formulas, data, by_row, na_action, observation, c
     known_sd = by_row_recipe(by_row$known_sd, known, data),
     weights = if (!is.null(weights)) by_row_recipe(by_row$weights, weights, data)
   ))
-  code <- c(variables_of(attr(frame, "terms")), lapply(unname(rules), `[[`, "expression"))
-  variables <- rows_of(used)
-  columns <- c(names(data), names(variables), unlist(lapply(rules, `[[`, "columns")))
-  uses <- outside_uses(as.call(c(quote(list), code)), columns)
-  variables <- used_rows(used, data, env, size, frame[["(row)"]], uses, code)
+  kept <- kept_variables(
+    whole_variables, frame[["(row)"]],
+    c(variables_of(attr(frame, "terms")), lapply(unname(rules), `[[`, "expression")),
+    c(names(data), unlist(lapply(rules, `[[`, "columns"))), env
+  )
+  variables <- kept$data
   row.names(variables) <- attr(frame, "row.names")
 
   check_joined_units(parts$inputs, variables)
@@ -130,10 +130,7 @@ read_training_data <- function(formulas, data, by_row, na_action, observation, c
   )
   recipe$dispersion <- parts$dispersion
   if (!is.null(weights)) recipe$weights <- rules$weights %||% list()
-  # A function may share its name with a column.
-  is_column <- names(uses) %in% columns
-  uses[is_column] <- lapply(uses[is_column], Filter, f = is.character)
-  environment(recipe$terms) <- small_environment(uses, env)
+  environment(recipe$terms) <- kept$env
   recipe$formula <- stats::as.formula(parts$own, environment(recipe$terms))
   recipe <- with_random_groups(recipe, parts, frame)
 
@@ -184,40 +181,4 @@ with_usable_variables <- function(env, names, labels) {
     }
   }
   if (length(usable) > 0) usable else env
-}
-
-# The variables that have a value for each row, as they were before any transformation.
-row_variables <- function(names, data, env, size) {
-  inside <- names %in% names(data)
-  values <- Map(function(name, inside) if (inside) data[[name]] else get0(name, env), names, inside)
-  by_row <- vapply(values, function(value) NROW(value) == size && !is.function(value), NA)
-  with_rows_of(values[by_row & (inside | size > 1)], size)
-}
-
-# What a fit keeps of those: its `rows`, with no name, note, level or column that the `code` of its
-# terms has no use for.
-used_rows <- function(names, data, env, size, rows, uses, code) {
-  variables <- row_variables(names, data, env, size)
-  for (name in names(variables)) {
-    own <- Filter(Negate(is.character), uses[[name]])
-    variables[[name]] <- used_part(variables[[name]], name, own, env)
-  }
-  variables <- variables[rows, , drop = FALSE]
-  with_rows_of(
-    Map(bare_column, variables, !names(variables) %in% variables_in_calls(code)), length(rows)
-  )
-}
-
-# Those whose unused levels may count, as they do in as.integer().
-variables_in_calls <- function(code) {
-  is_computed <- function(term) {
-    is.call(term) && (!is_label_call(term) || "relevel" %in% all.names(term))
-  }
-  unlist(lapply(Filter(is_computed, code), all.vars))
-}
-
-# A data frame of these very columns, which may be matrices.
-with_rows_of <- function(columns, size) {
-  names(columns) <- as.character(names(columns))
-  structure(columns, class = "data.frame", row.names = .set_row_names(size))
 }

@@ -117,17 +117,20 @@ with_random_groups <- function(recipe, parts, frame) {
   for (effect in parts$effects) {
     for (input in c(effect$groups, effect$slope)) {
       values <- frame[[recipe$inputs[[input]]]]
-      is_slope <- input %in% effect$slope
-      if (NCOL(values) > 1 || is.list(values) || (is_slope && is_categorical(values))) {
-        bad_argument(
-          "in `random`, ", backquote(deparse1(parts$inputs[[input]])), " must be one column",
-          if (is_slope) " of numbers", "."
-        )
-      }
-      if (!is_slope) recipe$groups[[input]] <- keys_of(values)
+      check_effect_column(values, parts$inputs[[input]], input %in% effect$slope)
+      if (!input %in% effect$slope) recipe$groups[[input]] <- keys_of(values)
     }
   }
   with_only_closed_levels(recipe)
+}
+
+check_effect_column <- function(values, term, is_slope) {
+  if (NCOL(values) > 1 || is.list(values) || (is_slope && is_categorical(values))) {
+    bad_argument(
+      "in `random`, ", backquote(deparse1(term)), " must be one column",
+      if (is_slope) " of numbers", "."
+    )
+  }
 }
 
 # A factor that only cov_group() sees can meet new levels too.

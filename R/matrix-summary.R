@@ -17,8 +17,8 @@
 #' @include matrix-class.R
 NULL
 
-# The value that leaves each fold unchanged, in the order of Reduction in
-# inst/kernels/core/reductions.h.
+# The value that leaves each fold unchanged, in the order that
+# inst/kernels/core/reductions.h gives them.
 fold_identities <- c(sum = 0, prod = 1, min = Inf, max = -Inf)
 
 fold <- function(x, how, drop_missing = FALSE, by_row = FALSE) {

@@ -25,12 +25,23 @@ value_arguments <- function(call) {
   parts <- as.list(unclass(call))[-1]
   if (called_name(call) %in% c("$", "@")) {
     parts[1]
-  } else {
-    if (!called_name(call) %in% c("::", ":::")) parts
+  } else if (!called_name(call) %in% c("::", ":::")) {
+    parts
   }
 }
 
 is_extraction <- function(code) called_name(code) %in% c("$", "[[", "[") && length(code) > 2
+
+steady_functions <- c(
+  "(", ":", "+", "-", "*", "!", "&", "|", "==", "!=", "<", ">", "<=", ">=", "%in%", "$", "[", "[[",
+  "c", "which", "is.na", "seq_len", "length", "nrow", "ncol", "names", "paste0"
+)
+
+# Whether an index is the same whenever it is evaluated.
+is_steady <- function(index, varying) {
+  names <- all.vars(index)
+  !any(names %in% varying) && all(all.names(index) %in% c(names, steady_functions))
+}
 
 # For each name that the code has not bound itself, a list of its uses. A use is the name, a chain
 # of extractions from it such as `a$b[, 2]`, or "(" for a function to call. An index that depends on
@@ -49,7 +60,7 @@ outside_uses <- function(code, varying = character()) {
       indices <- value_arguments(code)[-1]
       each(indices, bound)
       code <- code[[2]]
-      if (any(unlist(lapply(indices, all.vars)) %in% c(bound, assigned, varying))) use <- code
+      if (!all(vapply(indices, is_steady, NA, c(bound, assigned, varying)))) use <- code
     }
     if (is.name(code)) note(code, use, bound) else walk(code, bound)
   }
@@ -118,8 +129,10 @@ used_part <- function(value, name, uses, env) {
   if (!all(vapply(uses, is_extraction, NA))) {
     return(value)
   }
-  paths <- lapply(uses, extraction_steps, env)
-  part <- tryCatch(along_paths(value, paths), error = function(error) value)
+  part <- tryCatch(
+    along_paths(value, lapply(uses, extraction_steps, env)),
+    error = function(error) value
+  )
   # A class may extract in a way of its own.
   is_faithful <- is.environment(value) || identical(results(part), results(value))
   if (is_faithful) part else value
@@ -139,7 +152,7 @@ extraction_steps <- function(use, env) {
     if (identical(unname(indices[k]), unname(alist(, )[1]))) {
       TRUE
     } else {
-      evaluate_again(indices[[k]], NULL, env)
+      eval(indices[[k]], env)
     }
   })
   c(extraction_steps(use[[2]], env), list(structure(indices, operator = called_name(use))))
@@ -175,8 +188,8 @@ used_elements <- function(value, paths) {
     own <- rest[vapply(at, function(found) k %in% found, NA)]
     if (length(own) > 0) {
       along_paths(.subset2(value, k), own)
-    } else {
-      if (is.data.frame(value)) logical(nrow(value))
+    } else if (is.data.frame(value)) {
+      logical(nrow(value))
     }
   })
   if (!is.null(names(value))) names(part) <- ifelse(is_used, names(value), paste0("V", positions))

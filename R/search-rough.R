@@ -77,4 +77,3 @@ with_fine_magnitudes <- function(space, plan, precision) {
   }
   space
 }
-

@@ -15,21 +15,19 @@ process_at <- function(x, covariance) {
 one_of <- function(variant, ...) switch((variant - 1) %% ...length() + 1, ...)
 
 idle_inputs <- function(variant) {
+  with_response <- function(x, response) cbind(x, y = response(x))
   data <- one_of(
     variant,
-    transform(
-      uniform_inputs(100, 10, -pi, pi),
-      y = sin(x1) + 7 * sin(x2)^2 + 0.1 * x3^4 * sin(x1)
-    ),
-    transform(
-      uniform_inputs(100, 10),
-      y = noisy(10 * sin(pi * x1 * x2) + 20 * (x3 - 0.5)^2 + 10 * x4 + 5 * x5, 1)
-    ),
-    transform(uniform_inputs(120, 6), y = noisy(sin(20 * x1), 0.3)),
-    transform(
-      uniform_inputs(80, 5),
-      y = noisy(process_at(cbind(x2, x4), cov_matern52(1, 0.25)), 0.1)
-    )
+    with_response(uniform_inputs(100, 10, -pi, pi), function(x) {
+      sin(x$x1) + 7 * sin(x$x2)^2 + 0.1 * x$x3^4 * sin(x$x1)
+    }),
+    with_response(uniform_inputs(100, 10), function(x) {
+      noisy(10 * sin(pi * x$x1 * x$x2) + 20 * (x$x3 - 0.5)^2 + 10 * x$x4 + 5 * x$x5, 1)
+    }),
+    with_response(uniform_inputs(120, 6), function(x) noisy(sin(20 * x$x1), 0.3)),
+    with_response(uniform_inputs(80, 5), function(x) {
+      noisy(process_at(cbind(x$x2, x$x4), cov_matern52(1, 0.25)), 0.1)
+    })
   )
   list(y ~ ., data)
 }

@@ -33,7 +33,8 @@ best <- function() {
 
 easy_fits <- function() {
   set.seed(1)
-  field <- transform(uniform_inputs(1000, 2), y = noisy(sin(6 * x1) * cos(4 * x2), 0.2))
+  field <- uniform_inputs(1000, 2)
+  field$y <- noisy(sin(6 * field$x1) * cos(4 * field$x2), 0.2)
   field$count <- stats::rpois(1000, exp(1 + field$y))
   list(
     cars = list(dist ~ speed, datasets::cars),
@@ -41,7 +42,7 @@ easy_fits <- function() {
     airquality = list(log(Ozone) ~ Temp + Wind, datasets::airquality),
     quakes = list(depth ~ cbind(long, lat), datasets::quakes[1:500, ], cov_exponential()),
     field = list(y ~ x1 + x2, field),
-    `eight inputs` = list(y ~ ., with(headline_data(500), data.frame(x, y))),
+    `eight inputs` = list(y ~ ., as.data.frame(headline_data(500))),
     counts = list(count ~ x1 + x2, field[1:300, ], family = stats::poisson),
     `random effects` = list(weight ~ Time, datasets::ChickWeight, random = ~Chick)
   )

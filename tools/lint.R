@@ -5,7 +5,8 @@ invisible(loadNamespace("gpugp"))
 
 # Tests and benchmarks run with these in scope.
 library(testthat)
-for (file in c(Sys.glob("tests/testthat/helper-*.R"), Sys.glob("bench/*common.R"))) {
+shared <- c("tests/testthat/helper-*.R", "bench/*common.R", "bench/peak-problems.R")
+for (file in Sys.glob(shared)) {
   for (call in as.list(parse(file))) {
     if (identical(call[[1]], quote(`<-`))) assign(as.character(call[[2]]), function(...) NULL)
   }

@@ -1,6 +1,6 @@
 # Writes src/objects.mk, which compiles the C++ files a folder at a time: apart, they would spend
 # three quarters of the build on the same library headers. So a folder's files share their private
-# names, and tools/private-names keeps those distinct. With --check, this fails if the file is stale.
+# names, and tools/private-names keeps those distinct. With --check, this fails on a stale file.
 setwd("src")
 files_at <- function(...) sort(Sys.glob(c(...)), method = "radix")
 # Rcpp's file is generated, and the others include windows.h.

@@ -121,6 +121,10 @@ test_that("families and objectives hold only what their functions use", {
   expect_identical(expect_no_secret(family)$log_density(1, 2), dnorm(1, 2, 15, TRUE))
   expect_private_fit(do.call(gp_fit, list(dist ~ speed, cars, family = family)))
 
+  pool <- 1:9
+  drawing <- gp_family(function(y, eta) -(y - eta)^2, draw = function(eta) eta + pool[sample(9, 1)])
+  expect_setequal(replicate(200, drawing$draw(0)), pool)
+
   named <- function(x) stats::setNames(x, patients$name)
   objective <- gp_objective(
     as.matrix(named(cars$speed)), named(cars$dist), cov_matern52(),
