@@ -22,7 +22,7 @@ measured_speed <- function(id) {
 # Nothing is measured unless there is a GPU to choose.
 ranked_devices <- function() {
   cpu <- list(
-    id = "cpu", name = "R's BLAS and LAPACK", type = "cpu", memory = native_host()$memory,
+    id = "cpu", name = "The processor", type = "cpu", memory = native_host()$memory,
     double = TRUE, problem = ""
   )
   devices <- list2DF(Map(c, cpu, opencl_devices()))

@@ -16,6 +16,10 @@
 #' to. The environment variable `GPUGP_PRODUCT`, `"8-bit"` or `"ordinary"`, overrides it at any
 #' time.
 #'
+#' The CPU back end multiplies and solves with R's BLAS, unless a short trial finds its own vector
+#' kernels twice as fast, as they are beside the BLAS that R comes with. `GPUGP_CPU_PRODUCT`,
+#' `"BLAS"` or `"own"`, overrides that at any time.
+#'
 #' Kernels fit themselves to a device's limits. To work round a driver or to test, these
 #' environment variables lower the limits, if set before the device is first used:
 #' `GPUGP_MAX_BUFFER` and `GPUGP_MAX_LOCAL_MEMORY` (bytes), `GPUGP_MAX_WORK_GROUP` (items) and
@@ -49,7 +53,7 @@ gpu_devices <- function() {
   has_units <- function(row) row > 1 && usable[[row]] && native_matrix_units(row - 1)
   devices$matrix_units <- vapply(seq_along(devices$id), has_units, NA)
   product <- function(row) {
-    if (row == 1) "BLAS" else if (usable[[row]]) native_product_name(row - 1) else NA_character_
+    if (usable[[row]]) native_product_name(row - 1) else NA_character_
   }
   devices$product <- vapply(seq_along(devices$id), product, "")
   shown <- c("id", "name", "type", "memory", "double", "matrix_units", "product", "gflops", "note")

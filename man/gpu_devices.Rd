@@ -49,6 +49,10 @@ build an equally accurate product from 8-bit integer ones. A short measurement d
 to. The environment variable \code{GPUGP_PRODUCT}, \code{"8-bit"} or \code{"ordinary"}, overrides it at any
 time.
 
+The CPU back end multiplies and solves with R's BLAS, unless a short trial finds its own vector
+kernels twice as fast, as they are beside the BLAS that R comes with. \code{GPUGP_CPU_PRODUCT},
+\code{"BLAS"} or \code{"own"}, overrides that at any time.
+
 Kernels fit themselves to a device's limits. To work round a driver or to test, these
 environment variables lower the limits, if set before the device is first used:
 \code{GPUGP_MAX_BUFFER} and \code{GPUGP_MAX_LOCAL_MEMORY} (bytes), \code{GPUGP_MAX_WORK_GROUP} (items) and

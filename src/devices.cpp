@@ -3,6 +3,7 @@
 #include "core/host.h"
 #include "core/speed.h"
 #include "cpu/cpu_backend.h"
+#include "cpu/product_choice.h"
 #include "glue.h"
 
 using namespace gpugp;
@@ -71,7 +72,11 @@ SEXP native_matrix_units(int device) {
 
 // [[Rcpp::export(rng = false)]]
 SEXP native_product_name(int device) {
-  return guarded([&] { return opencl::product_name(static_cast<size_t>(device - 1)); });
+  return guarded([&] {
+    if (device != 0) return std::string(opencl::product_name(static_cast<size_t>(device - 1)));
+    const cpu::VectorKernels* kernels = cpu::chosen_kernels();
+    return std::string(kernels != nullptr ? kernels->name : "BLAS");
+  });
 }
 
 // [[Rcpp::export(rng = false)]]

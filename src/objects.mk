@@ -39,14 +39,17 @@ joined/all_core.cpp: objects.mk $(all_core)
 all_cpu = \
   cpu/covariance.cpp \
   cpu/covariance_chunk.cpp \
+  cpu/cubic.cpp \
   cpu/decompositions.cpp \
   cpu/interpreter.cpp \
-  cpu/lapack.cpp \
   cpu/memory.cpp \
   cpu/neighbourhood.cpp \
+  cpu/packed_product.cpp \
   cpu/point_variance.cpp \
+  cpu/product_choice.cpp \
   cpu/sparse.cpp \
-  cpu/vecchia.cpp
+  cpu/vecchia.cpp \
+  cpu/vector_kernels.cpp
 joined/all_cpu.cpp: objects.mk $(all_cpu)
 	$(JOIN) $(all_cpu) >$@
 all_family = \
@@ -172,7 +175,10 @@ HEADERS = \
   cpu/cpu_backend.h \
   cpu/decompositions.h \
   cpu/neighbourhood.h \
+  cpu/packed_product.h \
   cpu/point_variance.h \
+  cpu/product_choice.h \
+  cpu/vector_kernels.h \
   family/bundles.h \
   family/corrected.h \
   family/density.h \

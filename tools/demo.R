@@ -19,7 +19,7 @@ weights <- backsolve(t(lower), forwardsolve(lower, height[train]))
 predicted <- gp_cov(fitted$covariance, cells[-train, ], cells[train, ]) %*% weights
 rmse <- sqrt(mean((predicted - height[-train])^2))
 
-name <- if (gpu_device() == "cpu") "R's BLAS" else with(gpu_devices(), name[id == gpu_device()])
+name <- if (gpu_device() == "cpu") "no GPU" else with(gpu_devices(), name[id == gpu_device()])
 print(signif(exp(best$par), 4))
 cat(sprintf("Log likelihood: %.3f\n", -best$value))
 cat(sprintf("Held-out RMSE:  %.4f m\n", rmse))

@@ -20,10 +20,6 @@ Accuracy accuracy_for(const Block& t, Triangle part) {
   return is_forward && t.storage()->is_cholesky_factor ? Accuracy::ByRow : Accuracy::ByCell;
 }
 
-Expr identity(Backend& backend, Index size) {
-  return with_view(constant(backend, size, size, 1), View::Diagonal);
-}
-
 }  // namespace
 
 BlockedBackend::Cut BlockedBackend::longest_side(const Product& product, bool rows, bool columns,
@@ -35,6 +31,16 @@ BlockedBackend::Cut BlockedBackend::longest_side(const Product& product, bool ro
   if (longest <= block_size()) return Cut::None;
   if (longest == deep) return Cut::Depth;
   return longest == across ? Cut::Columns : Cut::Rows;
+}
+
+void BlockedBackend::set_identity(const Block& square) {
+  assign(square, with_view(constant(*this, square.rows(), square.rows(), 1), View::Diagonal));
+}
+
+Block BlockedBackend::upper_identity(Index size) {
+  Block upper = allocate(size, size, Packing::Upper);
+  set_identity(upper);
+  return upper;
 }
 
 void BlockedBackend::multiply(const Product& product) {
@@ -124,7 +130,7 @@ Block BlockedBackend::cholesky_with_inverse(const Block& a) {
     cholesky(a);
     return {};
   }
-  Block upper = copy_of(identity(*this, size), Packing::Upper);
+  Block upper = upper_identity(size);
   a.storage()->is_cholesky_factor = true;
   if (!factor_and_solve_panel(a, upper)) {
     cholesky(a);
@@ -139,7 +145,7 @@ Block BlockedBackend::invert_transposed(const Block& lower) {
   const Index size = lower.rows(), unit = block_size(), blocks = ceil_divide(size, unit);
   if (size == 0) return upper_twin(lower);
   if (inverts_aside(size)) {
-    Block upper = copy_of(identity(*this, size), Packing::Upper);
+    Block upper = upper_identity(size);
     solve_right(upper, lower.t(), Triangle::Upper);
     return upper;
   }
@@ -161,7 +167,7 @@ void BlockedBackend::invert_columns(const Inversion& inversion, Index first, Ind
   const Index end = first + count;
   if (count <= panel.rows()) {
     const Block own = stage(lower.sub(first, first, count, count));
-    assign(upper.sub(first, first, count, count), identity(*this, count));
+    set_identity(upper.sub(first, first, count, count));
     return solve(upper.sub(0, first, end, count), own.t(), Triangle::Upper, accuracy);
   }
   const Index width = halve(count, block_size()), middle = first + width;

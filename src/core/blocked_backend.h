@@ -49,6 +49,7 @@ class BlockedBackend : public Backend {
 
   // An upper matrix in the same memory. Its cell (i, j) is zero once lower(j, i) is.
   virtual Block upper_twin(const Block& lower) = 0;
+  virtual void set_identity(const Block& square);
   // Copies, and leaves zero behind.
   virtual void move(const Block& to, const Block& from) = 0;
 
@@ -58,6 +59,7 @@ class BlockedBackend : public Backend {
   };
 
   void solve(const Block& x, const Block& t, Triangle part, Accuracy accuracy);
+  Block upper_identity(Index size);
   bool inverts_aside(Index size);
   void invert_columns(const Inversion& inversion, Index first, Index count);
   void lu_columns(const Block& a, const Block& order, Index first, Index count);

@@ -16,6 +16,23 @@ void in_fours(Index count, Body body) {
   for (; row < count; ++row) body(row, 0);
 }
 
+// Calls body(), compiled for AVX2 if the processor has that. Without fused products the bits are
+// the same. GCC on Windows would misalign such vectors on the stack.
+#if defined(__x86_64__) && !defined(_WIN32)
+template <class Body>
+[[gnu::target("avx2"), gnu::flatten]] void with_avx2(Body body) {
+  body();
+}
+#endif
+
+template <class Body>
+[[gnu::flatten]] void with_wide_vectors(Body body) {
+#if defined(__x86_64__) && !defined(_WIN32)
+  if (__builtin_cpu_supports("avx2")) return with_avx2(body);
+#endif
+  body();
+}
+
 }  // namespace
 
 CovarianceChunk::CovarianceChunk(const Covariance& covariance, Cells x, Cells x2)
@@ -60,9 +77,15 @@ template <class Body>
   }
 }
 
-[[gnu::flatten]] const double* CovarianceChunk::evaluate(Range rows, Index other) {
+const double* CovarianceChunk::evaluate(Range rows, Index other) {
   rows_ = rows;
   other_ = other;
+  with_wide_vectors([&] { find_values(); });
+  return &values_(0, values_.cols() - 1);
+}
+
+inline void CovarianceChunk::find_values() {
+  const Range rows = rows_;
   Index next = 0;
   for (const Covariance::Leaf& leaf : covariance_.leaves) {
     double s[kMostRows];
@@ -85,7 +108,6 @@ template <class Body>
       run(values_, next++) = run(values_, step.left) + run(values_, step.right);
     }
   }
-  return &values_(0, next - 1);
 }
 
 // Leaves in bars_ the weight of each leaf's value.
@@ -105,8 +127,12 @@ void CovarianceChunk::propagate(const double* weights) {
   }
 }
 
-[[gnu::flatten]] void CovarianceChunk::add_adjoint(const double* weights, double* sums) {
+void CovarianceChunk::add_adjoint(const double* weights, double* sums) {
   propagate(weights);
+  with_wide_vectors([&] { add_sums(sums); });
+}
+
+inline void CovarianceChunk::add_sums(double* sums) {
   for (int own = 0; own < covariance_.leaf_count(); ++own) {
     const Covariance::Leaf& leaf = covariance_.leaves[own];
     LeafSums totals{};

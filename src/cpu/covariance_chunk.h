@@ -37,6 +37,8 @@ class CovarianceChunk {
 
  private:
   auto run(Eigen::ArrayXXd& table, Index col) const { return table.col(col).head(rows_.size()); }
+  void find_values();
+  void add_sums(double* sums);
   void propagate(const double* weights);
   formulas::Profile profile_at(Index row, int leaf) const {
     return profiles_[leaf * kMostRows + row];

@@ -81,6 +81,7 @@ class CpuBackend final : public BlockedBackend {
   void factor_block(const Block& a) override;
   void pivot_block(const Block& a, const Block& order, Index first, Index count) override;
   Block upper_twin(const Block& lower) override;
+  void set_identity(const Block& square) override;
   void move(const Block& to, const Block& from) override;
 
   Precision precision_;

@@ -92,6 +92,15 @@ Block CpuBackend::upper_twin(const Block& lower) {
   return Block(twin);
 }
 
+void CpuBackend::set_identity(const Block& square) {
+  const Cells cells(square);
+  for_each_column(square, [&](Index col) {
+    const Range rows = rows_inside(square.band(), col, {0, square.rows()});
+    std::fill_n(&cells(rows.first, col), rows.size(), 0.0);
+    cells(col, col) = 1;
+  });
+}
+
 void CpuBackend::move(const Block& to, const Block& from) { move_cells(to, from); }
 
 }  // namespace gpugp::cpu

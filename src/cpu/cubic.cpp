@@ -1,9 +1,11 @@
-// The cubic steps, through the BLAS and LAPACK that R itself uses.
+// The cubic steps, through the BLAS and LAPACK that R itself uses, or else through our own kernels.
 #include <vector>
 
 #include "core/evaluate.h"
 #include "core/host.h"
 #include "cpu/blas.h"
+#include "cpu/packed_product.h"
+#include "cpu/product_choice.h"
 
 namespace gpugp::cpu {
 namespace {
@@ -11,7 +13,35 @@ namespace {
 // About a second for the reference BLAS, which cannot be interrupted within a call.
 constexpr double kFlopsPerCall = 2.2e9;
 
+// Anything thinner is bound by memory, and is not worth packing.
+constexpr Index kLeastPackedSide = 3;
+
+const VectorKernels* kernels_for(Index rows, Index cols) {
+  return std::min(rows, cols) >= kLeastPackedSide ? chosen_kernels() : nullptr;
+}
+
+const VectorKernels* kernels_for(const Product& product) {
+  return kernels_for(product.c.rows(), product.c.cols());
+}
+
+Strided strided(const Block& block) {
+  const Cells cells(block);
+  const bool turned = block.is_transposed();
+  return {cells.data(), block.rows(), block.cols(), turned ? cells.stride() : 1,
+          turned ? 1 : cells.stride()};
+}
+
+// Whether the kernels have done it.
+bool own_product(const Product& product, bool is_lower) {
+  const VectorKernels* kernels = kernels_for(product);
+  if (kernels == nullptr) return false;
+  multiply_packed(*kernels, {strided(product.c), strided(product.a), strided(product.b),
+                             product.alpha, product.accumulate, is_lower});
+  return true;
+}
+
 void general_product(const Product& product) {
+  if (own_product(product, false)) return;
   const Operand a(product.a), b(product.b), c(product.c);
   const int rows = narrow(product.c.rows()), cols = narrow(product.c.cols());
   const int depth = narrow(product.depth()), one = 1;
@@ -30,6 +60,7 @@ void general_product(const Product& product) {
 }
 
 void symmetric_product(const Product& product) {
+  if (own_product(product, true)) return;
   const Operand a(product.a), c(product.c);
   const int size = narrow(product.c.rows()), depth = narrow(product.depth());
   const double beta = product.accumulate ? 1 : 0;
@@ -55,6 +86,8 @@ CpuBackend::Cut CpuBackend::choose_cut(const Product& product) {
   const bool c = !product.c.is_dense() && !is_symmetric(product);
   const Cut cut = longest_side(product, a || c, b || c, a || b);
   if (cut != Cut::None || product.flops() <= kFlopsPerCall) return cut;
+  // The kernels can be interrupted between their tasks.
+  if (kernels_for(product) != nullptr) return Cut::None;
   return longest_side(product, true, true, true);
 }
 
@@ -71,6 +104,9 @@ void CpuBackend::multiply_block(const Product& product) {
 }
 
 void CpuBackend::solve_block(const Block& x, const Block& t, Triangle part) {
+  if (const VectorKernels* kernels = kernels_for(x.rows(), x.cols())) {
+    return solve_packed(*kernels, strided(x), strided(t), is_lower(part), is_unit(part));
+  }
   // With x transposed, x inverse(t) is a solve from the left with t'.
   const bool from_left = x.is_transposed();
   const Operand triangle(from_left ? t.t() : t);

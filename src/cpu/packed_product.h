@@ -1,0 +1,38 @@
+// The product and the triangular solve for an R whose BLAS is slow, by the method of Goto and van
+// de Geijn (2008). No cell's sum depends on how the work is shared among threads.
+#ifndef GPUGP_CPU_PACKED_PRODUCT_H
+#define GPUGP_CPU_PACKED_PRODUCT_H
+
+#include "cpu/vector_kernels.h"
+
+namespace gpugp::cpu {
+
+// A matrix in memory. Either step may be negative.
+struct Strided {
+  double* data;
+  Index rows, cols, down, across;
+
+  double& operator()(Index row, Index col) const { return data[row * down + col * across]; }
+  Strided t() const { return {data, cols, rows, across, down}; }
+  Strided sub(Index row, Index col, Index height, Index width) const {
+    return {&(*this)(row, col), height, width, down, across};
+  }
+  Strided last_column_first() const { return {&(*this)(0, cols - 1), rows, cols, down, -across}; }
+};
+
+// c = alpha a b, or that is added to it. The cells of a column of c must be adjacent.
+struct PackedProduct {
+  Strided c, a, b;
+  double alpha = 1;
+  bool accumulate = false;
+  bool is_lower = false;  // whether to leave the cells above c's diagonal alone
+};
+
+void multiply_packed(const VectorKernels& kernels, const PackedProduct& product);
+
+// x = x inverse(t), for a small t. Only one half of it is read, and of a unit one not the diagonal.
+void solve_packed(const VectorKernels& kernels, Strided x, Strided t, bool is_lower, bool is_unit);
+
+}  // namespace gpugp::cpu
+
+#endif
