@@ -9,6 +9,7 @@
 
 #include "core/error.h"
 #include "core/expression.h"
+#include "core/parallel.h"
 
 namespace gpugp::glue {
 
@@ -27,6 +28,7 @@ template <class Body>
 SEXP guarded(Body body) {
   Failure failure;
   try {
+    const ThreadScope threads;
     if constexpr (std::is_void_v<decltype(body())>) {
       body();
       return R_NilValue;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/host.h"
+#include "core/parallel.h"
 #include "cpu/packed_product.h"
 
 namespace {
@@ -14,7 +15,7 @@ using gpugp::Index;
 using gpugp::cpu::Strided;
 using gpugp::cpu::VectorKernels;
 
-int thread_count = 1;
+int threads_allowed = 1;
 std::mt19937 generator(1);
 
 Index random_below(Index end) { return static_cast<Index>(generator() % end); }
@@ -33,22 +34,39 @@ struct Matrix {
   bool is_by_rows;
 };
 
+Strided banded(Strided x) {
+  const Index kind = random_below(4), diagonal = random_below(x.rows + x.cols) - x.rows;
+  if (kind == 0) x.band.first = diagonal;
+  if (kind == 1) x.band.last = diagonal;
+  return x;
+}
+
+bool is_in_band(const Strided& x, Index row, Index col) {
+  return col - row >= x.band.first && col - row <= x.band.last;
+}
+
 bool product_is_right(const VectorKernels& kernels, Index most) {
   const Index rows = 1 + random_below(most), cols = 1 + random_below(most);
   const Index depth = 1 + random_below(2 * most);
   Matrix a(rows, depth, random_below(2) == 0), b(depth, cols, random_below(2) == 0);
   Matrix before(rows, cols), alone = before, shared = before;
-  const bool accumulate = random_below(2) == 0, is_lower = random_below(2) == 0;
+  const bool accumulate = random_below(2) == 0;
+  const Strided left = banded(a.view()), right = banded(b.view()), given = banded(before.view());
   for (Matrix* c : {&alone, &shared}) {
-    thread_count = c == &alone ? 1 : 3;
-    multiply_packed(kernels, {c->view(), a.view(), b.view(), -0.7, accumulate, is_lower});
+    threads_allowed = c == &alone ? 1 : 3;
+    const gpugp::ThreadScope scope;
+    Strided target = c->view();
+    target.band = given.band;
+    multiply_packed(kernels, {target, left, right, -0.7, accumulate});
   }
   for (Index col = 0; col < cols; ++col) {
     for (Index row = 0; row < rows; ++row) {
-      const bool is_left_alone = is_lower && col > row;
-      double sum = accumulate || is_left_alone ? before.view()(row, col) : 0;
-      for (Index k = 0; k < depth && !is_left_alone; ++k)
-        sum -= 0.7 * a.view()(row, k) * b.view()(k, col);
+      const bool is_written = is_in_band(given, row, col);
+      double sum = accumulate || !is_written ? given(row, col) : 0;
+      for (Index k = 0; k < depth && is_written; ++k) {
+        if (is_in_band(left, row, k) && is_in_band(right, k, col))
+          sum -= 0.7 * left(row, k) * right(k, col);
+      }
       if (!(std::fabs(sum - alone.view()(row, col)) < 1e-15 * static_cast<double>(depth + 2)))
         return false;
     }
@@ -77,7 +95,7 @@ bool solve_is_right(const VectorKernels& kernels, Index most) {
 
 }  // namespace
 
-int gpugp::host::threads() { return thread_count; }
+int gpugp::host::threads() { return threads_allowed; }
 void gpugp::host::poll_interrupt() {}
 
 int main() {
@@ -85,7 +103,7 @@ int main() {
   for (const VectorKernels& kernels : gpugp::cpu::usable_kernels()) {
     int wrong = 0;
     for (const Index most : {3, 30, 30, 30, 30, 130, 130, 400}) {
-      for (int round = 0; round < 4; ++round) {
+      for (int round = 0; round < 12; ++round) {
         wrong += static_cast<int>(!product_is_right(kernels, most)) +
                  static_cast<int>(!solve_is_right(kernels, most));
       }

@@ -27,21 +27,15 @@ const VectorKernels* kernels_for(const Product& product) {
 Strided strided(const Block& block) {
   const Cells cells(block);
   const bool turned = block.is_transposed();
-  return {cells.data(), block.rows(), block.cols(), turned ? cells.stride() : 1,
-          turned ? 1 : cells.stride()};
-}
-
-// Whether the kernels have done it.
-bool own_product(const Product& product, bool is_lower) {
-  const VectorKernels* kernels = kernels_for(product);
-  if (kernels == nullptr) return false;
-  multiply_packed(*kernels, {strided(product.c), strided(product.a), strided(product.b),
-                             product.alpha, product.accumulate, is_lower});
-  return true;
+  return {cells.data(),
+          block.rows(),
+          block.cols(),
+          turned ? cells.stride() : 1,
+          turned ? 1 : cells.stride(),
+          block.band()};
 }
 
 void general_product(const Product& product) {
-  if (own_product(product, false)) return;
   const Operand a(product.a), b(product.b), c(product.c);
   const int rows = narrow(product.c.rows()), cols = narrow(product.c.cols());
   const int depth = narrow(product.depth()), one = 1;
@@ -60,7 +54,6 @@ void general_product(const Product& product) {
 }
 
 void symmetric_product(const Product& product) {
-  if (own_product(product, true)) return;
   const Operand a(product.a), c(product.c);
   const int size = narrow(product.c.rows()), depth = narrow(product.depth());
   const double beta = product.accumulate ? 1 : 0;
@@ -81,13 +74,14 @@ Block unmirrored(const Block& block) {
 
 // A side that crosses a diagonal is halved down to one block, whose zeros cost little.
 CpuBackend::Cut CpuBackend::choose_cut(const Product& product) {
+  // The kernels skip zeros themselves, and can be interrupted between their tasks.
+  const bool is_mirrored = product.a.is_mirrored() || product.b.is_mirrored();
+  if (!is_mirrored && kernels_for(product) != nullptr) return Cut::None;
   const bool a = !product.a.is_dense() || product.a.is_mirrored();
   const bool b = !product.b.is_dense() || product.b.is_mirrored();
   const bool c = !product.c.is_dense() && !is_symmetric(product);
   const Cut cut = longest_side(product, a || c, b || c, a || b);
   if (cut != Cut::None || product.flops() <= kFlopsPerCall) return cut;
-  // The kernels can be interrupted between their tasks.
-  if (kernels_for(product) != nullptr) return Cut::None;
   return longest_side(product, true, true, true);
 }
 
@@ -96,6 +90,10 @@ void CpuBackend::multiply_block(const Product& product) {
   const Block& c = product.c;
   const Product plain{c, unmirrored(product.a), unmirrored(product.b), product.alpha,
                       product.accumulate};
+  if (const VectorKernels* kernels = kernels_for(plain)) {
+    return multiply_packed(
+        *kernels, {strided(c), strided(plain.a), strided(plain.b), plain.alpha, plain.accumulate});
+  }
   if (c.is_dense()) return general_product(plain);
   if (is_symmetric(plain)) return symmetric_product(plain);
   const Block whole = allocate(c.rows(), c.cols(), Packing::Full);

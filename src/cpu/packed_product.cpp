@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <list>
 #include <memory>
+#include <mutex>
 
-#include "core/host.h"
 #include "core/parallel.h"
 
 namespace gpugp::cpu {
@@ -14,106 +15,203 @@ namespace {
 // these columns in the third. The last two are multiples of every patch's sides.
 constexpr Index kPackedDepth = 256, kPackedRows = 120, kPackedCols = 1032;
 
-// The least that repays starting a thread, and the most between two chances to interrupt.
-constexpr double kLeastTaskFlops = 6e6, kMostTaskFlops = 2e9;
+constexpr Index kColumnsAhead = 4;
 
-// Doubles that start on a cache line, and are not initialised.
+// The least that repays waking a thread, and the most between two chances to interrupt.
+constexpr double kLeastTaskFlops = 2e6, kMostTaskFlops = 2e9;
+
+// Doubles that start on a cache line, and are not initialised. A few megabytes for each thread are
+// kept for the next task, since fresh pages would cost as much as a small product does.
 class Scratch {
  public:
-  explicit Scratch(Index size) : memory_(new double[static_cast<size_t>(size) + kLine]) {}
+  explicit Scratch(Index size) {
+    const std::lock_guard<std::mutex> lock(spare().mutex);
+    if (!spare().buffers.empty()) {
+      buffer_.splice(buffer_.begin(), spare().buffers, spare().buffers.begin());
+    } else {
+      buffer_.emplace_back();
+    }
+    Buffer& own = buffer_.front();
+    if (own.size >= size) return;
+    own.memory.reset(new double[static_cast<size_t>(size) + kLine]);
+    own.size = size;
+  }
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+
+  ~Scratch() {
+    const std::lock_guard<std::mutex> lock(spare().mutex);
+    spare().buffers.splice(spare().buffers.begin(), buffer_);
+  }
 
   double* data() const {
-    const size_t offset = reinterpret_cast<std::uintptr_t>(memory_.get()) / sizeof(double);
-    return memory_.get() + (kLine - offset % kLine);
+    double* start = buffer_.front().memory.get();
+    return start + (kLine - reinterpret_cast<std::uintptr_t>(start) / sizeof(double) % kLine);
   }
 
  private:
   static constexpr size_t kLine = 8;
-  std::unique_ptr<double[]> memory_;
+
+  struct Buffer {
+    std::unique_ptr<double[]> memory;
+    Index size = -1;
+  };
+  struct Spare {
+    std::mutex mutex;
+    std::list<Buffer> buffers;
+  };
+
+  static Spare& spare() {
+    static Spare shared;
+    return shared;
+  }
+
+  std::list<Buffer> buffer_;  // of one, so that handing it back cannot fail
 };
 
-// Cuts `from` into strips of this `height`, times a `factor`. Zeros fill the last.
-void pack_strips(const Strided& from, Index height, double factor, double* to) {
-  for (Index first = 0; first < from.rows; first += height) {
-    const Index count = std::min(height, from.rows - first);
-    const double* column = &from(first, 0);
-    for (Index col = 0; col < from.cols; ++col, column += from.across, to += height) {
-      Index row = 0;
-      // Pairs are one instruction where the cells are adjacent.
-      for (; from.down == 1 && row + 2 <= count; row += 2) {
-        const double upper = column[row], lower = column[row + 1];
-        to[row] = factor * upper;
-        to[row + 1] = factor * lower;
+struct Span {
+  Index first, end;
+};
+
+// The columns in which some of these rows are inside the band.
+Span columns_of(const Strided& x, Index row, Index count) {
+  return {std::max<Index>(0, row + x.band.first), std::min(x.cols, row + count + x.band.last)};
+}
+
+// Those of these rows, counted from the first, that are inside the band in a column.
+Span rows_of(const Strided& x, Index row, Index count, Index col) {
+  return {std::clamp<Index>(col - x.band.last - row, 0, count),
+          std::clamp<Index>(col - x.band.first + 1 - row, 0, count)};
+}
+
+bool is_inside_band(const Strided& x) {
+  return x.band.first <= 1 - x.rows && x.band.last >= x.cols - 1;
+}
+
+// Reads memory in its own order, which the processor can fetch ahead.
+void pack_whole_strips(const Strided& from, Index height, double factor, double* to) {
+  const auto [data, rows, cols, down, across, band] = from;
+  if (down != 1) {
+    for (Index row = 0; row < rows; ++row) {
+      double* cell = to + row / height * height * cols + row % height;
+      for (Index col = 0; col < cols; ++col)
+        cell[col * height] = factor * data[row * down + col * across];
+    }
+    return;
+  }
+  for (Index col = 0; col < cols; ++col) {
+    const double* column = data + col * across;
+    if (col + kColumnsAhead < cols) {
+      for (Index row = 0; row < rows; row += 8)
+        __builtin_prefetch(column + kColumnsAhead * across + row);
+    }
+    for (Index first = 0; first < rows; first += height) {
+      double* cells = to + first * cols + col * height;
+      // Every height is even, and a pair takes one instruction.
+      for (Index row = 0; row < height; row += 2) {
+        const double upper = column[first + row], lower = column[first + row + 1];
+        cells[row] = factor * upper;
+        cells[row + 1] = factor * lower;
       }
-      for (; row < count; ++row) to[row] = factor * column[row * from.down];
-      for (; row < height; ++row) to[row] = 0;
     }
   }
 }
 
-// Adds packed strips times packed slabs to c. Its cell (i, j) is wanted if j - i <= `last`.
-void multiply_strips(const VectorKernels& kernels, const Strided& c, Index last, Index depth,
-                     const double* strips, const double* slabs, bool accumulate) {
+// Cuts `from` into strips of this `height`, times a `factor`. Zeros fill the last. Columns in which
+// a strip is wholly outside the band are passed over.
+void pack_strips(const Strided& from, Index height, double factor, double* to) {
+  const Index whole = is_inside_band(from) ? from.rows / height * height : 0;
+  pack_whole_strips(from.sub(0, 0, whole, from.cols), height, factor, to);
+  for (Index first = whole; first < from.rows; first += height) {
+    const Index count = std::min(height, from.rows - first);
+    const Span cols = columns_of(from, first, count);
+    for (Index col = cols.first; col < cols.end; ++col) {
+      const Span rows = rows_of(from, first, count, col);
+      double* cells = to + first * from.cols + col * height;
+      for (Index row = 0; row < height; ++row) {
+        cells[row] = row >= rows.first && row < rows.end ? factor * from(first + row, col) : 0;
+      }
+    }
+  }
+}
+
+// For a product whose `a` is packed in `strips`, and whose `b` is in `slabs`.
+void multiply_strips(const VectorKernels& kernels, const PackedProduct& product,
+                     const double* strips, const double* slabs) {
+  const auto& [c, a, b, alpha, accumulate] = product;
   for (Index col = 0; col < c.cols; col += kernels.cols) {
     const Index width = std::min(kernels.cols, c.cols - col);
+    const Span in_slab = columns_of(b.t(), col, width);
     for (Index row = 0; row < c.rows; row += kernels.rows) {
-      const Index height = std::min(kernels.rows, c.rows - row);
-      const double *strip = strips + row * depth, *slab = slabs + col * depth;
-      if (col - (row + height - 1) > last) continue;
-      if (height == kernels.rows && width == kernels.cols && col + width - 1 - row <= last) {
-        kernels.multiply(depth, strip, slab, &c(row, col), c.across, accumulate);
+      const Strided own = c.sub(row, col, std::min(kernels.rows, c.rows - row), width);
+      const Span in_strip = columns_of(a, row, own.rows), wanted = columns_of(own, 0, own.rows);
+      const Index first = std::min(std::max(in_strip.first, in_slab.first), a.cols);
+      const Index depth = std::max<Index>(0, std::min(in_strip.end, in_slab.end) - first);
+      if (wanted.first >= wanted.end || (depth == 0 && accumulate)) continue;
+      const double* strip = strips + row * a.cols + first * kernels.rows;
+      const double* slab = slabs + col * a.cols + first * kernels.cols;
+      if (own.rows == kernels.rows && width == kernels.cols && is_inside_band(own)) {
+        kernels.multiply(depth, strip, slab, own.data, own.across, accumulate);
         continue;
       }
       double patch[VectorKernels::kMostPatchCells];
       kernels.multiply(depth, strip, slab, patch, kernels.rows, false);
       for (Index j = 0; j < width; ++j) {
-        for (Index i = std::max<Index>(0, col + j - row - last); i < height; ++i) {
-          double& cell = c(row + i, col + j);
-          cell = accumulate ? cell + patch[i + j * kernels.rows] : patch[i + j * kernels.rows];
+        const Span rows = rows_of(own, 0, own.rows, j);
+        for (Index i = rows.first; i < rows.end; ++i) {
+          own(i, j) =
+              accumulate ? own(i, j) + patch[i + j * kernels.rows] : patch[i + j * kernels.rows];
         }
       }
     }
   }
 }
 
-// One task: the part of c from (top, left) on, which has at most kPackedCols columns.
-void multiply_part(const VectorKernels& kernels, const PackedProduct& product, Index top,
-                   Index left, Index height, Index width) {
-  const auto& [c, a, b, alpha, accumulate, is_lower] = product;
-  const Index bottom = top + height;
-  if (is_lower) {
-    top = std::max(top, left);
-    width = std::min(width, bottom - left);
-  }
-  if (top >= bottom) return;
+bool is_outside_band(const Strided& x) {
+  const Span cols = columns_of(x, 0, x.rows);
+  return cols.first >= cols.end;
+}
+
+// One task, whose c has at most kPackedCols columns.
+void multiply_part(const VectorKernels& kernels, const PackedProduct& product) {
+  const auto& [c, a, b, alpha, accumulate] = product;
+  if (is_outside_band(c)) return;
   const Index most_depth = std::min(kPackedDepth, a.cols);
-  const Scratch strips(round_up(std::min(kPackedRows, height), kernels.rows) * most_depth);
-  const Scratch slabs(round_up(width, kernels.cols) * most_depth);
+  const Scratch scratch((kPackedRows + round_up(c.cols, kernels.cols)) * most_depth);
+  double *strips = scratch.data(), *slabs = strips + kPackedRows * most_depth;
   for (Index k = 0; k < a.cols; k += kPackedDepth) {
     const Index depth = std::min(kPackedDepth, a.cols - k);
-    pack_strips(b.sub(k, left, depth, width).t(), kernels.cols, alpha, slabs.data());
-    for (Index row = top; row < bottom; row += kPackedRows) {
-      const Index rows = std::min(kPackedRows, bottom - row);
-      pack_strips(a.sub(row, k, rows, depth), kernels.rows, 1, strips.data());
-      multiply_strips(kernels, c.sub(row, left, rows, width), is_lower ? row - left : width, depth,
-                      strips.data(), slabs.data(), accumulate || k > 0);
+    const Strided left = a.sub(0, k, c.rows, depth), right = b.sub(k, 0, depth, c.cols);
+    const bool adds = accumulate || k > 0;
+    if (adds && (is_outside_band(left) || is_outside_band(right))) continue;
+    pack_strips(right.t(), kernels.cols, alpha, slabs);
+    for (Index row = 0; row < c.rows; row += kPackedRows) {
+      const Index rows = std::min(kPackedRows, c.rows - row);
+      const PackedProduct piece{c.sub(row, 0, rows, c.cols), left.sub(row, 0, rows, depth), right,
+                                alpha, adds};
+      if (is_outside_band(piece.c) || (adds && is_outside_band(piece.a))) continue;
+      pack_strips(piece.a, kernels.rows, 1, strips);
+      multiply_strips(kernels, piece, strips, slabs);
     }
   }
 }
 
 // Several for each thread, so that they finish together.
-Index tasks_for(double flops) {
-  const Index threads = flops < 2 * kLeastTaskFlops ? 1 : host::threads();
-  const double shared =
-      threads == 1 ? 1 : std::min(2.0 * static_cast<double>(threads), flops / kLeastTaskFlops);
+Index tasks_for(double flops, double per_thread) {
+  const double threads = flops < 2 * kLeastTaskFlops ? 1 : thread_count();
+  const double shared = threads == 1 ? 1 : std::min(per_thread * threads, flops / kLeastTaskFlops);
   return static_cast<Index>(std::max(shared, flops / kMostTaskFlops));
 }
 
 }  // namespace
 
 void multiply_packed(const VectorKernels& kernels, const PackedProduct& product) {
-  const Index rows = product.c.rows, cols = product.c.cols;
-  const Index tasks = tasks_for(2 * cells(rows, cols) * static_cast<double>(product.a.cols));
+  const Strided &c = product.c, &a = product.a, &b = product.b;
+  const Index rows = c.rows, cols = c.cols;
+  // Bands make the parts unequal.
+  const bool is_even = is_inside_band(c) && is_inside_band(a) && is_inside_band(b);
+  const Index tasks =
+      tasks_for(2 * cells(rows, cols) * static_cast<double>(a.cols), is_even ? 2 : 6);
   // Parts that are nearly square need the least packing.
   Index down = 1, across = ceil_divide(cols, kPackedCols);
   while (down * across < tasks && std::max(rows / down, cols / across) > kernels.rows) {
@@ -124,12 +222,16 @@ void multiply_packed(const VectorKernels& kernels, const PackedProduct& product)
   down = ceil_divide(rows, height);
   parallel_for(down * ceil_divide(cols, width), [&](Index task) {
     const Index top = task % down * height, left = task / down * width;
-    multiply_part(kernels, product, top, left, std::min(height, rows - top),
-                  std::min(width, cols - left));
+    const Strided own =
+        c.sub(top, left, std::min(height, rows - top), std::min(width, cols - left));
+    multiply_part(kernels, {own, a.sub(top, 0, own.rows, a.cols), b.sub(0, left, b.rows, own.cols),
+                            product.alpha, product.accumulate});
   });
 }
 
 void solve_packed(const VectorKernels& kernels, Strided x, Strided t, bool is_lower, bool is_unit) {
+  // The zeros that a packed x keeps outside its band take part.
+  x.band = {-Strided::kFar, Strided::kFar};
   // In the opposite order, a lower triangle is an upper one.
   if (is_lower) {
     x = x.last_column_first();
@@ -144,7 +246,7 @@ void solve_packed(const VectorKernels& kernels, Strided x, Strided t, bool is_lo
     }
     column[col * kernels.cols] = is_unit || col >= t.cols ? 1 : t(col, col);
   }
-  const Index tasks = tasks_for(cells(x.rows, size) * static_cast<double>(size));
+  const Index tasks = tasks_for(cells(x.rows, size) * static_cast<double>(size), 2);
   const Index height = round_up(ceil_divide(x.rows, tasks), kernels.rows);
   parallel_for(ceil_divide(x.rows, height), [&](Index task) {
     const Scratch scratch(kernels.rows * size);

@@ -3,20 +3,27 @@
 #ifndef GPUGP_CPU_PACKED_PRODUCT_H
 #define GPUGP_CPU_PACKED_PRODUCT_H
 
+#include "core/block.h"
 #include "cpu/vector_kernels.h"
 
 namespace gpugp::cpu {
 
-// A matrix in memory. Either step may be negative.
+// A matrix in memory. Either step may be negative. Outside its band it counts as zero, and is
+// neither read nor written.
 struct Strided {
+  static constexpr Index kFar = Index{1} << 60;
+
   double* data;
   Index rows, cols, down, across;
+  Band band = {-kFar, kFar};
 
   double& operator()(Index row, Index col) const { return data[row * down + col * across]; }
-  Strided t() const { return {data, cols, rows, across, down}; }
+  Strided t() const { return {data, cols, rows, across, down, {-band.last, -band.first}}; }
   Strided sub(Index row, Index col, Index height, Index width) const {
-    return {&(*this)(row, col), height, width, down, across};
+    const Band moved{band.first + row - col, band.last + row - col};
+    return {&(*this)(row, col), height, width, down, across, moved};
   }
+  // It loses its band.
   Strided last_column_first() const { return {&(*this)(0, cols - 1), rows, cols, down, -across}; }
 };
 
@@ -25,7 +32,6 @@ struct PackedProduct {
   Strided c, a, b;
   double alpha = 1;
   bool accumulate = false;
-  bool is_lower = false;  // whether to leave the cells above c's diagonal alone
 };
 
 void multiply_packed(const VectorKernels& kernels, const PackedProduct& product);
