@@ -16,9 +16,8 @@
 #' to. The environment variable `GPUGP_PRODUCT`, `"8-bit"` or `"ordinary"`, overrides it at any
 #' time.
 #'
-#' The CPU back end multiplies and solves with R's BLAS, unless a short trial finds its own vector
-#' kernels twice as fast, as they are beside the BLAS that R comes with. `GPUGP_CPU_PRODUCT`,
-#' `"BLAS"` or `"own"`, overrides that at any time.
+#' The CPU back end multiplies and solves with vector kernels of its own, unless a short trial finds
+#' R's BLAS much faster. `GPUGP_CPU_PRODUCT`, `"BLAS"` or `"own"`, overrides that at any time.
 #'
 #' Kernels fit themselves to a device's limits. To work round a driver or to test, these
 #' environment variables lower the limits, if set before the device is first used:

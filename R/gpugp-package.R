@@ -24,9 +24,9 @@
 #' @section Options:
 #' * `gpugp.memory_limit`: the most bytes to hold on a device. On the CPU, the limit of a container
 #'   or job (its control group) applies too.
-#' * `gpugp.threads`: the threads that the CPU back end uses outside BLAS; by default, every core
-#'   that the process may run on, up to 16. `OMP_THREAD_LIMIT` and `_R_CHECK_LIMIT_CORES_` cap it.
-#'   Results do not depend on it.
+#' * `gpugp.threads`: the threads that the CPU back end uses outside BLAS. By default it is every
+#'   core that the process may run on, up to 16 or `OMP_NUM_THREADS`. `OMP_THREAD_LIMIT` and
+#'   `_R_CHECK_LIMIT_CORES_` cap it. Results do not depend on it.
 #'
 #' @keywords internal
 #' @useDynLib gpugp, .registration = TRUE
@@ -60,13 +60,19 @@ kernel_file <- function(name) {
 }
 
 cpu_threads <- function() {
-  threads <- getOption("gpugp.threads", min(native_host()$cores, 16))
+  threads <- getOption("gpugp.threads", min(native_host()$cores, 16, count_in("OMP_NUM_THREADS")))
   as.integer(min(check_count(threads, "options(gpugp.threads)"), thread_limit()))
 }
 
 # What a scheduler or R CMD check allows, whatever the option says.
 thread_limit <- function() {
-  openmp <- strtoi(Sys.getenv("OMP_THREAD_LIMIT"), 10L)
   is_checked <- !tolower(Sys.getenv("_R_CHECK_LIMIT_CORES_")) %in% c("", "false")
-  min(1024, if (isTRUE(openmp > 0)) openmp, if (is_checked) 2)
+  min(1024, count_in("OMP_THREAD_LIMIT"), if (is_checked) 2)
+}
+
+# NULL unless the environment variable is a count. OpenMP allows a list, whose first is the
+# outermost.
+count_in <- function(variable) {
+  count <- strtoi(sub(",.*", "", Sys.getenv(variable)), 10L)
+  if (isTRUE(count > 0)) count
 }

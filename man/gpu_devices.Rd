@@ -49,9 +49,8 @@ build an equally accurate product from 8-bit integer ones. A short measurement d
 to. The environment variable \code{GPUGP_PRODUCT}, \code{"8-bit"} or \code{"ordinary"}, overrides it at any
 time.
 
-The CPU back end multiplies and solves with R's BLAS, unless a short trial finds its own vector
-kernels twice as fast, as they are beside the BLAS that R comes with. \code{GPUGP_CPU_PRODUCT},
-\code{"BLAS"} or \code{"own"}, overrides that at any time.
+The CPU back end multiplies and solves with vector kernels of its own, unless a short trial finds
+R's BLAS much faster. \code{GPUGP_CPU_PRODUCT}, \code{"BLAS"} or \code{"own"}, overrides that at any time.
 
 Kernels fit themselves to a device's limits. To work round a driver or to test, these
 environment variables lower the limits, if set before the device is first used:

@@ -34,9 +34,9 @@ Objects that existed before an error or an interrupt stay valid.
 \itemize{
 \item \code{gpugp.memory_limit}: the most bytes to hold on a device. On the CPU, the limit of a container
 or job (its control group) applies too.
-\item \code{gpugp.threads}: the threads that the CPU back end uses outside BLAS; by default, every core
-that the process may run on, up to 16. \code{OMP_THREAD_LIMIT} and \verb{_R_CHECK_LIMIT_CORES_} cap it.
-Results do not depend on it.
+\item \code{gpugp.threads}: the threads that the CPU back end uses outside BLAS. By default it is every
+core that the process may run on, up to 16 or \code{OMP_NUM_THREADS}. \code{OMP_THREAD_LIMIT} and
+\verb{_R_CHECK_LIMIT_CORES_} cap it. Results do not depend on it.
 }
 }
 

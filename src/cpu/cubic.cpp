@@ -1,4 +1,4 @@
-// The cubic steps, through the BLAS and LAPACK that R itself uses, or else through our own kernels.
+// The cubic steps, through our own kernels or else the BLAS and LAPACK that R itself uses.
 #include <vector>
 
 #include "core/evaluate.h"

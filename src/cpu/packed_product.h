@@ -1,4 +1,4 @@
-// The product and the triangular solve for an R whose BLAS is slow, by the method of Goto and van
+// The CPU's own product and triangular solve, by the method of Goto and van
 // de Geijn (2008). No cell's sum depends on how the work is shared among threads.
 #ifndef GPUGP_CPU_PACKED_PRODUCT_H
 #define GPUGP_CPU_PACKED_PRODUCT_H

@@ -1,23 +1,23 @@
 #include "cpu/product_choice.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cstdlib>
 #include <functional>
 #include <string>
 
 #include "cpu/blas.h"
-#include "cpu/packed_product.h"
 
 namespace gpugp::cpu {
 namespace {
 
-// Too small for any BLAS to start threads, whose delays would decide the trial.
+// Too small for a BLAS to gain by threads. Every patch's sides divide it.
 constexpr int kTrialSide = 48;
 constexpr int kTrialRounds = 20;
 
-// A tuned BLAS is about as fast as the kernels, and the reference one several times slower. The
-// line lies far from both, so that each process on a machine makes the same choice.
-constexpr double kLeastGain = 2;
+// On the same instructions no BLAS passes the kernels' peak, and whole jobs are faster with them. A
+// BLAS that is this much faster has better units, and no chance of timing makes it seem so.
+constexpr double kLeastGain = 1.5;
 
 double seconds_for(const std::function<void()>& work) {
   const auto start = std::chrono::steady_clock::now();
@@ -25,23 +25,28 @@ double seconds_for(const std::function<void()>& work) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-bool beats_blas(const VectorKernels& kernels) {
+bool is_blas_faster(const VectorKernels& kernels) {
   const int side = kTrialSide;
   const double one = 1, zero = 0;
   std::vector<double> given(size_t{kTrialSide} * kTrialSide, 0.3), result(given.size());
-  const Strided a{given.data(), side, side, 1, side}, c{result.data(), side, side, 1, side};
+  const double* a = given.data();
   const auto by_blas = [&] {
     F77_CALL(dgemm)
-    ("N", "T", &side, &side, &side, &one, a.data, &side, a.data, &side, &zero, c.data,
+    ("N", "T", &side, &side, &side, &one, a, &side, a, &side, &zero, result.data(),
      &side FCONE FCONE);
   };
-  const auto by_kernels = [&] { multiply_packed(kernels, {c, a, a.t()}); };
+  // Any cells will do for packed ones.
+  const auto by_kernels = [&] {
+    for (Index patch = 0; patch < Index{side} * side / (kernels.rows * kernels.cols); ++patch) {
+      kernels.multiply(side, a, a, result.data(), side, false);
+    }
+  };
   double theirs = seconds_for(by_blas), ours = seconds_for(by_kernels);
   for (int round = 1; round < kTrialRounds; ++round) {
     theirs = std::min(theirs, seconds_for(by_blas));
     ours = std::min(ours, seconds_for(by_kernels));
   }
-  return theirs > kLeastGain * ours;
+  return ours > kLeastGain * theirs;
 }
 
 }  // namespace
@@ -50,8 +55,8 @@ const VectorKernels* chosen_kernels() {
   const VectorKernels& widest = usable_kernels().front();
   const char* given = std::getenv("GPUGP_CPU_PRODUCT");
   if (given == nullptr || *given == '\0') {
-    static const bool is_faster = beats_blas(widest);
-    return is_faster ? &widest : nullptr;
+    static const bool takes_blas = is_blas_faster(widest);
+    return takes_blas ? nullptr : &widest;
   }
   const std::string wanted = given;
   if (wanted == "BLAS") return nullptr;

@@ -86,3 +86,9 @@ test_that("the reference BLAS gives way to the kernels, in a forked child too", 
   })
   expect_identical(found, list(with_cpu_product("own", cpu_product_name()), c(400^3, 400^3)))
 })
+
+test_that("OpenMP's number of threads is the default, which the option overrides", {
+  withr::local_envvar(OMP_NUM_THREADS = "1,4", OMP_THREAD_LIMIT = "")
+  expect_identical(withr::with_options(list(gpugp.threads = NULL), cpu_threads()), 1L)
+  expect_identical(withr::with_options(list(gpugp.threads = 2), cpu_threads()), 2L)
+})
