@@ -73,7 +73,8 @@ form_of <- function(value) {
     fields <- native_describe(value)
     return(list(length = prod(fields[1:2]), dim = fields[1:2], place = fields[4:5]))
   }
-  list(length = length(value), dim = dim(value), attributes = attributes(value))
+  # The package proxy, which sf loads, gives a "dist" a dim() that is not that of its cells.
+  list(length = length(value), dim = attr(value, "dim"), attributes = attributes(value))
 }
 
 # The tape that the tracked ones among `inputs` are on, and their steps there, or 0.

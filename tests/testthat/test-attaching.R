@@ -104,3 +104,12 @@ for (package in names(others_code)) {
     }
   })
 }
+
+test_that("dist() keeps its gradient once sf is loaded", {
+  skip_if_not_installed("sf")
+  loadNamespace("sf")
+  x <- rbind(c(0, 0), c(1, 0), c(3, 4))
+  for (f in c(function(p) sum(dist(p)), function(p) sum(exp(-dist(p))[-1] * 1:2))) {
+    expect_equal(c(gpu_gradient(f, x)$gradient), numDeriv::grad(function(p) f(matrix(p, 3)), c(x)))
+  }
+})

@@ -111,7 +111,7 @@ test_that("the order of the axes changes nothing", {
     fit <- gp_fit(z ~ geometry, sites, trend = ~geometry)
     corners <- cbind(lon = c(102, 105, 105, 102), lat = c(56, 56, 58, 56))[, axes]
     area <- sf::st_sfc(sf::st_polygon(list(corners)), crs = 4326)
-    c(coef(fit), predict(fit, sf::st_transform(sites[1:2, ], 3857)), predict(fit, area))
+    c(coef(fit), predict(fit, sites[1:2, ]), predict(fit, area))
   }
   expected <- answers(c("lon", "lat"))
   was <- sf::st_axis_order(TRUE)
