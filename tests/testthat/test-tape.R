@@ -59,7 +59,7 @@ test_that("a derivative is never dropped silently", {
     sum(unlist(lapply(p, exp))), vapply(p, exp, 0), `[<-`(c(0, 0), 1, value = p[1]),
     `[<-`(diag(2), 1, 2, value = p[1]), `[[<-`(c(0, 0), 1, value = p[1]), stats::dnorm(p[1]),
     stats::sd(p), sum(base::matrix(p)), base::ifelse(TRUE, p[1], 0),
-    qnorm(p[1] / 9), for (value in p) value, as.integer(p[1]), data.frame(p), rnorm(1, p[1]),
+    qnorm(p[1] / 9), as.integer(p[1]), data.frame(p), rnorm(1, p[1]),
     approx(1:2, p, 1.5)$y, sum(base::rowSums(cbind(p, p))),
     gp_fit(y ~ x, list(x = 1:3, y = 1:3), covariance(p)), gp_objective(1:2, p, cov_gaussian()),
     gp_cov_adjoint(covariance(p), 1:2, diag(2)), cov_gaussian(columns = p[1]),
@@ -71,6 +71,10 @@ test_that("a derivative is never dropped silently", {
       class = "gpugp_not_differentiable", label = deparse1(body)
     )
   }
+  # R compiles any function with a loop, unless its JIT is off. Uncompiled, a loop takes an S4
+  # object's length from memory that was never set.
+  looping <- compiler::cmpfun(function(p) for (value in p) value)
+  expect_error(gpu_gradient(looping, c(1, 2)), class = "gpugp_not_differentiable")
   expect_untrackable(gpu_gradient(function(p) max(0, p), 1), "`max(0, p)`")
   by_points <- function(p) gp_loglik(p, 1:3, cov_gaussian(1, 1), 1, method = "vecchia")
   expect_untrackable(gpu_gradient(by_points, 1:3), "through `x` with this method")
