@@ -265,8 +265,8 @@ native_latent_probe <- function(model, most_steps) {
     .Call(`_gpugp_native_latent_probe`, model, most_steps)
 }
 
-native_latent_solve <- function(model, data, pull, wants_process, most_steps) {
-    .Call(`_gpugp_native_latent_solve`, model, data, pull, wants_process, most_steps)
+native_latent_solve <- function(model, data, pull, wants_process, slack, most_steps) {
+    .Call(`_gpugp_native_latent_solve`, model, data, pull, wants_process, slack, most_steps)
 }
 
 native_latent_multiply <- function(model, columns) {
@@ -323,6 +323,14 @@ native_lu <- function(a, b, estimate_condition) {
 
 native_replace_cells <- function(x, cells) {
     .Call(`_gpugp_native_replace_cells`, x, cells)
+}
+
+native_logit_density <- function(y, sizes, eta) {
+    .Call(`_gpugp_native_logit_density`, y, sizes, eta)
+}
+
+native_logit_slopes <- function(y, sizes, eta) {
+    .Call(`_gpugp_native_logit_slopes`, y, sizes, eta)
 }
 
 native_order_in <- function(space) {
@@ -389,8 +397,8 @@ native_vecchia <- function(records, inputs, members, place) {
     .Call(`_gpugp_native_vecchia`, records, inputs, members, place)
 }
 
-native_vecchia_variances <- function(model, variances) {
-    .Call(`_gpugp_native_vecchia_variances`, model, variances)
+native_vecchia_variances <- function(model, variances, are_shares = FALSE) {
+    .Call(`_gpugp_native_vecchia_variances`, model, variances, are_shares)
 }
 
 native_vecchia_sums <- function(model, covariance, noise_variance, mixing, diagonal = FALSE) {

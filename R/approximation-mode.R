@@ -27,7 +27,7 @@ site_of_rows <- function(model, values) {
 # The step, or the point less the offset, with these a and beta.
 latent_vector <- function(latent, a, beta) {
   f <- 0 * a
-  if (!all(a %in% 0)) {
+  if (!isTRUE(all(a == 0))) {
     f <- drop(solver_multiply(latent$solver, latent$system, cbind(a))) + latent$system$nugget * a
   }
   list(a = a, f = f, beta = beta, eta = site_of_rows(latent$model, f) + drop(latent$x %*% beta))
@@ -72,8 +72,10 @@ stop_no_mode <- function(...) {
 
 site_curvature <- function(latent, curvature) {
   w <- sum_by_site(latent, curvature)
-  is_negative <- !latent$law$is_concave & w < -latent$least_curvature
-  replace(pmax.int(w, latent$least_curvature), is_negative, w[is_negative])
+  held <- pmax.int(w, latent$least_curvature)
+  is_negative <- if (!latent$law$is_concave) which(w < -latent$least_curvature)
+  held[is_negative] <- w[is_negative]
+  held
 }
 
 # A `guide` keeps what a step needs: the `system` of C, the trend's `means` over each site, C's
@@ -103,7 +105,7 @@ new_guide <- function(latent, curvature, point) {
 
 # Newton's step for a slope, at the guide's curvature. Unless `free`, beta stays where it is.
 guided_step <- function(latent, guide, slope, free) {
-  a <- drop(solver_solve(latent$solver, guide$system, cbind(slope$f / guide$w))$solved)
+  a <- drop(solver_rough_solve(latent$solver, guide$system, cbind(slope$f / guide$w)))
   beta <- 0 * slope$beta
   if (free && length(beta) > 0) {
     left <- slope$beta + crossprod(guide$means, a - slope$f)
@@ -181,7 +183,8 @@ newton_step <- function(latent, point, slopes, free) {
   }
   step <- guided_step(latent, guide, slope, free)
   gain <- abs(along_step(slope, step))
-  list(step = step, gain = gain, left = gain * (if (latent$is_single) 1e-4 else 1e-12))
+  error <- if (latent$is_single) 1e-2 else if (latent$resolution > 0) rough_solve_error else 1e-6
+  list(step = step, gain = gain, left = gain * error^2)
 }
 
 most_conjugate_steps <- 30

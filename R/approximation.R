@@ -44,7 +44,7 @@ latent_problem <- function(problem, theta) {
     problem = problem, variant = "plain", solver = solver, memo = memo,
     x = trend_columns(problem$model),
     system = list(plan = problem$plan, theta = theta, nugget = problem$model$jitter),
-    prior = max(point_variance(problem$plan, theta, solver$points)$value, 1e-100),
+    prior = max(prior_variances(problem$plan, theta, solver$points), 1e-100),
     penalty = tolerances$penalty / memo$starts$unit^2, origin = memo$starts$beta,
     is_single = solver_precision(solver) == "single", resolution = solver$traits$resolution
   ))
@@ -74,7 +74,9 @@ peaks_of_rows <- function(latent) {
 # A row of no weight counts for nothing, even where its density overflows.
 weighted <- function(model, values) {
   weight <- model$by_row$weight
-  replace(weight * values, weight == 0, 0)
+  values <- weight * values
+  if (anyNA(values)) values[weight == 0] <- 0
+  values
 }
 
 row_densities <- function(latent, eta) {
@@ -140,7 +142,7 @@ restriction_term <- function(model, log_root) {
 
 # log det(I + W K).
 guide_determinant <- function(latent, guide) {
-  solver_factor(latent$solver, guide$system)$log_determinant + sum(log(abs(guide$w)))
+  solver_log_determinant(latent$solver, guide$system) + sum(log(abs(guide$w)))
 }
 
 # How far a search has risen since its last evaluation, or 0 outside one.

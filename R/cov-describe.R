@@ -2,11 +2,14 @@
 
 # The covariance at given values, as src/covariance_description.cpp reads it.
 describe_covariance <- function(plan, values, centre) {
-  or_one <- function(at) replace(values[at], is.na(at), 1)
+  shape <- values[plan$shape_at]
+  shape[is.na(plan$shape_at)] <- 1
+  scale <- values[plan$scale_at]
+  scale[is.na(plan$scale_at)] <- 1
   description <- list(
     family = plan$family, entries = plan$entries, column = plan$column - 1L, steps = plan$steps,
-    variance = values[plan$sigma_at]^2, shape = or_one(plan$shape_at),
-    angle = values[plan$angle_at], inverse_lengthscale = 1 / or_one(plan$scale_at),
+    variance = values[plan$sigma_at]^2, shape = shape,
+    angle = values[plan$angle_at], inverse_lengthscale = 1 / scale,
     centre = centre[plan$column], levels = plan$levels
   )
   if (length(plan$loaded) > 0) {
@@ -48,6 +51,12 @@ gradient_from_sums <- function(plan, values, sums) {
 # Each point's covariance with itself, as `value`, and with `slopes` its `slope` by each column.
 point_variance <- function(plan, theta, points, slopes = FALSE) {
   native_point_variance(describe_covariance(plan, theta, double(ncol(points))), points, slopes)
+}
+
+# The same values, or one for all where the covariance is stationary.
+prior_variances <- function(plan, theta, points) {
+  is_constant <- nrow(points) > 1 && all(leaf_trait(plan, "is_stationary"))
+  point_variance(plan, theta, if (is_constant) points[1, , drop = FALSE] else points)$value
 }
 
 # Each entry has a pass of its own over the cells, so with many that costs more than a gradient.

@@ -15,7 +15,7 @@ covariance_family <- function(name, shape = NA_character_, is_stationary = TRUE,
 }
 
 # In the order of Family in inst/kernels/gp/covariance_formulas.h. Saved plans hold these positions.
-covariance_traits <- rbind(
+covariance_traits <- as.list(rbind(
   covariance_family("matern52"),
   covariance_family("matern32"),
   covariance_family("exponential"),
@@ -31,7 +31,7 @@ covariance_traits <- rbind(
     is_stationary = FALSE, scale = "none", axis = "fallback", format = 2L
   ),
   covariance_family("distance", format = 2L)
-)
+))
 
 covariance_families <- covariance_traits$name
 
@@ -40,7 +40,7 @@ family_trait <- function(family, trait) {
 }
 
 # A trait for each of the plan's leaves, and for each of its entries.
-leaf_trait <- function(plan, trait) .subset2(covariance_traits, trait)[plan$family + 1L]
+leaf_trait <- function(plan, trait) covariance_traits[[trait]][plan$family + 1L]
 
 entry_trait <- function(plan, trait) rep(leaf_trait(plan, trait), plan$entries)
 

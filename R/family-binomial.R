@@ -1,15 +1,6 @@
 # The binomial family, whose y is the proportion of `row_size` trials that succeeded.
 
 # The logarithm of an outcome's chance, and with `slopes` its three derivatives by eta instead.
-logit_success <- function(eta, slopes) {
-  if (!slopes) {
-    return(stats::plogis(eta, log.p = TRUE))
-  }
-  p <- stats::plogis(eta)
-  q <- stats::plogis(-eta)
-  list(q, -p * q, p * q * (p - q))
-}
-
 probit_success <- function(eta, slopes) {
   log_p <- stats::pnorm(eta, log.p = TRUE)
   if (!slopes) {
@@ -45,17 +36,38 @@ mirrored_outcome <- function(outcome) {
   }
 }
 
+# A link's log `density`, less its constant, and its `slopes`.
+by_outcomes <- function(success, failure) {
+  list(
+    density = function(y, row_size, eta) {
+      successes <- y * row_size
+      successes * success(eta, FALSE) + (row_size - successes) * failure(eta, FALSE)
+    },
+    slopes = function(y, row_size, eta) {
+      parts <- Map(
+        function(success, failure) row_size * (y * success + (1 - y) * failure),
+        success(eta, TRUE), failure(eta, TRUE)
+      )
+      list(first = parts[[1]], curvature = -parts[[2]], third = -parts[[3]])
+    }
+  )
+}
+
 binomial_outcomes <- list(
-  logit = list(success = logit_success, failure = mirrored_outcome(logit_success)),
-  probit = list(success = probit_success, failure = mirrored_outcome(probit_success)),
-  cloglog = list(success = cloglog_success, failure = cloglog_failure)
+  logit = list(
+    density = function(...) native_logit_density(...), slopes = function(...) native_logit_slopes(...)
+  ),
+  probit = by_outcomes(probit_success, mirrored_outcome(probit_success)),
+  cloglog = by_outcomes(cloglog_success, cloglog_failure)
 )
 
 binomial_density <- function(y, eta, row_size, outcomes, chance) {
-  successes <- y * row_size
-  density <- successes * outcomes$success(eta, FALSE) +
-    (row_size - successes) * outcomes$failure(eta, FALSE)
+  density <- outcomes$density(y, row_size, eta)
   mixed <- which(y > 0 & y < 1)
+  if (length(mixed) == 0) {
+    return(density)
+  }
+  successes <- y * row_size
   density[mixed] <- density[mixed] - log1p(row_size[mixed]) -
     lbeta(successes[mixed] + 1, (row_size - successes)[mixed] + 1)
   # That sum cancels when both counts are large.
@@ -78,13 +90,7 @@ define_binomial <- function(settings) {
     is_concave = TRUE, spacing = 1,
     accepts = function(y) y >= 0 & y <= 1, must_be = "a proportion, from 0 to 1",
     peak = function(y, row_size) link$to((row_size * y + 0.5) / (row_size + 1)),
-    slopes = function(y, eta, row_size) {
-      parts <- Map(
-        function(success, failure) row_size * (y * success + (1 - y) * failure),
-        outcomes$success(eta, TRUE), outcomes$failure(eta, TRUE)
-      )
-      list(first = parts[[1]], curvature = -parts[[2]], third = -parts[[3]])
-    },
+    slopes = function(y, eta, row_size) outcomes$slopes(y, row_size, eta),
     variance = function(eta) chance(eta) * (1 - chance(eta)),
     cdf = function(y, eta, row_size) {
       stats::pbinom(round(y * row_size), round(row_size), chance(eta))

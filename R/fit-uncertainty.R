@@ -34,6 +34,13 @@ search_at_estimates <- function(fit) {
   new_search(problem_of(fit), space)
 }
 
+# The observed information on the unbounded scales, or NA.
+information_at_estimates <- function(fit, search) {
+  cached(fit, "information", function() {
+    tryCatch(observed_information(search), gpugp_not_positive_definite = function(error) NA)
+  })
+}
+
 # The derivative of the trend's estimate by each free parameter.
 trend_slopes <- function(fit) {
   cached(fit, "trend_slopes", function() {
@@ -42,9 +49,12 @@ trend_slopes <- function(fit) {
     slopes <- matrix(0, length(fit$beta), length(fit$theta))
     for (k in seq_along(search$chart$at)) {
       at <- search$chart$at[[k]]
-      sides <- lapply(c(-10, 10) * usual_step(search), function(step) {
-        try_evaluation(search$problem, stepped_start(search, k, step))
-      })
+      sides <- lapply(attr(information_at_estimates(fit, search), "sides"), `[[`, k)
+      if (length(sides) == 0) {
+        sides <- lapply(c(-10, 10) * usual_step(search), function(step) {
+          try_evaluation(search$problem, stepped_start(search, k, step))
+        })
+      }
       change <- (sides[[2]]$beta %||% NA) - (sides[[1]]$beta %||% NA)
       slopes[, at] <- change / (sides[[2]]$theta[[at]] - sides[[1]]$theta[[at]])
     }
@@ -52,7 +62,7 @@ trend_slopes <- function(fit) {
   })
 }
 
-# The covariance of the free parameters, from the observed information on their unbounded scales.
+# The covariance of the free parameters.
 parameter_covariance <- function(fit) {
   cached(fit, "parameter_covariance", function() {
     free <- fit$space$free
@@ -61,10 +71,9 @@ parameter_covariance <- function(fit) {
     if (length(search$chart$at) > 0) {
       on.exit(solver_rest(search$problem$solver))
       at <- search$chart$at
-      result[at, at] <- tcrossprod(chart_slopes(search$chart, fit$theta)) * tryCatch(
-        invert_information(observed_information(search)),
-        gpugp_not_positive_definite = function(error) NA
-      )
+      information <- information_at_estimates(fit, search)
+      result[at, at] <- tcrossprod(chart_slopes(search$chart, fit$theta)) *
+        (if (anyNA(information)) NA else invert_information(information))
     }
     result[free, free, drop = FALSE]
   })

@@ -75,12 +75,19 @@ as_objective <- function(search, chart) {
 }
 
 locate_given <- function(search, par) {
+  # The gradient is nearly always asked for where the value was.
+  if (!is.null(par) && identical(search$located$par, par)) {
+    return(search$located)
+  }
   names <- search$chart$name
-  par <- check_finite(check_numeric(par, "par", length(names)), "par")
+  given <- par
+  is_plain <- is.double(par) && !is.object(par) && length(par) == length(names) && is.finite(sum(par))
+  if (!is_plain) par <- check_finite(check_numeric(par, "par", length(names)), "par")
   if (!is.null(names(par)) && !identical(names(par), names) && setequal(names(par), names)) {
     par <- par[names]
   }
-  locate(search, par)
+  # Optimisers in C may change their vector in place.
+  search$located <- c(locate(search, par), list(par = if (is_plain) given + 0))
 }
 
 # Only a cluster's errors need the handler, which would slow small problems.

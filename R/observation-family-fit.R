@@ -126,9 +126,17 @@ family_trend_covariance <- function(fit) {
     }
     is_rough <- latent$is_single || (approximation$is_iterated && latent$resolution > 0)
     stride <- if (is_rough) 0.3 else 0.01
-    bends <- matrix(
-      apply(stride * root, 2, function(step) slope_after(-step) - slope_after(step)), count
-    )
+    slopes_after <- function(steps) {
+      matrix(vapply(asplit(steps, 2), function(step) slope_after(c(step)), double(count)), count)
+    }
+    ahead <- slopes_after(stride * root)
+    behind <- cbind(slope_after(-stride * root[, 1]), -ahead[, -1, drop = FALSE])
+    # The slope is zero at the estimate. Where the two sides agree to within a rough solver's error
+    # in the first direction, which is usually the intercept's, one will do for the others.
+    if (count > 1 && !(is_rough && max(abs(ahead[, 1] + behind[, 1])) < 0.02 * stride)) {
+      behind[, -1] <- slopes_after(-stride * root[, -1, drop = FALSE])
+    }
+    bends <- behind - ahead
     fit$beta_root %*% invert_information((bends + t(bends)) / (4 * stride)) %*% t(fit$beta_root)
   })
 }

@@ -73,6 +73,39 @@ gaussian_system <- function(model, plan, theta) {
   system
 }
 
+# What would otherwise take a pass over the rows at every evaluation.
+row_facts <- function(problem) {
+  model <- problem$model
+  rows <- model$by_row
+  kept_for(problem$solver$memo, "row_facts", list(rows, model$known_sd), function() {
+    facts <- list(
+      counted = counted_rows(model), has_known_sd = any(model$known_sd != 0),
+      varies = has_varying_noise(rows)
+    )
+    has_only_weights <- facts$varies && is.null(rows$dispersion) && !facts$has_known_sd &&
+      facts$counted == nrow(model$points)
+    if (has_only_weights && problem$solver$traits$takes_noise_shares) {
+      # A share near 1 cannot overflow in single precision.
+      facts$typical_weight <- stats::median(rows$weights)
+      facts$noise_shares <- facts$typical_weight / rows$weights
+    }
+    facts
+  })
+}
+
+# The same K as gaussian_system(), in the form that is quickest for the likelihood.
+likelihood_system <- function(problem, theta, facts) {
+  model <- problem$model
+  if (is.null(facts$noise_shares) || model$jitter > 0) {
+    return(gaussian_system(model, problem$plan, theta))
+  }
+  list(
+    plan = problem$plan, theta = theta, variance = 0, data = model$basis$data,
+    nugget = observation_part(problem$plan, theta)[[1]]^2 / facts$typical_weight,
+    noise_shares = facts$noise_shares
+  )
+}
+
 #' @export
 problem_system.gp_gaussian <- function(problem, theta) {
   gaussian_system(problem$model, problem$plan, theta)
@@ -84,7 +117,8 @@ has_exact_gradient.gp_gaussian <- function(model) TRUE
 #' @export
 evaluate_problem.gp_gaussian <- function(problem, theta) {
   model <- problem$model
-  system <- gaussian_system(model, problem$plan, theta)
+  facts <- row_facts(problem)
+  system <- likelihood_system(problem, theta, facts)
   evaluation <- withCallingHandlers(
     profile_trend(model, solver_factor(problem$solver, system)),
     gpugp_not_positive_definite = function(error) {
@@ -96,13 +130,13 @@ evaluate_problem.gp_gaussian <- function(problem, theta) {
       )
     }
   )
-  ignored <- nrow(model$points) - counted_rows(model)
+  ignored <- nrow(model$points) - facts$counted
   if (ignored > 0) {
     evaluation$value <- evaluation$value + ignored * log(2 * pi * ignored_variance(model)) / 2
   }
-  count <- counted_rows(model) - model$reml * ncol(model$trend)
+  count <- facts$counted - model$reml * ncol(model$trend)
   ratio <- evaluation$squares / count
-  if (ratio > 0 && all(model$known_sd == 0)) {
+  if (ratio > 0 && !facts$has_known_sd) {
     gain <- count * (ratio - 1 - log(ratio)) / 2
     evaluation$rescaled <- list(factor = sqrt(ratio), value = evaluation$value + gain)
   }
@@ -152,7 +186,9 @@ problem_gradient.gp_gaussian <- function(problem, evaluation, information = FALS
   information <- if (information) average_information(problem, evaluation, own)
   by_mean <- any(c("y", "trend", "offset") %in% wanted)
   by_data <- if (by_mean) slopes_by_mean(problem, evaluation) else list()
-  varies <- has_varying_noise(model$by_row)
+  facts <- row_facts(problem)
+  has_shares <- !is.null(evaluation$system$noise_shares)
+  varies <- facts$varies && !has_shares
   by_row <- varies || ("known_sd" %in% wanted && length(model$known_sd) > 1)
   found <- solver_sums(
     problem$solver, evaluation$system, evaluation$mix,
@@ -164,7 +200,7 @@ problem_gradient.gp_gaussian <- function(problem, evaluation, information = FALS
   by_own <- if (varies) {
     drop(found$diagonal %*% noise_slopes(own, model$by_row))
   } else {
-    2 * own[[1]] * found$sums[[1]]
+    2 * own[[1]] * found$sums[[1]] / (if (has_shares) facts$typical_weight else 1)
   }
   slopes <- c(covariance_slopes(problem$plan, evaluation$theta, found), by_own)
   list(slopes = slopes, information = information, by_data = by_data)
@@ -189,13 +225,14 @@ average_information <- function(problem, evaluation, own) {
 
 #' @export
 problem_solution.gp_gaussian <- function(problem, evaluation) {
-  found <- solver_solve(problem$solver, evaluation$system)
+  system <- problem_system(problem, evaluation$theta)
+  found <- solver_solve(problem$solver, system)
   root_inverse <- evaluation$root_inverse
   list(
     weights = drop(found$solved %*% evaluation$mix[, 1]),
     beta_root = trend_root(problem$model, root_inverse),
     trend_weights = found$solved[, -ncol(found$solved), drop = FALSE] %*% root_inverse,
-    nugget = evaluation$system$nugget, precision_diagonal = found$precision_diagonal
+    nugget = system$nugget, precision_diagonal = found$precision_diagonal
   )
 }
 

@@ -91,26 +91,32 @@ sound_gradient <- function(search, theta, information = FALSE) {
   evaluation
 }
 
-# A matrix with a column for each parameter of the chart: the descent after a step along it, over
-# the step's length. `before()` is called ahead of each evaluation.
-stepped_descents <- function(search, step, before) {
-  columns <- vapply(seq_along(search$chart$at), function(k) {
+# For each parameter of the chart, `theta`, `beta` and the `descent` after a step along it.
+# `before()` is called ahead of each evaluation.
+stepped_gradients <- function(search, step, before) {
+  lapply(seq_along(search$chart$at), function(k) {
     before()
-    sound_gradient(search, stepped_start(search, k, step))$descent / (step * search$chart$step[[k]])
-  }, double(length(search$chart$at)))
-  matrix(columns, length(search$chart$at))
+    sound_gradient(search, stepped_start(search, k, step))[c("theta", "beta", "descent")]
+  })
+}
+
+# A column for each of those: the change in the descent since `here`, over the step's length.
+descent_quotients <- function(search, stepped, step, here = 0) {
+  descents <- matrix(unlist(lapply(stepped, `[[`, "descent")), length(stepped))
+  t(t(descents - here) / (step * search$chart$step))
 }
 
 # Not made symmetric, since its asymmetry shows its error.
 forward_curvature <- function(search, step, before = function() NULL) {
   here <- sound_gradient(search, search$space$value)$descent
-  steps <- step * search$chart$step
-  stepped_descents(search, step, before) - outer(here, steps, `/`)
+  descent_quotients(search, stepped_gradients(search, step, before), step, here)
 }
 
+# It keeps its two `sides`, which also show how the trend moves.
 central_curvature <- function(search, step, before = function() NULL) {
-  both <- (stepped_descents(search, step, before) + stepped_descents(search, -step, before)) / 2
-  (both + t(both)) / 2
+  sides <- lapply(c(step, -step), stepped_gradients, search = search, before = before)
+  both <- descent_quotients(search, sides[[1]], step) + descent_quotients(search, sides[[2]], -step)
+  structure((both + t(both)) / 4, sides = sides)
 }
 
 has_fine_gradient <- function(search) {
@@ -152,7 +158,7 @@ least_curvature <- 1e-4
 
 # Parameters along which the likelihood is flat, or curves upwards, get NA.
 invert_information <- function(information) {
-  result <- NA * information
+  result <- matrix(NA_real_, nrow(information), ncol(information))
   parts <- eigen(information, symmetric = TRUE)
   flat <- parts$values < least_curvature
   known <- rowSums(parts$vectors[, flat, drop = FALSE]^2) < 1e-2

@@ -80,6 +80,16 @@ solver_multiply.default <- function(solver, system, columns) {
 }
 
 #' @export
+solver_log_determinant.default <- function(solver, system) {
+  solver_factor(solver, system)$log_determinant
+}
+
+#' @export
+solver_rough_solve.default <- function(solver, system, columns) {
+  solver_solve(solver, system, columns)$solved
+}
+
+#' @export
 solver_rough_diagonal.default <- function(solver, system) solver_precision_diagonal(solver, system)
 
 #' @export

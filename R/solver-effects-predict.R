@@ -8,15 +8,18 @@
 # Up to this many levels their posterior covariance is exact. Beyond, it is that of as many draws.
 most_root_columns <- 512
 
+# Solves for that covariance may leave these errors. Draws have one of 6% in any case.
+root_slack <- c(exact = 1e-4, drawn = 1e-3)
+
 # Draws of the effects less their posterior mean, by Matheron's rule. `noise(rows)` gives
 # uncorrelated numbers of unit variance, with a column for each draw.
-effect_errors <- function(solver, system, noise) {
+effect_errors <- function(solver, system, noise, slack = 0) {
   effects <- effects_of(solver, system$plan)
   size <- nrow(solver$points)
   drawn <- sqrt(effect_variances(effects, system$theta)) * noise(effects$count)
   process <- native_latent_draw(regressed_engine(solver, system), noise(size))
   data <- process + effects_times(effects, drawn) + sqrt(latent_noise(solver, system)) * noise(size)
-  drawn - latent_solve(solver, system, data)$effects
+  drawn - latent_solve(solver, system, data, slack = slack)$effects
 }
 
 # A matrix whose outer product is the effects' posterior covariance.
@@ -27,7 +30,7 @@ effect_root <- function(solver, system) {
     if (count > most_root_columns) {
       stream <- 0L
       return(do.call(cbind, lapply(runs, function(run) {
-        effect_errors(solver, system, function(rows) {
+        effect_errors(solver, system, slack = root_slack[["drawn"]], function(rows) {
           stream <<- stream + 1L
           matrix(native_fixed_signs(as.double(rows) * length(run), stream), rows)
         })
@@ -35,7 +38,8 @@ effect_root <- function(solver, system) {
     }
     covariance <- do.call(cbind, lapply(runs, function(run) {
       no_data <- matrix(0, nrow(solver$points), length(run))
-      latent_solve(solver, system, no_data, pull = diag(count)[, run, drop = FALSE])$effects
+      pull <- diag(count)[, run, drop = FALSE]
+      latent_solve(solver, system, no_data, pull = pull, slack = root_slack[["exact"]])$effects
     }))
     scales <- sqrt(pmax(diag(covariance), 1e-300))
     parts <- eigen((covariance + t(covariance)) / tcrossprod(scales) / 2, symmetric = TRUE)

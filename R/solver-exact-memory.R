@@ -6,7 +6,7 @@ cached_share_of_memory <- 1 / 8
 
 cell_bytes <- function(solver) if (solver_precision(solver) == "single") 4 else 8
 
-# At most: a back end may store only half.
+# Of the whole square, which leaves room for what is made beside the half that is stored.
 factor_bytes <- function(solver) cell_bytes(solver) * nrow(solver$points)^2
 
 is_on_opencl <- function(solver) solver_place(solver)[[1]] != 0L

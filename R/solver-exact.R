@@ -184,11 +184,10 @@ solver_extend.gp_exact <- function(solver, system, earlier) {
   invisible()
 }
 
-# A device keeps half of the factor and the CPU back end all of it. A family needs the covariance
-# beside it.
+# A factor is half of a matrix. A family needs the covariance beside it.
 #' @export
 solver_require_room.gp_exact <- function(solver) {
-  needed <- factor_bytes(solver) * (1 + solver$is_for_family) / (1 + is_on_opencl(solver))
+  needed <- factor_bytes(solver) * (1 + solver$is_for_family) / 2
   limit <- device_usage(solver)$limit
   if (needed > limit) {
     abort(

@@ -82,9 +82,7 @@ largest_variance <- function(solver, system) {
   plan <- effects_of(solver, system$plan)$process
   theta <- covariance_part(plan, system$theta)
   kept_for(solver, "largest", list(plan, theta), function() {
-    is_constant <- all(leaf_trait(plan, "is_stationary"))
-    points <- if (is_constant) solver$points[1, , drop = FALSE] else solver$points
-    variances <- point_variance(plan, theta, points)$value
+    variances <- prior_variances(plan, theta, solver$points)
     list(value = max(variances, 1e-280), at = c(which.max(variances), 1)[[1]])
   })
 }
@@ -92,7 +90,8 @@ largest_variance <- function(solver, system) {
 latent_noise <- function(solver, system) {
   least <- noise_share(effects_of(solver, system$plan)) * largest_variance(solver, system)$value
   noise <- rep_len(system$nugget + system$variance, nrow(solver$points))
-  replace(noise, which(abs(noise) < least), least)
+  if (!isTRUE(min(noise) >= least)) noise[which(abs(noise) < least)] <- least
+  noise
 }
 
 regressed_engine <- function(solver, system) {
@@ -131,13 +130,15 @@ latent_solution <- function(solver, system) {
 }
 
 # For each of the columns: `solved`, and the posterior mean of the `effects` and, on request, of the
-# `process`. `pull` has a row for each level.
-latent_solve <- function(solver, system, columns, wants_process = FALSE, pull = NULL) {
+# `process`. `pull` has a row for each level, and `slack` is a relative error that would do.
+latent_solve <- function(solver, system, columns, wants_process = FALSE, pull = NULL, slack = 0) {
   engine <- weighed_engine(solver, system)
   parts <- lapply(runs_of(ncol(columns), most_solved_columns), function(own) {
     own_pull <- if (is.null(pull)) double() else t(pull[, own, drop = FALSE])
     found <- iterated(solver, function(steps) {
-      native_latent_solve(engine, columns[, own, drop = FALSE], own_pull, wants_process, steps)
+      native_latent_solve(
+        engine, columns[, own, drop = FALSE], own_pull, wants_process, slack, steps
+      )
     })
     replace(found, "effects", list(matrix(found$effects, ncol = length(own), byrow = TRUE)))
   })

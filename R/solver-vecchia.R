@@ -27,7 +27,7 @@ solver_methods$vecchia <- list(settings = vecchia_settings, start = function(sol
     solver,
     description = paste("By Vecchia's approximation, with", neighbour_count(solver), "neighbours"),
     takes_families = FALSE, chosen_by = "method = \"vecchia\" and `latent = FALSE`",
-    spreads_likelihood = !is.null(solver$cluster)
+    spreads_likelihood = !is.null(solver$cluster), takes_noise_shares = is.null(solver$cluster)
   )
 })
 
@@ -84,11 +84,18 @@ vecchia_engine <- function(solver, system) {
     solver$engine <- place_sets(solver, records[, arranged$order, drop = FALSE], arranged$members)
     solver$order <- arranged$order
     solver$observed <- observed
-  } else if (!identical(solver$variance, system$variance)) {
-    solver$variance <- NULL
-    place_variances(solver, rep_len(system$variance, nrow(solver$points))[solver$order])
+    solver$variance <- list(system$variance, NULL)
   }
-  solver$variance <- system$variance
+  variance <- list(system$variance, system$noise_shares)
+  if (!identical(solver$variance, variance)) {
+    solver$variance <- NULL
+    if (is.null(system$noise_shares)) {
+      place_variances(solver, rep_len(system$variance, nrow(solver$points))[solver$order])
+    } else {
+      native_vecchia_variances(solver$engine, system$noise_shares[solver$order], TRUE)
+    }
+    solver$variance <- variance
+  }
   solver$engine
 }
 

@@ -33,6 +33,8 @@ solver_methods <- new.env(parent = emptyenv())
 # * `description`: lines for a printed fit.
 # * `takes_families`, and `chosen_by`: the arguments to blame if it does not.
 # * `takes_negative_variance`: if not, R/solver-signed.R takes them for it.
+# * `takes_noise_shares`: whether a system for solver_factor() and solver_sums() may have these in
+#   place of a `variance`. They multiply the nugget row by row, and need not be sent again.
 # * `spreads_likelihood`, `spreads_predictions`: over a cluster.
 # * `draws_densely`: whether a draw needs memory for the square of the number of points.
 # * `resolution`: the least gain in the log likelihood that a search can tell from the solver's own
@@ -41,7 +43,7 @@ solver_methods <- new.env(parent = emptyenv())
 usual_solver_traits <- list(
   description = character(), takes_families = TRUE, takes_negative_variance = FALSE,
   spreads_likelihood = FALSE, spreads_predictions = FALSE, draws_densely = TRUE, resolution = 0,
-  longest_sum = Inf
+  longest_sum = Inf, takes_noise_shares = FALSE
 )
 
 solver_settings <- function(method, neighbours, ordering, latent = NULL) {
@@ -144,6 +146,15 @@ solver_extend <- function(solver, system, earlier) UseMethod("solver_extend")
 
 # The covariance alone, with nothing on its diagonal, times the columns.
 solver_multiply <- function(solver, system, columns) UseMethod("solver_multiply")
+
+# The first of what solver_factor() gives.
+solver_log_determinant <- function(solver, system) UseMethod("solver_log_determinant")
+
+# inverse(K) times the columns, for a step that will be corrected. A solver that has a `resolution`
+# may leave it a relative error of `rough_solve_error`.
+solver_rough_solve <- function(solver, system, columns) UseMethod("solver_rough_solve")
+
+rough_solve_error <- 1e-5
 
 # An estimate of the diagonal of inverse(K), whose errors cancel in sums over the rows.
 solver_rough_diagonal <- function(solver, system) UseMethod("solver_rough_diagonal")

@@ -773,16 +773,17 @@ BEGIN_RCPP
 END_RCPP
 }
 // native_latent_solve
-SEXP native_latent_solve(SEXP model, Rcpp::NumericMatrix data, Rcpp::NumericVector pull, bool wants_process, int most_steps);
-RcppExport SEXP _gpugp_native_latent_solve(SEXP modelSEXP, SEXP dataSEXP, SEXP pullSEXP, SEXP wants_processSEXP, SEXP most_stepsSEXP) {
+SEXP native_latent_solve(SEXP model, Rcpp::NumericMatrix data, Rcpp::NumericVector pull, bool wants_process, double slack, int most_steps);
+RcppExport SEXP _gpugp_native_latent_solve(SEXP modelSEXP, SEXP dataSEXP, SEXP pullSEXP, SEXP wants_processSEXP, SEXP slackSEXP, SEXP most_stepsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
     Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type data(dataSEXP);
     Rcpp::traits::input_parameter< Rcpp::NumericVector >::type pull(pullSEXP);
     Rcpp::traits::input_parameter< bool >::type wants_process(wants_processSEXP);
+    Rcpp::traits::input_parameter< double >::type slack(slackSEXP);
     Rcpp::traits::input_parameter< int >::type most_steps(most_stepsSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_latent_solve(model, data, pull, wants_process, most_steps));
+    rcpp_result_gen = Rcpp::wrap(native_latent_solve(model, data, pull, wants_process, slack, most_steps));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -938,6 +939,30 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
     Rcpp::traits::input_parameter< SEXP >::type cells(cellsSEXP);
     rcpp_result_gen = Rcpp::wrap(native_replace_cells(x, cells));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_logit_density
+SEXP native_logit_density(Rcpp::NumericVector y, Rcpp::NumericVector sizes, Rcpp::NumericVector eta);
+RcppExport SEXP _gpugp_native_logit_density(SEXP ySEXP, SEXP sizesSEXP, SEXP etaSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type y(ySEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type sizes(sizesSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type eta(etaSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_logit_density(y, sizes, eta));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_logit_slopes
+SEXP native_logit_slopes(Rcpp::NumericVector y, Rcpp::NumericVector sizes, Rcpp::NumericVector eta);
+RcppExport SEXP _gpugp_native_logit_slopes(SEXP ySEXP, SEXP sizesSEXP, SEXP etaSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type y(ySEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type sizes(sizesSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type eta(etaSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_logit_slopes(y, sizes, eta));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -1130,13 +1155,14 @@ BEGIN_RCPP
 END_RCPP
 }
 // native_vecchia_variances
-SEXP native_vecchia_variances(SEXP model, Rcpp::NumericVector variances);
-RcppExport SEXP _gpugp_native_vecchia_variances(SEXP modelSEXP, SEXP variancesSEXP) {
+SEXP native_vecchia_variances(SEXP model, Rcpp::NumericVector variances, bool are_shares);
+RcppExport SEXP _gpugp_native_vecchia_variances(SEXP modelSEXP, SEXP variancesSEXP, SEXP are_sharesSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type model(modelSEXP);
     Rcpp::traits::input_parameter< Rcpp::NumericVector >::type variances(variancesSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_vecchia_variances(model, variances));
+    Rcpp::traits::input_parameter< bool >::type are_shares(are_sharesSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_vecchia_variances(model, variances, are_shares));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -1308,7 +1334,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_latent_regress", (DL_FUNC) &_gpugp_native_latent_regress, 3},
     {"_gpugp_native_latent_weigh", (DL_FUNC) &_gpugp_native_latent_weigh, 3},
     {"_gpugp_native_latent_probe", (DL_FUNC) &_gpugp_native_latent_probe, 2},
-    {"_gpugp_native_latent_solve", (DL_FUNC) &_gpugp_native_latent_solve, 5},
+    {"_gpugp_native_latent_solve", (DL_FUNC) &_gpugp_native_latent_solve, 6},
     {"_gpugp_native_latent_multiply", (DL_FUNC) &_gpugp_native_latent_multiply, 2},
     {"_gpugp_native_latent_draw", (DL_FUNC) &_gpugp_native_latent_draw, 2},
     {"_gpugp_native_latent_sums", (DL_FUNC) &_gpugp_native_latent_sums, 3},
@@ -1323,6 +1349,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_triangular_solve", (DL_FUNC) &_gpugp_native_triangular_solve, 4},
     {"_gpugp_native_lu", (DL_FUNC) &_gpugp_native_lu, 3},
     {"_gpugp_native_replace_cells", (DL_FUNC) &_gpugp_native_replace_cells, 2},
+    {"_gpugp_native_logit_density", (DL_FUNC) &_gpugp_native_logit_density, 3},
+    {"_gpugp_native_logit_slopes", (DL_FUNC) &_gpugp_native_logit_slopes, 3},
     {"_gpugp_native_order_in", (DL_FUNC) &_gpugp_native_order_in, 1},
     {"_gpugp_native_nearest_in", (DL_FUNC) &_gpugp_native_nearest_in, 4},
     {"_gpugp_native_is_held", (DL_FUNC) &_gpugp_native_is_held, 1},
@@ -1339,7 +1367,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_draw_by_parcels", (DL_FUNC) &_gpugp_native_draw_by_parcels, 5},
     {"_gpugp_native_shuffled_order", (DL_FUNC) &_gpugp_native_shuffled_order, 1},
     {"_gpugp_native_vecchia", (DL_FUNC) &_gpugp_native_vecchia, 4},
-    {"_gpugp_native_vecchia_variances", (DL_FUNC) &_gpugp_native_vecchia_variances, 2},
+    {"_gpugp_native_vecchia_variances", (DL_FUNC) &_gpugp_native_vecchia_variances, 3},
     {"_gpugp_native_vecchia_sums", (DL_FUNC) &_gpugp_native_vecchia_sums, 5},
     {"_gpugp_native_apply_precision", (DL_FUNC) &_gpugp_native_apply_precision, 3},
     {"_gpugp_native_vecchia_regressions", (DL_FUNC) &_gpugp_native_vecchia_regressions, 3},

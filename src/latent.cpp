@@ -144,7 +144,7 @@ SEXP native_latent_probe(SEXP model, int most_steps) {
 // `pull` may be empty. It and the `effects` have a column for each level.
 // [[Rcpp::export(rng = false)]]
 SEXP native_latent_solve(SEXP model, Rcpp::NumericMatrix data, Rcpp::NumericVector pull,
-                         bool wants_process, int most_steps) {
+                         bool wants_process, double slack, int most_steps) {
   return guarded([&] {
     const auto latent = latent_of(model);
     const Rows columns = latent->by_point(data);
@@ -152,7 +152,7 @@ SEXP native_latent_solve(SEXP model, Rcpp::NumericMatrix data, Rcpp::NumericVect
             "each level must have a pull");
     SparseAlgebra& algebra = latent->algebra();
     const auto found = latent->solve(
-        columns, algebra.upload({pull.begin(), pull.end()}, columns.width), most_steps);
+        columns, algebra.upload({pull.begin(), pull.end()}, columns.width), slack, most_steps);
     const Rows& process = found.solution.process;
     return Rcpp::List::create(
         Rcpp::_["solved"] = latent->as_given(latent->prior().precision_times(process)),

@@ -13,6 +13,7 @@ all_glue = \
   host.cpp \
   latent.cpp \
   linalg.cpp \
+  logit.cpp \
   neighbours.cpp \
   owners.cpp \
   prediction.cpp \
@@ -37,6 +38,7 @@ all_core = \
 joined/all_core.cpp: objects.mk $(all_core)
 	$(JOIN) $(all_core) >$@
 all_cpu = \
+  cpu/column_storage.cpp \
   cpu/covariance.cpp \
   cpu/covariance_chunk.cpp \
   cpu/cubic.cpp \
@@ -105,6 +107,7 @@ all_opencl = \
   opencl/reflections.cpp \
   opencl/relay.cpp \
   opencl/residue_constants.cpp \
+  opencl/residue_cuts.cpp \
   opencl/residues.cpp \
   opencl/sparse.cpp \
   opencl/spectral_steps.cpp \
@@ -114,7 +117,8 @@ all_opencl = \
   opencl/tiled_storage.cpp \
   opencl/transfer.cpp \
   opencl/trials.cpp \
-  opencl/vecchia.cpp
+  opencl/vecchia.cpp \
+  opencl/warpgroup_program.cpp
 joined/all_opencl.cpp: objects.mk $(all_opencl)
 	$(JOIN) $(all_opencl) >$@
 all_spatial = \
@@ -171,6 +175,7 @@ HEADERS = \
   core/types.h \
   core/vecchia.h \
   cpu/blas.h \
+  cpu/column_storage.h \
   cpu/covariance_chunk.h \
   cpu/cpu_backend.h \
   cpu/decompositions.h \
@@ -178,6 +183,7 @@ HEADERS = \
   cpu/packed_product.h \
   cpu/point_variance.h \
   cpu/product_choice.h \
+  cpu/range.h \
   cpu/vector_kernels.h \
   family/bundles.h \
   family/corrected.h \
@@ -217,11 +223,13 @@ HEADERS = \
   opencl/passes.h \
   opencl/relay.h \
   opencl/residue_constants.h \
+  opencl/residue_cuts.h \
   opencl/thin.h \
   opencl/tile_product.h \
   opencl/tiled_storage.h \
   opencl/trials.h \
   opencl/vecchia_layout.h \
+  opencl/warpgroup_program.h \
   point_list.h \
   spatial/cut.h \
   spatial/gaps.h \

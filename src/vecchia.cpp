@@ -58,11 +58,11 @@ SEXP native_vecchia(Rcpp::NumericMatrix records, int inputs, Rcpp::IntegerMatrix
 }
 
 // [[Rcpp::export(rng = false)]]
-SEXP native_vecchia_variances(SEXP model, Rcpp::NumericVector variances) {
+SEXP native_vecchia_variances(SEXP model, Rcpp::NumericVector variances, bool are_shares = false) {
   return guarded([&] {
     const auto likelihood = approximation_of(model);
     require(variances.size() == likelihood->sets().points(), "each point must have a variance");
-    likelihood->replace_variances(variances.begin());
+    likelihood->replace_variances(variances.begin(), are_shares);
     return R_NilValue;
   });
 }

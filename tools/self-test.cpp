@@ -26,7 +26,7 @@ struct Matrix {
     for (double& cell : cells) cell = static_cast<double>(random_below(2001) - 1000) / 999;
   }
   Strided view() {
-    return {cells.data(), rows, cols, is_by_rows ? cols : 1, is_by_rows ? 1 : rows};
+    return {cells.data(), rows, cols, {is_by_rows ? cols : 1}, {is_by_rows ? 1 : rows}};
   }
 
   std::vector<double> cells;

@@ -83,8 +83,19 @@ class Backend {
   virtual std::vector<KernelTime> finish_profile() { return {}; }
   virtual Index programs_built() const { return 0; }
 
+  // What is too large to hold twice passes through a scratch matrix, piece by piece. This is its
+  // shape, for a square of this size. Unless they are the size, both sides are whole blocks.
+  struct PieceShape {
+    Index length, width;
+  };
+  virtual PieceShape piece_shape(Index size) = 0;
+
   // The cells are undefined until written.
   virtual Block allocate(Index rows, Index cols, Packing packing) = 0;
+
+  // Likewise, but in the memory of a whole, full matrix of the same shape, which is no wider than
+  // it is tall and at least a block wide.
+  virtual Block lower_twin(const Block& full) = 0;
 
   // Copy a whole storage from and to column-major memory. upload() returns whether every stored
   // cell is finite.

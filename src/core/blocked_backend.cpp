@@ -7,9 +7,6 @@
 namespace gpugp {
 namespace {
 
-// The inverse stages this many blocks of rows at a time, by half the columns.
-constexpr Index kPanelBlocks = 16;
-
 Product subtract(const Block& c, const Block& a, const Block& b, Accuracy accuracy) {
   return {c, a, b, -1, true, accuracy};
 }
@@ -21,6 +18,12 @@ Accuracy accuracy_for(const Block& t, Triangle part) {
 }
 
 }  // namespace
+
+Index BlockedBackend::side_for(const Product& product, Cut cut) {
+  return cut == Cut::Rows      ? product.c.rows()
+         : cut == Cut::Columns ? product.c.cols()
+                               : product.depth();
+}
 
 BlockedBackend::Cut BlockedBackend::longest_side(const Product& product, bool rows, bool columns,
                                                  bool depth) const {
@@ -54,9 +57,12 @@ void BlockedBackend::multiply(const Product& product) {
   if (multiply_thin(product)) return;
   const Cut cut = choose_cut(product);
   if (cut == Cut::None) return multiply_block(product);
+  multiply_in_two(product, cut, halve(side_for(product, cut), block_size()));
+}
 
-  const Index size = cut == Cut::Rows ? c.rows() : cut == Cut::Columns ? c.cols() : a.cols();
-  const Index middle = halve(size, block_size());
+void BlockedBackend::multiply_in_two(const Product& product, Cut cut, Index middle) {
+  const auto& [c, a, b, alpha, accumulate, accuracy] = product;
+  const Index size = side_for(product, cut);
   for (const auto& [from, count] : {std::pair{Index{0}, middle}, {middle, size - middle}}) {
     if (cut == Cut::Rows) {
       multiply(
@@ -120,7 +126,8 @@ void BlockedBackend::cholesky(const Block& a) {
 // At small sizes a second half costs less than the moves of inverting in place. Free memory has no
 // say, since the two ways round differently.
 bool BlockedBackend::inverts_aside(Index size) {
-  return size <= 32 * block_size() && pool().use().limit > 32 * cells(size, size) * sizeof(double);
+  return piece_shape(size).width >= size &&
+         pool().use().limit > 32 * cells(size, size) * sizeof(double);
 }
 
 Block BlockedBackend::cholesky_with_inverse(const Block& a) {
@@ -142,16 +149,17 @@ Block BlockedBackend::cholesky_with_inverse(const Block& a) {
 // Solves U L' = I. In place, U(i, j) may need the memory of L(j, i), so each part of L is moved
 // aside for its one use.
 Block BlockedBackend::invert_transposed(const Block& lower) {
-  const Index size = lower.rows(), unit = block_size(), blocks = ceil_divide(size, unit);
+  const Index size = lower.rows();
   if (size == 0) return upper_twin(lower);
   if (inverts_aside(size)) {
     Block upper = upper_identity(size);
     solve_right(upper, lower.t(), Triangle::Upper);
     return upper;
   }
-  const Index half = ceil_divide(blocks, 2) * unit;
+  const Index half = round_up(ceil_divide(size, 2), block_size());
+  const auto [length, width] = piece_shape(size);
   const Inversion inversion{lower, upper_twin(lower),
-                            allocate(std::min(half, kPanelBlocks * unit), half, Packing::Full)};
+                            allocate(std::min(half, width), std::min(half, length), Packing::Full)};
   invert_columns(inversion, 0, size);
   return inversion.upper;
 }
@@ -173,9 +181,14 @@ void BlockedBackend::invert_columns(const Inversion& inversion, Index first, Ind
   const Index width = halve(count, block_size()), middle = first + width;
   invert_columns(inversion, first, width);
   for (Index from = middle; from < end; from += panel.rows()) {
-    const Block staged = stage(lower.sub(from, first, std::min(panel.rows(), end - from), width));
-    multiply(subtract(upper.sub(0, from, middle, staged.rows()), upper.sub(0, first, middle, width),
-                      staged.t(), accuracy));
+    const Index cols = std::min(panel.rows(), end - from);
+    // From the left, since a piece's product fills the memory of it and of those before it.
+    for (Index k = first; k < middle; k += panel.cols()) {
+      const Index depth = std::min(panel.cols(), middle - k);
+      const Block staged = stage(lower.sub(from, k, cols, depth));
+      multiply(subtract(upper.sub(0, from, k + depth, cols), upper.sub(0, k, k + depth, depth),
+                        staged.t(), accuracy));
+    }
   }
   invert_columns(inversion, middle, end - middle);
 }

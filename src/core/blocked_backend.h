@@ -23,6 +23,8 @@ class BlockedBackend : public Backend {
   // Of the sides marked, the longest that spans several blocks.
   Cut longest_side(const Product& product, bool rows, bool columns, bool depth) const;
 
+  void multiply_in_two(const Product& product, Cut cut, Index middle);
+
   // Work on a few rows or columns is bound by memory, and a back end may have a quicker way for
   // it. These return whether they have done the work.
   virtual bool multiply_thin(const Product& /*product*/) { return false; }
@@ -58,6 +60,7 @@ class BlockedBackend : public Backend {
     Block lower, upper, panel;
   };
 
+  static Index side_for(const Product& product, Cut cut);
   void solve(const Block& x, const Block& t, Triangle part, Accuracy accuracy);
   Block upper_identity(Index size);
   bool inverts_aside(Index size);

@@ -20,6 +20,8 @@ thread_local ThreadScope::State* innermost_scope = nullptr;
 // A sleeping thread takes about this long to wake, so a shorter wait is spent awake.
 constexpr std::chrono::microseconds kLongestSpin{200};
 
+}  // namespace
+
 // Threads that help the caller with one job after another.
 class Crew {
  public:
@@ -118,8 +120,6 @@ class Crew {
   std::atomic<Index> announcements_{0}, at_work_{0};
   std::atomic<bool> is_dismissed_{false};
 };
-
-}  // namespace
 
 struct ThreadScope::State {
   State* outer = nullptr;

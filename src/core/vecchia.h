@@ -18,6 +18,9 @@ struct Neighbourhoods {
   std::vector<double> records;        // for each point: inputs, columns of data, known variance
   std::vector<std::int32_t> members;  // for each set: `size` numbers of records
 
+  // If set, a record ends not in a variance to add to the noise's, but in its share of that.
+  bool has_shares = false;
+
   Index width() const { return inputs + columns + 1; }
   Index points() const { return static_cast<Index>(records.size()) / width(); }
   Index count() const { return static_cast<Index>(members.size()) / size; }

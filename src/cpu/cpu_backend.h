@@ -1,50 +1,10 @@
 #ifndef GPUGP_CPU_CPU_BACKEND_H
 #define GPUGP_CPU_CPU_BACKEND_H
 
-#include <algorithm>
-#include <utility>
-
 #include "core/blocked_backend.h"
+#include "cpu/column_storage.h"
 
 namespace gpugp::cpu {
-
-// Column-major, as LAPACK wants it. A packed matrix keeps zeros in its other half.
-struct DenseStorage : Storage {
-  DenseStorage(Backend& backend, Index rows, Index cols, Packing packing, Pool::Buffer memory)
-      : Storage(backend, rows, cols, packing), memory(std::move(memory)), stride(rows) {}
-
-  Pool::Buffer memory;
-  Index stride;
-};
-
-// A block's memory, before any transposition.
-class Cells {
- public:
-  explicit Cells(const Block& block)
-      : stride_(static_cast<const DenseStorage&>(*block.storage()).stride),
-        data_(
-            static_cast<double*>(static_cast<const DenseStorage&>(*block.storage()).memory.get()) +
-            block.first_row() + block.first_col() * stride_) {}
-  Cells(double* data, Index stride) : stride_(stride), data_(data) {}
-
-  double& operator()(Index row, Index col) const { return data_[row + col * stride_]; }
-  double* data() const { return data_; }
-  Index stride() const { return stride_; }
-
- private:
-  Index stride_;
-  double* data_;
-};
-
-struct Range {
-  Index first, end;
-  Index size() const { return std::max<Index>(0, end - first); }
-};
-
-// The rows of one column, among `rows`, that lie inside a band.
-inline Range rows_inside(Band band, Index col, Range rows) {
-  return {std::max(rows.first, col - band.last), std::min(rows.end, col - band.first + 1)};
-}
 
 // R's BLAS has no single precision, so both precisions compute in double.
 class CpuBackend final : public BlockedBackend {
@@ -58,6 +18,8 @@ class CpuBackend final : public BlockedBackend {
   void wait() override {}
 
   Block allocate(Index rows, Index cols, Packing packing) override;
+  Block lower_twin(const Block& full) override;
+  PieceShape piece_shape(Index size) override;
   bool upload(const Block& target, const double* from) override;
   void download(const Block& source, double* to) override;
   Block evaluate(const Program& program, const Block* target, const Fold* fold) override;
@@ -82,6 +44,7 @@ class CpuBackend final : public BlockedBackend {
   void pivot_block(const Block& a, const Block& order, Index first, Index count) override;
   Block upper_twin(const Block& lower) override;
   void set_identity(const Block& square) override;
+  bool cut_between_slices(const Product& product);
   void move(const Block& to, const Block& from) override;
 
   Precision precision_;

@@ -26,13 +26,11 @@ const VectorKernels* kernels_for(const Product& product) {
 
 Strided strided(const Block& block) {
   const Cells cells(block);
+  const Spacing by_row{1}, by_col{cells.stride(), cells.offsets()};
   const bool turned = block.is_transposed();
-  return {cells.data(),
-          block.rows(),
-          block.cols(),
-          turned ? cells.stride() : 1,
-          turned ? 1 : cells.stride(),
-          block.band()};
+  return {
+      cells.data(), block.rows(), block.cols(), turned ? by_col : by_row, turned ? by_row : by_col,
+      block.band()};
 }
 
 void general_product(const Product& product) {
@@ -85,6 +83,19 @@ CpuBackend::Cut CpuBackend::choose_cut(const Product& product) {
   return longest_side(product, true, true, true);
 }
 
+// The BLAS needs one stride for each matrix. Returns whether the product was done, in two parts.
+bool CpuBackend::cut_between_slices(const Product& product) {
+  const auto cut_if_needed = [&](const Block& block, Cut upright, Cut turned) {
+    if (!spans_slices(block)) return false;
+    multiply_in_two(product, block.is_transposed() ? turned : upright,
+                    columns_in_first_slice(block));
+    return true;
+  };
+  return cut_if_needed(product.c, Cut::Columns, Cut::Rows) ||
+         cut_if_needed(product.a, Cut::Depth, Cut::Rows) ||
+         cut_if_needed(product.b, Cut::Columns, Cut::Depth);
+}
+
 void CpuBackend::multiply_block(const Product& product) {
   host::poll_interrupt();
   const Block& c = product.c;
@@ -94,6 +105,7 @@ void CpuBackend::multiply_block(const Product& product) {
     return multiply_packed(
         *kernels, {strided(c), strided(plain.a), strided(plain.b), plain.alpha, plain.accumulate});
   }
+  if (cut_between_slices(plain)) return;
   if (c.is_dense()) return general_product(plain);
   if (is_symmetric(plain)) return symmetric_product(plain);
   const Block whole = allocate(c.rows(), c.cols(), Packing::Full);
@@ -102,6 +114,13 @@ void CpuBackend::multiply_block(const Product& product) {
 }
 
 void CpuBackend::solve_block(const Block& x, const Block& t, Triangle part) {
+  if (spans_slices(x)) {  // so it is transposed
+    for (Index first = 0, count = 0; first < x.rows(); first += count) {
+      count = columns_in_first_slice(x.rows_from(first, x.rows() - first));
+      solve_block(x.rows_from(first, count), t, part);
+    }
+    return;
+  }
   if (const VectorKernels* kernels = kernels_for(x.rows(), x.cols())) {
     return solve_packed(*kernels, strided(x), strided(t), is_lower(part), is_unit(part));
   }

@@ -47,11 +47,19 @@ class Interpreter {
   static void load(const Block& block, const Index* rows, const Index* cols, Index count,
                    double* out) {
     const Cells from(block);
-    if (!block.is_mirrored()) {
+    const Packing packing = block.storage()->packing;
+    if (packing == Packing::Full) {
       for (Index k = 0; k < count; ++k) out[k] = from(rows[k], cols[k]);
       return;
     }
     const Index shift = block.first_row() - block.first_col();
+    if (!block.is_mirrored()) {
+      const Index sign = packing == Packing::Lower ? 1 : -1;
+      for (Index k = 0; k < count; ++k) {
+        out[k] = sign * (rows[k] + shift - cols[k]) >= 0 ? from(rows[k], cols[k]) : 0;
+      }
+      return;
+    }
     for (Index k = 0; k < count; ++k) {
       out[k] = rows[k] + shift >= cols[k] ? from(rows[k], cols[k])
                                           : from(cols[k] - shift, rows[k] + shift);

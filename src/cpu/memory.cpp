@@ -18,12 +18,23 @@ void for_each_column(const Block& block, const std::function<void(Index)>& colum
   });
 }
 
-void move_cells(const Block& to, const Block& from) {
-  const Cells target(to), source(from);
-  for_each_column(from, [&](Index col) {
-    std::copy_n(&source(0, col), from.rows(), &target(0, col));
-    std::fill_n(&source(0, col), from.rows(), 0.0);
+// A block's own rows in one of its columns, of those that have memory.
+Range held_rows(const Block& block, Index col) {
+  const Range held = columns_of(block).held_rows(block.first_col() + col);
+  return {std::clamp<Index>(held.first - block.first_row(), 0, block.rows()),
+          std::clamp<Index>(held.end - block.first_row(), 0, block.rows())};
+}
+
+Block with_zeros_outside(std::shared_ptr<ColumnStorage> storage) {
+  Block block(std::move(storage));
+  if (block.storage()->packing == Packing::Full) return block;
+  const Cells all(block);
+  for_each_column(block, [&](Index col) {
+    const Range held = held_rows(block, col), inside = rows_inside(block.band(), col, held);
+    std::fill(&all(0, col) + held.first, &all(0, col) + inside.first, 0.0);
+    std::fill(&all(0, col) + inside.end, &all(0, col) + held.end, 0.0);
   });
+  return block;
 }
 
 }  // namespace
@@ -43,18 +54,25 @@ Pool& CpuBackend::pool() {
 }
 
 Block CpuBackend::allocate(Index rows, Index cols, Packing packing) {
-  pool().reserve(cells(rows, cols) * sizeof(double));
-  Pool::Buffer memory = pool().take(static_cast<size_t>(rows * cols) * sizeof(double));
-  Block block(std::make_shared<DenseStorage>(*this, rows, cols, packing, std::move(memory)));
-  if (packing != Packing::Full) {
-    const Cells all(block);
-    for_each_column(block, [&](Index col) {
-      const Range inside = rows_inside(block.band(), col, {0, rows});
-      std::fill_n(&all(0, col), inside.first, 0.0);
-      std::fill_n(&all(0, col) + inside.end, rows - inside.end, 0.0);
-    });
-  }
-  return block;
+  auto storage = std::make_shared<ColumnStorage>(*this, rows, cols, packing);
+  const double bytes = storage->cell_count * sizeof(double);
+  pool().reserve(bytes);
+  storage->settle_in(pool().take(static_cast<size_t>(bytes)));
+  return with_zeros_outside(std::move(storage));
+}
+
+Block CpuBackend::lower_twin(const Block& full) {
+  auto twin = std::make_shared<ColumnStorage>(*this, full.rows(), full.cols(), Packing::Lower);
+  twin->settle_in(columns_of(full).memory);
+  return with_zeros_outside(std::move(twin));
+}
+
+// A piece is an eighth of the square, which leaves a likelihood in 0.7 n^2 cells.
+Backend::PieceShape CpuBackend::piece_shape(Index size) {
+  const Index block = block_size();
+  if (size < 8 * block) return {size, size};
+  const Index side = std::min<Index>(size * 35 / 100 / block, 32) * block;
+  return {side, side};
 }
 
 bool CpuBackend::upload(const Block& target, const double* from) {
@@ -74,7 +92,11 @@ bool CpuBackend::upload(const Block& target, const double* from) {
 void CpuBackend::download(const Block& source, double* to) {
   const Cells from(source);
   for_each_column(source, [&](Index col) {
-    std::copy_n(&from(0, col), source.rows(), to + col * source.rows());
+    const Range held = held_rows(source, col);
+    double* column = to + col * source.rows();
+    std::fill_n(column, held.first, 0.0);
+    std::copy_n(&from(held.first, col), held.size(), column + held.first);
+    std::fill(column + held.end, column + source.rows(), 0.0);
   });
 }
 
@@ -85,22 +107,26 @@ void CpuBackend::scatter(const Block& target, const Block& cells) {
   }
 }
 
-Block CpuBackend::upper_twin(const Block& lower) {
-  auto twin = std::make_shared<DenseStorage>(static_cast<const DenseStorage&>(*lower.storage()));
-  twin->rows = twin->cols;
-  twin->packing = Packing::Upper;
-  return Block(twin);
-}
+Block CpuBackend::upper_twin(const Block& lower) { return lower.t(); }
 
 void CpuBackend::set_identity(const Block& square) {
   const Cells cells(square);
+  const Band band = (square.is_transposed() ? square.t() : square).band();
   for_each_column(square, [&](Index col) {
-    const Range rows = rows_inside(square.band(), col, {0, square.rows()});
+    const Range rows = rows_inside(band, col, {0, square.rows()});
     std::fill_n(&cells(rows.first, col), rows.size(), 0.0);
     cells(col, col) = 1;
   });
 }
 
-void CpuBackend::move(const Block& to, const Block& from) { move_cells(to, from); }
+void CpuBackend::move(const Block& to, const Block& from) {
+  const Cells target(to), source(from);
+  for_each_column(from, [&](Index col) {
+    const Range held = held_rows(from, col);
+    std::fill_n(&target(0, col), held.first, 0.0);
+    std::copy_n(&source(held.first, col), held.size(), &target(held.first, col));
+    std::fill_n(&source(held.first, col), held.size(), 0.0);
+  });
+}
 
 }  // namespace gpugp::cpu

@@ -140,7 +140,8 @@ void Neighbourhood::add_adjoint(const Eigen::VectorXd& u, const Eigen::VectorXd&
       chunk_.add_adjoint(weights, sums);
     });
   }
-  sums[CovarianceSums::kTrace] += u.dot(z);
+  const auto shares = points_.col(sets_.width() - 1).head(neighbours_ + 1);
+  sums[CovarianceSums::kTrace] += sets_.has_shares ? u.cwiseProduct(shares).dot(z) : u.dot(z);
   CovarianceSums::add_by_loadings(covariance_, by_member_.rows(), points_, by_member_, sums);
 }
 

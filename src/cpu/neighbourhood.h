@@ -43,7 +43,8 @@ class Neighbourhood {
   void forward(double* x) const;
   void backward(double* x) const;
   double own_variance(Index place) const {
-    return points_(place, sets_.width() - 1) + noise_variance_;
+    const double own = points_(place, sets_.width() - 1);
+    return sets_.has_shares ? own * noise_variance_ : own + noise_variance_;
   }
 
   const Neighbourhoods& sets_;

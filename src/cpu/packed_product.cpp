@@ -69,19 +69,9 @@ class Scratch {
   std::list<Buffer> buffer_;  // of one, so that handing it back cannot fail
 };
 
-struct Span {
-  Index first, end;
-};
-
 // The columns in which some of these rows are inside the band.
-Span columns_of(const Strided& x, Index row, Index count) {
+Range columns_inside(const Strided& x, Index row, Index count) {
   return {std::max<Index>(0, row + x.band.first), std::min(x.cols, row + count + x.band.last)};
-}
-
-// Those of these rows, counted from the first, that are inside the band in a column.
-Span rows_of(const Strided& x, Index row, Index count, Index col) {
-  return {std::clamp<Index>(col - x.band.last - row, 0, count),
-          std::clamp<Index>(col - x.band.first + 1 - row, 0, count)};
 }
 
 bool is_inside_band(const Strided& x) {
@@ -91,23 +81,32 @@ bool is_inside_band(const Strided& x) {
 // Reads memory in its own order, which the processor can fetch ahead.
 void pack_whole_strips(const Strided& from, Index height, double factor, double* to) {
   const auto [data, rows, cols, down, across, band] = from;
-  if (down != 1) {
-    for (Index row = 0; row < rows; ++row) {
-      double* cell = to + row / height * height * cols + row % height;
-      for (Index col = 0; col < cols; ++col)
-        cell[col * height] = factor * data[row * down + col * across];
+  // Every height is even, and a pair of rows takes one instruction.
+  if (!down.is_adjacent()) {
+    const Index step = across.step;
+    for (Index row = 0; row < rows; row += 2) {
+      const double *upper = data + down[row], *lower = data + down[row + 1];
+      const double *next_upper = data + down[std::min(row + 2, rows - 2)],
+                   *next_lower = data + down[std::min(row + 3, rows - 1)];
+      double* cells = to + row / height * height * cols + row % height;
+      for (Index col = 0; col < cols; ++col) {
+        if (col % 8 == 0)
+          __builtin_prefetch(next_upper + col), __builtin_prefetch(next_lower + col);
+        const double above = upper[col * step], below = lower[col * step];
+        cells[col * height] = factor * above;
+        cells[col * height + 1] = factor * below;
+      }
     }
     return;
   }
   for (Index col = 0; col < cols; ++col) {
-    const double* column = data + col * across;
+    const double* column = data + across[col];
     if (col + kColumnsAhead < cols) {
       for (Index row = 0; row < rows; row += 8)
-        __builtin_prefetch(column + kColumnsAhead * across + row);
+        __builtin_prefetch(data + across[col + kColumnsAhead] + row);
     }
     for (Index first = 0; first < rows; first += height) {
       double* cells = to + first * cols + col * height;
-      // Every height is even, and a pair takes one instruction.
       for (Index row = 0; row < height; row += 2) {
         const double upper = column[first + row], lower = column[first + row + 1];
         cells[row] = factor * upper;
@@ -124,12 +123,13 @@ void pack_strips(const Strided& from, Index height, double factor, double* to) {
   pack_whole_strips(from.sub(0, 0, whole, from.cols), height, factor, to);
   for (Index first = whole; first < from.rows; first += height) {
     const Index count = std::min(height, from.rows - first);
-    const Span cols = columns_of(from, first, count);
+    const Range cols = columns_inside(from, first, count);
     for (Index col = cols.first; col < cols.end; ++col) {
-      const Span rows = rows_of(from, first, count, col);
+      const Range rows = rows_inside(from.band, col, {first, first + count});
       double* cells = to + first * from.cols + col * height;
-      for (Index row = 0; row < height; ++row) {
-        cells[row] = row >= rows.first && row < rows.end ? factor * from(first + row, col) : 0;
+      std::fill_n(cells, height, 0.0);
+      for (Index row = rows.first; row < rows.end; ++row) {
+        cells[row - first] = factor * from(row, col);
       }
     }
   }
@@ -141,23 +141,27 @@ void multiply_strips(const VectorKernels& kernels, const PackedProduct& product,
   const auto& [c, a, b, alpha, accumulate] = product;
   for (Index col = 0; col < c.cols; col += kernels.cols) {
     const Index width = std::min(kernels.cols, c.cols - col);
-    const Span in_slab = columns_of(b.t(), col, width);
+    const Range in_slab = columns_inside(b.t(), col, width);
+    const Index stride = width > 1 ? c.across[col + 1] - c.across[col] : 0;
+    bool is_even = width == kernels.cols;
+    for (Index j = 2; j < width; ++j) is_even &= c.across[col + j] - c.across[col] == j * stride;
     for (Index row = 0; row < c.rows; row += kernels.rows) {
       const Strided own = c.sub(row, col, std::min(kernels.rows, c.rows - row), width);
-      const Span in_strip = columns_of(a, row, own.rows), wanted = columns_of(own, 0, own.rows);
+      const Range in_strip = columns_inside(a, row, own.rows),
+                  wanted = columns_inside(own, 0, own.rows);
       const Index first = std::min(std::max(in_strip.first, in_slab.first), a.cols);
       const Index depth = std::max<Index>(0, std::min(in_strip.end, in_slab.end) - first);
       if (wanted.first >= wanted.end || (depth == 0 && accumulate)) continue;
       const double* strip = strips + row * a.cols + first * kernels.rows;
       const double* slab = slabs + col * a.cols + first * kernels.cols;
-      if (own.rows == kernels.rows && width == kernels.cols && is_inside_band(own)) {
-        kernels.multiply(depth, strip, slab, own.data, own.across, accumulate);
+      if (own.rows == kernels.rows && is_even && is_inside_band(own)) {
+        kernels.multiply(depth, strip, slab, &own(0, 0), stride, accumulate);
         continue;
       }
       double patch[VectorKernels::kMostPatchCells];
       kernels.multiply(depth, strip, slab, patch, kernels.rows, false);
       for (Index j = 0; j < width; ++j) {
-        const Span rows = rows_of(own, 0, own.rows, j);
+        const Range rows = rows_inside(own.band, j, {0, own.rows});
         for (Index i = rows.first; i < rows.end; ++i) {
           own(i, j) =
               accumulate ? own(i, j) + patch[i + j * kernels.rows] : patch[i + j * kernels.rows];
@@ -168,7 +172,7 @@ void multiply_strips(const VectorKernels& kernels, const PackedProduct& product,
 }
 
 bool is_outside_band(const Strided& x) {
-  const Span cols = columns_of(x, 0, x.rows);
+  const Range cols = columns_inside(x, 0, x.rows);
   return cols.first >= cols.end;
 }
 

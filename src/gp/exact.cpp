@@ -18,13 +18,11 @@ constexpr double kLeastPivot = 32;
 // A line search can ask for one gradient and then many values, but seldom for two gradients.
 constexpr int kGradientsToExpectMore = 2;
 
-// The columns from `first` on of -inverse(K) = -U U', from the diagonal down, in the panel.
-Block negated_precision(const Block& u, const Block& panel, Index first) {
-  const Index rows = u.rows() - first, cols = std::min(panel.cols(), rows);
-  Block part = panel.sub(0, 0, rows, cols);
-  const Block corner = u.sub(first, first, rows, rows);
-  u.backend().multiply({part, corner, corner.rows_from(0, cols).t(), -1, false, Accuracy::ByRow});
-  return part;
+// Fills a piece of -inverse(K) = -U U' that starts at (row, col), on or under the diagonal.
+void write_negated_precision(const Block& u, const Block& piece, Index row, Index col) {
+  const Block right = u.cols_from(row, u.cols() - row);
+  u.backend().multiply({piece, right.rows_from(row, piece.rows()),
+                        right.rows_from(col, piece.cols()).t(), -1, false, Accuracy::ByRow});
 }
 
 }  // namespace
@@ -110,8 +108,9 @@ Likelihood::Summary Likelihood::factor_from(Index first) {
   factored_ = true;
   if (!inverse.is_empty()) {
     // This runs while the caller thinks.
-    const Block panel = backend.allocate(size(), size(), Packing::Lower);
-    ahead_ = {inverse, negated_precision(inverse, panel, 0)};
+    const Block whole = backend.allocate(size(), size(), Packing::Lower);
+    write_negated_precision(inverse, whole, 0, 0);
+    ahead_ = {inverse, whole};
   }
   return summary;
 }
@@ -147,7 +146,7 @@ Likelihood::Gradient Likelihood::gradient(const Expr& mix, bool with_diagonal, b
   return result;
 }
 
-// inverse(K) = U U' is formed a panel at a time, and used at once.
+// inverse(K) = U U' is formed a piece at a time, and used at once.
 Likelihood::Gradient Likelihood::paired_gradient(const Block& left, const Block& right,
                                                  bool with_diagonal, bool with_points) {
   Backend& backend = points_.backend();
@@ -160,12 +159,19 @@ Likelihood::Gradient Likelihood::paired_gradient(const Block& left, const Block&
   if (const Block whole = std::exchange(ahead_.negated_precision, {}); !whole.is_empty()) {
     adjoint.add(0, 0, {whole, left, right});
   } else {
-    const Block panel =
-        backend.allocate(size(), panel_width(backend, size(), size()), Packing::Lower);
-    for (Index first = 0; first < size(); first += panel.cols()) {
-      const Block part = negated_precision(u, panel, first);
-      adjoint.add(first, first,
-                  {part, left.rows_from(first, part.rows()), right.rows_from(first, part.cols())});
+    const auto [length, width] = backend.piece_shape(size());
+    const bool is_whole = width >= size();
+    const Block scratch =
+        backend.allocate(length, width, is_whole ? Packing::Lower : Packing::Full);
+    for (Index col = 0; col < size(); col += width) {
+      for (Index row = col; row < size(); row += length) {
+        const Block room = row == col && !is_whole ? backend.lower_twin(scratch) : scratch;
+        const Block piece =
+            room.sub(0, 0, std::min(length, size() - row), std::min(width, size() - col));
+        write_negated_precision(u, piece, row, col);
+        adjoint.add(row, col,
+                    {piece, left.rows_from(row, piece.rows()), right.rows_from(col, piece.cols())});
+      }
     }
   }
   Gradient result{adjoint.sums(), {}, {}};

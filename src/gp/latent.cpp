@@ -75,7 +75,7 @@ void Latent::weigh(Numbers precisions, Numbers effect_variances) {
   for (Index k = 0; k < prior_.size(); ++k)
     data += std::min(std::abs(w_[k]), 1 / d[k]), stiffness += 1 / d[k];
   tolerance_ = std::max(1e-7 * std::sqrt(data / stiffness), 1e-13);
-  if (prior_.size() + levels() <= probes_.count) tolerance_ = 1e-13;
+  if (has_few_unknowns()) tolerance_ = 1e-13;
 
   if (levels() > 0) {
     effect_p_ = tabulate(levels(), [&](Index level) { return 1 / v_[level]; });
@@ -131,12 +131,13 @@ Iteration Latent::iterate(Unknowns right, Unknowns first, double tolerance,
       tolerance, most_steps, has_negative_);
 }
 
-Iteration Latent::solve(const Rows& data, const Rows& pull, Index most_steps) const {
+Iteration Latent::solve(const Rows& data, const Rows& pull, double slack, Index most_steps) const {
   require_weighed();
   Unknowns right{algebra_->scaled(scales_.w, data), {}};
   if (levels() > 0) right.effects = design_transpose_times(right.process, {{}, pull});
   Unknowns first = precondition(right);
-  return iterate(std::move(right), std::move(first), tolerance_, most_steps);
+  const double tolerance = has_few_unknowns() ? tolerance_ : std::max(tolerance_, slack);
+  return iterate(std::move(right), std::move(first), tolerance, most_steps);
 }
 
 // The probes at some of the unknowns, each row times its size. The signs are the same everywhere.
@@ -168,7 +169,7 @@ Latent::Determinant Latent::probe(Index most_steps) {
         {{}, signs(size, levels(), [&](Index k) { return std::sqrt(effect_p_[k]); })});
   }
   const Unknowns guessed = precondition(right);
-  const double tolerance = size + levels() <= probes_.count ? tolerance_ : kProbeTolerance;
+  const double tolerance = has_few_unknowns() ? tolerance_ : kProbeTolerance;
   const Iteration found = iterate(std::move(right), guessed, tolerance, most_steps);
 
   Determinant result{found.log_quadrature(), {}, {}, found.has_converged};

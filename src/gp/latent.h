@@ -47,8 +47,9 @@ class Latent {
   };
   Determinant probe(Index most_steps);
 
-  // inverse(A) (H' W data + (0, pull)). The pull may be left out.
-  Iteration solve(const Rows& data, const Rows& pull, Index most_steps) const;
+  // inverse(A) (H' W data + (0, pull)). The pull may be left out. Unless there are few
+  // unknowns, the solution's relative error may be as much as `slack`.
+  Iteration solve(const Rows& data, const Rows& pull, double slack, Index most_steps) const;
 
   // The CovarianceSums of K for the weights (left right' - inverse(C)) / 2, after probe().
   Numbers sums(const Rows& left, const Rows& right) const;
@@ -60,6 +61,7 @@ class Latent {
   Unknowns precondition(const Unknowns& residual) const;
   Iteration iterate(Unknowns right, Unknowns first, double tolerance, Index most_steps) const;
   Numbers lumped_precisions(const Rows& w) const;
+  bool has_few_unknowns() const { return prior_.size() + levels() <= probes_.count; }
   double held(Index point) const { return std::max(w_[point], 0.0); }
   Rows signs(Index first, Index count, const std::function<double(Index)>& size) const;
   template <class Function>

@@ -7,7 +7,8 @@ namespace gpugp::vecchia {
 Likelihood::Likelihood(Backend& backend, Neighbourhoods sets)
     : sets_(std::move(sets)), sums_(backend.vecchia(sets_)) {}
 
-void Likelihood::replace_variances(const double* variances) {
+void Likelihood::replace_variances(const double* variances, bool are_shares) {
+  sets_.has_shares = are_shares;
   const Index width = sets_.width(), points = sets_.points();
   for (Index point = 0; point < points; ++point) {
     sets_.records[(point + 1) * width - 1] = variances[point];

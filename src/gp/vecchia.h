@@ -19,8 +19,8 @@ class Likelihood {
   const Neighbourhoods& sets() const { return sets_; }
   VecchiaSums& sums() const { return *sums_; }
 
-  // A new known variance for each point. The sets stay where they are.
-  void replace_variances(const double* variances);
+  // A new known variance for each point, or share of the noise's. The sets stay where they are.
+  void replace_variances(const double* variances, bool are_shares);
 
   // For each point, inverse(K) times the data, and then the diagonal of inverse(K).
   std::vector<double> apply_precision(const Covariance& covariance, double noise_variance) const;

@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "core/host.h"
+#include "opencl/warpgroup_program.h"
 
 namespace gpugp::opencl {
 namespace {
@@ -111,17 +112,29 @@ void Device::rebuild_without_optimisation(Kernel& kernel) {
   build(kernel);
 }
 
-void Device::build(Kernel& kernel) {
-  host::poll_interrupt();
-  cl_int status = CL_SUCCESS;
-  const cl::Program program(context_, kernel.source, false, &status);
-  check(status, "reading a kernel");
-  status = program.build({device_}, kernel.options.c_str());
+void Device::compile(const cl::Program& program, const Kernel& kernel) {
+  const cl_int status = program.build({device_}, kernel.options.c_str());
   if (status == CL_BUILD_PROGRAM_FAILURE) {
     throw DeviceError("the driver could not build the kernel " + kernel.name + ":\n" +
                       program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_).substr(0, 2000));
   }
   check(status, "building a kernel");
+}
+
+void Device::build(Kernel& kernel) {
+  host::poll_interrupt();
+  cl_int status = CL_SUCCESS;
+  cl::Program program(context_, kernel.source, false, &status);
+  check(status, "reading a kernel");
+  compile(program, kernel);
+  if (is_disguised(kernel.source)) {
+    const auto binaries = program.getInfo<CL_PROGRAM_BINARIES>(&status);
+    check(status, "reading a kernel's binary");
+    const std::string ptx = undisguised({binaries.at(0).begin(), binaries.at(0).end()});
+    program = cl::Program(context_, {device_}, {{ptx.begin(), ptx.end()}}, nullptr, &status);
+    check(status, "reading a kernel");
+    compile(program, kernel);
+  }
   const cl::Kernel handle(program, kernel.name.c_str(), &status);
   check(status, "loading a kernel");
   kernel.handle = handle;

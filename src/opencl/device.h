@@ -97,6 +97,7 @@ class Device {
  private:
   Pool make_pool();
   Pool::Buffer allocate(size_t bytes);
+  void compile(const cl::Program& program, const Kernel& kernel);
   void build(Kernel& kernel);
   void open_queue(cl_command_queue_properties properties);
 

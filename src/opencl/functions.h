@@ -14,6 +14,7 @@
 #define clCreateCommandQueue GPUGP_LOADED(clCreateCommandQueue)
 #define clCreateContext GPUGP_LOADED(clCreateContext)
 #define clCreateKernel GPUGP_LOADED(clCreateKernel)
+#define clCreateProgramWithBinary GPUGP_LOADED(clCreateProgramWithBinary)
 #define clCreateProgramWithSource GPUGP_LOADED(clCreateProgramWithSource)
 #define clCreateSubBuffer GPUGP_LOADED(clCreateSubBuffer)
 #define clEnqueueBarrierWithWaitList GPUGP_LOADED(clEnqueueBarrierWithWaitList)

@@ -16,9 +16,18 @@ constexpr Index kLeastResidueDepth = 128;
 // Under this, the slowest card's doubles take no longer than the launches for residues do.
 constexpr double kLeastResidueFlops = 1 << 24;
 
-// Residues must win by so much that noise cannot change the choice, and with it the last bits.
-constexpr double kLeastGain = 1.5;
-constexpr Index kTimedSize = 1024;
+// Residues are timed at two sizes. Where doubles are slow they win at the small one, and must do so
+// by so much that noise cannot change the choice, and with it the last bits. Against
+// double-precision matrix units only warpgroups win, and only at the large one.
+constexpr Index kSmallTrial = 1024, kLargeTrial = 4096;
+constexpr double kLeastSmallGain = 1.5;
+
+// Conversions grow with a product's faces, and flops with its volume. So what counts is the
+// harmonic mean of its sides, which must be this for a product to be large.
+constexpr double kLeastLargeSide = 3000;
+
+// A triangle passes through square pieces of a quarter of its side, up to this.
+constexpr Index kLargestPiece = 8192;
 
 enum class Setting { Auto, Ordinary, Residues };
 
@@ -40,6 +49,17 @@ TileProduct trial_product(Backend& backend, Index size, Index depth) {
   for (Index cell = 0; cell < size * depth; ++cell) numbers[cell] = trial_cell(cell);
   const Block a = upload(backend, numbers.data(), size, size)->block;
   const Block c = backend.allocate(size, size, Packing::Full);
+  return {{c, a, a.t(), 1, false, Accuracy::ByRow}, c, a, a};
+}
+
+// Whole numbers too, but made on the device.
+TileProduct timed_product(Backend& backend, Index size) {
+  std::vector<double> numbers(static_cast<size_t>(2 * size));
+  for (Index cell = 0; cell < 2 * size; ++cell) numbers[cell] = trial_cell(cell * cell % 1009);
+  const Block thin = upload(backend, numbers.data(), size, 2)->block;
+  const Block a = backend.allocate(size, size, Packing::Full);
+  const Block c = backend.allocate(size, size, Packing::Full);
+  backend.multiply({a, thin, thin.t()});
   return {{c, a, a.t(), 1, false, Accuracy::ByRow}, c, a, a};
 }
 
@@ -82,49 +102,87 @@ bool OpenClBackend::streams_tiles() {
   return *streams_are_right_;
 }
 
-// The compute capability whose 8-bit instructions work here, or 0.
-int OpenClBackend::residue_capability() {
-  if (!residue_capability_) {
-    const int capability = limits().capability >= 80 ? 80 : limits().capability >= 75 ? 75 : 0;
+// The latest that work here.
+ByteUnits OpenClBackend::byte_units() {
+  if (byte_units_) return *byte_units_;
+  for (const ByteUnits units : {ByteUnits::Warpgroups, ByteUnits::Ampere, ByteUnits::Turing}) {
+    const int needed = static_cast<int>(units), found = limits().capability;
+    if (units == ByteUnits::Warpgroups ? found != needed : found < needed) continue;
     bool had_memory = true;
     const auto multiply = [&](const TileProduct& trial) {
-      had_memory = multiply_by_residues(*this, trial, capability);
+      had_memory = multiply_by_residues(*this, trial, units);
     };
-    const auto is_right = [&] { return multiplies_exactly(*this, 2 * block_size(), multiply); };
-    const bool works = capability > 0 && passes(device_, is_right);
-    if (!had_memory) return 0;
-    residue_capability_ = works ? capability : 0;
+    const auto is_right = [&] { return multiplies_exactly(*this, 3 * block_size(), multiply); };
+    if (passes(device_, is_right)) return byte_units_.emplace(units);
+    if (!had_memory) return ByteUnits::None;
   }
-  return *residue_capability_;
+  return byte_units_.emplace(ByteUnits::None);
 }
 
-// Double-precision matrix units leave residues no chance, and the portable residues have none.
-bool OpenClBackend::residues_are_faster() {
-  if (residues_are_faster_) return *residues_are_faster_;
-  if (limits().capability < 75 || matrix_rows() > 0) return false;
-  const int capability = residue_capability();
-  residues_are_faster_ =
-      capability > 0 && passes(device_, [&] {
-        const TileProduct trial = trial_product(*this, kTimedSize, kTimedSize);
-        bool had_memory = true;
-        const double by_residues = time_work(
-            *this, 0, [&] { had_memory = multiply_by_residues(*this, trial, capability); });
-        return had_memory && kLeastGain * by_residues <
-                                 time_work(
-                                     *this, 0, [&] { multiply_ordinary(*this, trial, 0); });
-      });
-  return *residues_are_faster_;
+// Also holds the two results against each other, which covers deep products and many jobs.
+bool OpenClBackend::residues_win(Index size, double gain) {
+  const ByteUnits units = byte_units();
+  return units != ByteUnits::None && passes(device_, [&] {
+           const TileProduct trial = timed_product(*this, size);
+           TileProduct ordinary = trial;
+           ordinary.c = ordinary.shape.c = allocate(size, size, Packing::Full);
+           bool had_memory = true;
+           const double by_residues =
+               time_work(*this, 0, [&] { had_memory = multiply_by_residues(*this, trial, units); });
+           const double by_doubles =
+               time_work(*this, 0, [&] { multiply_ordinary(*this, ordinary, matrix_rows()); });
+           const Expr gap = read(trial.c) - read(ordinary.c);
+           return had_memory && gain * by_residues < by_doubles &&
+                  reduce_to_number(gap * gap, formulas::kSum) == 0;
+         });
 }
 
 bool OpenClBackend::prefers_residues() {
   const Setting wanted = setting();
   if (is_single() || wanted == Setting::Ordinary) return false;
-  return wanted == Setting::Residues || residues_are_faster();
+  if (wanted == Setting::Residues) return true;
+  if (!residues_win_when_small_) {
+    residues_win_when_small_ = matrix_rows() == 0 && residues_win(kSmallTrial, kLeastSmallGain);
+  }
+  return *residues_win_when_small_;
 }
 
-bool OpenClBackend::uses_residues(const Product& product) {
-  const bool is_large = residues_are_forced() || product.flops() >= kLeastResidueFlops;
-  return product.depth() >= kLeastResidueDepth && is_large && prefers_residues();
+bool OpenClBackend::residues_win_when_large() {
+  if (is_single() || setting() == Setting::Ordinary) return false;
+  if (!residues_win_when_large_) {
+    residues_win_when_large_ = limits().capability == static_cast<int>(ByteUnits::Warpgroups) &&
+                               byte_units() == ByteUnits::Warpgroups &&
+                               residues_win(kLargeTrial, 1);
+  }
+  return *residues_win_when_large_;
+}
+
+bool OpenClBackend::uses_residues(const TileProduct& tiles) {
+  const Product& product = tiles.shape;
+  if (product.depth() < kLeastResidueDepth) return false;
+  if (!residues_are_forced() && product.flops() < kLeastResidueFlops) return false;
+  if (prefers_residues()) return true;
+
+  double reciprocals = 0;
+  for (const Index side : {product.c.rows(), product.c.cols(), product.depth()}) {
+    reciprocals += 1 / static_cast<double>(side);
+  }
+  if (3 / reciprocals < kLeastLargeSide) return false;
+  if (product.accuracy == Accuracy::ByRow) return residues_win_when_large();
+  // Here a declined tile costs more than an accepted one saves, and triangles have many.
+  return product.a.is_dense() && product.b.is_dense() && residues_win_when_large() &&
+         !residues_decline_corner(*this, tiles, byte_units());
+}
+
+// Square pieces need the fewest conversions.
+Backend::PieceShape OpenClBackend::piece_shape(Index size) {
+  const Index tile = block_size();
+  if (size <= 32 * tile) return {size, size};
+  const Index side = std::min<Index>(kLargestPiece, round_up(ceil_divide(size, 4), tile));
+  const bool is_square =
+      prefers_residues() ? side >= 16 * tile : side >= kLeastLargeSide && residues_win_when_large();
+  return is_square ? PieceShape{side, side}
+                   : PieceShape{round_up(ceil_divide(size, 2), tile), 16 * tile};
 }
 
 std::string OpenClBackend::product_name() {

@@ -26,4 +26,12 @@ Block OpenClBackend::allocate(Index rows, Index cols, Packing packing) {
   return Block(storage);
 }
 
+Block OpenClBackend::lower_twin(const Block& full) {
+  auto twin = std::make_shared<TiledStorage>(*this, full.rows(), full.cols(), Packing::Lower,
+                                             limits().tile_shift);
+  twin->part_tiles = tiled(full).part_tiles;
+  twin->parts = tiled(full).parts;
+  return Block(twin);
+}
+
 }  // namespace gpugp::opencl

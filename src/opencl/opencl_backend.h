@@ -8,6 +8,11 @@
 
 namespace gpugp::opencl {
 
+struct TileProduct;
+
+// What multiplies planes of bytes: plain OpenCL C, or the instructions of a compute capability.
+enum class ByteUnits { None = 0, Turing = 75, Ampere = 80, Warpgroups = 90 };
+
 // Each group of methods is defined beside its launcher, in the file named.
 class OpenClBackend final : public BlockedBackend {
  public:
@@ -49,6 +54,7 @@ class OpenClBackend final : public BlockedBackend {
 
   // memory.cpp
   Block allocate(Index rows, Index cols, Packing packing) override;
+  Block lower_twin(const Block& full) override;
   Pool::Buffer take_reals(Index count) { return pool().take(count * real_bytes()); }
 
   // transfer.cpp
@@ -86,6 +92,7 @@ class OpenClBackend final : public BlockedBackend {
   int matrix_rows();           // of the matrix instruction in use, or 0 for the portable kernel
   bool streams_tiles();        // whether matrix_stream.cl works here
   std::string product_name();  // of the inner product that large products use
+  PieceShape piece_shape(Index size) override;
 
  private:
   // fitting.cpp
@@ -93,10 +100,11 @@ class OpenClBackend final : public BlockedBackend {
   void measure_arithmetic();
 
   // inner_product.cpp
-  bool uses_residues(const Product& product);
-  bool prefers_residues();
-  bool residues_are_faster();
-  int residue_capability();
+  bool uses_residues(const TileProduct& product);
+  bool prefers_residues();  // for all but small products
+  bool residues_win_when_large();
+  bool residues_win(Index size, double gain);
+  ByteUnits byte_units();
 
   // product.cpp
   Cut choose_cut(const Product& product) override;
@@ -131,8 +139,10 @@ class OpenClBackend final : public BlockedBackend {
   Guard guard_;
   bool only_builds_ = false;           // kernels, and does not run them
   double flops_per_second_ = 1 << 30;  // the least that is believed
-  std::optional<int> matrix_rows_, residue_capability_;
-  std::optional<bool> streams_are_right_, residues_are_faster_, panels_are_right_;
+  std::optional<int> matrix_rows_;
+  std::optional<ByteUnits> byte_units_;
+  std::optional<bool> streams_are_right_, residues_win_when_small_, residues_win_when_large_,
+      panels_are_right_;
   std::vector<double> table_numbers_;
   Pool::Buffer table_;
   std::shared_ptr<void> pinned_;

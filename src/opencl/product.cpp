@@ -72,11 +72,13 @@ void multiply_streamed(OpenClBackend& backend, const TileProduct& product) {
                  {"product", product.load().flops});
 }
 
-// Quarters share out a few flagged tiles. Only the device knows whether there are any flops.
+// Where doubles are slow, quarters share out a few flagged tiles. Only the device knows whether
+// there are any flops.
 void multiply_flagged(OpenClBackend& backend, const TileProduct& product, const cl::Buffer& flags) {
-  launch_product(backend, product, backend.matrix_rows(),
-                 backend.limits().is_gpu ? Piece::Quarter : Piece::Tile, flags,
-                 {"product, tiles declined by 8-bit"});
+  const bool streams = backend.matrix_rows() > 0 && backend.streams_tiles();
+  const Piece usual = backend.limits().is_gpu ? Piece::Quarter : Piece::Tile;
+  launch_product(backend, product, backend.matrix_rows(), streams ? Piece::StreamedTile : usual,
+                 flags, {"product, tiles declined by 8-bit"});
 }
 
 OpenClBackend::Cut OpenClBackend::choose_cut(const Product& product) {
@@ -93,7 +95,6 @@ OpenClBackend::Cut OpenClBackend::choose_cut(const Product& product) {
 }
 
 void OpenClBackend::multiply_block(const Product& product) {
-  const bool by_residues = uses_residues(product);
   const auto whole_tiles = [&](const Block& like) {
     const Index rows = std::max(like.rows(), block_size()),
                 cols = std::max(like.cols(), block_size());
@@ -110,7 +111,7 @@ void OpenClBackend::multiply_block(const Product& product) {
   const bool is_direct = is_ready(product.c);
   const Block c = is_direct || product.accumulate ? repacked(product.c) : whole_tiles(product.c);
   const TileProduct tiles{product, c, a, b_turned};
-  if (!by_residues || !multiply_by_residues(*this, tiles, residue_capability())) {
+  if (!uses_residues(tiles) || !multiply_by_residues(*this, tiles, byte_units())) {
     multiply_ordinary(*this, tiles, matrix_rows());
   }
   if (!is_direct) assign(product.c, read(c));

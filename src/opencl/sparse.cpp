@@ -1,6 +1,7 @@
 #include "core/sparse.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "opencl/relay.h"
@@ -126,11 +127,17 @@ class DeviceAlgebra final : public SparseAlgebra {
 
   Rows plus(const Rows& x, const std::vector<double>& times, const Rows& y) override {
     Rows result = take(x.count, x.width);
-    const Rows factors = upload(times);
-    Launch launch = launch_of("rows_plus", "core/sparse_rows.cl");
-    launch << cl_long{x.size()} << narrow(x.width) << as_buffer(x.cells) << as_buffer(factors.cells)
-           << as_buffer(y.cells) << as_buffer(result.cells);
-    launch.run(ceil_divide(x.size(), items_), {"sparse steps", 0, 24 * cells(x.count, x.width)});
+    // As an argument, the factors need no copy, which would wait for the queue.
+    for (Index first = 0; first < x.width; first += kLanes) {
+      const Index cols = std::min(kLanes, x.width - first);
+      std::array<double, kLanes> factors{};
+      std::copy_n(times.begin() + first, cols, factors.begin());
+      Launch launch = launch_of("rows_plus", "core/sparse_rows.cl");
+      launch << cl_long{x.count * cols} << narrow(x.width) << narrow(first) << narrow(cols)
+             << as_buffer(x.cells) << factors << as_buffer(y.cells) << as_buffer(result.cells);
+      launch.run(ceil_divide(x.count * cols, items_),
+                 {"sparse steps", 0, 24 * cells(x.count, cols)});
+    }
     return result;
   }
 

@@ -19,6 +19,17 @@ TileBand::TileBand(const Block& block)
     : first(outwards(block.band().first, tiled(block).tile())),
       last(outwards(block.band().last, tiled(block).tile())) {}
 
+double cells_in_band(const Block& block) {
+  const Index tile = tiled(block).tile(), across = ceil_divide(block.cols(), tile);
+  const TileBand band(block);
+  Index tiles = 0;
+  for (Index i = 0; i < ceil_divide(block.rows(), tile); ++i) {
+    const Index first = std::max<Index>(0, i + band.first);
+    tiles += std::max<Index>(0, std::min(across, i + band.last + 1) - first);
+  }
+  return cells(tiles, tile * tile);
+}
+
 TileProduct TileProduct::rows_from(Index row, Index rows) const {
   TileProduct part = *this;
   for (Block* block : {&part.shape.c, &part.shape.a, &part.c, &part.a}) {

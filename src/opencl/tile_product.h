@@ -15,6 +15,9 @@ struct TileBand {
   cl_int first, last;
 };
 
+// The cells of the tiles that a block's band touches.
+double cells_in_band(const Block& block);
+
 // The tiles of C that have work, and that work.
 struct Load {
   Index tiles = 0;
@@ -52,9 +55,11 @@ void multiply_streamed(OpenClBackend& backend, const TileProduct& product);
 // The same for the tiles that are flagged, in one launch.
 void multiply_flagged(OpenClBackend& backend, const TileProduct& product, const cl::Buffer& flags);
 
-// From 8-bit residues, with the instructions of a compute capability or, for 0, portably. Returns
-// false, and does nothing, if there is no memory to work in.
-bool multiply_by_residues(OpenClBackend& backend, const TileProduct& product, int capability);
+// From 8-bit residues. Returns false, and does nothing, if there is no memory to work in.
+bool multiply_by_residues(OpenClBackend& backend, const TileProduct& product, ByteUnits units);
+
+// Whether that would leave a sample tile of a large product to the ordinary kernel. C is untouched.
+bool residues_decline_corner(OpenClBackend& backend, const TileProduct& product, ByteUnits units);
 
 }  // namespace gpugp::opencl
 

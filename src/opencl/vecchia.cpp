@@ -255,9 +255,9 @@ class DeviceSums final : public VecchiaSums {
     launch.checked_by(trials::vecchia(pass.covariance, sets_, pass.job));
     launch << static_cast<cl_int>(batch.count) << cl_long{first * sets_.size}
            << static_cast<cl_int>(sets_.width()) << Real{pass.noise_variance}
-           << as_buffer(pass.table) << as_buffer(pass.given) << as_buffer(batch.records)
-           << as_buffer(batch.members) << as_buffer(pass.scratch) << as_buffer(result)
-           << as_buffer(pass.by_member) << cl_int{pass.diagonal != nullptr}
+           << cl_int{sets_.has_shares} << as_buffer(pass.table) << as_buffer(pass.given)
+           << as_buffer(batch.records) << as_buffer(batch.members) << as_buffer(pass.scratch)
+           << as_buffer(result) << as_buffer(pass.by_member) << cl_int{pass.diagonal != nullptr}
            << as_buffer(pass.diagonal ? pass.diagonal : pass.scratch);
     launch.run(std::min(pass.groups, ceil_divide(batch.count, pass.layout.teams)),
                {kLabels[static_cast<int>(pass.job)],

@@ -1,11 +1,20 @@
 // The dense steps of SparseAlgebra in src/core/sparse.h, on cells that lie row after row.
 
+typedef struct {
+  real by_column[32];
+} Factors;
+
+// For `cols` columns from `first` on, which have `size` cells.
 KERNEL(GROUP)
-rows_plus(const long size, const int width, const __global real* restrict x,
-          const __global real* restrict times, const __global real* restrict y,
+rows_plus(const long size, const int width, const int first, const int cols,
+          const __global real* restrict x, const Factors times, const __global real* restrict y,
           __global real* restrict result) {
-  const long cell = get_global_id(0);
-  if (cell < size) result[cell] = x[cell] + times[cell % width] * y[cell];
+  // Indexing the argument itself would have every item copy it.
+  __local real shared[32];
+  if (get_local_id(0) == 0) UNROLL for (int k = 0; k < 32; ++k) shared[k] = times.by_column[k];
+  barrier(CLK_LOCAL_MEM_FENCE);
+  const long own = get_global_id(0), cell = own / cols * width + first + own % cols;
+  if (own < size) result[cell] = x[cell] + shared[own % cols] * y[cell];
 }
 
 // A group has `across` columns and every `shares`th run of rows, and gives a sum for each column.

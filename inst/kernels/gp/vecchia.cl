@@ -130,7 +130,7 @@ INLINED real dot_with(const SPACE real* a, const SPACE real* b) {
 // Every group has a set to start with. A team adds to its SUMS cells of `partial`, or stores its
 // sets' rows there.
 KERNEL(TEAMS* ITEMS)
-vecchia(const int count, const long first, const int width, const real noise,
+vecchia(const int count, const long first, const int width, const real noise, const int has_shares,
         const __global real* restrict table, const __global real* restrict given,
         const __global real* restrict records, const __global int* restrict members,
         __global real* scratch, __global real* partial, __global real* by_member,
@@ -171,7 +171,7 @@ vecchia(const int count, const long first, const int width, const real noise,
         const real cell = ADJOINT ? given[first + start + row] : record[INPUTS + k];
         matrix[packed(SIZE + k, row)] = member >= 0 ? cell : 0;
       }
-      whole[row] = record[width - 1] + noise;
+      whole[row] = has_shares ? record[width - 1] * noise : record[width - 1] + noise;
     }
     SYNCHRONISE;
     fill_matrix(matrix, whole, points, table, given, (int)*absent);
@@ -209,7 +209,9 @@ vecchia(const int count, const long first, const int width, const real noise,
 #if DERIVES
     if (counts) {
       SHARE_OUT(row, SIZE) {
-        sums[0] += u[row] * z[row];
+        const real share =
+            has_shares ? records[(max(members[start + row], 0) + 1) * (size_t)width - 1] : 1;
+        sums[0] += share * u[row] * z[row];
         if (wants_diagonal) diagonal[start + row] = u[row] * z[row];
       }
       FOR_EACH_PAIR (one, step) {

@@ -57,6 +57,8 @@ combine_residues(const Product product, const Places places, const real alpha,
   const __global int* b_scales = (__global int*)(workspace + places.b_scales) + j * TILE;
   const __global uint4* planes = plane_at(workspace + places.c, places.checks, product.cols, i, 0);
 
+  if (get_global_id(0) == 0) *(__global int*)(workspace + places.tickets) = 0;
+
   // Every group of a tile looks at all of it, so they agree.
   if (get_local_id(0) == 0) is_declined = 0;
   barrier(CLK_LOCAL_MEM_FENCE);

@@ -41,13 +41,10 @@ multiply_residues(const Product product, const Places places, __global char* wor
   const int down = count_tiles(product.rows), across = count_tiles(product.cols);
   const int pairs = (across + 1) / 2, group = get_group_id(0);
   const int i = group % down, j = group / down % pairs * 2, plane = group / down / pairs;
-  const Piece left = piece_at(product, c, i, j);
-  const Piece right = piece_at(product, c, i, min(j + 1, across - 1));
-  if (left.depth == 0 && right.depth == 0) return;
-  // Both tiles walk the depth of either: the operands hold zeros outside their bands.
-  const Piece early = left.depth > 0 ? left : right, late = right.depth > 0 ? right : left;
-  const int first = early.k * STEPS_PER_TILE;
-  const int steps = (late.k - early.k + count_tiles(late.depth)) * STEPS_PER_TILE;
+  const Pair pair = pair_at(product, c, i, j);
+  if (pair.tiles == 0) return;
+  const Piece left = pair.left, right = pair.right;
+  const int first = pair.k * STEPS_PER_TILE, steps = pair.tiles * STEPS_PER_TILE;
 
   const int item = get_local_id(0), lane = item % 32, side = item / 128;
   const int own_a = item / 32 % 2 * 128 + lane, own_b = item / 64 % 2 * 128 + lane;

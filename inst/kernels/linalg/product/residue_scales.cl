@@ -37,6 +37,8 @@ KERNEL(GROUP) measure_rows(const Operand operand, __global char* workspace, MATR
   const int end =
       row < operand.rows ? min((int)count_tiles(operand.depth), i + operand.last + 1) : 0;
 
+  if (get_global_id(0) == 0) *(__global int*)(workspace + operand.tickets) = 0;
+
   Norm norm = {0, 0};
   _Pragma("unroll 2") for (int k = max(0, i + operand.first); k < end; ++k) {
     const __global ulong* cells = (const __global ulong*)cell_at(a, i, row % TILE, k, item / SIDE);

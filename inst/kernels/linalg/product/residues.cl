@@ -13,6 +13,9 @@
 //     slot = 32 (row / 16) + 4 (row % 16 / 2) + col % 16 / 4
 //     byte = 8 (col / 16) + 4 (row % 2) + col % 4
 //
+// Warpgroups read their operands otherwise, BY_WHOLE_ROWS. A slot then holds 16 columns of one row,
+// and a tile's slots are [16 rows][row % 2][16 columns][row % 16 / 2].
+//
 // The host defines MODULI and their constants.
 
 #define SLOTS (2 * TILE)
@@ -32,20 +35,39 @@ __constant uint moduli[MODULI + 1] = {MODULUS_LIST}, reciprocals[MODULI + 1] = {
 // Mirrors Operand in src/opencl/residues.cpp. Offsets are in bytes from the workspace's start.
 typedef struct {
   long rows, depth;
-  long scales, bytes;
+  long tickets, scales, bytes;
   int first, last;  // tile (i, k) is zero unless first <= k - i <= last
   int checks, magnitude_shift;
 } Operand;
 
 // Mirrors Places there. The workspace starts with a flag for each tile of C that is declined.
+// `tickets` is a count for multiply_residues, which measuring and combining leave at zero.
 typedef struct {
-  long a_scales, b_scales, a, b, c;
+  long tickets, a_scales, b_scales, a, b, c;
   int checks, least_magnitude;
 } Places;
 
 FUNCTION __global uint4* plane_at(__global char* bytes, int checks, long cols, int i, int plane) {
   const long planes_before = (long)i * (MODULI + checks) + plane;
   return (__global uint4*)bytes + planes_before * count_tiles(cols) * STEPS_PER_TILE * SLOTS;
+}
+
+// Two tiles of C that lie side by side, or the last of a row twice. Both walk the depth of either,
+// since an operand holds zeros for one tile outside its band.
+typedef struct {
+  Piece left, right;
+  int k, tiles;
+} Pair;
+
+FUNCTION Pair pair_at(const Product product, const Tiles c, int i, int j) {
+  Pair pair;
+  pair.left = piece_at(product, c, i, j);
+  pair.right = piece_at(product, c, i, min(j + 1, (int)count_tiles(product.cols) - 1));
+  const Piece early = pair.left.depth > 0 ? pair.left : pair.right;
+  const Piece late = pair.right.depth > 0 ? pair.right : pair.left;
+  pair.k = early.k;
+  pair.tiles = late.depth > 0 ? late.k - early.k + count_tiles(late.depth) : 0;
+  return pair;
 }
 
 // Turns the sums of one plane into bytes: their residues, or whether they reach least_magnitude.
@@ -58,8 +80,8 @@ FUNCTION Reducer reducer_of(const Places places, int plane) {
   return reducer;
 }
 
-// Sums start here, which keeps them positive for a depth of up to 8192.
-FUNCTION int first_sum(const Reducer reducer) { return reducer.modulus << 20; }
+// Sums start here, which keeps them positive for a depth of up to 32,768.
+FUNCTION int first_sum(const Reducer reducer) { return reducer.modulus << 22; }
 
 FUNCTION uint four_residues(const Reducer reducer, uint4 sums) {
 #define RESIDUE(sum) ((sum) - (mul_hi(sum, reducer.reciprocal) >> 7) * reducer.modulus)
