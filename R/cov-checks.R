@@ -3,6 +3,9 @@
 covariance_format <- 2L
 
 check_covariance <- function(covariance) {
+  if (!is.null(covariance) && identical(covariance, session$sound_covariance)) {
+    return(covariance)
+  }
   if (!inherits(covariance, "gp_covariance") || !is.list(covariance)) {
     bad_argument(
       "`covariance` must be made by a constructor such as cov_matern52(), but it is ",
@@ -21,6 +24,7 @@ check_covariance <- function(covariance) {
   for (k in seq_along(leaves)) {
     for (field in damaged_fields(leaves[[k]])) damaged("leaves[[", k, "]]$", field)
   }
+  session$sound_covariance <- covariance
   covariance
 }
 

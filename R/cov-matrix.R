@@ -112,9 +112,16 @@ choose_place <- function(precision, ...) {
 }
 
 prepare_covariance <- function(covariance, x, x2, place) {
-  sets <- read_point_sets(covariance, x, x2)
-  plan <- plan_covariance(covariance, attr(sets, "inputs"))
-  values <- check_representable(check_complete(plan$parameters), place)$value
+  given <- split_covariance(covariance)
+  sets <- read_point_sets(given$form, x, x2)
+  inputs <- attr(sets, "inputs")
+  # A likelihood calls this again and again, with only the values changed.
+  plan <- kept_for(session, "plan", list(given$form, inputs), function() {
+    plan_covariance(given$form, inputs)
+  })
+  parameters <- plan$parameters
+  if (!is.null(given$values)) parameters$value <- given$values[parameters$value]
+  values <- check_representable(check_complete(parameters), place)$value
   on_host <- !vapply(sets, is_gpu_matrix, NA)
   centre <- if (all(on_host)) centre_for(sets$x, place) else double(ncol(sets$x))
   centre[plan$column[entry_trait(plan, "scale") == "none"]] <- 0

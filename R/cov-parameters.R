@@ -59,6 +59,30 @@ covariance_parameters <- function(covariance, own = length(covariance$leaves)) {
   parameters
 }
 
+# Its `values`, and a `form` that has their positions in their place. Where any may be absent or
+# wrong, or belongs to a level, the form is the covariance itself.
+split_covariance <- function(covariance) {
+  leaves <- if (is.list(covariance)) covariance[["leaves"]]
+  values <- double()
+  for (k in seq_along(leaves)) {
+    leaf <- leaves[[k]]
+    if (!is.list(leaf) || identical(leaf[["family"]], "levels")) {
+      return(list(form = covariance))
+    }
+    for (field in c("sigma", "lengthscale", "shape", "angle")) {
+      own <- leaf[[field]]
+      if (is.null(own)) next
+      if (!is.double(own) || !all(is.finite(own) & (own > 0 | field == "angle"))) {
+        return(list(form = covariance))
+      }
+      leaves[[k]][[field]][] <- length(values) + seq_along(own)
+      values <- c(values, own, use.names = FALSE)
+    }
+  }
+  if (length(values) > 0) covariance[["leaves"]] <- leaves
+  list(form = covariance, values = if (length(values) > 0) values)
+}
+
 # An angle that nobody chose is 0.
 check_complete <- function(parameters) {
   parameters$value[parameters$kind == "angle" & is.na(parameters$value)] <- 0

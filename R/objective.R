@@ -81,7 +81,8 @@ locate_given <- function(search, par) {
   }
   names <- search$chart$name
   given <- par
-  is_plain <- is.double(par) && !is.object(par) && length(par) == length(names) && is.finite(sum(par))
+  is_plain <- is.double(par) && !is.object(par) && length(par) == length(names) &&
+    is.finite(sum(par))
   if (!is_plain) par <- check_finite(check_numeric(par, "par", length(names)), "par")
   if (!is.null(names(par)) && !identical(names(par), names) && setequal(names(par), names)) {
     par <- par[names]

@@ -66,17 +66,6 @@ release_latent <- function(solver) {
   solver$iterative <- NULL
 }
 
-# The value of `make()`, which is kept in `store` for as long as `key` stays the same. A failure
-# leaves nothing behind.
-kept_for <- function(store, name, key, make) {
-  if (!identical(store[[name]]$key, key)) {
-    store[[name]] <- NULL
-    value <- make()
-    store[[name]] <- list(key = key, value = value)
-  }
-  store[[name]]$value
-}
-
 # The process's largest prior variance, and the point that it is `at`.
 largest_variance <- function(solver, system) {
   plan <- effects_of(solver, system$plan)$process

@@ -55,10 +55,10 @@ profile <- function() {
   data <- binary_data(count)
   objective <- gp_objective(
     data[1:2], data$y, cov_exponential(1, 0.05),
-    family = binomial, method = "vecchia"
+    family = binomial, method = "vecchia", approximation = "laplace"
   )
   job <- headline_job(objective)
-  job(0)
+  report("Laplace's value and gradient: %.1f ms", time_ms(job, leaves_garbage = FALSE))
   print_profile(gpu_profile(job(1)))
 }
 

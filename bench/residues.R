@@ -1,5 +1,5 @@
-# Double precision from the 8-bit matrix units, forced, beside the ordinary product.
-#   Rscript bench/residues.R [N [profile]]
+# Double precision from the 8-bit matrix units, beside the ordinary product. They are forced on
+# every product, or with `auto` left to the trials.   Rscript bench/residues.R [N [auto] [profile]]
 source("bench/common.R")
 
 n <- if (length(arguments) > 0) as.integer(arguments[[1]]) else 16384
@@ -7,7 +7,7 @@ data <- headline_data(n)
 job <- headline_job(headline_objective(data))
 
 # First, so that the peak is this job's.
-Sys.setenv(GPUGP_PRODUCT = "8-bit")
+Sys.setenv(GPUGP_PRODUCT = if ("auto" %in% arguments) "auto" else "8-bit")
 ms <- time_ms(job)
 peak <- gpu_memory()$peak / (8 * n^2)
 profile <- gpu_profile(ours <- job(20))
@@ -20,9 +20,14 @@ cat(sprintf(
   n, ms, ordinary_ms, 100 * share, peak
 ))
 cat(sprintf("  value and gradient differ by %.1e at most\n", max(abs(ours / job(20) - 1))))
+moved <- profile$gbytes_per_second * profile$seconds
+cat(sprintf(
+  "  %.1f GB moved, %.1f of them by the 8-bit path\n", sum(moved, na.rm = TRUE),
+  sum(moved[grepl("8-bit", profile$kernel)], na.rm = TRUE)
+))
 print_profile(profile)
 
-size <- min(n, 8192)
+size <- min(n, 16384)
 a <- gp_cov(cov_exponential(1, 1), runif(size), runif(size))
 b <- gp_cov(cov_exponential(1, 1), runif(size), runif(size))
 expected <- gpu_compute(tcrossprod(a, b))

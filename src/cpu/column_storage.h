@@ -1,9 +1,13 @@
 // How the CPU holds a matrix: column-major, as LAPACK wants it.
 //
-//     x 0 . . . .     A half is cut into slices of whole blocks of columns. Each is a rectangle
-//     with x x . . . .     a stride of its own, and holds zero in those of its cells that are
-//     outside the x x x 0 . .     half. The rest of the other half has no memory. x x x x . . x x x
-//     x x 0
+// A half is cut into slices of whole blocks of columns. Each is a rectangle with a stride of its
+// own, and holds zero in those of its cells that are outside the half. The rest has no memory.
+//
+//     x 0 . . . .
+//     x x . . . .
+//     x x x 0 . .
+//     x x x x . .
+//     x x x x x 0
 #ifndef GPUGP_CPU_COLUMN_STORAGE_H
 #define GPUGP_CPU_COLUMN_STORAGE_H
 

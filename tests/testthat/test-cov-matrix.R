@@ -236,3 +236,15 @@ test_that("a damaged covariance is refused", {
   }
   expect_bad_argument(coef(field("format", 3L)(cov_gaussian(1, 1))), "later version")
 })
+
+test_on_devices("a covariance of the same form as the last has its own values and checks", {
+  x <- matrix(runif(20), 10, dimnames = list(NULL, c("a", "b")))
+  for (scales in list(c(a = 1, b = 2), c(a = 3, b = 0.5), c(b = 3, a = 0.5))) {
+    expected <- 4 * exp(-reference_distance(x, x, scales[c("a", "b")]))
+    expect_same(gp_cov(cov_exponential(2, scales), x), unname(expected))
+  }
+  damaged <- cov_exponential(2, c(b = 3, a = 0.5))
+  damaged$leaves[[1]]$sigma <- -1
+  expect_error(gp_cov(damaged, x), "sigma", class = "gpugp_error")
+  expect_bad_argument(gp_cov(cov_exponential(2, c(b = 3, a = 0.5)), cbind(x, c = 1)), "length 2")
+})

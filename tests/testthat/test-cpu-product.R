@@ -92,3 +92,36 @@ test_that("OpenMP's number of threads is the default, which the option overrides
   expect_identical(withr::with_options(list(gpugp.threads = NULL), cpu_threads()), 1L)
   expect_identical(withr::with_options(list(gpugp.threads = 2), cpu_threads()), 2L)
 })
+
+# From 1,024 columns on, a half is held in slices.
+for (name in c("own", "BLAS")) {
+  test_that(paste("halves in slices give base R's answers, with the product", name), {
+    withr::local_envvar(GPUGP_CPU_PRODUCT = name)
+    withr::local_seed(4)
+    for (size in c(1024, 1163)) {
+      x <- random_matrix(size, 2)
+      k <- as.matrix(gp_cov(cov_exponential(1, 1), x)) + diag(size)
+      b <- random_matrix(size, 5)
+      expected <- chol(k)
+      root <- chol(gpu_matrix(k))
+      expect_same(root, expected)
+      expect_same(chol2inv(root), chol2inv(expected))
+      expect_same(backsolve(root, b), backsolve(expected, b))
+      expect_same(crossprod(root), k)
+      expect_same(gp_cov(cov_exponential(1, 1), x) %*% b, (k - diag(size)) %*% b)
+      expect_same(root[100:400, 120:1000] * 2, 2 * expected[100:400, 120:1000])
+      found <- gp_loglik(x, b[, 1], cov_exponential(1, 1), 1, gradient = TRUE)
+      expect_each_close(c(found), reference_loglik(k, b[, 1]), 1e-12)
+      weights <- tcrossprod(solve(k, b[, 1])) - chol2inv(expected)
+      slopes <- c(sum(weights * (k - diag(size))), sum(diag(weights)))
+      expect_each_close(unname(attr(found, "gradient")[-2]), slopes, 1e-10)
+    }
+  })
+}
+
+test_that("a likelihood and its gradient hold under 0.7 n^2 cells", {
+  x <- matrix(seq_len(4000) %% 97, 2000)
+  before <- gpu_memory(reset_peak = TRUE)$in_use
+  gp_loglik(x, sin(1:2000), cov_matern52(1, 3), 1, gradient = TRUE)
+  expect_lt(gpu_memory()$peak - before, 0.7 * 8 * 2000^2)
+})

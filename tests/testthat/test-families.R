@@ -146,3 +146,15 @@ test_that("standardised residuals of a t with no variance are on the scale of a 
   expect_identical(unique(gp_loo(fit)$sd), Inf)
   expect_lt(abs(mean(abs(rstandard(fit)) < 1) - 0.68), 0.15)
 })
+
+test_that("the compiled logit has dbinom()'s density and its slopes, far into both tails", {
+  eta <- c(-800, -30, -1, 0, 2, 30, 800)
+  for (successes in c(0, 2, 5)) {
+    logs <- successes * plogis(eta, log.p = TRUE) + (5 - successes) * plogis(-eta, log.p = TRUE)
+    expect_equal(native_logit_density(successes / 5, 5, eta), logs, tolerance = 1e-14)
+    slopes <- native_logit_slopes(successes / 5, 5, eta)
+    expect_equal(slopes$first, successes - 5 * plogis(eta), tolerance = 1e-14)
+    expect_equal(log(slopes$curvature[2:6]), log(5) + dlogis(eta[2:6], log = TRUE))
+    expect_equal(slopes$third, -5 * dlogis(eta) * tanh(eta / 2), tolerance = 1e-14)
+  }
+})

@@ -40,3 +40,32 @@ test_on_devices(
   },
   opencl_test_devices
 )
+
+test_on_devices(
+  "a large likelihood and a large product are the same by every inner product",
+  {
+    has_units <- gpu_devices()$matrix_units[gpu_devices()$id == gpu_device()]
+    skip_if_not(has_units, "Needs a GPU with matrix units.")
+    results <- function() {
+      set.seed(1)
+      x <- matrix(runif(2 * 13001), ncol = 2)
+      y <- sin(9 * x[, 1]) + rnorm(13001, sd = 0.01)
+      loglik <- function() {
+        found <- gp_loglik(x, y, cov_matern52(1, c(0.3, 0.5)), 0.01, gradient = TRUE)
+        c(found, attr(found, "gradient"))
+      }
+      a <- matrix(sample(-999:999, 4100^2, TRUE) + 0, 4100)
+      product <- as.matrix(gpu_matrix(a) %*% gpu_matrix(a))
+      list(loglik(), loglik(), identical(product[, 4001:4100], a %*% a[, 4001:4100]))
+    }
+    expected <- in_new_process(results, env = ordinary_product)
+    older <- c(GPUGP_PRODUCT = "8-bit", GPUGP_MAX_COMPUTE_CAPABILITY = "80")
+    for (env in list(c(GPUGP_PRODUCT = "auto"), c(GPUGP_PRODUCT = "8-bit"), older)) {
+      seen <- in_new_process(results, env = env)
+      expect_each_close(seen[[1]], expected[[1]], 1e-7)
+      expect_identical(seen[[2]], seen[[1]])
+      expect_true(seen[[3]])
+    }
+  },
+  opencl_test_devices
+)

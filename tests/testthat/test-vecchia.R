@@ -308,3 +308,21 @@ test_on_devices("kriging is that of base R, with any number of columns and no ne
   krige(0)
   expect_equal(usage()$programs, built)
 })
+
+test_on_devices("weights alone give the dense likelihood, whatever was evaluated before", {
+  data <- vecchia_data(50)
+  for (weights in list(rexp(50), 1e6 * sample(3, 50, TRUE))) {
+    noise_sd <- 0.2 * sqrt(median(weights))
+    expect_each_close(
+      vecchia_parts(data, noise_sd = noise_sd, weights = weights, reml = TRUE, neighbours = 49),
+      loglik_parts(data, noise_sd = noise_sd, weights = weights, reml = TRUE), 1e-9
+    )
+    objectives <- lapply(list(list(), list(method = "vecchia", neighbours = 49)), function(method) {
+      do.call(gp_objective, c(list(data$x, data$y, cov_matern52(1, 1), weights = weights), method))
+    })
+    for (shift in c(0.3, -0.2)) {
+      par <- objectives[[1]]$par + shift
+      expect_each_close(objectives[[2]]$gr(par), objectives[[1]]$gr(par), 1e-7)
+    }
+  }
+})
