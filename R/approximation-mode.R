@@ -105,7 +105,7 @@ new_guide <- function(latent, curvature, point) {
 
 # Newton's step for a slope, at the guide's curvature. Unless `free`, beta stays where it is.
 guided_step <- function(latent, guide, slope, free) {
-  a <- drop(solver_rough_solve(latent$solver, guide$system, cbind(slope$f / guide$w)))
+  a <- drop(solver_solve(latent$solver, guide$system, cbind(slope$f / guide$w))$solved)
   beta <- 0 * slope$beta
   if (free && length(beta) > 0) {
     left <- slope$beta + crossprod(guide$means, a - slope$f)
@@ -183,8 +183,7 @@ newton_step <- function(latent, point, slopes, free) {
   }
   step <- guided_step(latent, guide, slope, free)
   gain <- abs(along_step(slope, step))
-  error <- if (latent$is_single) 1e-2 else if (latent$resolution > 0) rough_solve_error else 1e-6
-  list(step = step, gain = gain, left = gain * error^2)
+  list(step = step, gain = gain, left = gain * (if (latent$is_single) 1e-4 else 1e-12))
 }
 
 most_conjugate_steps <- 30

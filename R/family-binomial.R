@@ -55,7 +55,8 @@ by_outcomes <- function(success, failure) {
 
 binomial_outcomes <- list(
   logit = list(
-    density = function(...) native_logit_density(...), slopes = function(...) native_logit_slopes(...)
+    density = function(...) native_logit_density(...),
+    slopes = function(...) native_logit_slopes(...)
   ),
   probit = by_outcomes(probit_success, mirrored_outcome(probit_success)),
   cloglog = by_outcomes(cloglog_success, cloglog_failure)

@@ -1,5 +1,6 @@
 // Which of the three inner products a device uses.
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 
 #include "core/evaluate.h"
@@ -168,6 +169,8 @@ bool OpenClBackend::uses_residues(const TileProduct& tiles) {
     reciprocals += 1 / static_cast<double>(side);
   }
   if (3 / reciprocals < kLeastLargeSide) return false;
+  // Triangles have fewer flops for the same conversions.
+  if (tiles.load().flops < 2 * std::pow(kLeastLargeSide, 3)) return false;
   if (product.accuracy == Accuracy::ByRow) return residues_win_when_large();
   // Here a declined tile costs more than an accepted one saves, and triangles have many.
   return product.a.is_dense() && product.b.is_dense() && residues_win_when_large() &&

@@ -120,8 +120,10 @@ for (name in c("own", "BLAS")) {
 }
 
 test_that("a likelihood and its gradient hold under 0.7 n^2 cells", {
-  x <- matrix(seq_len(4000) %% 97, 2000)
-  before <- gpu_memory(reset_peak = TRUE)$in_use
-  gp_loglik(x, sin(1:2000), cov_matern52(1, 3), 1, gradient = TRUE)
-  expect_lt(gpu_memory()$peak - before, 0.7 * 8 * 2000^2)
+  peak <- in_new_process(function() {
+    x <- matrix(seq_len(4000) %% 97, 2000)
+    gp_loglik(x, sin(1:2000), cov_matern52(1, 3), 1, gradient = TRUE)
+    gpu_memory()$peak
+  })
+  expect_lt(peak, 0.7 * 8 * 2000^2)
 })
