@@ -12,9 +12,9 @@
 #' on to the next. [gpu_selftest()] checks every kind of kernel.
 #'
 #' A desktop card is slow in double precision, but NVIDIA's (compute capability 7.5 and up) can
-#' build an equally accurate product from 8-bit integer ones. A short measurement decides whether
-#' to. The environment variable `GPUGP_PRODUCT`, `"8-bit"` or `"ordinary"`, overrides it at any
-#' time.
+#' build an equally accurate product from 8-bit integer ones. An H100 or H200 does its large
+#' products faster that way too. A short measurement decides. The environment variable
+#' `GPUGP_PRODUCT`, `"8-bit"` or `"ordinary"`, overrides it at any time.
 #'
 #' The CPU back end multiplies and solves with vector kernels of its own, unless a short trial finds
 #' R's BLAS much faster. `GPUGP_CPU_PRODUCT`, `"BLAS"` or `"own"`, overrides that at any time.
