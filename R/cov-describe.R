@@ -28,7 +28,7 @@ gradient_from_sums <- function(plan, values, sums) {
   has_shape <- !is.na(plan$shape_at)
   has_angle <- !is.na(plan$angle_at)
   has_scale <- !is.na(plan$scale_at)
-  scales <- base::which(plan$parameters$kind == "lengthscale")
+  scales <- base::which(plan$parameters$kind == "lengthscale" & !is.na(plan$parameters$leaf))
   gradient <- double(length(values))
   gradient[plan$sigma_at] <- 2 * values[plan$sigma_at] * by_leaf[1, ]
   gradient[plan$shape_at[has_shape]] <- by_leaf[2, has_shape]

@@ -39,7 +39,7 @@ gp_add <- function(fit, newdata, known_sd = NULL, weights = NULL) {
   if (nrow(larger$data) == nrow(fit$data)) {
     return(given)
   }
-  problem <- new_problem(larger$model, larger$plan, new_solver(larger$model, gives_way = TRUE))
+  problem <- new_problem(larger$model, larger$plan, gives_way = TRUE)
   on.exit(solver_release(problem$solver))
   system <- problem_system(problem, fit$theta)
   if (!is.null(system)) solver_extend(problem$solver, system, solver_of(fit))

@@ -98,11 +98,11 @@ print_ending <- function(fit) {
       if (!is.null(responses_of(fit$model))) paste(" values in", nrow(fit$data)),
       " rows", omitted
     ),
-    solver_of(fit)$traits$description,
+    solver_of(fit)$traits$description, strwrap(solver_of(fit)$traits$structure, exdent = 2),
     if (identical(fit$search$precision, "single")) {
       "Computed in single precision"
     } else if (fit$model$settings$precision == "single") {
-      "Computed in double precision, since the CPU back end has no other"
+      "Computed in double precision, since the CPU has no other"
     },
     if (fit$model$jitter > 0) paste("Jitter of variance", signif(fit$model$jitter, 3), "was added"),
     if (length(on_bound) > 0) paste("On a bound:", toString(on_bound)),

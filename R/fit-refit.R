@@ -2,7 +2,7 @@
 # its likelihood and predict at a design, but its formulas and data are still the other's.
 refitted <- function(fit, model, optimize) {
   model$layout <- fit$model$layout
-  problem <- new_problem(model, fit$plan, new_solver(model, gives_way = TRUE))
+  problem <- new_problem(model, fit$plan, gives_way = TRUE)
   on.exit(solver_release(problem$solver))
   space <- c(fit$space, list(value = fit$theta, automatic = logical(length(fit$theta))))
   budget <- new_budget(list(progress = FALSE), model, 1)

@@ -128,7 +128,7 @@ gp_fit <- function(formula, data, covariance = cov_matern52(), trend = ~1, noise
   fit <- with_call(fit, match.call())
 
   model <- fit$model
-  problem <- new_problem(model, fit$plan, new_solver(model, settings$cluster, gives_way = TRUE))
+  problem <- new_problem(model, fit$plan, cluster = settings$cluster, gives_way = TRUE)
   on.exit(solver_release(problem$solver))
   solver_require_room(problem$solver)
   starts <- read_starts(starts)

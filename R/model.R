@@ -79,15 +79,13 @@ problem_from_arguments <- function(x, y, covariance, trend, by_row, reml, family
   observation <- as_observation(family, approximation)
   if (is_categorical(y)) observation$levels <- response_levels(y)
   design <- c(list(points = points, trend = trend), given_rows(by_row, nrow(points)))
-  design <- c(design, read_response(observation, off_device_rows(y), "y", design$rows, NULL))
+  design <- c(design, read_response(observation, in_memory(y), "y", design$rows, NULL))
   check_finite(design$y, "y")
   model <- model_of_design(design, reml, settings, attr(sets, "inputs"), observation)
-  solver <- new_solver(model, settings$cluster)
-  refuse_idle_cluster(solver, settings$cluster)
-  new_problem(model, plan_covariance(covariance, model$inputs), solver)
+  problem <- new_problem(model, plan_covariance(covariance, model$inputs), cluster = settings$cluster)
+  refuse_idle_cluster(problem$solver, settings$cluster)
+  problem
 }
-
-off_device_rows <- function(x) if (is_gpu_matrix(x)) as.matrix(x) else x
 
 given_rows <- function(by_row, size) {
   read <- function(name) as_observations(by_row[[name]] %||% 0, name, c(1, size))
@@ -102,7 +100,9 @@ given_rows <- function(by_row, size) {
 
 # A model, the plan of its covariance, and a solver for the two. The parameters, `theta`, are those
 # of the plan and then those of the model's observation.
-new_problem <- function(model, plan, solver) list(model = model, plan = plan, solver = solver)
+new_problem <- function(model, plan, solver = new_solver(model, plan, ...), ...) {
+  list(model = model, plan = plan, solver = solver)
+}
 
 # One whose values must not depend on the evaluations before them.
 repeatable <- function(problem) c(problem, list(is_repeatable = TRUE))

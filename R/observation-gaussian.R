@@ -216,6 +216,9 @@ slopes_by_mean <- function(problem, evaluation) {
 
 average_information <- function(problem, evaluation, own) {
   found <- solver_tangents(problem$solver, evaluation$system, evaluation$mix[, 1])
+  if (!is.null(found$information)) {
+    return(rbind(cbind(found$information, 0), 0))
+  }
   if (!is.null(found)) {
     tangents <- cbind(found$tangents, noise_slopes(own, problem$model$by_row) * found$solved)
     basis <- trend_columns(problem$model) %*% evaluation$root_inverse

@@ -76,7 +76,9 @@ solver_of <- function(fit) {
     solver_release(workspace$solver)
     workspace$solver <- NULL
   }
-  if (is.null(workspace$solver)) workspace$solver <- new_solver(fit$model, gives_way = TRUE)
+  if (is.null(workspace$solver)) {
+    workspace$solver <- new_solver(fit$model, fit$plan, gives_way = TRUE)
+  }
   workspace$solver
 }
 
@@ -107,7 +109,7 @@ open_objective <- function(saved) {
   format <- format_of(saved, "objective")
   opened <- if (format == 1) objective_from_format_1(saved) else saved
   opened <- check_saved_objective(if (format <= 2) objective_from_format_2(opened) else opened)
-  problem <- repeatable(new_problem(opened$model, opened$plan, new_solver(opened$model)))
+  problem <- repeatable(new_problem(opened$model, opened$plan))
   search <- new_search(problem, opened$space)
   search$failure_value <- opened$failure_value
   if (format == 1) saved$workspace <- new_workspace()

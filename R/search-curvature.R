@@ -2,7 +2,7 @@
 # differences of the gradient for standard errors.
 
 # Beyond this many parameters, the information costs more than the evaluations that it saves.
-wants_information <- function(chart) length(chart$at) <= 200
+wants_information <- function(chart) length(chart$at) <= 1000
 
 # A Hessian for nlminb(), or NULL to leave it to its own updates. `differentiated(step)` is the
 # evaluation there, and `first` is that at the start. `is_sd` marks the standard deviations.

@@ -33,7 +33,7 @@ low_rank_terms <- function(leaves, plan, points) {
   is_group <- entry_trait(plan, "scale") == "none" | entry_levels(plan) > 0
   group <- rep(1, nrow(points))
   for (column in unique(plan$column[is_own & is_group])) {
-    pairs <- group + nrow(points) * match(points[, column], points[, column])
+    pairs <- group + as.double(nrow(points)) * match(points[, column], points[, column])
     group <- match(pairs, unique(pairs))
   }
   slopes <- lapply(plan$column[is_own & !is_group], function(column) points[, column])

@@ -22,7 +22,7 @@ ascend_on_workers <- function(problem, spaces, curvature, budget, cluster) {
 }
 
 worker_ascend <- function(seat, model, plan, space, curvature, limits) {
-  problem <- new_problem(model, plan, new_solver(model))
+  problem <- new_problem(model, plan)
   on.exit(solver_release(problem$solver))
   budget <- list2env(limits, parent = emptyenv())
   budget$began <- elapsed_seconds()

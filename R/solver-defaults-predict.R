@@ -4,9 +4,7 @@
 
 # Gives `work(exact)`, for an exact solver of these points. It smooths weights with no factor.
 with_smoother <- function(solver, points, work) {
-  settings <- list(precision = solver$settings$precision, method = "exact")
-  exact <- new_solver(list(points = points, centre = solver$centre, settings = settings))
-  exact$place <- solver_place(solver)
+  exact <- dense_solver(points, solver$settings$precision, solver_place(solver), solver$centre)
   on.exit(solver_release(exact))
   work(exact)
 }

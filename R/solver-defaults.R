@@ -3,13 +3,10 @@
 
 # nolint start: object_name, object_length.
 
-# Runs of 1 to `count`, short enough that as many columns as tall as the data fit in 128 MiB.
-column_runs <- function(solver, count) runs_of(count, max(2^24 %/% nrow(solver$points), 1))
+column_runs <- function(solver, count) runs_of_columns(count, nrow(solver$points))
 
 inverse_columns <- function(solver, system, columns) {
-  units <- matrix(0, nrow(solver$points), length(columns))
-  units[cbind(columns, seq_along(columns))] <- 1
-  solver_solve(solver, system, units)$solved
+  solver_solve(solver, system, unit_columns(nrow(solver$points), columns))$solved
 }
 
 # Gives `work(...)` with each matrix on the solver's device for the while.
@@ -104,7 +101,9 @@ solver_holds.default <- function(solver, system) FALSE
 solver_adapt.default <- function(solver, plan, theta) FALSE
 
 #' @export
-solver_for_subset.default <- function(solver, model) new_solver(model, gives_way = TRUE)
+solver_for_subset.default <- function(solver, model) {
+  new_solver(model, solver$plan, gives_way = TRUE)
+}
 
 #' @export
 solver_require_room.default <- function(solver) invisible()

@@ -60,23 +60,3 @@ process_system <- function(solver, system) {
 }
 
 effect_variances <- function(design, theta) pmax(as.double(theta[design$sd_at])^2, 1e-280)
-
-# Z times a matrix with a row for each level.
-effects_times <- function(design, by_level) {
-  product <- 0
-  for (k in seq_len(ncol(design$level))) {
-    product <- product + design$slope[, k] * by_level[design$level[, k], , drop = FALSE]
-  }
-  product
-}
-
-# Z' times a matrix with a row for each point.
-level_sums <- function(design, columns) {
-  sums <- matrix(0, design$count, ncol(columns))
-  for (k in seq_len(ncol(design$level))) {
-    levels <- design$level[, k]
-    at <- unique(levels)
-    sums[at, ] <- sums[at, ] + rowsum(design$slope[, k] * columns, levels, reorder = FALSE)
-  }
-  sums
-}

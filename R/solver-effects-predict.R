@@ -18,7 +18,7 @@ effect_errors <- function(solver, system, noise, slack = 0) {
   size <- nrow(solver$points)
   drawn <- sqrt(effect_variances(effects, system$theta)) * noise(effects$count)
   process <- native_latent_draw(regressed_engine(solver, system), noise(size))
-  data <- process + effects_times(effects, drawn) + sqrt(latent_noise(solver, system)) * noise(size)
+  data <- process + design_times(effects, drawn) + sqrt(latent_noise(solver, system)) * noise(size)
   drawn - latent_solve(solver, system, data, slack = slack)$effects
 }
 
@@ -72,9 +72,9 @@ new_effects <- function(solver, system, points, theta = system$theta) {
 
 # G times a matrix with a row for each level.
 carried <- function(new, by_level) {
-  posterior <- new$given(effects_times(new$known, by_level))
+  posterior <- new$given(design_times(new$known, by_level))
   kriged <- solver_kriging(new$process, posterior, new$points, FALSE)(new$theta)
-  effects_times(new$seen, by_level) - kriged$smoothed
+  design_times(new$seen, by_level) - kriged$smoothed
 }
 
 # The sum of `work(columns)` over a few of the root's columns at a time, which bounds the memory.
@@ -92,7 +92,7 @@ effects_in <- function(solver, posterior) {
   system <- posterior$system
   kept_for(solver, "means", list(system[matrix_fields], posterior$columns), function() {
     mean <- latent_solve(solver, system, posterior$columns)$effects
-    list(mean = mean, rest = posterior$columns - effects_times(solver$effects, mean))
+    list(mean = mean, rest = posterior$columns - design_times(solver$effects, mean))
   })
 }
 
@@ -106,7 +106,7 @@ solver_kriging.gp_effects <- function(solver, posterior, points, variance) {
     new <- new_effects(solver, system, points, theta)
     rest <- new$given(found$rest, posterior$weights)
     kriged <- solver_kriging(new$process, rest, points, variance)(theta)
-    kriged$smoothed <- kriged$smoothed + effects_times(new$seen, found$mean)
+    kriged$smoothed <- kriged$smoothed + design_times(new$seen, found$mean)
     kriged$left <- if (variance) {
       kriged$left + unseen_variance(new$unseen) +
         sum_over_root(solver, system, function(root) rowSums(carried(new, root)^2))
@@ -131,16 +131,16 @@ solver_slopes.gp_effects <- function(solver, posterior, points) {
   }
   with_effects <- function(columns, by_level, weights = NULL) {
     kriged <- solver_slopes(new$process, new$given(columns, weights), points)
-    kriged$smoothed <- kriged$smoothed + effects_times(new$seen, by_level)
+    kriged$smoothed <- kriged$smoothed + design_times(new$seen, by_level)
     kriged$smoothed_slopes <- Map(function(slopes, column) {
-      slopes + effects_times(by_column(unit$seen, column), by_level)
+      slopes + design_times(by_column(unit$seen, column), by_level)
     }, kriged$smoothed_slopes, seq_len(ncol(points)))
     kriged
   }
   found <- effects_in(solver, posterior)
   result <- with_effects(found$rest, found$mean, posterior$weights)
   spread <- sum_over_root(solver, system, function(root) {
-    part <- with_effects(-effects_times(new$known, root), root)
+    part <- with_effects(-design_times(new$known, root), root)
     by <- lapply(part$smoothed_slopes, function(slopes) 2 * rowSums(slopes * part$smoothed))
     cbind(rowSums(part$smoothed^2), do.call(cbind, by))
   })
@@ -172,10 +172,10 @@ solver_sampler.gp_effects <- function(solver, system, points, normals, condition
   effects <- do.call(cbind, lapply(runs_of(ncol(normals), most_solved_columns), function(run) {
     noise <- function(rows) matrix(stats::rnorm(rows * length(run)), rows)
     prior <- sqrt(new$unseen$variances) * noise(new$unseen$count)
-    effects_times(new$unseen, prior) + if (conditional) {
+    design_times(new$unseen, prior) + if (conditional) {
       carried(new, effect_errors(solver, system, noise))
     } else {
-      effects_times(new$seen, prior)
+      design_times(new$seen, prior)
     }
   }))
   draw <- solver_sampler(new$process, new$system, points, normals, conditional)
@@ -211,7 +211,7 @@ left_out_precision.gp_effects <- function(solver, system) {
   process <- inner_solver(solver, system, TRUE)
   own <- process_system(solver, system)
   taken <- sum_over_root(solver, system, function(root) {
-    rowSums(latent_solve(process, own, effects_times(solver$effects, root))$solved^2)
+    rowSums(latent_solve(process, own, design_times(solver$effects, root))$solved^2)
   })
   prior <- point_variance(system$plan, system$theta, solver$points)$value
   pmax(left_out_precision(process, own) - taken, 1 / (prior + latent_noise(solver, system)))

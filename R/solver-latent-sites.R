@@ -95,9 +95,9 @@ variance_from_effects <- function(solver, system, precision, probes) {
     solved <- latent_solve(
       solver, system, matrix(0, length(precision), ncol(signs)), TRUE, scale * signs
     )
-    guessed <- effects_times(effects, signs / scale)
+    guessed <- design_times(effects, signs / scale)
     smoothed <- latent_solve(process, process_system(solver, system), guessed, TRUE)$process
-    rowSums((effects_times(effects, solved$effects) + solved$process) * (guessed - smoothed))
+    rowSums((design_times(effects, solved$effects) + solved$process) * (guessed - smoothed))
   }))
 }
 

@@ -31,7 +31,7 @@ solver_factor.gp_latent <- function(solver, system) {
   logarithm <- latent_determinant(solver, system)$logarithm
   found <- latent_solution(solver, system)
   effects <- effects_of(solver, system$plan)
-  left <- system$data - found$process - effects_times(effects, found$effects)
+  left <- system$data - found$process - design_times(effects, found$effects)
   products <- crossprod(left, left / latent_noise(solver, system)) +
     crossprod(found$process, found$solved) +
     crossprod(found$effects, found$effects / effect_variances(effects, system$theta))
@@ -60,7 +60,7 @@ solver_multiply.gp_latent <- function(solver, system, columns) {
     return(product)
   }
   by_level <- effect_variances(effects, system$theta) * level_sums(effects, columns)
-  product + effects_times(effects, by_level)
+  product + design_times(effects, by_level)
 }
 
 #' @export
@@ -135,7 +135,7 @@ solver_for_subset.gp_latent <- function(solver, model) {
     return(if (!has_given_neighbours(solver)) new_solver(model))
   }
   model$settings <- list(precision = "double", method = "exact")
-  new_solver(model, gives_way = TRUE)
+  new_solver(model, solver$plan, gives_way = TRUE)
 }
 
 #' @export
@@ -148,18 +148,19 @@ solver_release.gp_latent <- function(solver) {
 # nolint end
 
 # A column for each parameter of the covariance: how `work(system)`, which is `here` at the system
-# itself, changes with that. Those that are held get zeros.
-difference_quotients <- function(system, here, work) {
+# itself, changes with that. Those that are held get zeros, unless only `some` are wanted.
+difference_quotients <- function(system, here, work, some = NULL) {
   parameters <- system$plan$parameters
   theta <- covariance_part(system$plan, system$theta)
   # Steps go towards zero, which keeps them inside every domain.
   is_relative <- kind_trait(parameters$kind, "scale") == "log"
   steps <- -1e-5 * ifelse(is_relative, theta, ifelse(theta < 0, -1, 1))
-  columns <- matrix(0, length(here), length(theta))
-  for (k in which(parameters$free & steps != 0)) {
+  wanted <- some %||% seq_along(theta)
+  columns <- matrix(0, length(here), length(wanted))
+  for (k in intersect(wanted, which(parameters$free & steps != 0))) {
     moved <- system
     moved$theta[[k]] <- theta[[k]] + steps[[k]]
-    columns[, k] <- (work(moved) - here) / steps[[k]]
+    columns[, wanted == k] <- (work(moved) - here) / steps[[k]]
   }
   columns
 }

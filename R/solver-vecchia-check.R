@@ -40,9 +40,7 @@ compare_with_exact <- function(solver, posterior, rows) {
   model$settings$precision <- "double"
   near <- new_solver(model)
   near$place <- if (is_single) place_at(device = "cpu") else solver_place(solver)
-  model$settings <- list(precision = "double", method = "exact")
-  exact <- new_solver(model)
-  exact$place <- place_at(device = "cpu")
+  exact <- dense_solver(model$points, "double", place_at(device = "cpu"), model$centre)
   on.exit(lapply(list(near, exact), solver_release))
 
   trend <- posterior$columns[rows, -1, drop = FALSE]

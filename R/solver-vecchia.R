@@ -181,7 +181,7 @@ solver_adapt.gp_vecchia <- function(solver, plan, theta) {
 
 #' @export
 solver_for_subset.gp_vecchia <- function(solver, model) {
-  if (!has_given_neighbours(solver)) new_solver(model, solver$cluster)
+  if (!has_given_neighbours(solver)) new_solver(model, solver$plan, solver$cluster)
 }
 
 #' @export

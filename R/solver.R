@@ -30,7 +30,7 @@ matrix_fields <- c("plan", "theta", "nugget", "variance")
 #   start(solver, model)                    gives a new solver its class and its own `traits`
 solver_methods <- new.env(parent = emptyenv())
 
-# * `description`: lines for a printed fit.
+# * `description` of an approximation, and an exact solver's `structure`: lines for a printed fit.
 # * `takes_families`, and `chosen_by`: the arguments to blame if it does not.
 # * `takes_negative_variance`: if not, R/solver-signed.R takes them for it.
 # * `takes_noise_shares`: whether a system for solver_factor() and solver_sums() may have these in
@@ -43,7 +43,7 @@ solver_methods <- new.env(parent = emptyenv())
 usual_solver_traits <- list(
   description = character(), takes_families = TRUE, takes_negative_variance = FALSE,
   spreads_likelihood = FALSE, spreads_predictions = FALSE, draws_densely = TRUE, resolution = 0,
-  longest_sum = Inf, takes_noise_shares = FALSE
+  longest_sum = Inf, takes_noise_shares = FALSE, structure = character()
 )
 
 solver_settings <- function(method, neighbours, ordering, latent = NULL) {
@@ -58,12 +58,13 @@ solver_settings <- function(method, neighbours, ordering, latent = NULL) {
   list(method = method)
 }
 
-# A solver that `gives_way` may lose its device memory to later ones.
-new_solver <- function(model, cluster = NULL, gives_way = FALSE) {
+# A solver that `gives_way` may lose its device memory to later ones. One that is given the `plan`
+# of all its systems can use their structure.
+new_solver <- function(model, plan = NULL, cluster = NULL, gives_way = FALSE) {
   solver <- list2env(parent = emptyenv(), list(
     points = site_points(model), memo = new.env(parent = emptyenv()), centre = model$centre,
     settings = model$settings, inputs = model$inputs, layout = model$layout, gives_way = gives_way,
-    cluster = cluster, traits = usual_solver_traits,
+    plan = plan, cluster = cluster, traits = usual_solver_traits,
     is_for_family = !is.null(model$observation) && shares_sites(model$observation)
   ))
   solver_methods[[model$settings$method]]$start(solver, model)
@@ -126,7 +127,8 @@ covariance_slopes <- function(plan, theta, found) {
 
 # For each parameter of the covariance, a column dK/dtheta times inverse(K) D `mix`, in `tangents`,
 # and that vector itself in `solved`. NULL if that would cost as much as a gradient. They only guide
-# a search, so an iterative solver gives them to four digits.
+# a search, so an iterative solver gives them to four digits. Where only the covariance has free
+# parameters, a solver may give their `information` instead: see tangent_information().
 solver_tangents <- function(solver, system, mix) UseMethod("solver_tangents")
 
 # The diagonal of inverse(K).

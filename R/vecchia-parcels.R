@@ -12,8 +12,6 @@ fewest_device_sets <- 1000
 
 most_sets_in_batch <- 2^17
 
-on_host <- c(0L, 0L)
-
 parcel_summaries <- function(solver, system, columns = NULL) {
   metric <- vecchia_metric(solver, system)
   if (!identical(solver$parcels$metric, metric) || !native_is_held(solver$parcels$tree)) {
@@ -76,7 +74,7 @@ new_points <- function(solver, system, points, columns = NULL, earlier = NULL) {
 # Single precision cannot hold the small errors of large parcels beside the prior variance.
 place_for_sets <- function(solver, count) {
   is_small <- count < fewest_device_sets || solver$settings$precision == "single"
-  if (is_small) on_host else solver_place(solver)
+  if (is_small) cpu_place else solver_place(solver)
 }
 
 # A point in a gap of the data gets more parcels (src/spatial/gaps.h).
@@ -102,7 +100,7 @@ group_points <- function(solver, wanted) {
   by_tile <- do.call(order, lapply(seq_len(nrow(centres)), function(axis) centres[axis, ]))
   list(
     group(wanted, rows, place_for_sets(solver, length(rows))),
-    group(in_gaps, found$rows[by_tile], on_host)
+    group(in_gaps, found$rows[by_tile], cpu_place)
   )
 }
 
@@ -116,7 +114,7 @@ rows_by_parcels <- function(solver, wanted, columns, width, work) {
   for (group in if (count > 0) group_points(solver, wanted)) {
     reals <- (group$wanted$budget + 1) * (ncol(wanted$points) + columns + 1)
     # The host's batches take about as long whatever the size of their sets.
-    in_time <- if (identical(group$place, on_host)) 2^27 %/% (group$wanted$budget + 1)^2
+    in_time <- if (identical(group$place, cpu_place)) 2^27 %/% (group$wanted$budget + 1)^2
     each <- max(min(2^27 %/% reals, in_time, most_sets_in_batch), 1)
     for (batch in runs_of(length(group$rows), each)) {
       rows <- group$rows[batch]

@@ -12,6 +12,94 @@ Rcpp::Rostream<true>&  Rcpp::Rcout = Rcpp::Rcpp_cout_get();
 Rcpp::Rostream<false>& Rcpp::Rcerr = Rcpp::Rcpp_cerr_get();
 #endif
 
+// native_blocks
+SEXP native_blocks(Rcpp::NumericMatrix points, Rcpp::IntegerVector sizes, Rcpp::IntegerVector rows);
+RcppExport SEXP _gpugp_native_blocks(SEXP pointsSEXP, SEXP sizesSEXP, SEXP rowsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type points(pointsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type sizes(sizesSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type rows(rowsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_blocks(points, sizes, rows));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_blocks_factor
+SEXP native_blocks_factor(SEXP owner, SEXP covariance, Rcpp::NumericVector noise);
+RcppExport SEXP _gpugp_native_blocks_factor(SEXP ownerSEXP, SEXP covarianceSEXP, SEXP noiseSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type owner(ownerSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type noise(noiseSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_blocks_factor(owner, covariance, noise));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_blocks_solve
+SEXP native_blocks_solve(SEXP owner, Rcpp::NumericMatrix columns);
+RcppExport SEXP _gpugp_native_blocks_solve(SEXP ownerSEXP, SEXP columnsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type owner(ownerSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type columns(columnsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_blocks_solve(owner, columns));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_blocks_sums
+SEXP native_blocks_sums(SEXP owner, Rcpp::NumericMatrix left, Rcpp::NumericMatrix right, bool with_inverse, bool with_slopes);
+RcppExport SEXP _gpugp_native_blocks_sums(SEXP ownerSEXP, SEXP leftSEXP, SEXP rightSEXP, SEXP with_inverseSEXP, SEXP with_slopesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type owner(ownerSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type left(leftSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type right(rightSEXP);
+    Rcpp::traits::input_parameter< bool >::type with_inverse(with_inverseSEXP);
+    Rcpp::traits::input_parameter< bool >::type with_slopes(with_slopesSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_blocks_sums(owner, left, right, with_inverse, with_slopes));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_blocks_multiply
+SEXP native_blocks_multiply(SEXP owner, SEXP covariance, Rcpp::NumericMatrix columns);
+RcppExport SEXP _gpugp_native_blocks_multiply(SEXP ownerSEXP, SEXP covarianceSEXP, SEXP columnsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type owner(ownerSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type columns(columnsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_blocks_multiply(owner, covariance, columns));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_blocks_smooth
+SEXP native_blocks_smooth(SEXP owner, SEXP covariance, Rcpp::NumericMatrix points, Rcpp::IntegerVector sizes, Rcpp::NumericMatrix weights);
+RcppExport SEXP _gpugp_native_blocks_smooth(SEXP ownerSEXP, SEXP covarianceSEXP, SEXP pointsSEXP, SEXP sizesSEXP, SEXP weightsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type owner(ownerSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type points(pointsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type sizes(sizesSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type weights(weightsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_blocks_smooth(owner, covariance, points, sizes, weights));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_blocks_explain
+SEXP native_blocks_explain(SEXP owner, SEXP covariance, Rcpp::NumericMatrix points, Rcpp::IntegerVector sizes);
+RcppExport SEXP _gpugp_native_blocks_explain(SEXP ownerSEXP, SEXP covarianceSEXP, SEXP pointsSEXP, SEXP sizesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type owner(ownerSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type points(pointsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type sizes(sizesSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_blocks_explain(owner, covariance, points, sizes));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_covariance
 SEXP native_covariance(SEXP covariance, SEXP x, SEXP x2);
 RcppExport SEXP _gpugp_native_covariance(SEXP covarianceSEXP, SEXP xSEXP, SEXP x2SEXP) {
@@ -676,6 +764,52 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_distinct_rows
+SEXP native_distinct_rows(Rcpp::NumericMatrix points, Rcpp::IntegerVector columns);
+RcppExport SEXP _gpugp_native_distinct_rows(SEXP pointsSEXP, SEXP columnsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type points(pointsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type columns(columnsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_distinct_rows(points, columns));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_joined_rows
+SEXP native_joined_rows(Rcpp::IntegerMatrix partners);
+RcppExport SEXP _gpugp_native_joined_rows(SEXP partnersSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::IntegerMatrix >::type partners(partnersSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_joined_rows(partners));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_level_sums
+SEXP native_level_sums(Rcpp::IntegerMatrix levels, Rcpp::NumericMatrix slopes, int count, Rcpp::NumericMatrix columns);
+RcppExport SEXP _gpugp_native_level_sums(SEXP levelsSEXP, SEXP slopesSEXP, SEXP countSEXP, SEXP columnsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::IntegerMatrix >::type levels(levelsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type slopes(slopesSEXP);
+    Rcpp::traits::input_parameter< int >::type count(countSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type columns(columnsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_level_sums(levels, slopes, count, columns));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_design_times
+SEXP native_design_times(Rcpp::IntegerMatrix levels, Rcpp::NumericMatrix slopes, Rcpp::NumericMatrix by_level);
+RcppExport SEXP _gpugp_native_design_times(SEXP levelsSEXP, SEXP slopesSEXP, SEXP by_levelSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::IntegerMatrix >::type levels(levelsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type slopes(slopesSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type by_level(by_levelSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_design_times(levels, slopes, by_level));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_matrix
 SEXP native_matrix(SEXP blank, SEXP handle, SEXP labels, bool is_logical);
 RcppExport SEXP _gpugp_native_matrix(SEXP blankSEXP, SEXP handleSEXP, SEXP labelsSEXP, SEXP is_logicalSEXP) {
@@ -716,6 +850,19 @@ BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
     rcpp_result_gen = Rcpp::wrap(native_is_freed(x));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_host_product
+SEXP native_host_product(Rcpp::NumericMatrix a, Rcpp::NumericMatrix b, bool turns_a, bool turns_b);
+RcppExport SEXP _gpugp_native_host_product(SEXP aSEXP, SEXP bSEXP, SEXP turns_aSEXP, SEXP turns_bSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type a(aSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type b(bSEXP);
+    Rcpp::traits::input_parameter< bool >::type turns_a(turns_aSEXP);
+    Rcpp::traits::input_parameter< bool >::type turns_b(turns_bSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_host_product(a, b, turns_a, turns_b));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -1131,6 +1278,109 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_series
+SEXP native_series(Rcpp::NumericVector times, Rcpp::IntegerVector order);
+RcppExport SEXP _gpugp_native_series(SEXP timesSEXP, SEXP orderSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type times(timesSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type order(orderSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_series(times, order));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_series_describe
+SEXP native_series_describe(SEXP owner, Rcpp::NumericMatrix components);
+RcppExport SEXP _gpugp_native_series_describe(SEXP ownerSEXP, SEXP componentsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type owner(ownerSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type components(componentsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_series_describe(owner, components));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_series_factor
+SEXP native_series_factor(SEXP owner, Rcpp::NumericVector noise);
+RcppExport SEXP _gpugp_native_series_factor(SEXP ownerSEXP, SEXP noiseSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type owner(ownerSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type noise(noiseSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_series_factor(owner, noise));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_series_multiply
+SEXP native_series_multiply(SEXP owner, Rcpp::NumericMatrix columns);
+RcppExport SEXP _gpugp_native_series_multiply(SEXP ownerSEXP, SEXP columnsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type owner(ownerSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type columns(columnsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_series_multiply(owner, columns));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_series_solve
+SEXP native_series_solve(SEXP owner, Rcpp::NumericMatrix columns);
+RcppExport SEXP _gpugp_native_series_solve(SEXP ownerSEXP, SEXP columnsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type owner(ownerSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type columns(columnsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_series_solve(owner, columns));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_series_sums
+SEXP native_series_sums(SEXP owner, Rcpp::NumericMatrix left, Rcpp::NumericMatrix right, bool with_inverse, bool with_slopes);
+RcppExport SEXP _gpugp_native_series_sums(SEXP ownerSEXP, SEXP leftSEXP, SEXP rightSEXP, SEXP with_inverseSEXP, SEXP with_slopesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type owner(ownerSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type left(leftSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type right(rightSEXP);
+    Rcpp::traits::input_parameter< bool >::type with_inverse(with_inverseSEXP);
+    Rcpp::traits::input_parameter< bool >::type with_slopes(with_slopesSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_series_sums(owner, left, right, with_inverse, with_slopes));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_series_explain
+SEXP native_series_explain(SEXP owner, Rcpp::LogicalVector components);
+RcppExport SEXP _gpugp_native_series_explain(SEXP ownerSEXP, SEXP componentsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type owner(ownerSEXP);
+    Rcpp::traits::input_parameter< Rcpp::LogicalVector >::type components(componentsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_series_explain(owner, components));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_series_products
+SEXP native_series_products(SEXP owner, SEXP data);
+RcppExport SEXP _gpugp_native_series_products(SEXP ownerSEXP, SEXP dataSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type owner(ownerSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type data(dataSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_series_products(owner, data));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_series_data_sums
+SEXP native_series_data_sums(SEXP owner, Rcpp::NumericMatrix mix, bool with_diagonal);
+RcppExport SEXP _gpugp_native_series_data_sums(SEXP ownerSEXP, SEXP mixSEXP, SEXP with_diagonalSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type owner(ownerSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type mix(mixSEXP);
+    Rcpp::traits::input_parameter< bool >::type with_diagonal(with_diagonalSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_series_data_sums(owner, mix, with_diagonal));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_shuffled_order
 SEXP native_shuffled_order(int count);
 RcppExport SEXP _gpugp_native_shuffled_order(SEXP countSEXP) {
@@ -1268,6 +1518,13 @@ END_RCPP
 }
 
 static const R_CallMethodDef CallEntries[] = {
+    {"_gpugp_native_blocks", (DL_FUNC) &_gpugp_native_blocks, 3},
+    {"_gpugp_native_blocks_factor", (DL_FUNC) &_gpugp_native_blocks_factor, 3},
+    {"_gpugp_native_blocks_solve", (DL_FUNC) &_gpugp_native_blocks_solve, 2},
+    {"_gpugp_native_blocks_sums", (DL_FUNC) &_gpugp_native_blocks_sums, 5},
+    {"_gpugp_native_blocks_multiply", (DL_FUNC) &_gpugp_native_blocks_multiply, 3},
+    {"_gpugp_native_blocks_smooth", (DL_FUNC) &_gpugp_native_blocks_smooth, 5},
+    {"_gpugp_native_blocks_explain", (DL_FUNC) &_gpugp_native_blocks_explain, 4},
     {"_gpugp_native_covariance", (DL_FUNC) &_gpugp_native_covariance, 3},
     {"_gpugp_native_covariance_adjoint", (DL_FUNC) &_gpugp_native_covariance_adjoint, 5},
     {"_gpugp_native_covariance_tangents", (DL_FUNC) &_gpugp_native_covariance_tangents, 4},
@@ -1326,10 +1583,15 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_tilted_laws", (DL_FUNC) &_gpugp_native_tilted_laws, 5},
     {"_gpugp_native_corrected_laws", (DL_FUNC) &_gpugp_native_corrected_laws, 6},
     {"_gpugp_native_run_sums", (DL_FUNC) &_gpugp_native_run_sums, 2},
+    {"_gpugp_native_distinct_rows", (DL_FUNC) &_gpugp_native_distinct_rows, 2},
+    {"_gpugp_native_joined_rows", (DL_FUNC) &_gpugp_native_joined_rows, 1},
+    {"_gpugp_native_level_sums", (DL_FUNC) &_gpugp_native_level_sums, 4},
+    {"_gpugp_native_design_times", (DL_FUNC) &_gpugp_native_design_times, 3},
     {"_gpugp_native_matrix", (DL_FUNC) &_gpugp_native_matrix, 4},
     {"_gpugp_native_labels", (DL_FUNC) &_gpugp_native_labels, 1},
     {"_gpugp_native_free", (DL_FUNC) &_gpugp_native_free, 1},
     {"_gpugp_native_is_freed", (DL_FUNC) &_gpugp_native_is_freed, 1},
+    {"_gpugp_native_host_product", (DL_FUNC) &_gpugp_native_host_product, 4},
     {"_gpugp_native_latent", (DL_FUNC) &_gpugp_native_latent, 9},
     {"_gpugp_native_latent_regress", (DL_FUNC) &_gpugp_native_latent_regress, 3},
     {"_gpugp_native_latent_weigh", (DL_FUNC) &_gpugp_native_latent_weigh, 3},
@@ -1365,6 +1627,15 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_slopes_by_parcels", (DL_FUNC) &_gpugp_native_slopes_by_parcels, 3},
     {"_gpugp_native_covariances_by_parcels", (DL_FUNC) &_gpugp_native_covariances_by_parcels, 6},
     {"_gpugp_native_draw_by_parcels", (DL_FUNC) &_gpugp_native_draw_by_parcels, 5},
+    {"_gpugp_native_series", (DL_FUNC) &_gpugp_native_series, 2},
+    {"_gpugp_native_series_describe", (DL_FUNC) &_gpugp_native_series_describe, 2},
+    {"_gpugp_native_series_factor", (DL_FUNC) &_gpugp_native_series_factor, 2},
+    {"_gpugp_native_series_multiply", (DL_FUNC) &_gpugp_native_series_multiply, 2},
+    {"_gpugp_native_series_solve", (DL_FUNC) &_gpugp_native_series_solve, 2},
+    {"_gpugp_native_series_sums", (DL_FUNC) &_gpugp_native_series_sums, 5},
+    {"_gpugp_native_series_explain", (DL_FUNC) &_gpugp_native_series_explain, 2},
+    {"_gpugp_native_series_products", (DL_FUNC) &_gpugp_native_series_products, 2},
+    {"_gpugp_native_series_data_sums", (DL_FUNC) &_gpugp_native_series_data_sums, 3},
     {"_gpugp_native_shuffled_order", (DL_FUNC) &_gpugp_native_shuffled_order, 1},
     {"_gpugp_native_vecchia", (DL_FUNC) &_gpugp_native_vecchia, 4},
     {"_gpugp_native_vecchia_variances", (DL_FUNC) &_gpugp_native_vecchia_variances, 3},

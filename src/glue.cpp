@@ -62,6 +62,22 @@ Expr from_r(Backend& backend, const Rcpp::NumericMatrix& x) {
   return upload(backend, whole(x).begin(), x.nrow(), x.ncol());
 }
 
+void require_pair(const Rcpp::NumericMatrix& left, const Rcpp::NumericMatrix& right, Index rows) {
+  require(whole(left).nrow() == rows && whole(right).nrow() == rows && left.ncol() == right.ncol(),
+          "columns must have a row for each point");
+}
+
+std::vector<int> permutation_of(const Rcpp::IntegerVector& order, Index size) {
+  require(order.size() == size, "an order must name every row");
+  std::vector<int> from_zero(order.begin(), order.end());
+  std::vector<bool> is_named(from_zero.size());
+  for (int& row : from_zero) {
+    require(row >= 1 && row <= size && !is_named[row - 1], "an order must name every row once");
+    is_named[--row] = true;
+  }
+  return from_zero;
+}
+
 bool are_below(const Expr& indices, Index end) {
   const std::vector<double> values = download(indices);
   return std::all_of(values.begin(), values.end(),

@@ -57,6 +57,12 @@ const Matrix& whole(const Matrix& x) {
   return x;
 }
 
+// Throws unless both have these rows, and as many columns as each other.
+void require_pair(const Rcpp::NumericMatrix& left, const Rcpp::NumericMatrix& right, Index rows);
+
+// From R's order of `size` things to one that counts from 0.
+std::vector<int> permutation_of(const Rcpp::IntegerVector& order, Index size);
+
 // Whether each of `indices` is from 0 to below `end`. This waits for the device.
 bool are_below(const Expr& indices, Index end);
 

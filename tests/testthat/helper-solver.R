@@ -62,7 +62,7 @@ contract_case <- function(name, cluster = NULL) {
       if (has_effects) theta[[4]]^2 * outer(x[, 3], x2[, 3], `==`) else 0
   }
   case <- list(
-    name = name, solver = new_solver(fit$model, if (name == "cluster") cluster), model = fit$model,
+    name = name, solver = new_solver(fit$model, NULL, if (name == "cluster") cluster), model = fit$model,
     k_at = k_at, new = cbind(stats::runif(5), stats::runif(5), if (has_effects) c(1, 3, 3, 5, 5)),
     columns = random_matrix(40, 2), mix = random_matrix(3, 2),
     is_signed = !is.null(arguments$family)
@@ -122,7 +122,7 @@ holds_memory <- function(solver) {
   native_is_held(solver$engine) || native_is_held(solver$iterative$engine) || !is.null(solver$prior)
 }
 
-is_exact_case <- function(case) inherits(case$solver, "gp_exact")
+is_exact_case <- function(case) inherits(case$solver, "gp_dense")
 
 # These hold with negative variances too.
 signed_checks <- list(
@@ -280,7 +280,7 @@ housekeeping_checks <- list(
   },
   for_subset = function(case) {
     subset <- solver_for_subset(case$solver, model_rows(case$model, 1:9))
-    expected <- if (is_latent(case$solver)) "gp_exact" else class(case$solver)
+    expected <- if (is_latent(case$solver)) "gp_dense" else class(case$solver)
     stopifnot(
       identical(subset$points, case$solver$points[1:9, ]), inherits(subset, expected, TRUE) > 0
     )

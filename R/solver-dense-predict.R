@@ -1,4 +1,4 @@
-# The exact solver's predictions and draws. New points go in batches, and the training data stay
+# The dense solver's predictions and draws. New points go in batches, and the training data stay
 # on the device between them.
 
 # nolint start: object_name, object_length.
@@ -25,7 +25,7 @@ krige_exactly <- function(solver, posterior, points, theta, variance, inputs = 0
 }
 
 #' @export
-solver_kriging.gp_exact <- function(solver, posterior, points, variance) {
+solver_kriging.gp_dense <- function(solver, posterior, points, variance) {
   function(theta) {
     cells <- krige_exactly(solver, posterior, points, theta, variance)[[1]]
     if (!variance) {
@@ -42,7 +42,7 @@ kriged_moments <- function(cells, prior) {
 }
 
 #' @export
-solver_slopes.gp_exact <- function(solver, posterior, points) {
+solver_slopes.gp_dense <- function(solver, posterior, points) {
   system <- posterior$system
   parts <- krige_exactly(solver, posterior, points, system$theta, TRUE, ncol(points))
   prior <- point_variance(system$plan, system$theta, points, slopes = TRUE)
@@ -54,7 +54,7 @@ solver_slopes.gp_exact <- function(solver, posterior, points) {
 }
 
 #' @export
-solver_correlated_sites.gp_exact <- function(solver, system, new, own, count) {
+solver_correlated_sites.gp_dense <- function(solver, system, new, own, count) {
   engine <- factored_engine(solver, system)
   sides <- lapply(list(new, own), function(side) cbind(side$precision, side$root, 0))
   noises <- cbind(rep_len(system$nugget + system$variance, nrow(solver$points)))
@@ -66,7 +66,7 @@ solver_correlated_sites.gp_exact <- function(solver, system, new, own, count) {
 }
 
 #' @export
-solver_joint.gp_exact <- function(solver, system, points) {
+solver_joint.gp_dense <- function(solver, system, points) {
   cells <- if (nrow(points) > 0) {
     engine <- factored_engine(solver, system)
     with_room(solver, function() {
@@ -77,7 +77,7 @@ solver_joint.gp_exact <- function(solver, system, points) {
 }
 
 #' @export
-solver_sampler.gp_exact <- function(solver, system, points, normals, conditional) {
+solver_sampler.gp_dense <- function(solver, system, points, normals, conditional) {
   engine <- if (conditional) factored_engine(solver, system)
   description <- describe_system(solver, system)
   points <- centred(points, solver$centre)

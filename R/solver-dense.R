@@ -1,8 +1,15 @@
-# The exact solver. Its `engine` holds the points on the device, and at times the Cholesky factor
+# One Cholesky factor of all the points. Its `engine` holds the points on the device, and at times the Cholesky factor
 # of one system, which `factored` then names, or that factor's inverse, which `inverted` names.
 
 #' @include solver.R
-solver_methods$exact <- list(start = function(solver, model) class(solver) <- "gp_exact")
+solver_methods$dense <- list(start = function(solver, model) class(solver) <- "gp_dense")
+
+dense_solver <- function(points, precision, place, centre = double(ncol(points))) {
+  settings <- list(precision = precision, method = "dense")
+  solver <- new_solver(list(points = points, centre = centre, settings = settings))
+  solver$place <- place
+  solver
+}
 
 # nolint start: object_name, object_length.
 
@@ -43,7 +50,7 @@ factored_engine <- function(solver, system) {
 }
 
 #' @export
-solver_factor.gp_exact <- function(solver, system) {
+solver_factor.gp_dense <- function(solver, system) {
   if (!has_factor(solver, system)) {
     engine <- observing_engine(solver, system)
     description <- describe_system(solver, system)
@@ -82,21 +89,21 @@ with_inverse <- function(solver, system, work) {
 }
 
 #' @export
-solver_sums.gp_exact <- function(solver, system, mix, wanted = character()) {
+solver_sums.gp_dense <- function(solver, system, mix, wanted = character()) {
   spending_factor(solver, system, function(engine) {
     native_gradient_sums(engine, mix, "diagonal" %in% wanted, "points" %in% wanted)
   })
 }
 
 #' @export
-solver_solve.gp_exact <- function(solver, system, columns = NULL) {
+solver_solve.gp_dense <- function(solver, system, columns = NULL) {
   engine <- if (has_inverse(solver, system)) solver$engine else factored_engine(solver, system)
   solved <- with_room(solver, function() native_solve(engine, columns))
   list(solved = matrix(solved, nrow(solver$points)))
 }
 
 #' @export
-solver_tangents.gp_exact <- function(solver, system, mix) {
+solver_tangents.gp_dense <- function(solver, system, mix) {
   plan <- system$plan
   if (has_tangents(plan)) {
     solved <- drop(solver_solve(solver, system)$solved %*% mix)
@@ -111,25 +118,25 @@ solver_tangents.gp_exact <- function(solver, system, mix) {
 }
 
 #' @export
-solver_precision_diagonal.gp_exact <- function(solver, system) {
+solver_precision_diagonal.gp_dense <- function(solver, system) {
   with_inverse(solver, system, native_precision_diagonal)
 }
 
 #' @export
-solver_paired_sums.gp_exact <- function(solver, system, left, right, wanted = character()) {
+solver_paired_sums.gp_dense <- function(solver, system, left, right, wanted = character()) {
   with_inverse(solver, system, function(engine) {
     native_paired_sums(engine, left, right, "points" %in% wanted)
   })
 }
 
 #' @export
-solver_holds.gp_exact <- function(solver, system) {
+solver_holds.gp_dense <- function(solver, system) {
   has_factor(solver, system) || has_inverse(solver, system)
 }
 
 # The matrix is kept for the next product, which is then bound by memory alone.
 #' @export
-solver_multiply.gp_exact <- function(solver, system, columns) {
+solver_multiply.gp_dense <- function(solver, system, columns) {
   description <- describe_system(solver, system)
   on_device <- function(x, work) {
     x <- upload(x, solver_place(solver))
@@ -156,7 +163,7 @@ release_prior <- function(solver) {
 }
 
 #' @export
-solver_extend.gp_exact <- function(solver, system, earlier) {
+solver_extend.gp_dense <- function(solver, system, earlier) {
   same <- c("plan", "theta", "nugget")
   first_variances <- function(system) rep_len(system$variance, nrow(earlier$points))
   usable <- native_is_held(earlier$engine) && identical(earlier$factored[same], system[same]) &&
@@ -186,19 +193,22 @@ solver_extend.gp_exact <- function(solver, system, earlier) {
 
 # A factor is half of a matrix. A family needs the covariance beside it.
 #' @export
-solver_require_room.gp_exact <- function(solver) {
+solver_require_room.gp_dense <- function(solver) {
   needed <- factor_bytes(solver) * (1 + solver$is_for_family) / 2
-  limit <- device_usage(solver)$limit
+  refuse_if_too_large(solver, needed, device_usage(solver)$limit)
+}
+
+refuse_if_too_large <- function(solver, needed, limit) {
   if (needed > limit) {
     abort(
       "out_of_memory", "at least ", format_bytes(needed), " are needed for ", nrow(solver$points),
-      " rows, but ", format_bytes(limit), " are available. ", too_many_rows
+      " rows, but ", format_bytes(limit), " are available. ", structure_advice(solver), too_many_rows
     )
   }
 }
 
 #' @export
-solver_rest.gp_exact <- function(solver) {
+solver_rest.gp_dense <- function(solver) {
   if (is.null(solver$factored)) {
     return(solver_release(solver))
   }
@@ -207,7 +217,7 @@ solver_rest.gp_exact <- function(solver) {
 }
 
 #' @export
-solver_release.gp_exact <- function(solver) {
+solver_release.gp_dense <- function(solver) {
   if (!is.null(solver$engine)) native_release(solver$engine)
   release_prior(solver)
   solver$engine <- solver$factored <- solver$inverted <- solver$observed <- solver$weights <- NULL

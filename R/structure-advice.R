@@ -1,0 +1,1 @@
+structure_advice <- function(solver) NULL

@@ -1,0 +1,215 @@
+# A full grid by the eigenvectors of both sides (Saatci 2011). With K1 = U diag(kappa) U', the basis
+# U x T makes inverse(K) the diagonal `precision`, which has a row for each of kappa and a column for
+# each layer.
+#
+# A `stack` is some columns in that basis, on the device. Its cells run through kappa, then the
+# columns, then the layers, so that either side's product needs only a change of shape.
+
+# nolint start: object_name, object_length.
+
+grid_blueprint <- function(sides, setting) {
+  sizes <- sides$sizes
+  by_column <- prod(sizes) * (6e-11 * sum(sizes) + 1e-8) / setting$speed
+  cost <- c(whole = 2e-3 + 2.5e-10 * sum(sizes^3) / setting$speed, column = by_column)
+  if (grid_bytes(sizes) > setting$memory) cost <- cost + c(too_large_cost, 0)
+  blueprint(
+    c("gp_grid_node", "gp_sides_node"), NULL, NULL, setting, cost + 2e-8 * prod(sizes), NULL,
+    list(dense_blueprint(sides$down, sides$first, setting)),
+    sides = sides, gap_cost = by_column / 2
+  )
+}
+
+grid_bytes <- function(sizes) 6 * 8 * sum(sizes^2)
+
+#' @export
+structure_bytes.gp_grid_node <- function(node) grid_bytes(node$sides$sizes)
+
+#' @export
+structure_factor.gp_grid_node <- function(node, theta, noise) {
+  logarithm <- diagonalise_second(node, theta, noise)
+  first <- node$sides$first
+  description <- describe_covariance(first, theta, double(ncol(node$sides$down)))
+  if (!identical(node$first$key, description)) structure_release(node)
+  kappa <- kept_for(node, "first", description, function() {
+    freeing_temporaries(
+      placed_spectrum(planned_covariance(first, theta, node$setting$place, node$sides$down))
+    )
+  })$values
+  variance <- outer(kappa, node$values) + rep(node$noises, each = length(kappa))
+  least <- 32 * .Machine$double.eps * mean(kappa) * mean(node$values)
+  if (!isTRUE(all(variance > least & variance < Inf))) stop_singular()
+  node$precision <- 1 / variance
+  logarithm + sum(log(variance))
+}
+
+#' @export
+structure_release.gp_grid_node <- function(node) {
+  if (is_gpu_matrix(node$first$value$vectors)) native_free(node$first$value$vectors)
+  node$first <- NULL
+}
+
+# `turned` has a row for each column, and a column for each cell.
+as_stack <- function(node, turned, basis = node$basis) {
+  sizes <- node$sides$sizes
+  count <- nrow(turned)
+  dim(turned) <- c(count * sizes[[2]], sizes[[1]])
+  half <- placed_product(node$first$value$vectors, turned, TRUE, TRUE)
+  dim(half) <- c(sizes[[1]] * count, sizes[[2]])
+  placed_product(half, basis)
+}
+
+from_stack <- function(node, stack) {
+  sizes <- node$sides$sizes
+  half <- placed_product(stack, node$basis, FALSE, TRUE)
+  dim(half) <- c(sizes[[1]], length(half) / sizes[[1]])
+  turned <- placed_product(half, node$first$value$vectors, TRUE, TRUE)
+  dim(turned) <- c(length(turned) / prod(sizes), prod(sizes))
+  turned
+}
+
+# A table like `precision`, as a factor for a stack of so many columns.
+for_stack <- function(node, table, count) {
+  placed(table, node$setting$place)[rep(seq_len(nrow(table)), count), , drop = FALSE]
+}
+
+# Stacks that fit a processor's cache, or that keep a device busy.
+stack_runs <- function(node, count) {
+  cells <- if (node$setting$speed > 1) min(2^26, node$setting$memory / 256) else 2^18
+  least <- if (node$setting$place[[1]] == 0L) 512 / node$sides$sizes[[2]] else 1
+  runs_of(count, ceiling(max(cells / prod(node$sides$sizes), least)))
+}
+
+turned_columns <- function(node, columns, run) {
+  placed(t(columns[, run, drop = FALSE]), node$setting$place)
+}
+
+#' @export
+structure_solve.gp_grid_node <- function(node, columns) {
+  for (run in stack_runs(node, ncol(columns))) {
+    columns[, run] <- freeing_temporaries({
+      stack <- as_stack(node, turned_columns(node, columns, run))
+      t(in_memory(from_stack(node, stack * for_stack(node, node$precision, length(run)))))
+    })
+  }
+  columns
+}
+
+# The weights of K1, K2 and N in the basis, from two stacks of weights.
+stack_weights <- function(node, left, right) {
+  size <- node$sides$sizes[[1]]
+  weights <- list(
+    second = in_memory(placed_product(left * node$first$value$values, right, TRUE)),
+    noise = in_memory(placed_product(left, right, TRUE))
+  )
+  left <- left * for_stack(node, matrix(node$values, size, ncol(left), TRUE), nrow(left) / size)
+  dim(left) <- dim(right) <- c(size, length(left) / size)
+  c(weights, list(first = placed_product(left, right, FALSE, TRUE)))
+}
+
+# `more` has further runs of weights: a function for each, which gives them as a stack.
+grid_sums <- function(node, left, right, wanted, more = list()) {
+  vectors <- node$first$value$vectors
+  precision <- ("inverse" %in% wanted) * node$precision
+  total <- list(
+    second = -diag(as.vector(node$first$value$values %*% precision)),
+    noise = -diag(colSums(precision)),
+    first = placed(-diag(as.vector(precision %*% node$values), nrow(precision)), node$setting$place)
+  )
+  add <- function(left, right = left) {
+    sums <- Map(`+`, total, stack_weights(node, left, right))
+    if (is_gpu_matrix(total$first)) {
+      sums$first <- gpu_compute(sums$first)
+      native_free(total$first)
+    }
+    sums
+  }
+  diagonal <- if ("diagonal" %in% wanted) {
+    by_cell <- placed_product(in_memory(placed_product(vectors^2, precision)), node$basis^2, FALSE, TRUE)
+    paired_diagonal(left, right) - as.vector(t(by_cell))
+  }
+  # Weights are in the dual basis.
+  dual <- if (is.null(node$sides$noise)) node$basis else t(solve(node$basis, tol = 0))
+  is_same <- identical(left, right)
+  for (run in stack_runs(node, ncol(left))) {
+    stack_of <- function(columns) as_stack(node, turned_columns(node, columns, run), dual)
+    total <- freeing_temporaries(
+      if (is_same) add(stack_of(left)) else add(stack_of(left), stack_of(right))
+    )
+  }
+  for (make in more) {
+    total <- freeing_temporaries({
+      stack <- make()
+      if (!is.null(diagonal)) diagonal <- diagonal + as.vector(colSums(from_stack(node, stack)^2))
+      add(stack)
+    })
+  }
+  sums <- second_sums(node, total$second, total$noise)
+  if ("slopes" %in% wanted) {
+    weights <- placed_product(placed_product(vectors, total$first), vectors, FALSE, TRUE)
+    sums$slopes <- sums$slopes +
+      planned_slopes(node$sides$first, node$theta, node$setting$place, weights, node$sides$down)
+  }
+  if (is_gpu_matrix(total$first)) native_free(total$first)
+  c(sums, list(diagonal = diagonal))
+}
+
+#' @export
+structure_sums.gp_grid_node <- function(node, left, right, wanted) {
+  freeing_temporaries(grid_sums(node, left, right, wanted))
+}
+
+# These two are for gaps, whose design names its `cells`.
+#' @export
+structure_corrected_sums.gp_grid_node <- function(node, correction, left, right, wanted) {
+  cells <- correction$design$cells
+  # Every other cell reads the zero that follows the gaps.
+  source <- replace(rep(length(cells) + 1L, prod(node$sides$sizes)), cells, seq_along(cells))
+  more <- lapply(if ("inverse" %in% wanted) stack_runs(node, length(cells)), function(run) {
+    function() {
+      root <- placed(cbind(t(correction$root[, run, drop = FALSE]), 0), node$setting$place)
+      as_stack(node, root[, source, drop = FALSE]) * for_stack(node, node$precision, length(run))
+    }
+  })
+  freeing_temporaries(grid_sums(node, left, right, wanted, more))
+}
+
+# A pair of the second side's points has its own diagonal between U and U'.
+#' @export
+structure_gram.gp_grid_node <- function(node, design) {
+  count <- node$sides$sizes[[2]]
+  down <- (design$cells - 1L) %/% count + 1L
+  across <- (design$cells - 1L) %% count + 1L
+  gram <- matrix(0, length(down), length(down))
+  freeing_temporaries({
+    turned <- t(node$first$value$vectors[down, , drop = FALSE])
+    for (level in unique(across)) {
+      own <- which(across == level)
+      later <- which(across >= level)
+      diagonals <- placed_product(node$precision, node$basis[level, ] * t(node$basis))
+      gram[own, later] <- freeing_temporaries({
+        scaled <- placed(diagonals, node$setting$place)[, across[later], drop = FALSE] *
+          turned[, later, drop = FALSE]
+        in_memory(placed_product(turned[, own, drop = FALSE], scaled, TRUE))
+      })
+      gram[later, own] <- t(gram[own, later, drop = FALSE])
+    }
+  })
+  list(gram = gram)
+}
+
+#' @export
+structure_explained.gp_grid_node <- function(node, theta, points) {
+  sides <- node$sides
+  explained_by_layers(node, theta, points, function(points) {
+    do.call(rbind, lapply(runs_of_columns(nrow(points), sides$sizes[[1]]), function(run) {
+      freeing_temporaries({
+        cross <- planned_covariance(
+          sides$first, theta, node$setting$place, take_rows(points, run), sides$down
+        )
+        in_memory(placed_product(placed_product(cross, node$first$value$vectors)^2, node$precision))
+      })
+    }))
+  })
+}
+
+# nolint end

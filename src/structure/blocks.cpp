@@ -1,0 +1,228 @@
+#include "structure/blocks.h"
+
+#include <cfloat>
+#include <cmath>
+
+#include "core/error.h"
+#include "core/parallel.h"
+#include "cpu/covariance_chunk.h"
+
+namespace gpugp::structure {
+namespace {
+
+using cpu::CovarianceChunk;
+using Eigen::MatrixXd;
+using Run = Eigen::Map<const Eigen::VectorXd>;
+
+static_assert(Blocks::kMostRows <= CovarianceChunk::kMostRows);
+
+constexpr Index kBlockCellsPerTask = 1 << 15;
+
+// A chunk only reads its points.
+cpu::Cells as_cells(const MatrixXd& matrix) {
+  return {const_cast<double*>(matrix.data()), matrix.rows()};  // NOLINT(*-const-cast)
+}
+
+// x = x inverse(L)'.
+void whiten_rows(const Eigen::Map<const MatrixXd>& factor, MatrixXd& x) {
+  for (Index col = 1; col < x.cols(); ++col) {
+    for (Index k = 0; k < col; ++k) x.col(col) -= factor(col, k) * x.col(k);
+  }
+}
+
+// inverse(K), by Takahashi's recurrence.
+void invert_block(const Eigen::Map<const MatrixXd>& factor, MatrixXd& inverse) {
+  const Index size = factor.rows();
+  inverse.resize(size, size);
+  for (Index col = size - 1; col >= 0; --col) {
+    const Index rest = size - col - 1;
+    auto below = inverse.col(col).tail(rest);
+    below.noalias() = -inverse.bottomRightCorner(rest, rest) * factor.col(col).tail(rest);
+    inverse.row(col).tail(rest) = below.transpose();
+    inverse(col, col) = 1 / factor(col, col) - below.dot(factor.col(col).tail(rest));
+  }
+}
+
+}  // namespace
+
+Blocks::Blocks(BlockPoints points, std::vector<int> rows)
+    : own_(std::move(points)), rows_(std::move(rows)), offsets_{0}, tasks_{0} {
+  for (Index block = 0; block < count(); ++block) {
+    offsets_.push_back(offsets_.back() + own_.size(block) * own_.size(block));
+    const bool is_full = offsets_.back() - offsets_[tasks_.back()] >= kBlockCellsPerTask;
+    if (is_full || block + 1 == count()) tasks_.push_back(block + 1);
+  }
+}
+
+// Runs body(task, its first block, their end).
+template <class Body>
+void Blocks::for_each_task(Body body) const {
+  parallel_for(static_cast<Index>(tasks_.size()) - 1,
+               [&](Index task) { body(task, tasks_[task], tasks_[task + 1]); });
+}
+
+Eigen::Map<const MatrixXd> Blocks::factor_of(Index block) const {
+  return {&cells_[offsets_[block]], own_.size(block), own_.size(block)};
+}
+
+void Blocks::gather(Index block, const double* columns, Index count, MatrixXd& turned) const {
+  turned.resize(count, own_.size(block));
+  const int* rows = &rows_[own_.starts[block]];
+  for (Index col = 0; col < count; ++col) {
+    for (Index k = 0; k < turned.cols(); ++k) turned(col, k) = columns[col * size() + rows[k]];
+  }
+}
+
+void Blocks::scatter(Index block, const MatrixXd& turned, double* columns) const {
+  const int* rows = &rows_[own_.starts[block]];
+  for (Index col = 0; col < turned.rows(); ++col) {
+    for (Index k = 0; k < turned.cols(); ++k) columns[col * size() + rows[k]] = turned(col, k);
+  }
+}
+
+double Blocks::factor(const Covariance& covariance, const double* noise, bool is_one_for_all) {
+  is_factored_ = false;
+  covariance_ = covariance;
+  cells_.resize(offsets_.back());
+  std::vector<double> logarithms(tasks_.size());
+  std::vector<Index> failures(tasks_.size());
+  for_each_task([&](Index task, Index first_block, Index end_block) {
+    CovarianceChunk chunk(covariance, as_cells(own_.points), as_cells(own_.points));
+    double scaled[kMostRows], logarithm = 0;
+    for (Index block = first_block; block < end_block && failures[task] == 0; ++block) {
+      const Index first = own_.starts[block], size = own_.size(block);
+      Eigen::Map<MatrixXd> factor(&cells_[offsets_[block]], size, size);
+      Index surplus = 0;  // of negative pivots over negative noises
+      bool is_sound = true;
+      for (Index col = 0; col < size; ++col) {
+        const double own_noise = noise[is_one_for_all ? 0 : rows_[first + col]];
+        auto column = factor.col(col).tail(size - col);
+        column = Run(chunk.evaluate({first + col, first + size}, first + col), size - col);
+        // As in sound_pivot() of gp/covariance_formulas.h.
+        const double least = 32 * DBL_EPSILON * (column[0] + std::abs(own_noise));
+        column[0] += own_noise;
+        for (Index k = 0; k < col; ++k) scaled[k] = factor(col, k) * factor(k, k);
+        column.noalias() -= factor.bottomLeftCorner(size - col, col) * Run(scaled, col);
+        const double pivot = column[0];
+        column.tail(size - col - 1) *= 1 / pivot;
+        is_sound = is_sound && std::abs(pivot) > least;
+        surplus += (pivot < 0 ? 1 : 0) - (own_noise < 0 ? 1 : 0);
+        logarithm += std::log(std::abs(pivot));
+      }
+      if (!is_sound || surplus != 0) failures[task] = first + size;
+    }
+    logarithms[task] = logarithm;
+  });
+  for (const Index failure : failures) {
+    if (failure > 0) throw NotPositiveDefinite(failure);
+  }
+  is_factored_ = true;
+  return Run(logarithms.data(), static_cast<Index>(logarithms.size())).sum();
+}
+
+void Blocks::solve(const double* columns, Index count, double* solved) const {
+  for_each_task([&](Index, Index first_block, Index end_block) {
+    MatrixXd x;
+    for (Index block = first_block; block < end_block; ++block) {
+      const auto factor = factor_of(block);
+      gather(block, columns, count, x);
+      whiten_rows(factor, x);
+      for (Index col = x.cols() - 1; col >= 0; --col) {
+        x.col(col) *= 1 / factor(col, col);
+        for (Index k = col + 1; k < x.cols(); ++k) x.col(col) -= factor(k, col) * x.col(k);
+      }
+      scatter(block, x, solved);
+    }
+  });
+}
+
+std::vector<double> Blocks::sums(const double* left, const double* right, Index count,
+                                 bool with_inverse, bool with_slopes, double* diagonal) const {
+  MatrixXd parts = MatrixXd::Zero(CovarianceSums::count_with_loadings(covariance_),
+                                  static_cast<Index>(tasks_.size()));
+  const bool by_points = with_slopes && covariance_.loading_count() > 0;
+  MatrixXd by_x = MatrixXd::Zero(by_points ? size() : 0, covariance_.entry_count());
+  for_each_task([&](Index task, Index first_block, Index end_block) {
+    CovarianceChunk chunk(covariance_, as_cells(own_.points), as_cells(own_.points));
+    MatrixXd lefts, rights, weights;
+    Eigen::VectorXd own = parts.col(task);
+    for (Index block = first_block; block < end_block; ++block) {
+      const Index first = own_.starts[block], size = own_.size(block);
+      gather(block, left, count, lefts);
+      gather(block, right, count, rights);
+      if (with_inverse) invert_block(factor_of(block), weights);
+      if (!with_inverse) weights.setZero(size, size);
+      for (Index col = 0; col < size; ++col) {
+        const Index rest = size - col;
+        auto column = weights.col(col).tail(rest);
+        column = 2 * (lefts.rightCols(rest).transpose().lazyProduct(rights.col(col)) - column);
+        diagonal[rows_[first + col]] = column[0] /= 2;
+        if (!with_slopes) continue;
+        chunk.evaluate({first + col, first + size}, first + col);
+        if (by_points) chunk.add_adjoint(column.data(), own.data(), as_cells(by_x), as_cells(by_x));
+        if (!by_points) chunk.add_adjoint(column.data(), own.data());
+      }
+    }
+    parts.col(task) = own;
+  });
+  Eigen::VectorXd total = parts.rowwise().sum();
+  CovarianceSums::add_by_loadings(covariance_, by_x.rows(), own_.points, by_x, total.data());
+  return {total.data(), total.data() + total.size()};
+}
+
+void Blocks::multiply(const Covariance& covariance, const double* columns, Index count,
+                      double* product) const {
+  for_each_task([&](Index, Index first_block, Index end_block) {
+    CovarianceChunk chunk(covariance, as_cells(own_.points), as_cells(own_.points));
+    MatrixXd x, found;
+    for (Index block = first_block; block < end_block; ++block) {
+      const Index first = own_.starts[block], size = own_.size(block);
+      gather(block, columns, count, x);
+      found.setZero(count, size);
+      for (Index col = 0; col < size; ++col) {
+        const Index rest = size - col;
+        const Run cells(chunk.evaluate({first + col, first + size}, first + col), rest);
+        found.col(col) += x.rightCols(rest).lazyProduct(cells);
+        found.rightCols(rest - 1).noalias() += x.col(col) * cells.tail(rest - 1).transpose();
+      }
+      scatter(block, found, product);
+    }
+  });
+}
+
+void Blocks::smooth(const Covariance& covariance, const BlockPoints& at, const double* weights,
+                    Index count, double* smoothed) const {
+  Eigen::Map<MatrixXd> found(smoothed, at.points.rows(), count);
+  for_each_task([&](Index, Index first_block, Index end_block) {
+    CovarianceChunk chunk(covariance, as_cells(own_.points), as_cells(at.points));
+    MatrixXd x;
+    for (Index block = first_block; block < end_block; ++block) {
+      if (at.size(block) > 0) gather(block, weights, count, x);
+      for (Index point = at.starts[block]; point < at.starts[block + 1]; ++point) {
+        const Run cells(chunk.evaluate({own_.starts[block], own_.starts[block + 1]}, point),
+                        x.cols());
+        found.row(point) = x.lazyProduct(cells).transpose();
+      }
+    }
+  });
+}
+
+void Blocks::explain(const Covariance& covariance, const BlockPoints& at, double* explained) const {
+  for_each_task([&](Index, Index first_block, Index end_block) {
+    CovarianceChunk chunk(covariance, as_cells(own_.points), as_cells(at.points));
+    Eigen::VectorXd x;
+    for (Index block = first_block; block < end_block; ++block) {
+      const auto factor = factor_of(block);
+      const Index size = factor.rows();
+      for (Index point = at.starts[block]; point < at.starts[block + 1]; ++point) {
+        x = Run(chunk.evaluate({own_.starts[block], own_.starts[block + 1]}, point), size);
+        for (Index col = 0; col < size; ++col) {
+          x.tail(size - col - 1) -= x[col] * factor.col(col).tail(size - col - 1);
+        }
+        explained[point] = (x.array().square() / factor.diagonal().array()).sum();
+      }
+    }
+  });
+}
+
+}  // namespace gpugp::structure
