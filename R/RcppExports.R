@@ -261,6 +261,10 @@ native_run_sums <- function(values, counts) {
     .Call(`_gpugp_native_run_sums`, values, counts)
 }
 
+native_sided_weights <- function(first, group, second, root, precision, kappa, values, with_noise) {
+    .Call(`_gpugp_native_sided_weights`, first, group, second, root, precision, kappa, values, with_noise)
+}
+
 native_distinct_rows <- function(points, columns) {
     .Call(`_gpugp_native_distinct_rows`, points, columns)
 }

@@ -25,6 +25,7 @@ in_memory <- function(x) if (is_gpu_matrix(x)) as.matrix(x) else x
 
 # With H = R' R, inverse(R) as the `root` of H's inverse, and H's `log_determinant`.
 inverse_root <- function(h, place) {
+  if (nrow(h) < 512) place <- cpu_place
   freeing_temporaries({
     if (!all(is.finite(h))) abort("not_positive_definite", "the covariance matrix overflows.")
     lower <- gpu_chol(upload(h, place))

@@ -174,6 +174,14 @@ structure_sums.gp_either_node <- function(node, left, right, wanted) {
 }
 
 #' @export
+structure_gram.gp_either_node <- function(node, design) structure_gram(node$chosen, design)
+
+#' @export
+structure_corrected_sums.gp_either_node <- function(node, correction, left, right, wanted) {
+  structure_corrected_sums(node$chosen, correction, left, right, wanted)
+}
+
+#' @export
 structure_explained.gp_either_node <- function(node, theta, points) {
   structure_explained(node$chosen, theta, points)
 }

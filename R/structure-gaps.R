@@ -8,7 +8,7 @@ gaps_blueprint <- function(points, plan, setting, full, cell, label) {
   gaps <- which(tabulate(cell, size) == 0)
   cost <- full$cost + c(2e-8, 1e-8) * size
   if (length(gaps) > 0) {
-    # A gap costs about half of what a level does, and on a device its cells never leave that.
+    # A grid has a quicker way with gaps than to solve for each.
     by_gap <- replace(full, "cost", list(replace(cost, "column", full$gap_cost %||% cost[["column"]])))
     cost <- c(correction_cost(by_gap, length(gaps), setting)["whole"], 2 * cost["column"])
     label <- paste(label, "with", counted(length(gaps), "gaps"))
@@ -37,7 +37,7 @@ structure_factor.gp_gaps_node <- function(node, theta, noise) {
   design <- indicator_design(level, length(node$gaps), tabulate(node$gaps, node$size))
   design$cells <- node$gaps
   found <- structure_gram(node$inner[[1]], design)
-  posterior <- inverse_root(found$gram, node$setting$place)
+  posterior <- inverse_root(found$gram, node$inner[[1]]$setting$place)
   node$correction <- list(design = design, root = posterior$root, solved = found$solved)
   logarithm + posterior$log_determinant
 }

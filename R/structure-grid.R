@@ -7,15 +7,19 @@
 
 # nolint start: object_name, object_length.
 
+# Below this, a device would wait for its launches.
+least_device_side <- 600
+
 grid_blueprint <- function(sides, setting) {
   sizes <- sides$sizes
-  by_column <- prod(sizes) * (6e-11 * sum(sizes) + 1e-8) / setting$speed
+  if (max(sizes) < least_device_side) setting[c("place", "speed")] <- list(cpu_place, 1)
+  by_column <- prod(sizes) * (6e-11 * (sum(sizes) + sizes[[2]] / 10) + 1e-8) / setting$speed
   cost <- c(whole = 2e-3 + 2.5e-10 * sum(sizes^3) / setting$speed, column = by_column)
   if (grid_bytes(sizes) > setting$memory) cost <- cost + c(too_large_cost, 0)
   blueprint(
     c("gp_grid_node", "gp_sides_node"), NULL, NULL, setting, cost + 2e-8 * prod(sizes), NULL,
     list(dense_blueprint(sides$down, sides$first, setting)),
-    sides = sides, gap_cost = by_column / 2
+    sides = sides, gap_cost = by_column / 6
   )
 }
 
@@ -106,8 +110,9 @@ stack_weights <- function(node, left, right) {
   c(weights, list(first = placed_product(left, right, FALSE, TRUE)))
 }
 
-# `more` has further runs of weights: a function for each, which gives them as a stack.
-grid_sums <- function(node, left, right, wanted, more = list()) {
+# `more` has a function for each further stack of weights, and `known` what stack_weights() would
+# give for others.
+grid_sums <- function(node, left, right, wanted, more = list(), known = NULL) {
   vectors <- node$first$value$vectors
   precision <- ("inverse" %in% wanted) * node$precision
   total <- list(
@@ -115,6 +120,7 @@ grid_sums <- function(node, left, right, wanted, more = list()) {
     noise = -diag(colSums(precision)),
     first = placed(-diag(as.vector(precision %*% node$values), nrow(precision)), node$setting$place)
   )
+  if (!is.null(known)) total <- Map(`+`, total, known)
   add <- function(left, right = left) {
     sums <- Map(`+`, total, stack_weights(node, left, right))
     if (is_gpu_matrix(total$first)) {
@@ -156,45 +162,6 @@ grid_sums <- function(node, left, right, wanted, more = list()) {
 #' @export
 structure_sums.gp_grid_node <- function(node, left, right, wanted) {
   freeing_temporaries(grid_sums(node, left, right, wanted))
-}
-
-# These two are for gaps, whose design names its `cells`.
-#' @export
-structure_corrected_sums.gp_grid_node <- function(node, correction, left, right, wanted) {
-  cells <- correction$design$cells
-  # Every other cell reads the zero that follows the gaps.
-  source <- replace(rep(length(cells) + 1L, prod(node$sides$sizes)), cells, seq_along(cells))
-  more <- lapply(if ("inverse" %in% wanted) stack_runs(node, length(cells)), function(run) {
-    function() {
-      root <- placed(cbind(t(correction$root[, run, drop = FALSE]), 0), node$setting$place)
-      as_stack(node, root[, source, drop = FALSE]) * for_stack(node, node$precision, length(run))
-    }
-  })
-  freeing_temporaries(grid_sums(node, left, right, wanted, more))
-}
-
-# A pair of the second side's points has its own diagonal between U and U'.
-#' @export
-structure_gram.gp_grid_node <- function(node, design) {
-  count <- node$sides$sizes[[2]]
-  down <- (design$cells - 1L) %/% count + 1L
-  across <- (design$cells - 1L) %% count + 1L
-  gram <- matrix(0, length(down), length(down))
-  freeing_temporaries({
-    turned <- t(node$first$value$vectors[down, , drop = FALSE])
-    for (level in unique(across)) {
-      own <- which(across == level)
-      later <- which(across >= level)
-      diagonals <- placed_product(node$precision, node$basis[level, ] * t(node$basis))
-      gram[own, later] <- freeing_temporaries({
-        scaled <- placed(diagonals, node$setting$place)[, across[later], drop = FALSE] *
-          turned[, later, drop = FALSE]
-        in_memory(placed_product(turned[, own, drop = FALSE], scaled, TRUE))
-      })
-      gram[later, own] <- t(gram[own, later, drop = FALSE])
-    }
-  })
-  list(gram = gram)
 }
 
 #' @export

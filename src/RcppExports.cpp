@@ -764,6 +764,23 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_sided_weights
+SEXP native_sided_weights(Rcpp::NumericMatrix first, Rcpp::IntegerVector group, Rcpp::NumericMatrix second, Rcpp::NumericMatrix root, Rcpp::NumericMatrix precision, Rcpp::NumericVector kappa, Rcpp::NumericVector values, bool with_noise);
+RcppExport SEXP _gpugp_native_sided_weights(SEXP firstSEXP, SEXP groupSEXP, SEXP secondSEXP, SEXP rootSEXP, SEXP precisionSEXP, SEXP kappaSEXP, SEXP valuesSEXP, SEXP with_noiseSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type first(firstSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type group(groupSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type second(secondSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type root(rootSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type precision(precisionSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type kappa(kappaSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type values(valuesSEXP);
+    Rcpp::traits::input_parameter< bool >::type with_noise(with_noiseSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_sided_weights(first, group, second, root, precision, kappa, values, with_noise));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_distinct_rows
 SEXP native_distinct_rows(Rcpp::NumericMatrix points, Rcpp::IntegerVector columns);
 RcppExport SEXP _gpugp_native_distinct_rows(SEXP pointsSEXP, SEXP columnsSEXP) {
@@ -1583,6 +1600,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_tilted_laws", (DL_FUNC) &_gpugp_native_tilted_laws, 5},
     {"_gpugp_native_corrected_laws", (DL_FUNC) &_gpugp_native_corrected_laws, 6},
     {"_gpugp_native_run_sums", (DL_FUNC) &_gpugp_native_run_sums, 2},
+    {"_gpugp_native_sided_weights", (DL_FUNC) &_gpugp_native_sided_weights, 8},
     {"_gpugp_native_distinct_rows", (DL_FUNC) &_gpugp_native_distinct_rows, 2},
     {"_gpugp_native_joined_rows", (DL_FUNC) &_gpugp_native_joined_rows, 1},
     {"_gpugp_native_level_sums", (DL_FUNC) &_gpugp_native_level_sums, 4},

@@ -10,6 +10,7 @@ all_glue = \
   expressions.cpp \
   family.cpp \
   glue.cpp \
+  grid.cpp \
   groups.cpp \
   handle.cpp \
   host.cpp \
@@ -139,6 +140,7 @@ joined/all_spatial.cpp: objects.mk $(all_spatial)
 all_structure = \
   structure/blocks.cpp \
   structure/series.cpp \
+  structure/sided_weights.cpp \
   structure/state_space.cpp
 joined/all_structure.cpp: objects.mk $(all_structure)
 	$(JOIN) $(all_structure) >$@
@@ -253,5 +255,6 @@ HEADERS = \
   structure/blocks.h \
   structure/series.h \
   structure/series_filter.h \
+  structure/sided_weights.h \
   structure/state_space.h \
   vecchia_sets.h

@@ -209,6 +209,15 @@ Index tasks_for(double flops, double per_thread) {
 
 }  // namespace
 
+void multiply_alone(const VectorKernels& kernels, const PackedProduct& product) {
+  const auto& [c, a, b, alpha, accumulate] = product;
+  for (Index col = 0; col < c.cols; col += kPackedCols) {
+    const Index cols = std::min(kPackedCols, c.cols - col);
+    multiply_part(kernels, {c.sub(0, col, c.rows, cols), a, b.sub(0, col, b.rows, cols), alpha,
+                            accumulate});
+  }
+}
+
 void multiply_packed(const VectorKernels& kernels, const PackedProduct& product) {
   const Strided &c = product.c, &a = product.a, &b = product.b;
   const Index rows = c.rows, cols = c.cols;

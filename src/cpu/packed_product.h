@@ -56,6 +56,9 @@ struct PackedProduct {
 
 void multiply_packed(const VectorKernels& kernels, const PackedProduct& product);
 
+// The same on this thread, for use inside a task.
+void multiply_alone(const VectorKernels& kernels, const PackedProduct& product);
+
 // x = x inverse(t), for a small t, both evenly spaced. Only one half of t is read, and of a unit
 // one not the diagonal.
 void solve_packed(const VectorKernels& kernels, Strided x, Strided t, bool is_lower, bool is_unit);

@@ -91,7 +91,8 @@ structured_models <- list(
   },
   stations = function() {
     covariance <- any_matern(1, c(0.4)) * cov_gaussian(1, 2, columns = "day") +
-      cov_exponential(0.8, 0.3, columns = 1)
+      cov_exponential(0.8, 0.3, columns = 1) + cov_linear(1, 20, columns = "day") +
+      cov_matern32(0.5, 3, columns = "day")
     list(
       y ~ cbind(a, b) + day, station_data(25, 16, 0.05), covariance,
       nodes = c("low_rank", "gaps", "grid"), is_even = TRUE
@@ -127,6 +128,7 @@ structured_models <- list(
 # So that small models are solved as large ones would be, on any device.
 local_structure_first <- function(frame = parent.frame()) {
   local_binding("gpu_speed", 1, frame)
+  local_binding("least_device_side", 20, frame)
   usual <- dense_cost
   local_binding("dense_cost", function(size, setting) {
     usual(size, setting) * if (size > 200) 1e4 else 1
