@@ -393,6 +393,10 @@ native_nearest_in <- function(space, first, among_first, neighbours) {
     .Call(`_gpugp_native_nearest_in`, space, first, among_first, neighbours)
 }
 
+native_chosen_members <- function(covariance, points, noise, pool, neighbours) {
+    .Call(`_gpugp_native_chosen_members`, covariance, points, noise, pool, neighbours)
+}
+
 native_is_held <- function(owner) {
     .Call(`_gpugp_native_is_held`, owner)
 }

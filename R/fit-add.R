@@ -39,11 +39,20 @@ gp_add <- function(fit, newdata, known_sd = NULL, weights = NULL) {
   if (nrow(larger$data) == nrow(fit$data)) {
     return(given)
   }
+  # The exact method may have been taken only because the rows were few.
+  settings <- fit$model$settings
+  is_retried <- settings$method == "exact" && !is.null(settings$asked)
+  if (is_retried) larger$model$settings <- settings$asked
   problem <- new_problem(larger$model, larger$plan, gives_way = TRUE)
   on.exit(solver_release(problem$solver))
   system <- problem_system(problem, fit$theta)
   if (!is.null(system)) solver_extend(problem$solver, system, solver_of(fit))
   larger <- finished_fit(with_solution(larger, problem, fit$theta), problem$solver)
+  if (is_retried) {
+    larger <- improved_fit(larger, function(larger, problem, start) {
+      with_solution(larger, problem, fit$theta)
+    })
+  }
   # What the formulas do to rows has not changed, unless a group has new levels.
   inherited <- c(if (identical(larger$recipe, fit$recipe)) "reader", "row_dependent", "movable")
   inherited <- intersect(inherited, names(workspace_of(fit)))

@@ -118,7 +118,12 @@ check_comparable <- function(a, b) {
   if (length(unique(c(a$model$observation$approximation, b$model$observation$approximation))) > 1) {
     bad_argument("the fits have different `approximation`s, so their likelihoods do not compare.")
   }
-  if (!identical(solver_of(a)$traits$description, solver_of(b)$traits$description)) {
+  # An approximation that improved itself is as near the exact method as one that had no need to.
+  described <- lapply(list(a$model, b$model), function(model) {
+    model$settings <- model$settings$asked %||% model$settings
+    new_solver(model)$traits$description
+  })
+  if (!identical(described[[1]], described[[2]])) {
     bad_argument("the fits have different `method`s or `neighbours`, so they do not compare.")
   }
 }

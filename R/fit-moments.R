@@ -51,11 +51,19 @@ additive_parts <- function(covariance) {
   stats::setNames(parts, vapply(parts, label, ""))
 }
 
+is_approximate <- function(fit) length(solver_of(fit)$traits$description) > 0
+
+krige_parts <- function(krige, system, parts) {
+  lapply(parts, function(leaves) krige(replace(system$theta, system$plan$sigma_at[-leaves], 0)))
+}
+
 # The `mean` and `variance` of each of some additive parts.
 part_moments <- function(fit, points, parts, variance) {
   parts <- ask_solver(fit, function(solver, posterior) {
-    krige <- solver_kriging(solver, posterior, points, variance)
-    lapply(parts, function(leaves) krige(replace(fit$theta, fit$plan$sigma_at[-leaves], 0)))
+    if (is_approximate(fit) && has_unlike_parts(fit$plan)) {
+      return(kriged_parts(solver, fit$model, posterior, points, parts, variance))
+    }
+    krige_parts(solver_kriging(solver, posterior, points, variance), posterior$system, parts)
   })
   lapply(parts, function(kriged) {
     smoothed <- kriged$smoothed

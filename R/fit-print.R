@@ -99,6 +99,12 @@ print_ending <- function(fit) {
       " rows", omitted
     ),
     solver_of(fit)$traits$description, strwrap(solver_of(fit)$traits$structure, exdent = 2),
+    if (!is.null(fit$model$settings$asked)) {
+      paste(
+        if (is_approximate(fit)) "Its plain form" else "Not by Vecchia's approximation, which",
+        "failed its check"
+      )
+    },
     if (identical(fit$search$precision, "single")) {
       "Computed in single precision"
     } else if (fit$model$settings$precision == "single") {

@@ -148,6 +148,10 @@ gp_fit <- function(formula, data, covariance = cov_matern52(), trend = ~1, noise
   )
   # A fit does not keep its cluster.
   fit <- finished_fit(fit, if (is.null(settings$cluster)) problem$solver)
+  fit <- improved_fit(fit, function(fit, problem, theta) {
+    again <- if (is.null(theta) || !optimize) spaces else list(exact_start(spaces[[1]], theta))
+    suppressWarnings(estimated(fit, problem, again, budget, optimize, NULL), "gpugp_not_estimated")
+  })
   if (optimize) refuse_jitter_as_noise(fit)
   refuse_lost_precision(fit)
   warn_of_outcome(fit)
@@ -176,7 +180,7 @@ unsolved_fit <- function(read, covariance, reml, settings) {
 estimated <- function(fit, problem, spaces, budget, optimize, cluster) {
   if (optimize) {
     check_enough_rows(problem$model)
-    warn_of_constant_inputs(problem$model)
+    if (is.null(problem$model$settings$asked)) warn_of_constant_inputs(problem$model)
   }
   found <- if (optimize) find_optimum(problem, spaces, budget, cluster) else keep_start(spaces)
   fit <- with_solution(fit, jittered(problem, found$jitter), found$theta)

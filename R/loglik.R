@@ -46,6 +46,7 @@ gp_loglik <- function(x, y, covariance, noise_sd, trend = NULL, reml = FALSE, gr
   )
   on.exit(solver_release(problem$solver))
   parameters <- given_parameters(problem, list(noise_sd = noise_sd, shape = shape))
+  problem <- improved_problem(problem, parameters$value)
   if (length(tracked) > 0) {
     on.exit()
     return(tracked_likelihood(tracked, problem, parameters))

@@ -46,7 +46,11 @@ gp_objective <- function(x, y, covariance, noise_sd = NULL, trend = NULL, reml =
   on.exit(solver_release(problem$solver))
   space <- search_space(problem, list(noise_sd = noise_sd, shape = shape), fixed, lower, upper)
   search <- reporting_best(
-    start_search(problem, settle_start(problem, space, coarse_starts(problem, space)[[1]])),
+    {
+      space <- settle_start(problem, space, coarse_starts(problem, space)[[1]])
+      problem <- improved_problem(problem, space$value)
+      start_search(problem, space)
+    },
     function() best_parameters(new_search(problem, space))
   )
   # L-BFGS-B stops on Inf, and takes a huge value for convergence.

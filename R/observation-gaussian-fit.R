@@ -53,8 +53,13 @@ response_law.gp_gaussian <- function(fit) {
 # The response as the solver saw it.
 counted_response <- function(fit) counted_values(fit$model$y, fit$model$by_row$weights) + fit$offset
 
-# The posterior mean of each row's noise.
+# The posterior mean of each row's noise. An approximation predicts better than its weights tell.
 noise_estimates <- function(fit) {
+  if (is_approximate(fit)) {
+    return(cached(fit, "noise_estimates", function() {
+      observed(fit) - predictor_moments(fit, training_design(fit), FALSE)$mean
+    }))
+  }
   variance <- gaussian_system(fit$model, fit$plan, fit$theta)$variance
   (fit$nugget + variance) * fit$weights + (observed(fit) - counted_response(fit))
 }

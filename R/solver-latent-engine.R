@@ -35,7 +35,7 @@ arrange_latent <- function(solver, system) {
     order <- in_tree[interleaved_positions(length(in_tree))]
     count <- min(neighbour_count(solver), length(order) - 1L)
     ordered <- solver$points[order, , drop = FALSE]
-    list(order = order, members = nearest_members(ordered, metric, 0L, FALSE, count))
+    list(order = order, members = earlier_members(solver, system, ordered, count))
   } else {
     arrange_points(solver, system)
   }

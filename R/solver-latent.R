@@ -13,8 +13,7 @@ start_latent <- function(solver) {
   set_traits(
     solver,
     description = paste(
-      "By Vecchia's approximation of the latent process, with", neighbour_count(solver),
-      "neighbours"
+      "By Vecchia's approximation of the latent process, with", neighbours_text(solver)
     ),
     takes_negative_variance = TRUE, resolution = if (count_probes(unknowns) < unknowns) 0.01 else 0
   )

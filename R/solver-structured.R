@@ -10,14 +10,12 @@ place_speed <- function(place) {
   if (place[[1]] != 0L && native_devices()[[place[[1]]]]$type == "gpu") gpu_speed else 1
 }
 
-structure_setting <- function(solver, model) {
+structure_setting <- function(solver) {
   place <- solver_place(solver)
   if (precision_at(place) == "single") place <- cpu_place
   list(
     place = place, speed = place_speed(place), memory = native_usage(place, FALSE)$limit,
-    is_for_family = solver$is_for_family, inputs = solver$inputs,
-    is_even = !solver$is_for_family && !has_varying_noise(model$by_row) &&
-      all(model$known_sd == model$known_sd[[1]])
+    is_for_family = solver$is_for_family, inputs = solver$inputs, is_even = solver$has_even_noise
   )
 }
 
@@ -30,11 +28,12 @@ lacks_structure <- function(points, plan) {
 }
 
 # NULL if one dense factor is as good.
-structure_for <- function(solver, model, plan) {
+structure_for <- function(solver) {
+  plan <- solver$plan
   if (is.null(plan) || lacks_structure(solver$points, plan)) {
     return(NULL)
   }
-  setting <- structure_setting(solver, model)
+  setting <- structure_setting(solver)
   found <- cheapest_blueprint(solver$points, plan, setting)
   as_asked <- setting
   as_asked$speed <- place_speed(solver_place(solver))
@@ -43,7 +42,7 @@ structure_for <- function(solver, model, plan) {
 
 #' @include solver.R
 solver_methods$exact <- list(start = function(solver, model) {
-  found <- structure_for(solver, model, solver$plan)
+  found <- structure_for(solver)
   class(solver) <- if (is.null(found)) "gp_dense" else "gp_structured"
   if (is.null(found)) {
     return(invisible())
@@ -52,14 +51,18 @@ solver_methods$exact <- list(start = function(solver, model) {
   solver$nodes <- nodes_within(solver$root)
   dense <- Filter(function(node) inherits(node, "gp_dense_node"), solver$nodes)
   if (length(dense) == 1) dense[[1]]$gives_way <- solver$gives_way
-  # Of several inner nodes, the first speaks for all.
-  labels <- function(node) c(node$label, if (length(node$inner) > 0) labels(node$inner[[1]]))
   set_traits(
     solver,
-    structure = paste0("Exact, by its structure: ", paste(trimws(labels(found)), collapse = "; ")),
+    structure = paste0("Exact, by its structure: ", structure_label(found)),
     takes_negative_variance = TRUE
   )
 })
+
+# Of several inner nodes, the first speaks for all.
+structure_label <- function(node) {
+  inner <- if (length(node$inner) > 0) structure_label(node$inner[[1]])
+  paste(c(trimws(node$label), inner[nzchar(inner)]), collapse = "; ")
+}
 
 input_label <- function(before, setting, column) {
   label <- setting$inputs$labels[setting$inputs$term[[column]]]

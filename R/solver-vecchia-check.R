@@ -8,7 +8,7 @@ checked_rows <- 1000
 most_gap_per_row <- 0.005
 least_error_ratio <- 0.8
 
-checked_subsets <- function(solver, system) {
+checked_subsets <- function(solver, system, checked_rows) {
   rows <- seq_len(nrow(solver$points))
   if (length(system$ignored) < length(rows) && !has_given_neighbours(solver)) {
     rows <- setdiff(rows, system$ignored)
@@ -27,10 +27,10 @@ checked_subsets <- function(solver, system) {
 
 # The `gap` between the two log likelihoods, and the least `ratio` of a trend coefficient's claimed
 # standard error to its true one.
-compare_with_exact <- function(solver, posterior, rows) {
+compare_with_exact <- function(solver, posterior, rows, settings) {
   model <- list(
     points = solver$points[rows, , drop = FALSE], centre = solver$centre, inputs = solver$inputs,
-    layout = solver$layout, settings = replace(solver$settings, "latent", is_latent(solver))
+    layout = solver$layout, settings = settings
   )
   if (has_given_neighbours(solver)) {
     model$settings$neighbours <- model$settings$neighbours[, rows, drop = FALSE]
@@ -69,12 +69,21 @@ compare_with_exact <- function(solver, posterior, rows) {
   c(gap = gap, ratio = sqrt(min(diag(claimed) / true)))
 }
 
+# For the solver's own `settings`, or for others that it might have.
+check_against_exact <- function(solver, posterior, settings = NULL, rows = checked_rows) {
+  subsets <- checked_subsets(solver, posterior$system, rows)
+  found <- vapply(
+    subsets, compare_with_exact, double(2),
+    solver = solver, posterior = posterior,
+    settings = settings %||% replace(solver$settings, "latent", is_latent(solver))
+  )
+  list(rows = length(subsets[[1]]), gap = max(found["gap", ]), error_ratio = min(found["ratio", ]))
+}
+
 #' @export
 solver_check.gp_vecchia <- function(solver, posterior) { # nolint: object_name.
-  subsets <- checked_subsets(solver, posterior$system)
-  found <- vapply(subsets, compare_with_exact, double(2), solver = solver, posterior = posterior)
-  rows <- length(subsets[[1]])
-  check <- list(rows = rows, gap = max(found["gap", ]), error_ratio = min(found["ratio", ]))
+  check <- check_against_exact(solver, posterior)
+  rows <- check$rows
   is_far <- check$gap > max(most_gap_per_row * rows, 2)
   check$is_poor <- !isFALSE(is_far || check$error_ratio < least_error_ratio)
   groups <- any(entry_levels(posterior$system$plan) > 0) && is.null(solver$effects)

@@ -9,7 +9,12 @@ vecchia_settings <- function(neighbours, ordering, latent = NULL) {
     method = "vecchia", neighbours = check_neighbours(neighbours %||% 30),
     ordering = check_choice(ordering %||% orderings[[1]], "ordering", orderings)
   )
-  c(settings, if (!is.null(latent)) list(latent = check_flag(latent, "latent")))
+  if (!is.null(latent)) settings$latent <- check_flag(latent, "latent")
+  # What R/vecchia-improve.R may change.
+  is_open <- c(latent = is.null(latent), neighbours = is.null(neighbours), ordering = is.null(ordering))
+  is_open <- c(is_open, method = all(is_open[c("latent", "neighbours")]))
+  if (!is.matrix(neighbours) && !isFALSE(latent)) settings$open <- names(which(is_open))
+  settings
 }
 
 #' @include solver.R
@@ -25,7 +30,7 @@ solver_methods$vecchia <- list(settings = vecchia_settings, start = function(sol
   class(solver) <- c(if (!is.null(solver$cluster)) "gp_shards", "gp_vecchia")
   set_traits(
     solver,
-    description = paste("By Vecchia's approximation, with", neighbour_count(solver), "neighbours"),
+    description = paste("By Vecchia's approximation, with", neighbours_text(solver)),
     takes_families = FALSE, chosen_by = "method = \"vecchia\" and `latent = FALSE`",
     spreads_likelihood = !is.null(solver$cluster), takes_noise_shares = is.null(solver$cluster)
   )
@@ -36,6 +41,10 @@ has_given_neighbours <- function(solver) is.matrix(solver$settings$neighbours)
 neighbour_count <- function(solver) {
   given <- solver$settings$neighbours
   if (is.matrix(given)) nrow(given) - 1L else given
+}
+
+neighbours_text <- function(solver) {
+  paste(neighbour_count(solver), if (is.null(solver$settings$chosen_at)) "neighbours" else "chosen neighbours")
 }
 
 vecchia_metric <- function(solver, system) {
@@ -60,7 +69,7 @@ arrange_points <- function(solver, system) {
   points_of <- function(rows) solver$points[rows, , drop = FALSE]
   order <- counted[ordered_rows(points_of(counted), metric, solver$settings$ordering)]
   count <- min(given, size - 1L)
-  members <- nearest_members(points_of(order), metric, 0L, FALSE, count)
+  members <- earlier_members(solver, system, points_of(order), count)
   if (length(ignored) > 0) {
     order <- c(order, ignored)
     last <- nearest_members(points_of(order), metric, length(counted), TRUE, count)
@@ -194,9 +203,11 @@ solver_is_sound.gp_vecchia <- function(solver) {
   } else {
     is_count(given, most_neighbours)
   }
+  chosen_at <- solver$settings$chosen_at
   metric <- solver$layout
   size <- length(metric$column)
   all(
+    is.null(chosen_at) || is_numbers(chosen_at$noise, 1) && is.numeric(chosen_at$theta),
     sound_sets, isTRUE(solver$settings$ordering %in% c("maxmin", "random", "none")), size > 0,
     metric$column %in% seq_len(ncol(solver$points)), is_numbers(metric$weight, size),
     length(metric$period) == size, is.na(metric$period) | metric$period > 0

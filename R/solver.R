@@ -67,6 +67,8 @@ new_solver <- function(model, plan = NULL, cluster = NULL, gives_way = FALSE) {
     plan = plan, cluster = cluster, traits = usual_solver_traits,
     is_for_family = !is.null(model$observation) && shares_sites(model$observation)
   ))
+  solver$has_even_noise <- !solver$is_for_family && !has_varying_noise(model$by_row) &&
+    all(model$known_sd == model$known_sd[[1]])
   solver_methods[[model$settings$method]]$start(solver, model)
   if (solver$is_for_family && !solver$traits$takes_families) {
     bad_argument(
@@ -244,6 +246,8 @@ refuse_idle_cluster <- function(solver, cluster) {
 
 # Has it spread its predictions over a cluster, until this is called with NULL.
 lend_cluster <- function(solver, cluster) {
+  # An approximation may have given way to the exact method, which needs no help.
+  if (!solver$traits$spreads_predictions && !is.null(solver$settings$asked)) cluster <- NULL
   if (!is.null(cluster) && !solver$traits$spreads_predictions) {
     bad_argument(
       "an exact fit's predictions cannot be split over a `cluster`, since every row needs the ",

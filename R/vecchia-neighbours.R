@@ -41,3 +41,30 @@ ordered_rows <- function(points, metric, ordering) {
 nearest_members <- function(points, metric, first, among_first, count) {
   native_nearest_in(metric_space(points, metric), first, among_first, count)
 }
+
+# A pool has this many candidates for each neighbour.
+pool_share <- 8L
+
+# The members of the solver's points, in their order. They are the nearest, unless its settings say
+# at which parameters to choose them (src/cpu/chosen_neighbours.h). Then each additive part puts its
+# own nearest in the pool.
+earlier_members <- function(solver, system, points, count) {
+  at <- solver$settings$chosen_at
+  if (is.null(at)) {
+    return(nearest_members(points, vecchia_metric(solver, system), 0L, FALSE, count))
+  }
+  plan <- system$plan
+  metrics <- unique(lapply(summands_of(plan), function(leaves) {
+    metric_for(points, sub_plan(plan, leaves), at$theta)
+  }))
+  each <- min((pool_share * count) %/% length(metrics) + 1L, nrow(points) - 1L)
+  description <- describe_covariance(plan, at$theta, double(ncol(points)))
+  least <- 100 * latent_nugget_share * max(prior_variances(plan, at$theta, points))
+  noise <- rep(if (is_latent(solver)) least else at$noise, nrow(points))
+  # Pools are large, so only some rows have theirs at a time.
+  do.call(cbind, lapply(runs_of_columns(nrow(points), each * length(metrics) / 8), function(run) {
+    so_far <- take_rows(points, seq_len(max(run)))
+    pool <- lapply(metrics, nearest_members, points = so_far, run[[1]] - 1L, FALSE, each)
+    native_chosen_members(description, points, noise, do.call(rbind, pool), count)
+  }))
+}

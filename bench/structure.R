@@ -138,7 +138,7 @@ none <- function() {
   objective <- headline_objective(data)
   problem <- gpugp:::open_objective(environment(objective$fn)$search)$problem
   looks <- function(run) {
-    for (k in 1:1000) gpugp:::structure_for(problem$solver, problem$model, problem$plan)
+    for (k in 1:1000) gpugp:::structure_for(problem$solver)
   }
   report(
     "Looking takes %.4f ms, once for each model; a value and gradient %.2f ms",

@@ -1153,6 +1153,20 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_chosen_members
+SEXP native_chosen_members(SEXP covariance, Rcpp::NumericMatrix points, Rcpp::NumericVector noise, Rcpp::IntegerMatrix pool, int neighbours);
+RcppExport SEXP _gpugp_native_chosen_members(SEXP covarianceSEXP, SEXP pointsSEXP, SEXP noiseSEXP, SEXP poolSEXP, SEXP neighboursSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type covariance(covarianceSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type points(pointsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type noise(noiseSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerMatrix >::type pool(poolSEXP);
+    Rcpp::traits::input_parameter< int >::type neighbours(neighboursSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_chosen_members(covariance, points, noise, pool, neighbours));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_is_held
 bool native_is_held(SEXP owner);
 RcppExport SEXP _gpugp_native_is_held(SEXP ownerSEXP) {
@@ -1633,6 +1647,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_logit_slopes", (DL_FUNC) &_gpugp_native_logit_slopes, 3},
     {"_gpugp_native_order_in", (DL_FUNC) &_gpugp_native_order_in, 1},
     {"_gpugp_native_nearest_in", (DL_FUNC) &_gpugp_native_nearest_in, 4},
+    {"_gpugp_native_chosen_members", (DL_FUNC) &_gpugp_native_chosen_members, 5},
     {"_gpugp_native_is_held", (DL_FUNC) &_gpugp_native_is_held, 1},
     {"_gpugp_native_release", (DL_FUNC) &_gpugp_native_release, 1},
     {"_gpugp_native_weak_reference", (DL_FUNC) &_gpugp_native_weak_reference, 1},

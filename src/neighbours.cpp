@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/chosen_neighbours.h"
 #include "glue.h"
 #include "point_list.h"
 
@@ -36,6 +37,28 @@ SEXP native_nearest_in(Rcpp::List space, int first, bool among_first, int neighb
     Rcpp::IntegerMatrix members =
         Rcpp::no_init(neighbours + 1, static_cast<int>(points.count) - first);
     spatial::find_neighbours(points, first, among_first, members.nrow(), members.begin());
+    return members;
+  });
+}
+
+// As choose_neighbours().
+// [[Rcpp::export(rng = false)]]
+SEXP native_chosen_members(SEXP covariance, Rcpp::NumericMatrix points, Rcpp::NumericVector noise,
+                           Rcpp::IntegerMatrix pool, int neighbours) {
+  return guarded([&] {
+    require(noise.size() == whole(points).nrow() && whole(pool).nrow() > 0 && neighbours >= 0,
+            "each point must have a noise and a pool");
+    const cpu::Members pools(pool.begin(), pool.nrow(), pool.ncol());
+    for (Index set = 0; set < pools.cols(); ++set) {
+      const int own = pools(pools.rows() - 1, set);
+      require(own >= 0 && own < points.nrow() && pools.col(set).minCoeff() >= -1 &&
+                  pools.col(set).maxCoeff() == own,
+              "a pool must have earlier points");
+    }
+    Rcpp::IntegerMatrix members = Rcpp::no_init(neighbours + 1, pool.ncol());
+    cpu::choose_neighbours(covariance_of(covariance, points.ncol()),
+                           {points.begin(), points.nrow(), points.ncol()}, noise.begin(), pools,
+                           {members.begin(), members.nrow(), members.ncol()});
     return members;
   });
 }

@@ -43,6 +43,7 @@ all_core = \
 joined/all_core.cpp: objects.mk $(all_core)
 	$(JOIN) $(all_core) >$@
 all_cpu = \
+  cpu/chosen_neighbours.cpp \
   cpu/column_storage.cpp \
   cpu/covariance.cpp \
   cpu/covariance_chunk.cpp \
@@ -188,6 +189,7 @@ HEADERS = \
   core/types.h \
   core/vecchia.h \
   cpu/blas.h \
+  cpu/chosen_neighbours.h \
   cpu/column_storage.h \
   cpu/covariance_chunk.h \
   cpu/cpu_backend.h \
