@@ -1,7 +1,8 @@
 #' Gaussian-process regression
 #'
 #' Fits `response = trend + process + noise` by maximum likelihood, on the device in use. The
-#' likelihood is exact unless you ask for [`method = "vecchia"`][gp_vecchia]. Other pages cover
+#' likelihood is exact, by any [structure][gp_structure] that the model has, unless you ask for
+#' [`method = "vecchia"`][gp_vecchia]. Other pages cover
 #' [counts, proportions and outliers][gp_families], [groups, several responses and uneven
 #' noise][gp_models], and [sf objects][gp_spatial].
 #'

@@ -183,11 +183,10 @@ solver_for_subset.gp_structured <- function(solver, model) {
   if (cost[["whole"]] < solver$root$cost[["whole"]] / 5) part
 }
 
-structure_memory <- function(solver) sum(vapply(solver$nodes, structure_bytes, 0))
-
 #' @export
 solver_require_room.gp_structured <- function(solver) {
-  refuse_if_too_large(solver, structure_memory(solver), solver$root$setting$memory)
+  limit <- native_usage(solver$root$setting$place, FALSE)$limit
+  refuse_if_too_large(solver, sum(vapply(solver$nodes, structure_bytes, 0)), limit)
 }
 
 #' @export
@@ -196,9 +195,9 @@ solver_precision.gp_structured <- function(solver) "double"
 # A lone dense factor gives way by itself.
 #' @export
 solver_rest.gp_structured <- function(solver) {
-  own <- Filter(function(node) !isTRUE(node$gives_way), solver$nodes)
-  for (node in solver$nodes) if (isTRUE(node$gives_way)) solver_rest(dense_solver_of(node))
-  own <- c(own, unlist(lapply(own, `[[`, "spare")))
+  nodes <- c(solver$nodes, unlist(lapply(solver$nodes, `[[`, "spare")))
+  for (node in nodes) if (!is.null(node$solver)) solver_rest(node$solver)
+  own <- Filter(function(node) !isTRUE(node$gives_way), nodes)
   room <- cached_share_of_memory / most_cached_factors * solver$root$setting$memory
   if (sum(vapply(own, structure_bytes, 0)) > room) solver_release(solver)
   if (!is.null(solver$twin)) solver_rest(solver$twin)

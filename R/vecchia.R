@@ -5,14 +5,14 @@
 #' Time and memory then grow in proportion to the rows. It is never chosen for you.
 #'
 #' @section Arguments:
-#' * `method`: `"exact"`, the default, or `"vecchia"`.
+#' * `method`: `"exact"`, the default; [`"dense"`][gp_structure]; or `"vecchia"`.
 #' * `neighbours`: how many; 30 by default, and at most 2,000. It may also be a matrix in the form
 #'   of 'GpGp': row `i` holds `i`, and then earlier rows or `NA`.
 #' * `ordering`: `"maxmin"`, the default, goes from coarse to fine, in an approximation of the
 #'   max-min order. `"random"` is a fixed shuffle, which uses none of R's random numbers. `"none"`
 #'   keeps the rows' own order.
-#' * `latent`: whether to approximate the process alone, and add the noise exactly. By default, only
-#'   with a `family` or `random` effects.
+#' * `latent`: whether to approximate the process alone, and add the noise exactly. By default, with
+#'   a `family` or `random` effects, and where the check below calls for it.
 #' * `cluster`: a cluster of the 'parallel' package, with gpugp installed on every worker.
 #'
 #' @section Neighbours:
@@ -32,9 +32,13 @@
 #' [gp_posterior()] has the correlations of such draws, and its `gradient` is the slope between the
 #' small steps that a prediction takes where its summaries change.
 #'
-#' `fitted()`, `residuals()` and [gp_loo()] use the inverse covariance of the approximation, so
-#' without `latent`, fitted values differ from predictions at the same rows. [gp_add()] solves
-#' afresh.
+#' `fitted()` is the prediction at the fit's own rows. [gp_loo()] uses the inverse covariance of the
+#' approximation, and [gp_add()] solves afresh.
+#'
+#' Where the parts of a sum see different inputs, `type = "terms"` solves the model again: exactly
+#' if that is quick, and otherwise with neighbours for each part. A term then depends on its own
+#' inputs alone, and the terms add up to the prediction only as nearly as that is to the exact one.
+#' Without the exact solve, their standard errors are uncertain by about 4%.
 #'
 #' @section Noise, families and random effects:
 #' A few noisy neighbours say little of a point, and none says what its group shares. With
@@ -53,9 +57,23 @@
 #' @section The check:
 #' Every fit is compared with the exact method on two subsets of 1,000 rows, one compact and one
 #' spread out. [summary()][summary.gp_fit] shows the larger gap between the log likelihoods, and the
-#' least ratio of the trend's standard errors to their true size. A gap above both 2 and 0.005 for
-#' each row, or a ratio below 0.8, gives the warning `gpugp_poor_approximation`, with what to try.
-#' Rounding errors do not count, and errors that show only in more rows than that can pass.
+#' least ratio of the trend's standard errors to their true size. Rounding errors do not count, and
+#' errors that show only in more rows than that can pass.
+#'
+#' With a ratio below 0.93, or a gap above 0.8 (rising to 4 at 100,000 rows), a fit improves itself.
+#' It is made again in the cheapest way that passes, and says so when it is printed:
+#'
+#' * with `latent = TRUE`;
+#' * with neighbours that are chosen for what they add to each other, and not for being nearest;
+#' * with twice the neighbours;
+#' * or by the exact method, where that costs less, or little and nothing else passes.
+#'
+#' It changes only what you left out: `latent = FALSE` and a `neighbours` matrix are final, and a
+#' number of `neighbours` leaves only `latent` open. [gp_loglik()], and [gp_objective()] at its start,
+#' do the same for a Gaussian response if you give none of `neighbours`, `ordering` and `latent`.
+#'
+#' If the gap is still above both 2 and 0.005 for each row, or the ratio below 0.8, a fit gives the
+#' warning `gpugp_poor_approximation`, with what to try.
 #'
 #' @section Clusters:
 #' Each worker gets a share of the rows once. An evaluation then sends parameters, and gets back a

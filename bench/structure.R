@@ -114,7 +114,10 @@ responses <- function() {
   y <- mixed(crossprod(root, normals()), 1) + mixed(normals(), 0.5)
   data$y <- replace(y, stats::runif(length(y)) < 0.05, NA)
   # This builds the kernels.
-  gp_fit(y ~ cbind(a, b), data[1:300, ], cov_matern32(), control = list(max_evaluations = 5))
+  suppressWarnings(gp_fit(
+    y ~ cbind(a, b), utils::head(data, 700), cov_matern32(),
+    control = list(max_evaluations = 2)
+  ))
   timed_fit(y ~ cbind(a, b), data, cov_matern32())
 }
 
@@ -148,3 +151,4 @@ none <- function() {
 
 jobs <- mget(c("series", "panel", "sites", "effects", "responses", "ozone", "none"))
 invisible(jobs[[match.arg(arguments[[1]], names(jobs))]]())
+writeLines(grep("VmHWM", readLines("/proc/self/status"), value = TRUE))

@@ -11,14 +11,14 @@ Time and memory then grow in proportion to the rows. It is never chosen for you.
 \section{Arguments}{
 
 \itemize{
-\item \code{method}: \code{"exact"}, the default, or \code{"vecchia"}.
+\item \code{method}: \code{"exact"}, the default; \code{\link[=gp_structure]{"dense"}}; or \code{"vecchia"}.
 \item \code{neighbours}: how many; 30 by default, and at most 2,000. It may also be a matrix in the form
 of 'GpGp': row \code{i} holds \code{i}, and then earlier rows or \code{NA}.
 \item \code{ordering}: \code{"maxmin"}, the default, goes from coarse to fine, in an approximation of the
 max-min order. \code{"random"} is a fixed shuffle, which uses none of R's random numbers. \code{"none"}
 keeps the rows' own order.
-\item \code{latent}: whether to approximate the process alone, and add the noise exactly. By default, only
-with a \code{family} or \code{random} effects.
+\item \code{latent}: whether to approximate the process alone, and add the noise exactly. By default, with
+a \code{family} or \code{random} effects, and where the check below calls for it.
 \item \code{cluster}: a cluster of the 'parallel' package, with gpugp installed on every worker.
 }
 }
@@ -43,9 +43,13 @@ builds the summaries, and later ones reuse them until \code{\link[=gp_release]{g
 \code{\link[=gp_posterior]{gp_posterior()}} has the correlations of such draws, and its \code{gradient} is the slope between the
 small steps that a prediction takes where its summaries change.
 
-\code{fitted()}, \code{residuals()} and \code{\link[=gp_loo]{gp_loo()}} use the inverse covariance of the approximation, so
-without \code{latent}, fitted values differ from predictions at the same rows. \code{\link[=gp_add]{gp_add()}} solves
-afresh.
+\code{fitted()} is the prediction at the fit's own rows. \code{\link[=gp_loo]{gp_loo()}} uses the inverse covariance of the
+approximation, and \code{\link[=gp_add]{gp_add()}} solves afresh.
+
+Where the parts of a sum see different inputs, \code{type = "terms"} solves the model again: exactly
+if that is quick, and otherwise with neighbours for each part. A term then depends on its own
+inputs alone, and the terms add up to the prediction only as nearly as that is to the exact one.
+Without the exact solve, their standard errors are uncertain by about 4\%.
 }
 
 \section{Noise, families and random effects}{
@@ -68,9 +72,24 @@ exact ones in two or three dimensions, and out by 0.1 in a probability in eight.
 
 Every fit is compared with the exact method on two subsets of 1,000 rows, one compact and one
 spread out. \link[=summary.gp_fit]{summary()} shows the larger gap between the log likelihoods, and the
-least ratio of the trend's standard errors to their true size. A gap above both 2 and 0.005 for
-each row, or a ratio below 0.8, gives the warning \code{gpugp_poor_approximation}, with what to try.
-Rounding errors do not count, and errors that show only in more rows than that can pass.
+least ratio of the trend's standard errors to their true size. Rounding errors do not count, and
+errors that show only in more rows than that can pass.
+
+With a ratio below 0.93, or a gap above 0.8 (rising to 4 at 100,000 rows), a fit improves itself.
+It is made again in the cheapest way that passes, and says so when it is printed:
+\itemize{
+\item with \code{latent = TRUE};
+\item with neighbours that are chosen for what they add to each other, and not for being nearest;
+\item with twice the neighbours;
+\item or by the exact method, where that costs less, or little and nothing else passes.
+}
+
+It changes only what you left out: \code{latent = FALSE} and a \code{neighbours} matrix are final, and a
+number of \code{neighbours} leaves only \code{latent} open. \code{\link[=gp_loglik]{gp_loglik()}}, and \code{\link[=gp_objective]{gp_objective()}} at its start,
+do the same for a Gaussian response if you give none of \code{neighbours}, \code{ordering} and \code{latent}.
+
+If the gap is still above both 2 and 0.005 for each row, or the ratio below 0.8, a fit gives the
+warning \code{gpugp_poor_approximation}, with what to try.
 }
 
 \section{Clusters}{

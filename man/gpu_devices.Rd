@@ -45,9 +45,9 @@ optimisation. If it fails again, that call is an error, the device is refused, a
 on to the next. \code{\link[=gpu_selftest]{gpu_selftest()}} checks every kind of kernel.
 
 A desktop card is slow in double precision, but NVIDIA's (compute capability 7.5 and up) can
-build an equally accurate product from 8-bit integer ones. A short measurement decides whether
-to. The environment variable \code{GPUGP_PRODUCT}, \code{"8-bit"} or \code{"ordinary"}, overrides it at any
-time.
+build an equally accurate product from 8-bit integer ones. An H100 or H200 does its large
+products faster that way too. A short measurement decides. The environment variable
+\code{GPUGP_PRODUCT}, \code{"8-bit"} or \code{"ordinary"}, overrides it at any time.
 
 The CPU back end multiplies and solves with vector kernels of its own, unless a short trial finds
 R's BLAS much faster. \code{GPUGP_CPU_PRODUCT}, \code{"BLAS"} or \code{"own"}, overrides that at any time.

@@ -37,7 +37,8 @@ BlockPoints new_block_points(const Blocks& blocks, const Rcpp::NumericMatrix& po
 
 // Points come block by block, and `rows` counts from 1.
 // [[Rcpp::export(rng = false)]]
-SEXP native_blocks(Rcpp::NumericMatrix points, Rcpp::IntegerVector sizes, Rcpp::IntegerVector rows) {
+SEXP native_blocks(Rcpp::NumericMatrix points, Rcpp::IntegerVector sizes,
+                   Rcpp::IntegerVector rows) {
   return guarded([&] {
     for (const int size : sizes) require(size > 0 && size <= Blocks::kMostRows, "blocks are small");
     return make_owner(

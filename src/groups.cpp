@@ -92,8 +92,8 @@ SEXP native_distinct_rows(Rcpp::NumericMatrix points, Rcpp::IntegerVector column
   });
 }
 
-// Each column names a row that each row belongs with. Gives the least row that each is joined to, by
-// union and find. All count from 1.
+// Each column names a row that each row belongs with. Gives the least row that each is joined to,
+// by union and find. All count from 1.
 // [[Rcpp::export(rng = false)]]
 SEXP native_joined_rows(Rcpp::IntegerMatrix partners) {
   return guarded([&] {
@@ -123,11 +123,11 @@ SEXP native_level_sums(Rcpp::IntegerMatrix levels, Rcpp::NumericMatrix slopes, i
     const Design design(levels, slopes, count);
     require_pair(columns, columns, design.rows);
     Rcpp::NumericMatrix sums(count, columns.ncol());
-    design.for_each(columns.ncol(), [to = sums.begin(), from = columns.begin(), count,
-                                     rows = design.rows](Index col, Index row, int level,
-                                                         double slope) {
-      to[col * count + level] += slope * from[col * rows + row];
-    });
+    design.for_each(columns.ncol(),
+                    [to = sums.begin(), from = columns.begin(), count, rows = design.rows](
+                        Index col, Index row, int level, double slope) {
+                      to[col * count + level] += slope * from[col * rows + row];
+                    });
     return sums;
   });
 }
@@ -140,11 +140,11 @@ SEXP native_design_times(Rcpp::IntegerMatrix levels, Rcpp::NumericMatrix slopes,
     const Index count = whole(by_level).nrow();
     const Design design(levels, slopes, count);
     Rcpp::NumericMatrix product(levels.nrow(), by_level.ncol());
-    design.for_each(by_level.ncol(), [to = product.begin(), from = by_level.begin(), count,
-                                      rows = design.rows](Index col, Index row, int level,
-                                                          double slope) {
-      to[col * rows + row] += slope * from[col * count + level];
-    });
+    design.for_each(by_level.ncol(),
+                    [to = product.begin(), from = by_level.begin(), count, rows = design.rows](
+                        Index col, Index row, int level, double slope) {
+                      to[col * rows + row] += slope * from[col * count + level];
+                    });
     return product;
   });
 }

@@ -48,7 +48,8 @@ class Chooser {
       chosen.push_back(candidates[best]);
       auto column = factor_.col(step).head(size);
       column = covariances(size, best);
-      column.noalias() -= factor_.topLeftCorner(size, step) * factor_.row(best).head(step).transpose();
+      column.noalias() -=
+          factor_.topLeftCorner(size, step) * factor_.row(best).head(step).transpose();
       column /= std::sqrt(left[best]);
       shared -= column[size - 1] * column;
       left -= column.cwiseAbs2();

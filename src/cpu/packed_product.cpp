@@ -213,8 +213,8 @@ void multiply_alone(const VectorKernels& kernels, const PackedProduct& product) 
   const auto& [c, a, b, alpha, accumulate] = product;
   for (Index col = 0; col < c.cols; col += kPackedCols) {
     const Index cols = std::min(kPackedCols, c.cols - col);
-    multiply_part(kernels, {c.sub(0, col, c.rows, cols), a, b.sub(0, col, b.rows, cols), alpha,
-                            accumulate});
+    multiply_part(kernels,
+                  {c.sub(0, col, c.rows, cols), a, b.sub(0, col, b.rows, cols), alpha, accumulate});
   }
 }
 

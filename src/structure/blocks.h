@@ -1,5 +1,5 @@
-// Small independent blocks of points, under any covariance. Each has its own K = L D L', and threads
-// share them out.
+// Small independent blocks of points, under any covariance. Each has its own K = L D L', and
+// threads share them out.
 #ifndef GPUGP_STRUCTURE_BLOCKS_H
 #define GPUGP_STRUCTURE_BLOCKS_H
 

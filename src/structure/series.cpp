@@ -68,7 +68,8 @@ void Series::gather(const double* columns, Index count, Panels& panels) const {
   for_each_chunk([&](Index, Index first, Index end) {
     for (Index col = 0; col < 2 * panels.count(); ++col) {
       for (Index point = first; point < end; ++point) {
-        panels.at(col / 2, point)[col % 2] = col < count ? columns[col * size() + order_[point]] : 0;
+        panels.at(col / 2, point)[col % 2] =
+            col < count ? columns[col * size() + order_[point]] : 0;
       }
     }
   });

@@ -4,8 +4,8 @@
 // from a Kalman filter that tracks S, the state's covariance that earlier points explain. That is
 // Cholesky's own arithmetic (Foreman-Mackey et al. 2017), so it needs no noise and no least gap.
 //
-// Threads take chunks of points. Each is run as if nothing came before it; the chunks' summaries are
-// joined in order; and each is then corrected for as far as it remembers its start (Sarkka and
+// Threads take chunks of points. Each is run as if nothing came before it; the chunks' summaries
+// are joined in order; and each is then corrected for as far as it remembers its start (Sarkka and
 // Garcia-Fernandez 2021). Chunks depend on the size alone, and so do the bits.
 #ifndef GPUGP_STRUCTURE_SERIES_H
 #define GPUGP_STRUCTURE_SERIES_H

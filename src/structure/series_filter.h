@@ -18,7 +18,8 @@ void Series::for_each_chunk(Body body) const {
   // Large states make a chunk task enough.
   const Index together = space_.turns.empty() ? 8 : 1;
   parallel_for(ceil_divide(chunks(), together), [&](Index task) {
-    for (Index chunk = task * together; chunk < std::min(chunks(), (task + 1) * together); ++chunk) {
+    for (Index chunk = task * together; chunk < std::min(chunks(), (task + 1) * together);
+         ++chunk) {
       body(chunk, chunk * kChunk, std::min(size(), (chunk + 1) * kChunk));
     }
   });
@@ -352,7 +353,8 @@ class Filter {
     const auto kept_at = [&](Index point) {
       return Eigen::Map<Panel>(&kept(0, size_ * (point - first)), 2, size_);
     };
-    sweep_forwards(right, panel, first, end, earlier, [&](Index point) { kept_at(point) = earlier; });
+    sweep_forwards(right, panel, first, end, earlier,
+                   [&](Index point) { kept_at(point) = earlier; });
     sweep_backwards(left, panel, first, end, later, [&](Index point, const auto& step) {
       earlier = kept_at(point);
       slopes.by_h += earlier.transpose().lazyProduct(left.at(panel, point));

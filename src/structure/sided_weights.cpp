@@ -70,8 +70,8 @@ SidedWeights sided_weights(const cpu::VectorKernels& kernels, SidedStack stack) 
     const Index first = task * kColumnsPerTask;
     return weigh_columns(kernels, stack, {first, std::min(count, first + kColumnsPerTask)}, true);
   };
-  in_order(is_small ? ceil_divide(count, kColumnsPerTask) : 0, 2 * Index{thread_count()}, weigh_task,
-           [&](const SidedWeights& part) {
+  in_order(is_small ? ceil_divide(count, kColumnsPerTask) : 0, 2 * Index{thread_count()},
+           weigh_task, [&](const SidedWeights& part) {
              total.first += part.first;
              total.second += part.second;
              total.noise += part.noise;

@@ -1,6 +1,6 @@
-// A covariance on a line as k(gap) = h' A(gap) g, where A(a + b) = A(a) A(b) (Hartikainen and Sarkka
-// 2010). With x = rate gap, a component's states are exp(-x) times 1, x and x^2 / 2, and twice that
-// many if it turns: those times the cosine, and then times the sine.
+// A covariance on a line as k(gap) = h' A(gap) g, where A(a + b) = A(a) A(b) (Hartikainen and
+// Sarkka 2010). With x = rate gap, a component's states are exp(-x) times 1, x and x^2 / 2, and
+// twice that many if it turns: those times the cosine, and then times the sine.
 #ifndef GPUGP_STRUCTURE_STATE_SPACE_H
 #define GPUGP_STRUCTURE_STATE_SPACE_H
 

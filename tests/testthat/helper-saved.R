@@ -46,3 +46,8 @@ local_saved_orders <- function(frame = parent.frame()) {
   today <- ordered_rows
   local_binding("ordered_rows", function(...) orders[[order_key(...)]] %||% today(...), frame)
 }
+
+# Those releases took an approximation's fitted values from its weights, not from its predictions.
+local_fitted_by_weights <- function(frame = parent.frame()) {
+  local_binding("is_approximate", function(fit) FALSE, frame)
+}

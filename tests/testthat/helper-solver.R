@@ -37,7 +37,8 @@ solver_cases <- list(
   plain = list(method = "plain"), exact = list(), vecchia = all_neighbours,
   latent = c(all_neighbours, latent = TRUE), effects = c(all_neighbours, random = ~g),
   cluster = all_neighbours, plain_family = list(method = "plain", family = "poisson"),
-  exact_family = list(family = "poisson"), latent_family = c(all_neighbours, family = "poisson")
+  exact_family = list(family = "poisson"), latent_family = c(all_neighbours, family = "poisson"),
+  structured = list(random = ~g), structured_family = list(random = ~g, family = "poisson")
 )
 
 contract_case <- function(name, cluster = NULL) {
@@ -61,8 +62,14 @@ contract_case <- function(name, cluster = NULL) {
     theta[[1]]^2 * reference_profiles$matern52(distances) +
       if (has_effects) theta[[4]]^2 * outer(x[, 3], x2[, 3], `==`) else 0
   }
+  # The effects become a part of low rank, however few the rows are.
+  local_binding("least_structured_rows", 1)
+  local_binding("dense_cost", function(size, setting) c(whole = 1, column = 1e-9))
+  local_binding("correction_cost", function(...) c(whole = 1e-3, column = 1e-3))
+  plan <- if (startsWith(name, "structured")) fit$plan
   case <- list(
-    name = name, solver = new_solver(fit$model, NULL, if (name == "cluster") cluster), model = fit$model,
+    name = name, solver = new_solver(fit$model, plan, if (name == "cluster") cluster),
+    model = fit$model,
     k_at = k_at, new = cbind(stats::runif(5), stats::runif(5), if (has_effects) c(1, 3, 3, 5, 5)),
     columns = random_matrix(40, 2), mix = random_matrix(3, 2),
     is_signed = !is.null(arguments$family)
@@ -119,10 +126,13 @@ kriged_at <- function(case, points = case$new, theta = case$system$theta) {
 }
 
 holds_memory <- function(solver) {
-  native_is_held(solver$engine) || native_is_held(solver$iterative$engine) || !is.null(solver$prior)
+  inner <- c(solver$twin, unlist(lapply(solver$nodes, `[[`, "solver")))
+  native_is_held(solver$engine) || native_is_held(solver$iterative$engine) ||
+    !is.null(solver$prior) || any(vapply(inner, holds_memory, NA))
 }
 
-is_exact_case <- function(case) inherits(case$solver, "gp_dense")
+is_dense_case <- function(case) inherits(case$solver, "gp_dense")
+is_exact_case <- function(case) inherits(case$solver, c("gp_dense", "gp_structured"))
 
 # These hold with negative variances too.
 signed_checks <- list(
@@ -162,7 +172,7 @@ signed_checks <- list(
   holds = function(case) {
     solver_precision_diagonal(case$solver, case$system)
     stopifnot(
-      identical(solver_holds(case$solver, case$system), is_exact_case(case)),
+      identical(solver_holds(case$solver, case$system), is_dense_case(case)),
       identical(solver_holds(case$solver, replace(case$system, "nugget", 1)), FALSE)
     )
   }
@@ -182,7 +192,7 @@ likelihood_checks <- list(
     for (k in if (!is.null(found)) seq_along(case$system$theta)) {
       close_to(found$solved, solved)
       expected <- covariance_derivatives(case)[[k]] %*% solved
-      close_to(found$tangents[, k], expected, if (is_latent(case$solver)) 1e-4 else 1e-7)
+      close_to(found$tangents[, k], expected, if (is_dense_case(case)) 1e-7 else 1e-4)
     }
   },
   multiply = function(case) {
@@ -205,14 +215,14 @@ likelihood_checks <- list(
     solver_factor(earlier, first)
     solver_release(case$solver)
     solver_extend(case$solver, case$system, earlier)
-    stopifnot(solver_holds(case$solver, case$system) == is_exact_case(case))
+    stopifnot(solver_holds(case$solver, case$system) == is_dense_case(case))
     signed_checks$factor(case)
   }
 )
 
 prediction_checks <- list(
   kriging = function(case) {
-    for (theta in list(case$system$theta, if (case$name == "effects") c(0.8, 0.3, 0.5, 0))) {
+    for (theta in list(case$system$theta, if (length(case$system$theta) > 3) c(0.8, 0.3, 0.5, 0))) {
       theta <- theta %||% case$system$theta
       expected <- kriged_at(case, theta = theta)
       found <- solver_kriging(case$solver, dense_posterior(case), case$new, TRUE)(theta)
@@ -280,6 +290,9 @@ housekeeping_checks <- list(
   },
   for_subset = function(case) {
     subset <- solver_for_subset(case$solver, model_rows(case$model, 1:9))
+    if (inherits(case$solver, "gp_structured")) {
+      return(stopifnot(identical(subset$points, case$solver$points[1:9, ])))
+    }
     expected <- if (is_latent(case$solver)) "gp_dense" else class(case$solver)
     stopifnot(
       identical(subset$points, case$solver$points[1:9, ]), inherits(subset, expected, TRUE) > 0
@@ -307,7 +320,11 @@ housekeeping_checks <- list(
   },
   precision = function(case) stopifnot(identical(solver_precision(case$solver), "double")),
   rest = function(case) {
-    solver_factor(case$solver, case$system)
+    solver_release(case$solver)
+    solver_precision_diagonal(case$solver, case$system)
+    solver_rest(case$solver)
+    stopifnot(!holds_memory(case$solver))
+    solver_factor(case$solver, replace(case$system, "nugget", 1))
     solver_multiply(case$solver, case$system, case$columns)
     solver_rest(case$solver)
     # Only a factor is worth keeping.

@@ -23,7 +23,7 @@ panel_data <- function(sizes) {
   )[sample(size), ]
 }
 
-station_data <- function(stations, days, missing) {
+grid_data <- function(stations, days, missing) {
   data <- expand.grid(station = factor(seq_len(stations)), day = cumsum(stats::rexp(days)))
   data[c("a", "b")] <- matrix(stats::runif(2 * stations), stations)[data$station, ]
   data[sample(nrow(data), round((1 - missing) * nrow(data))), ]
@@ -58,7 +58,7 @@ structured_models <- list(
     list(y ~ t, data.frame(t = rough_times(600)), covariance, nodes = "series")
   },
   sites = function() {
-    data <- station_data(40, 8, 0.3)
+    data <- grid_data(40, 8, 0.3)
     list(y ~ a + b, data, cov_gaussian(1.2, c(0.3, 0.5)), nodes = c("sites", "dense"))
   },
   blocks = function() {
@@ -94,14 +94,14 @@ structured_models <- list(
       cov_exponential(0.8, 0.3, columns = 1) + cov_linear(1, 20, columns = "day") +
       cov_matern32(0.5, 3, columns = "day")
     list(
-      y ~ cbind(a, b) + day, station_data(25, 16, 0.05), covariance,
+      y ~ cbind(a, b) + day, grid_data(25, 16, 0.05), covariance,
       nodes = c("low_rank", "gaps", "grid"), is_even = TRUE
     )
   },
   long_stations = function() {
     covariance <- any_matern(1, 0.4) * any_matern("day", 5)
     list(
-      y ~ cbind(a, b) + day, station_data(3, 400, 0.003), covariance,
+      y ~ cbind(a, b) + day, grid_data(3, 400, 0.003), covariance,
       nodes = c("gaps", "layers", "series"), is_even = TRUE
     )
   },
@@ -143,7 +143,7 @@ structured_fitter <- function(model) {
   data$x <- stats::rnorm(size)
   data$y <- data$x + stats::rnorm(size)
   data$count <- stats::rpois(size, exp(data$y / 2))
-  data$w <- if (is.null(data$w)) replace(stats::rexp(size), 1:3, 0) else data$w
+  data$weight <- replace(stats::rexp(size), 1:3, 0)
   arguments <- c(model[c("formula", "covariance")], list(data = data, trend = ~x, optimize = FALSE))
   arguments$random <- model$random
   if (is.list(model$starts)) {
@@ -157,7 +157,7 @@ structured_fitter <- function(model) {
     }
   }
   structure(
-    function(...) do.call(gp_fit, utils::modifyList(arguments, list(...))),
+    function(...) do.call(gp_fit, Filter(Negate(is.null), replace(arguments, ...names(), list(...)))),
     data = data
   )
 }
@@ -185,9 +185,9 @@ fit_gradient <- function(fit) {
 }
 
 # Each is compared on the scale of its largest element.
-fit_answers <- function(fit, new) {
+structure_answers <- function(fit, new) {
   few <- new[1:4, ]
-  added <- gp_add(fit, utils::tail(new, 3))
+  added <- gp_add(fit, utils::tail(new, 3), weights = if (!is.null(fit$model$by_row)) 1:3)
   list(
     loglik = logLik(fit), gradient = fit_gradient(fit), trend = fit$beta,
     errors = sqrt(diag(vcov(fit, "trend"))), fitted = fitted(fit),

@@ -37,3 +37,8 @@ local_binding <- function(name, value, frame = parent.frame()) {
 local_nearest_only <- function(frame = parent.frame()) {
   local_binding("most_levels_in_parcels", 0, frame)
 }
+
+# For tests of an approximation itself, which would otherwise give way to a better one.
+local_unimproved <- function(frame = parent.frame()) {
+  local_binding("is_good_check", function(...) TRUE, frame)
+}

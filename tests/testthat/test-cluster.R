@@ -1,3 +1,5 @@
+local_unimproved()
+
 shards_held <- function(cluster) {
   unlist(parallel::clusterEvalQ(cluster, length(asNamespace("gpugp")$session$shards)))
 }

@@ -1,3 +1,5 @@
+local_unimproved()
+
 # A family's answers, against draws from the true posterior.
 
 # `draws` has the fit's rows and then the `new` ones. A count's error is measured in its mean plus

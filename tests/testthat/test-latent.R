@@ -1,3 +1,5 @@
+local_unimproved()
+
 # Vecchia's approximation of the latent process. With every earlier point as a neighbour it is
 # exact, and up to 256 unknowns its probes leave nothing to chance.
 

@@ -43,6 +43,7 @@ for (file in dir(test_path("fixtures"), "^all-format-")) {
   test_on_devices(paste("everything in", file, "gives what it gave"), {
     saved <- readRDS(test_path("fixtures", file))
     local_nearest_only()
+    local_fitted_by_weights()
     local_saved_orders()
     on_cpu <- gpu_device() == "cpu"
     # The fixtures were made on the CPU, which has no single precision.
@@ -76,6 +77,7 @@ for (file in dir(test_path("fixtures"), "^all-format-")) {
 test_that("saved latent fits and objectives give what they gave", {
   saved <- readRDS(test_path("fixtures", "latent-format-2.rds"))
   local_saved_orders()
+  local_fitted_by_weights()
   expect_same_answers(objective_answers(saved$objective), saved$answers$objective, 1e-7, "latent")
   for (name in names(saved$fits)) {
     answers <- fit_answers(saved$fits[[name]], saved$new)

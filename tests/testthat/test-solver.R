@@ -119,6 +119,6 @@ test_that("a family is refused by name where the solver cannot take one", {
 test_on_devices("an exact fit that cannot fit in memory is refused before any work", {
   withr::local_options(gpugp.memory_limit = 2^30)
   local_binding("evaluate_problem", function(...) stop("It began to work."))
-  data <- data.frame(x = runif(1e5), y = rnorm(1e5))
-  expect_error(gp_fit(y ~ x, data), "GiB are needed .*\"vecchia\"", class = "gpugp_out_of_memory")
+  data <- data.frame(a = runif(1e5), b = runif(1e5), y = rnorm(1e5))
+  expect_error(gp_fit(y ~ ., data), "GiB are needed .*\"vecchia\"", class = "gpugp_out_of_memory")
 })

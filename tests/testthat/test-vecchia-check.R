@@ -1,3 +1,5 @@
+local_unimproved()
+
 # Stations that report each day, each with an effect of its own.
 station_data <- function(stations = 40, days = 12) {
   places <- data.frame(station = gl(stations, 1), a = runif(stations), b = runif(stations))

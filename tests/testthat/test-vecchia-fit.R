@@ -1,3 +1,5 @@
+local_unimproved()
+
 vecchia_frame <- function(size) with(vecchia_data(size), data.frame(x, y))
 
 test_that("with all points as neighbours, a fit answers as the exact one does", {

@@ -1,3 +1,5 @@
+local_unimproved()
+
 metric_of <- function(x, covariance, levels = NULL) {
   plan <- plan_covariance(covariance, c(inputs_of(x), list(levels = levels)))
   if (!is.null(levels)) plan$levels <- levels[plan$column]

@@ -1,3 +1,5 @@
+local_unimproved()
+
 surface <- function(data) sin(4 * data$a) * cos(3 * data$b)
 
 square <- function(size) data.frame(a = runif(size), b = runif(size))
