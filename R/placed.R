@@ -23,14 +23,21 @@ product_at <- function(place, a, b, turns_a = FALSE, turns_b = FALSE) {
 
 in_memory <- function(x) if (is_gpu_matrix(x)) as.matrix(x) else x
 
-# With H = R' R, inverse(R) as the `root` of H's inverse, and H's `log_determinant`.
+stop_overflowing <- function() abort("not_positive_definite", "the covariance matrix overflows.")
+
+placed_identity <- function(like) {
+  if (is_gpu_matrix(like)) identity_matrix(nrow(like), place_of(like)) else diag(nrow(like))
+}
+
+# With H = R' R, inverse(R) as the `root` of H's inverse, and H's `log_determinant`. It reads
+# only the lower half.
 inverse_root <- function(h, place) {
   if (nrow(h) < 512) place <- cpu_place
   freeing_temporaries({
-    if (!all(is.finite(h))) abort("not_positive_definite", "the covariance matrix overflows.")
-    lower <- gpu_chol(upload(h, place))
+    if (!is.finite(sum(h))) stop_overflowing()
+    lower <- gpu_chol(upload(h, place, "symmetric"))
     list(
-      root = t(as.matrix(gpu_tri_inverse(lower))),
+      root = as.matrix(t(gpu_tri_inverse(lower))),
       log_determinant = 2 * sum(log(as.vector(diag(lower))))
     )
   })
@@ -38,7 +45,7 @@ inverse_root <- function(h, place) {
 
 # The `values` of a covariance matrix, none negative, and its `vectors` in the same place.
 placed_spectrum <- function(k) {
-  if (!all(is.finite(range(k)))) abort("not_positive_definite", "the covariance matrix overflows.")
+  if (!all(is.finite(range(k)))) stop_overflowing()
   parts <- eigen(k, symmetric = TRUE)
   list(values = pmax.int(as.vector(parts$values), 0), vectors = parts$vectors)
 }

@@ -6,6 +6,8 @@
 gaps_blueprint <- function(points, plan, setting, full, cell, label) {
   size <- prod(full$sides$sizes)
   gaps <- which(tabulate(cell, size) == 0)
+  # Those of one point on the second side are handled together.
+  gaps <- gaps[order((gaps - 1L) %% full$sides$sizes[[2]])]
   cost <- full$cost + c(2e-8, 1e-8) * size
   if (length(gaps) > 0) {
     # A grid has a quicker way with gaps than to solve for each.

@@ -47,28 +47,27 @@ sided_together <- function(a, b) {
   )
 }
 
-# a' inverse(K) b, where b is by default a. Each pair of groups has its own diagonal in U.
+# b' inverse(K) a, or without b at least the lower half of a' inverse(K) a.
+# Each pair of groups has its own diagonal in U.
 sided_gram <- function(node, a, b = NULL) {
-  is_same <- is.null(b)
+  is_lower <- is.null(b)
   b <- b %||% a
-  gram <- matrix(0, length(a$group), length(b$group))
+  turned <- matrix(0, length(b$group), length(a$group))
   for (group in unique(a$group)) {
     own <- which(a$group == group)
-    others <- if (is_same) which(b$group >= group) else seq_along(b$group)
+    others <- seq(if (is_lower) own[[1]] else 1, length(b$group))
     groups <- unique(b$group[others])
     diagonals <- placed_product(
       node$precision, a$second[group, ] * t(take_rows(b$second, groups))
     )
-    block <- freeing_temporaries({
+    turned[others, own] <- freeing_temporaries({
       diagonals <- placed(diagonals, node$setting$place)
       scaled <- diagonals[, match(b$group[others], groups), drop = FALSE] *
         b$first[, others, drop = FALSE]
-      in_memory(placed_product(a$first[, own, drop = FALSE], scaled, TRUE))
+      in_memory(placed_product(scaled, a$first[, own, drop = FALSE], TRUE))
     })
-    gram[own, others] <- block
-    if (is_same) gram[others, own] <- t(block)
   }
-  gram
+  turned
 }
 
 # NULL where only stacks will do.
@@ -83,7 +82,7 @@ takes_sided <- function(node, wanted = character()) {
   inherits(node, "gp_grid_node") && node$setting$place[[1]] == 0L && !"diagonal" %in% wanted
 }
 
-# A grid's own correction is for gaps, whose design names its `cells`.
+# A grid's own correction is for gaps, whose design names its `cells`. They need only a lower half.
 #' @export
 structure_gram.gp_grid_node <- function(node, design) {
   freeing_temporaries(list(gram = sided_gram(node, sided_gaps(node, design$cells))))
@@ -99,11 +98,14 @@ structure_corrected_sums.gp_grid_node <- function(node, correction, left, right,
   source <- replace(rep(length(cells) + 1L, prod(node$sides$sizes)), cells, seq_along(cells))
   more <- lapply(if (is.null(known)) stack_runs(node, length(cells)), function(run) {
     function() {
-      root <- placed(cbind(t(correction$root[, run, drop = FALSE]), 0), node$setting$place)
-      as_stack(node, root[, source, drop = FALSE]) * for_stack(node, node$precision, length(run))
+      turned <- cbind(t(root[, run, drop = FALSE]), 0)[, source, drop = FALSE]
+      scaled_stack(node, as_stack(node, turned), node$precision)
     }
   })
-  freeing_temporaries(grid_sums(node, left, right, wanted, more, known))
+  freeing_temporaries({
+    root <- if (length(more) > 0) placed(correction$root, node$setting$place)
+    grid_sums(node, left, right, wanted, more, known)
+  })
 }
 
 # Sided effects join the gaps. Their `fill` is what they are best taken to be in those.
@@ -114,10 +116,10 @@ structure_gram.gp_gaps_node <- function(node, design) {
   if (is.null(sided)) {
     return(NextMethod())
   }
-  found <- list(gram = sided_gram(grid, sided), sided = sided)
+  found <- list(gram = sided_gram(grid, sided, sided), sided = sided)
   if (length(node$gaps) > 0) {
     root <- node$correction$root
-    shared <- placed_product(root, sided_gram(grid, sided, sided_gaps(grid, node$gaps)), TRUE, TRUE)
+    shared <- placed_product(root, sided_gram(grid, sided, sided_gaps(grid, node$gaps)), TRUE)
     found$gram <- found$gram - placed_product(shared, shared, TRUE)
     found$fill <- -placed_product(root, shared)
   }

@@ -71,9 +71,13 @@ from_stack <- function(node, stack) {
   turned
 }
 
-# A table like `precision`, as a factor for a stack of so many columns.
-for_stack <- function(node, table, count) {
-  placed(table, node$setting$place)[rep(seq_len(nrow(table)), count), , drop = FALSE]
+# A stack times a table like `precision`.
+scaled_stack <- function(node, stack, table) {
+  shape <- dim(stack)
+  layers <- rep(seq_len(ncol(table)), each = shape[[1]] / nrow(table))
+  factors <- placed(table, node$setting$place)[, layers, drop = FALSE]
+  dim(factors) <- shape
+  stack * factors
 }
 
 # Stacks that fit a processor's cache, or that keep a device busy.
@@ -84,7 +88,7 @@ stack_runs <- function(node, count) {
 }
 
 turned_columns <- function(node, columns, run) {
-  placed(t(columns[, run, drop = FALSE]), node$setting$place)
+  t(placed(columns[, run, drop = FALSE], node$setting$place))
 }
 
 #' @export
@@ -92,20 +96,31 @@ structure_solve.gp_grid_node <- function(node, columns) {
   for (run in stack_runs(node, ncol(columns))) {
     columns[, run] <- freeing_temporaries({
       stack <- as_stack(node, turned_columns(node, columns, run))
-      t(in_memory(from_stack(node, stack * for_stack(node, node$precision, length(run)))))
+      in_memory(t(from_stack(node, scaled_stack(node, stack, node$precision))))
     })
   }
   columns
 }
 
+# left' right. A device shares out so deep a product only if it is thin.
+by_layers <- function(left, right) {
+  if (!is_gpu_matrix(left) || ncol(left) > 256) {
+    return(in_memory(placed_product(left, right, TRUE)))
+  }
+  left <- gpu_compute(left)
+  do.call(cbind, lapply(runs_of(ncol(right), 16), function(run) {
+    as.matrix(crossprod(left, right[, run, drop = FALSE]))
+  }))
+}
+
 # The weights of K1, K2 and N in the basis, from two stacks of weights.
 stack_weights <- function(node, left, right) {
+  if (is_gpu_matrix(right)) right <- gpu_compute(right)
   size <- node$sides$sizes[[1]]
   weights <- list(
-    second = in_memory(placed_product(left * node$first$value$values, right, TRUE)),
-    noise = in_memory(placed_product(left, right, TRUE))
+    second = by_layers(left * node$first$value$values, right), noise = by_layers(left, right)
   )
-  left <- left * for_stack(node, matrix(node$values, size, ncol(left), TRUE), nrow(left) / size)
+  left <- scaled_stack(node, left, matrix(node$values, size, ncol(left), TRUE))
   dim(left) <- dim(right) <- c(size, length(left) / size)
   c(weights, list(first = placed_product(left, right, FALSE, TRUE)))
 }
@@ -118,7 +133,7 @@ grid_sums <- function(node, left, right, wanted, more = list(), known = NULL) {
   total <- list(
     second = -diag(as.vector(node$first$value$values %*% precision)),
     noise = -diag(colSums(precision)),
-    first = placed(-diag(as.vector(precision %*% node$values), nrow(precision)), node$setting$place)
+    first = placed_product(-precision, cbind(node$values))[, 1] * placed_identity(vectors)
   )
   if (!is.null(known)) total <- Map(`+`, total, known)
   add <- function(left, right = left) {

@@ -45,8 +45,7 @@ responses_information <- function(root, system, solved) {
     c(found["at"], lapply(found[c("own", "other")], crossprod, x = grid$basis))
   })
   count <- ncol(weights)
-  information <- 0
-  for (layer in seq_len(count)) {
+  parts <- lapply(seq_len(count), function(layer) {
     columns <- cbind(
       grid$first$value$values * weights, weights, matrix(as.double(tangents[, layer]), nrow(weights))
     )
@@ -58,7 +57,8 @@ responses_information <- function(root, system, solved) {
     }
     mix[cbind(2 * count + seq_along(own), own)] <- 1
     gram <- placed_product(columns, grid$precision[, layer] * columns, TRUE)
-    information <- information + placed_product(mix, gram %*% mix, TRUE) / 2
-  }
-  information * length(gaps$cell) / gaps$size
+    list(mix = mix, weighed = gram %*% mix)
+  })
+  stacked <- function(field) do.call(rbind, lapply(parts, `[[`, field))
+  placed_product(stacked("mix"), stacked("weighed"), TRUE) * (length(gaps$cell) / gaps$size / 2)
 }

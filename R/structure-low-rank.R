@@ -93,7 +93,7 @@ structure_finders$low_rank <- function(points, plan, setting) {
 # The `root` L of a matrix that may be singular, by pivoted Cholesky of its correlations, and the
 # `pivots`: the rows in which L is a triangle.
 knot_root <- function(g) {
-  if (!all(is.finite(g))) abort("not_positive_definite", "the covariance matrix overflows.")
+  if (!all(is.finite(g))) stop_overflowing()
   scales <- sqrt(pmax.int(diag(g), 1e-300))
   if (sum(g != 0) == sum(diag(g) != 0)) {
     return(list(root = diag(scales, nrow(g)), pivots = seq_len(nrow(g))))

@@ -75,7 +75,7 @@ panel <- function() {
     return(invisible())
   }
   taken <- seconds(peer <- nlme::lme(
-    y ~ t, data, ~ 1 | id, nlme::corExp(form = ~ t | id, nugget = TRUE), method = "ML"
+    y ~ t, data, ~ 1 | id, nlme::corExp(c(1, 0.1), ~ t | id, nugget = TRUE), method = "ML"
   ))
   report(
     "nlme: %.1f s, %.1f times ours, log likelihood %.3f", taken, taken / attr(fit, "seconds"),

@@ -38,14 +38,15 @@ auto Series::with_filter(Body body) {
 }
 
 Series::Series(const double* times, std::vector<int> order)
-    : order_(std::move(order)), gaps_(size()), spans_(chunks()) {
-  const auto gap = [&](Index from, Index to) {
-    return std::min(times[order_[to]] - times[order_[std::max<Index>(from, 0)]], DBL_MAX);
-  };
-  for_each_chunk([&](Index chunk, Index first, Index end) {
-    for (Index point = first; point < end; ++point) gaps_[point] = gap(point - 1, point);
-    spans_[chunk] = gap(first - 1, end - 1);
-  });
+    : order_(std::move(order)), times_(size()), gaps_(size()) {
+  for (Index point = 0; point < size(); ++point) {
+    times_[point] = times[order_[point]];
+    gaps_[point] = gap(point - 1, point);
+  }
+}
+
+double Series::gap(Index from, Index to) const {
+  return std::min(times_[to] - times_[std::max<Index>(from, 0)], DBL_MAX);
 }
 
 void Series::describe(std::vector<Component> components) {
@@ -55,6 +56,8 @@ void Series::describe(std::vector<Component> components) {
     components.push_back({components.back().rate, 0, {0}});
     space_ = StateSpace(components);
   }
+  const bool is_long = space_.turns.empty() && size() >= kLeastLongChunks * kLongChunk;
+  chunk_size_ = is_long ? kLongChunk : kShortChunk;
   steps_.resize(space_.step_numbers, size());
   for_each_chunk([&](Index, Index first, Index end) {
     for (Index point = first; point < end; ++point) {

@@ -6,7 +6,7 @@
 //
 // Threads take chunks of points. Each is run as if nothing came before it; the chunks' summaries
 // are joined in order; and each is then corrected for as far as it remembers its start (Sarkka and
-// Garcia-Fernandez 2021). Chunks depend on the size alone, and so do the bits.
+// Garcia-Fernandez 2021). Chunks depend on sizes alone, and so do the bits.
 #ifndef GPUGP_STRUCTURE_SERIES_H
 #define GPUGP_STRUCTURE_SERIES_H
 
@@ -80,8 +80,12 @@ class Series {
     Eigen::MatrixXd before, transition, own_information, later_information;
   };
 
-  static constexpr Index kChunk = 512;
-  Index chunks() const { return ceil_divide(size(), kChunk); }
+  // A long chunk mostly forgets its start, and so needs little correction. But large states would
+  // not fit a cache, and a short series would leave threads idle.
+  static constexpr Index kShortChunk = 512, kLongChunk = 4096, kLeastLongChunks = 32;
+
+  double gap(Index from, Index to) const;
+  Index chunks() const { return ceil_divide(size(), chunk_size_); }
   template <class Body>
   void for_each_chunk(Body body) const;
   template <class Body>
@@ -91,7 +95,8 @@ class Series {
   void whiten_data();
 
   std::vector<int> order_;
-  Eigen::VectorXd gaps_, spans_;  // from the point before, and from the end of the chunk before
+  Eigen::VectorXd times_, gaps_;  // in order; from the point before
+  Index chunk_size_ = kShortChunk;
   StateSpace space_;
   Eigen::MatrixXd steps_, gains_;  // a column for each point
   Eigen::VectorXd inverse_pivots_;

@@ -16,11 +16,11 @@ namespace gpugp::structure {
 template <class Body>
 void Series::for_each_chunk(Body body) const {
   // Large states make a chunk task enough.
-  const Index together = space_.turns.empty() ? 8 : 1;
+  const Index together = space_.turns.empty() ? kLongChunk / chunk_size_ : 1;
   parallel_for(ceil_divide(chunks(), together), [&](Index task) {
     for (Index chunk = task * together; chunk < std::min(chunks(), (task + 1) * together);
          ++chunk) {
-      body(chunk, chunk * kChunk, std::min(size(), (chunk + 1) * kChunk));
+      body(chunk, chunk * chunk_size_, std::min(size(), (chunk + 1) * chunk_size_));
     }
   });
 }
@@ -167,7 +167,7 @@ class Filter {
   using Panel = Eigen::Matrix<double, 2, kSize>;
 
   // What has faded by this much is forgotten. It is looked for at every so many points.
-  static constexpr double kFaded = 1e-30;
+  static constexpr double kFaded = 1e-20;
   static constexpr Index kLookEvery = 16;
 
   struct Pivots {
@@ -326,9 +326,11 @@ class Filter {
     Ends ends;
     ends.earlier.assign(series_.chunks() * panels, zero_panel());
     ends.later = ends.earlier;
+    Eigen::VectorXd spans(series_.chunks());
     Eigen::MatrixXd numbers(series_.space_.step_numbers, series_.chunks());
     series_.for_each_chunk([&](Index chunk, Index first, Index end) {
-      series_.space_.write_step(series_.spans_[chunk], &numbers(0, chunk));
+      spans[chunk] = series_.gap(first - 1, end - 1);
+      series_.space_.write_step(spans[chunk], &numbers(0, chunk));
       for (Index panel = 0; panel < panels; ++panel) {
         Panel earlier = zero_panel(), later = earlier;
         sweep_forwards(right, panel, first, end, earlier, [](Index) {});
@@ -339,7 +341,7 @@ class Filter {
     });
     Transition<kSize> span(series_.space_);
     const auto across = [&](Index chunk) -> const Transition<kSize>& {
-      span.load(series_.spans_[chunk], &numbers(0, chunk));
+      span.load(spans[chunk], &numbers(0, chunk));
       return span;
     };
     hand_on<false>(ends.earlier, panels, [&](Index chunk, Panel& x) { across(chunk).advance(x); });

@@ -209,3 +209,8 @@ answer_gaps <- function(found, expected) {
     max(abs(found - expected)[is_finite], 0) / max(abs(expected[is_finite]), 1e-300)
   })
 }
+
+# For tests of the dense solver, whose small models may happen to have a structure.
+local_dense_only <- function(frame = parent.frame()) {
+  local_binding("least_structured_rows", Inf, frame)
+}

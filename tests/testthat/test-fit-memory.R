@@ -1,3 +1,5 @@
+local_dense_only()
+
 test_on_devices("a saved fit is small, and predicts the same on another device", {
   skip_if_not_installed("callr")
   make <- function(data) {

@@ -1,3 +1,5 @@
+local_dense_only()
+
 test_on_devices("the volcano likelihood and gradient are reproduced", {
   data <- volcano_data()
   value <- gp_loglik(data$x, data$y, cov_matern52(20, c(100, 150)), 1, gradient = TRUE)

@@ -1,3 +1,5 @@
+local_dense_only()
+
 optimisers <- list(
   BFGS = function(o) optim(o$par, o$fn, o$gr, method = "BFGS")$value,
   `L-BFGS-B` = function(o) {

@@ -1,3 +1,5 @@
+local_dense_only()
+
 single <- function(x, ...) gpu_matrix(x, ..., precision = "single")
 
 test_on_devices("matrices work in single precision, and keep NA apart from NaN", {

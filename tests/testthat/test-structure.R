@@ -70,7 +70,7 @@ test_that("a series needs no noise, and takes length scales far from its spacing
 
 test_that("a structure's bits do not depend on the threads", {
   withr::local_seed(1)
-  data <- panel_data(rep(20, 500))
+  data <- panel_data(rep(20, 7000))
   y <- rnorm(nrow(data))
   for (covariance in list(any_matern("t"), any_matern("t") * cov_group(1, "id"))) {
     x <- data[c("t", if (length(covariance$leaves) > 1) "id")]
@@ -148,4 +148,24 @@ test_on_devices("large structures need no dense memory, and a refusal says what 
   separable <- cov_matern32(columns = 1) * cov_matern32(columns = 2)
   expect_advice(gp_fit(y ~ cbind(a, b) + day, grid, separable, weights = day), "no `weights`")
   expect_no_match(conditionMessage(expect_error(gp_fit(y ~ t + s, data))), "With")
+})
+
+test_that("a long series has the likelihood of the autoregression that it is", {
+  withr::local_seed(1)
+  y <- c(arima.sim(list(ar = 0.999), 140000))
+  expected <- function(p) {
+    ar <- exp(-1 / p[[2]])
+    dnorm(y[[1]], 0, p[[1]], TRUE) + sum(dnorm(y[-1], ar * y[-140000], p[[1]] * sqrt(1 - ar^2), TRUE))
+  }
+  found <- gp_loglik(seq_along(y), y, cov_exponential(20, 900), 0, gradient = TRUE)
+  expect_each_close(c(found), expected(c(20, 900)), 1e-12)
+  expect_each_close(unname(attr(found, "gradient")[1:2]), numDeriv::grad(expected, c(20, 900)), 1e-6)
+})
+
+test_on_devices("a structure is solved in double precision, whatever was asked for", {
+  local_binding("gpu_speed", 1)
+  data <- transform(grid_data(150, 8, 0.2), y = rnorm(960))
+  fit <- function(...) gp_fit(y ~ a + b, data, cov_matern32(1, 1), noise_sd = 1, optimize = FALSE, ...)
+  expect_equal(predict(fit(precision = "single"), data, TRUE), predict(fit(), data, TRUE))
+  expect_output(print(fit(precision = "single")), "double precision")
 })
