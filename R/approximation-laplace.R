@@ -62,10 +62,11 @@ laplace_mode <- function(latent, tolerance = latent$tolerance) {
   from <- function(point, eta) {
     slopes <- latent$rows$slopes(eta)
     slopes$curvature <- slopes$working <- abs(slopes$working)
-    start <- linearised_start(c(latent, steps_roughly = TRUE), point, eta, slopes, TRUE)
+    start <- linearised_start(latent, point, eta, slopes, TRUE)
     start$value <- joint_density(latent, start)
-    if (!start$value > joint_density(latent, origin)) start <- origin
-    find_mode(latent, approach_roughly(latent, start), TRUE, tolerance)
+    find_mode(
+      latent, if (start$value > joint_density(latent, origin)) start else origin, TRUE, tolerance
+    )
   }
   if (!is.null(earlier)) {
     mode <- tryCatch(

@@ -105,12 +105,7 @@ new_guide <- function(latent, curvature, point) {
 
 # Newton's step for a slope, at the guide's curvature. Unless `free`, beta stays where it is.
 guided_step <- function(latent, guide, slope, free) {
-  pull <- cbind(slope$f / guide$w)
-  a <- drop(if (isTRUE(latent$steps_roughly)) {
-    solver_rough_solve(latent$solver, guide$system, pull)
-  } else {
-    solver_solve(latent$solver, guide$system, pull)$solved
-  })
+  a <- drop(solver_solve(latent$solver, guide$system, cbind(slope$f / guide$w))$solved)
   beta <- 0 * slope$beta
   if (free && length(beta) > 0) {
     left <- slope$beta + crossprod(guide$means, a - slope$f)
@@ -225,19 +220,6 @@ searched_point <- function(latent, point, step) {
       return(nearer)
     }
   }
-}
-
-# Large curvatures magnify a rough solve's error, so such steps only lead towards the mode.
-approach_roughly <- function(latent, point) {
-  latent$steps_roughly <- TRUE
-  for (count in seq_len(if (latent$resolution > 0) tolerances$most_newton_steps / 10 else 0)) {
-    step <- newton_step(latent, point, latent$rows$slopes(point$eta), TRUE)$step
-    reach <- step_reach(latent, step)
-    moved <- if (is.finite(reach)) searched_point(latent, point, step)
-    point <- moved %||% point
-    if (is.null(moved) || reach < 0.05) break
-  }
-  point
 }
 
 find_mode <- function(latent, point, free, tolerance = latent$tolerance) {

@@ -82,11 +82,6 @@ solver_log_determinant.default <- function(solver, system) {
 }
 
 #' @export
-solver_rough_solve.default <- function(solver, system, columns) {
-  solver_solve(solver, system, columns)$solved
-}
-
-#' @export
 solver_rough_diagonal.default <- function(solver, system) solver_precision_diagonal(solver, system)
 
 #' @export

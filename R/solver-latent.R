@@ -51,11 +51,6 @@ solver_log_determinant.gp_latent <- function(solver, system) {
 }
 
 #' @export
-solver_rough_solve.gp_latent <- function(solver, system, columns) {
-  latent_solve(solver, system, columns, slack = rough_solve_error)$solved
-}
-
-#' @export
 solver_multiply.gp_latent <- function(solver, system, columns) {
   effects <- effects_of(solver, system$plan)
   engine <- regressed_engine(solver, system)

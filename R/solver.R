@@ -154,12 +154,6 @@ solver_multiply <- function(solver, system, columns) UseMethod("solver_multiply"
 # The first of what solver_factor() gives.
 solver_log_determinant <- function(solver, system) UseMethod("solver_log_determinant")
 
-# inverse(K) times the columns, for a step that will be corrected. A solver that has a `resolution`
-# may leave it a relative error of `rough_solve_error`.
-solver_rough_solve <- function(solver, system, columns) UseMethod("solver_rough_solve")
-
-rough_solve_error <- 1e-5
-
 # An estimate of the diagonal of inverse(K), whose errors cancel in sums over the rows.
 solver_rough_diagonal <- function(solver, system) UseMethod("solver_rough_diagonal")
 

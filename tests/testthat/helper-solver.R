@@ -151,10 +151,6 @@ signed_checks <- list(
   log_determinant = function(case) {
     close_to(solver_log_determinant(case$solver, case$system), determinant(case$k)$modulus)
   },
-  rough_solve = function(case) {
-    found <- solver_rough_solve(case$solver, case$system, case$columns)
-    close_to(found, case$inverse %*% case$columns)
-  },
   precision_diagonal = function(case) {
     close_to(solver_precision_diagonal(case$solver, case$system), diag(case$inverse), 1e-8)
   },

@@ -90,9 +90,10 @@ FUNCTION ulong operand_at(uint address) {
 #define TEN(tens)                                                                               \
   "%" #tens "0,%" #tens "1,%" #tens "2,%" #tens "3,%" #tens "4,%" #tens "5,%" #tens "6,%" #tens \
   "7,%" #tens "8,%" #tens "9,"
-#define SUM_NAMES                                                        \
-  TEN()                                                                  \
-  TEN(1) TEN(2) TEN(3) TEN(4) TEN(5) TEN(6) TEN(7) TEN(8) TEN(9) TEN(10) \
+#define SUM_NAMES                                                 \
+  TEN()                                                           \
+  TEN(1)                                                          \
+  TEN(2) TEN(3) TEN(4) TEN(5) TEN(6) TEN(7) TEN(8) TEN(9) TEN(10) \
       TEN(11) "%120,%121,%122,%123,%124,%125,%126,%127"
 #define SUMS_4(at) "+r"(sums[at]), "+r"(sums[at + 1]), "+r"(sums[at + 2]), "+r"(sums[at + 3])
 #define SUMS_16(at) SUMS_4(at), SUMS_4(at + 4), SUMS_4(at + 8), SUMS_4(at + 12)
