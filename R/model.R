@@ -82,7 +82,9 @@ problem_from_arguments <- function(x, y, covariance, trend, by_row, reml, family
   design <- c(design, read_response(observation, in_memory(y), "y", design$rows, NULL))
   check_finite(design$y, "y")
   model <- model_of_design(design, reml, settings, attr(sets, "inputs"), observation)
-  problem <- new_problem(model, plan_covariance(covariance, model$inputs), cluster = settings$cluster)
+  problem <- new_problem(
+    model, plan_covariance(covariance, model$inputs), cluster = settings$cluster
+  )
   refuse_idle_cluster(problem$solver, settings$cluster)
   problem
 }

@@ -61,7 +61,8 @@ selftest_points <- function() {
   list(x = x, y = sin(6 * x[, 1]) + spread_numbers(150, 1, 300)[, 1])
 }
 
-selftest_loglik <- function(covariance, precision, ..., method = "dense", data = selftest_points()) {
+selftest_loglik <- function(covariance, precision, ..., method = "dense",
+                            data = selftest_points()) {
   value <- gp_loglik(
     data$x, data$y, covariance, 1,
     gradient = TRUE, precision = precision, method = method, ...

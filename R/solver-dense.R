@@ -1,5 +1,6 @@
-# One Cholesky factor of all the points. Its `engine` holds the points on the device, and at times the Cholesky factor
-# of one system, which `factored` then names, or that factor's inverse, which `inverted` names.
+# One Cholesky factor of all the points. Its `engine` holds the points on the device, and at times
+# the Cholesky factor of one system, which `factored` then names, or that factor's inverse, which
+# `inverted` names.
 
 #' @include solver.R
 solver_methods$dense <- list(start = function(solver, model) class(solver) <- "gp_dense")
@@ -202,7 +203,8 @@ refuse_if_too_large <- function(solver, needed, limit) {
   if (needed > limit) {
     abort(
       "out_of_memory", "at least ", format_bytes(needed), " are needed for ", nrow(solver$points),
-      " rows, but ", format_bytes(limit), " are available. ", structure_advice(solver), too_many_rows
+      " rows, but ", format_bytes(limit), " are available. ", structure_advice(solver),
+      too_many_rows
     )
   }
 }

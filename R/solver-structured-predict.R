@@ -89,7 +89,9 @@ solver_sampler.gp_structured <- function(solver, system, points, normals, condit
   if (conditional && !prefers_dense(solver, nrow(points))) {
     return(NextMethod())
   }
-  with_dense_twin(solver, function(dense) solver_sampler(dense, system, points, normals, conditional))
+  with_dense_twin(
+    solver, function(dense) solver_sampler(dense, system, points, normals, conditional)
+  )
 }
 
 # nolint end

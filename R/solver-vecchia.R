@@ -11,7 +11,9 @@ vecchia_settings <- function(neighbours, ordering, latent = NULL) {
   )
   if (!is.null(latent)) settings$latent <- check_flag(latent, "latent")
   # What R/vecchia-improve.R may change.
-  is_open <- c(latent = is.null(latent), neighbours = is.null(neighbours), ordering = is.null(ordering))
+  is_open <- c(
+    latent = is.null(latent), neighbours = is.null(neighbours), ordering = is.null(ordering)
+  )
   is_open <- c(is_open, method = all(is_open[c("latent", "neighbours")]))
   if (!is.matrix(neighbours) && !isFALSE(latent)) settings$open <- names(which(is_open))
   settings
@@ -44,7 +46,10 @@ neighbour_count <- function(solver) {
 }
 
 neighbours_text <- function(solver) {
-  paste(neighbour_count(solver), if (is.null(solver$settings$chosen_at)) "neighbours" else "chosen neighbours")
+  paste(
+    neighbour_count(solver),
+    if (is.null(solver$settings$chosen_at)) "neighbours" else "chosen neighbours"
+  )
 }
 
 vecchia_metric <- function(solver, system) {

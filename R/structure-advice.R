@@ -1,7 +1,7 @@
 # What a model that is too large for memory could change, so as to have a structure that is not.
 
-# Each takes a problem's `covariance`, `inputs` and `setting`. It gives them changed, with the `advice`
-# that says how; or NULL if it does not apply.
+# Each takes a problem's `covariance`, `inputs` and `setting`. It gives them changed, with the
+# `advice` that says how; or NULL if it does not apply.
 smaller_models <- list(
   family = function(covariance, inputs, setting) {
     plan <- plan_covariance(covariance, inputs)
@@ -41,7 +41,9 @@ without_part <- function(plan, leaves) {
   names <- leaf_names(plan$whole)[leaves]
   list(
     plan = sub_plan(plan, setdiff(seq_along(plan$entries), leaves)),
-    advice = paste("no part", backquote(paste(names[!leaf_flag(plan, "is_helper")[leaves]], collapse = ":")))
+    advice = paste(
+      "no part", backquote(paste(names[!leaf_flag(plan, "is_helper")[leaves]], collapse = ":"))
+    )
   )
 }
 

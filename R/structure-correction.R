@@ -46,8 +46,8 @@ structure_corrected_sums.default <- function(node, correction, left, right, want
   sums
 }
 
-# Beside noise alone, a row meets only its own few levels. This is the sum of `at(cell, weight)` over
-# each pair of those, where the cells are those of a square with a row for each level.
+# Beside noise alone, a row meets only its own few levels. This is the sum of `at(cell, weight)`
+# over each pair of those, where the cells are those of a square with a row for each level.
 over_level_pairs <- function(design, at) {
   total <- 0
   for (j in seq_len(ncol(design$level))) {
@@ -93,7 +93,9 @@ correction_variance <- function(node, correction, theta, points, own = function(
   height <- max(nrow(points), nrow(correction$design$level))
   variance <- 0
   for (run in runs_of_columns(ncol(correction$root), height)) {
-    left <- own(run) - structure_smooth(node, theta, correcting_columns(node, correction, run), points)
+    left <- own(run) - structure_smooth(
+      node, theta, correcting_columns(node, correction, run), points
+    )
     variance <- variance + paired_diagonal(left, left)
   }
   variance

@@ -103,7 +103,7 @@ structure_release.gp_dense_node <- function(node) {
   if (!is.null(node$solver)) solver_release(node$solver)
 }
 
-# Noise alone ---------------------------------------------------------------------------------------
+# Noise alone --------------------------------------------------------------------------------------
 
 noise_blueprint <- function(points, setting) {
   blueprint("gp_noise_node", points, NULL, setting, c(whole = 0, column = 5e-9 * nrow(points)))
@@ -136,14 +136,16 @@ structure_smooth.gp_noise_node <- function(node, theta, weights, points = NULL) 
   matrix(0, nrow(points %||% node$points), ncol(weights))
 }
 
-# The way back --------------------------------------------------------------------------------------
+# The way back -------------------------------------------------------------------------------------
 
 # Some nodes suit only some parameters. At others a dense factor takes over; or if that would not
 # fit, they count as a singular matrix does.
 stop_unsuited <- function(...) abort(c("unsuited", "not_positive_definite"), ...)
 
 or_dense <- function(first) {
-  blueprint("gp_either_node", first$points, first$plan, first$setting, first$cost, NULL, list(first))
+  blueprint(
+    "gp_either_node", first$points, first$plan, first$setting, first$cost, NULL, list(first)
+  )
 }
 
 spare_node <- function(node) {

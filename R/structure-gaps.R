@@ -11,7 +11,9 @@ gaps_blueprint <- function(points, plan, setting, full, cell, label) {
   cost <- full$cost + c(2e-8, 1e-8) * size
   if (length(gaps) > 0) {
     # A grid has a quicker way with gaps than to solve for each.
-    by_gap <- replace(full, "cost", list(replace(cost, "column", full$gap_cost %||% cost[["column"]])))
+    by_gap <- replace(
+      full, "cost", list(replace(cost, "column", full$gap_cost %||% cost[["column"]]))
+    )
     cost <- c(correction_cost(by_gap, length(gaps), setting)["whole"], 2 * cost["column"])
     label <- paste(label, "with", counted(length(gaps), "gaps"))
   }

@@ -1,6 +1,6 @@
 # A full grid by the eigenvectors of both sides (Saatci 2011). With K1 = U diag(kappa) U', the basis
-# U x T makes inverse(K) the diagonal `precision`, which has a row for each of kappa and a column for
-# each layer.
+# U x T makes inverse(K) the diagonal `precision`, which has a row for each of kappa and a column
+# for each layer.
 #
 # A `stack` is some columns in that basis, on the device. Its cells run through kappa, then the
 # columns, then the layers, so that either side's product needs only a change of shape.
@@ -145,7 +145,9 @@ grid_sums <- function(node, left, right, wanted, more = list(), known = NULL) {
     sums
   }
   diagonal <- if ("diagonal" %in% wanted) {
-    by_cell <- placed_product(in_memory(placed_product(vectors^2, precision)), node$basis^2, FALSE, TRUE)
+    by_cell <- placed_product(
+      in_memory(placed_product(vectors^2, precision)), node$basis^2, FALSE, TRUE
+    )
     paired_diagonal(left, right) - as.vector(t(by_cell))
   }
   # Weights are in the dual basis.

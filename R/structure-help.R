@@ -15,10 +15,10 @@
 #' | A grid | A product of two covariances, as for stations by days | Each side cubed |
 #' | Several responses | A matrix on the formula's left side | Points cubed |
 #'
-#' They nest. A block may be a series, and so may one side of a grid; parts of low rank sit on top of
-#' any of them. Where none applies, or there are under 100 rows, the factor is dense. Nothing is ever
-#' approximated, and a model that is too large for memory is refused, with any small change that
-#' would give it a structure.
+#' They nest. A block may be a series, and so may one side of a grid; parts of low rank sit on top
+#' of any of them. Where none applies, or there are under 100 rows, the factor is dense. Nothing is
+#' ever approximated, and a model that is too large for memory is refused, with any small change
+#' that would give it a structure.
 #'
 #' @section Limits:
 #' * In a series, one of those Matern parts may be multiplied by one periodic part. That takes about
@@ -27,11 +27,11 @@
 #' * A grid, and so several responses, needs the same Gaussian noise in every row: no `weights`,
 #'   `known_sd`, `dispersion` or `family`. It may have gaps, whose number also counts cubed.
 #' * Parts of low rank need some noise, or else a dense factor.
-#' * Means and standard errors at new points take time for the rows plus the points. Draws, `cov` and
-#'   `gradient` in [gp_posterior()], and a family's corrections, take time for the rows times the
-#'   points.
-#' * Series and small blocks run on the processor's threads, whichever device is in use. Structure is
-#'   always solved in double precision.
+#' * Means and standard errors at new points take time for the rows plus the points. Draws, `cov`
+#'   and `gradient` in [gp_posterior()], and a family's corrections, take time for the rows times
+#'   the points.
+#' * Series and small blocks run on the processor's threads, whichever device is in use. Structure
+#'   is always solved in double precision.
 #' * Derivatives by the points, in [gpu_gradient()], need a dense factor.
 #' @examples
 #' sunspots <- data.frame(year = c(time(sunspot.month)), count = c(sunspot.month))

@@ -2,8 +2,8 @@
 # tangents too costly. In the grid's basis each tangent is a few of the same columns. Gaps count as
 # observed, which is near enough to guide a search.
 
-# For a cov_levels() of full rank, whose matrix is B: each parameter is `at` some place in theta, and
-# its derivative of B is own other' + other own', with a column of those for each parameter.
+# For a cov_levels() of full rank, whose matrix is B: each parameter is `at` some place in theta,
+# and its derivative of B is own other' + other own', with a column of those for each parameter.
 level_derivatives <- function(plan, theta, levels) {
   leaf <- with_values(plan$whole, plan$parameters, theta)$leaves[[1]]
   root <- level_root(leaf)
@@ -47,13 +47,15 @@ responses_information <- function(root, system, solved) {
   count <- ncol(weights)
   parts <- lapply(seq_len(count), function(layer) {
     columns <- cbind(
-      grid$first$value$values * weights, weights, matrix(as.double(tangents[, layer]), nrow(weights))
+      grid$first$value$values * weights, weights,
+      matrix(as.double(tangents[, layer]), nrow(weights))
     )
     mix <- matrix(0, ncol(columns), length(grid$theta))
     for (k in 1:2) {
       by <- by_level[[k]]
       mix[(k - 1) * count + seq_len(count), by$at] <-
-        by$own * rep(by$other[layer, ], each = count) + by$other * rep(by$own[layer, ], each = count)
+        by$own * rep(by$other[layer, ], each = count) +
+        by$other * rep(by$own[layer, ], each = count)
     }
     mix[cbind(2 * count + seq_along(own), own)] <- 1
     gram <- placed_product(columns, grid$precision[, layer] * columns, TRUE)

@@ -16,7 +16,9 @@ layers_blueprint <- function(sides, setting) {
 }
 
 # From columns of cells to a matrix with a column for each layer, and back.
-as_layers <- function(node, columns) placed_product(matrix(columns, nrow(node$basis)), node$basis, TRUE)
+as_layers <- function(node, columns) {
+  placed_product(matrix(columns, nrow(node$basis)), node$basis, TRUE)
+}
 
 from_layers <- function(node, layers, basis = node$basis) {
   matrix(placed_product(basis, layers, FALSE, TRUE), prod(node$sides$sizes))
@@ -75,7 +77,9 @@ structure_sums.gp_layers_node <- function(node, left, right, wanted) {
   by_scale <- vapply(inner, function(own) sum(own$slopes[at] * node$theta[at]) / 2, 0)
   diag(by_second) <- by_scale / node$values
   by_noise <- placed_product(lefts, rights, TRUE) - diag(colSums(precisions))
-  slopes <- Reduce(`+`, lapply(inner, `[[`, "slopes"), second_sums(node, by_second, by_noise)$slopes)
+  slopes <- Reduce(
+    `+`, lapply(inner, `[[`, "slopes"), second_sums(node, by_second, by_noise)$slopes
+  )
   sums_with_diagonal(slopes, diagonal)
 }
 

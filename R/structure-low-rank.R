@@ -33,7 +33,9 @@ knotted_design <- function(plan, points) {
   }
   knots[, slopes] <- diag(copies)[rep(seq_len(copies), each = count), ]
   list(
-    level = matrix(sites$of + rep(count * (seq_len(copies) - 1L), each = nrow(points)), ncol = copies),
+    level = matrix(
+      sites$of + rep(count * (seq_len(copies) - 1L), each = nrow(points)), ncol = copies
+    ),
     slope = points[, slopes, drop = FALSE], count = count * copies, knots = knots
   )
 }
@@ -108,7 +110,8 @@ knot_covariance <- function(part, theta, x = part$knots, x2 = NULL) {
   planned_covariance(part$plan, theta, cpu_place, x, x2)
 }
 
-# The identity loses about the digits of H's largest cell. Where a dense factor is cheap, few may go.
+# The identity loses about the digits of H's largest cell. Where a dense factor is cheap, few may
+# go.
 most_precision_ratio <- function(node) if (nrow(node$points) <= 4096) 1e8 else 1e13
 
 #' @export
@@ -136,7 +139,9 @@ structure_factor.gp_low_rank_node <- function(node, theta, noise) {
   if (isTRUE(max(diag(h)) > most_precision_ratio(node))) stop_cancelling()
   posterior <- inverse_root(h, place)
   node$posterior_root <- posterior$root
-  node$correction <- c(found, list(design = node$design, root = product_at(place, root, posterior$root)))
+  node$correction <- c(
+    found, list(design = node$design, root = product_at(place, root, posterior$root))
+  )
   logarithm + posterior$log_determinant
 }
 
@@ -204,7 +209,9 @@ structure_explained.gp_low_rank_node <- function(node, theta, points) {
 structure_smooth.gp_low_rank_node <- function(node, theta, weights, points = NULL) {
   smoothed <- structure_smooth(node$inner[[1]], theta, weights, points)
   by_level <- level_sums(node$design, weights)
-  designs <- if (!is.null(points)) lapply(node$parts, function(own) knotted_design(own$plan, points))
+  designs <- if (!is.null(points)) {
+    lapply(node$parts, function(own) knotted_design(own$plan, points))
+  }
   effects <- lapply(seq_along(node$parts), function(k) {
     part <- node$parts[[k]]
     knots <- designs[[k]]$knots %||% part$knots

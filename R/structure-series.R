@@ -29,11 +29,13 @@ structure_finders$series <- function(points, plan, setting) {
   is_periodic <- leaf_trait(plan, "name") == "periodic"
   terms <- lapply(multiplied_out(plan), function(leaves) {
     list(
-      leaves = leaves, matern = leaves[!is.na(powers[leaves])], periodic = leaves[is_periodic[leaves]]
+      leaves = leaves, matern = leaves[!is.na(powers[leaves])],
+      periodic = leaves[is_periodic[leaves]]
     )
   })
   has_form <- function(term) length(term$matern) <= 1 && length(term$periodic) <= 1
-  if (!all((is_periodic | !is.na(powers))[varying], vapply(terms, has_form, NA), length(terms) > 0)) {
+  is_known <- (is_periodic | !is.na(powers))[varying]
+  if (length(terms) == 0 || !all(is_known, vapply(terms, has_form, NA))) {
     return(list())
   }
   # A periodic length scale of 1 takes 16 harmonics.

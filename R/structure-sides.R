@@ -1,6 +1,6 @@
-# A product whose two sides see different columns, on a grid of the distinct points of each: stations
-# by times, or points by responses. A full grid has K = K1 x K2 + I x N, in which the second side
-# runs fastest. N is the noise, which must be even, plus any noise between responses.
+# A product whose two sides see different columns, on a grid of the distinct points of each:
+# stations by times, or points by responses. A full grid has K = K1 x K2 + I x N, in which the
+# second side runs fastest. N is the noise, which must be even, plus any noise between responses.
 #
 # The second side is small. Its `basis` T makes T' K2 T and T' N T diagonal, with the `values` and
 # the `noises`. R/structure-grid.R diagonalises the first side too, and R/structure-layers.R leaves
@@ -65,7 +65,9 @@ grid_blueprints <- function(points, plan, setting, plans) {
 
 # Adds the `basis`, `values` and `noises` to a node, and gives the basis's share of the determinant.
 diagonalise_second <- function(node, theta, noise) {
-  if (any(noise != noise[[1]] | noise < 0)) stop_unsuited("a grid needs the same noise in each row.")
+  if (any(noise != noise[[1]] | noise < 0)) {
+    stop_unsuited("a grid needs the same noise in each row.")
+  }
   sides <- node$sides
   node$theta <- theta
   k <- planned_covariance(sides$second, theta, cpu_place, sides$across)
@@ -117,7 +119,8 @@ over_both_sides <- function(node, points, width, by_first, by_second) {
     second <- by_second(take_rows(points, rows[across$first]))
     found[rows, ] <- if (nrow(first) * as.double(nrow(second)) <= 4 * length(rows)) {
       table <- placed_product(matrix(first, ncol = count), second, FALSE, TRUE)
-      table[outer(at + nrow(table) * (across$of - 1), nrow(first) * (seq_len(width) - 1), `+`)[TRUE]]
+      cells <- at + nrow(table) * (across$of - 1)
+      table[cells + rep(nrow(first) * (seq_len(width) - 1), each = length(cells))]
     } else {
       Reduce(init = 0, x = seq_len(count), function(total, k) {
         total + first[at, (k - 1) * width + seq_len(width)] * second[across$of, k]

@@ -54,7 +54,9 @@ improved_vecchia <- function(solver, posterior, check) {
   if (length(settings$open) == 0 || is_good_check(check, size)) {
     return(NULL)
   }
-  exact <- list(precision = settings$precision, method = "exact", asked = settings$asked %||% settings)
+  exact <- list(
+    precision = settings$precision, method = "exact", asked = settings$asked %||% settings
+  )
   by_exact <- if ("method" %in% settings$open) exact_seconds(solver, posterior$system$plan)
   best <- NULL
   gap <- check$gap / 2
@@ -91,9 +93,8 @@ improved_fit <- function(fit, estimate) {
   for (round in 1:3) {
     if (length(fit$model$settings$open) == 0) break
     check <- approximation_check(fit)
-    settings <- suppressWarnings(classes = "gpugp_jitter", ask_solver(fit, function(solver, posterior) {
-      improved_vecchia(solver, posterior, check)
-    }))
+    improve <- function(solver, posterior) improved_vecchia(solver, posterior, check)
+    settings <- suppressWarnings(ask_solver(fit, improve), "gpugp_jitter")
     if (is.null(settings)) break
     problem <- with_settings(jittered(problem_of(fit), 0), settings, gives_way = TRUE)
     start <- if (settings$method == "vecchia") fit$theta
@@ -118,7 +119,9 @@ improved_problem <- function(problem, theta) {
     return(problem)
   }
   last <- ncol(system$data)
-  posterior <- list(system = system, columns = system$data[, c(last, seq_len(last - 1)), drop = FALSE])
+  posterior <- list(
+    system = system, columns = system$data[, c(last, seq_len(last - 1)), drop = FALSE]
+  )
   vecchia_metric(solver, process_system(solver, system))
   improve <- function() {
     screen <- check_against_exact(solver, posterior, rows = screened_rows)

@@ -72,7 +72,9 @@ vecchia_preconditioner <- function(solver, system, noise) {
 
 # Preconditioned conjugate gradients, for each column.
 solved_iteratively <- function(multiply, precondition, columns, tolerance) {
-  by_column <- function(x, numbers) x * rep(replace(numbers, !is.finite(numbers), 0), each = nrow(x))
+  by_column <- function(x, numbers) {
+    x * rep(replace(numbers, !is.finite(numbers), 0), each = nrow(x))
+  }
   solved <- 0 * columns
   direction <- precondition(columns)
   first <- left <- colSums(columns * direction)
@@ -97,7 +99,9 @@ kriged_additively <- function(solver, posterior, points, parts, variance) {
   system <- posterior$system
   prior <- max(prior_variances(system$plan, system$theta, solver$points))
   noise <- pmax.int(rep_len(system$nugget + system$variance, nrow(solver$points)), 1e-8 * prior)
-  processes <- lapply(summands_of(system$plan), part_process, solver = solver, system = system, noise = noise)
+  processes <- lapply(
+    summands_of(system$plan), part_process, solver = solver, system = system, noise = noise
+  )
   on.exit(for (own in processes) solver_release(own$solver))
   multiply <- function(columns) {
     Reduce(init = noise * columns, x = processes, function(total, own) {
@@ -106,7 +110,9 @@ kriged_additively <- function(solver, posterior, points, parts, variance) {
     })
   }
   precondition <- vecchia_preconditioner(solver, system, noise)
-  solve <- function(columns, tolerance) solved_iteratively(multiply, precondition, columns, tolerance)
+  solve <- function(columns, tolerance) {
+    solved_iteratively(multiply, precondition, columns, tolerance)
+  }
   krige <- function(own, weights, variance = FALSE) {
     columns <- solver_multiply(own$solver, own$system, weights) + own$system$variance * weights
     given <- list(system = own$system, columns = columns, weights = weights)
@@ -137,11 +143,14 @@ shared_errors <- function(processes, noise, run, solve) {
   noises <- sqrt(noise) * signs(length(noise), 0L)
   drawn <- Map(processes, seq_along(processes), f = function(own, stream) {
     points <- own$solver$points
-    levels <- 1e-8 * max(prior_variances(own$system$plan, own$system$theta, points), 1e-280) * 100^(0:2)
+    prior <- max(prior_variances(own$system$plan, own$system$theta, points), 1e-280)
+    levels <- 10^c(-8, -6, -4) * prior
     draw <- prior_sampler(own$system, points, signs(nrow(points), stream))
     with_jitter(levels[[1]], levels, draw)$result
   })
-  data <- Reduce(`+`, Map(function(own, draw) design_times(own$design, draw), processes, drawn), noises)
+  data <- Reduce(
+    `+`, Map(function(own, draw) design_times(own$design, draw), processes, drawn), noises
+  )
   weights <- solve(data, 1e-3)
   Map(processes, drawn, f = function(own, draw) {
     means <- draw + own$system$variance * level_sums(own$design, noises / noise)

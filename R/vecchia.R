@@ -69,8 +69,9 @@
 #' * or by the exact method, where that costs less, or little and nothing else passes.
 #'
 #' It changes only what you left out: `latent = FALSE` and a `neighbours` matrix are final, and a
-#' number of `neighbours` leaves only `latent` open. [gp_loglik()], and [gp_objective()] at its start,
-#' do the same for a Gaussian response if you give none of `neighbours`, `ordering` and `latent`.
+#' number of `neighbours` leaves only `latent` open. [gp_loglik()], and [gp_objective()] at its
+#' start, do the same for a Gaussian response if you give none of `neighbours`, `ordering` and
+#' `latent`.
 #'
 #' If the gap is still above both 2 and 0.005 for each row, or the ratio below 0.8, a fit gives the
 #' warning `gpugp_poor_approximation`, with what to try.

@@ -64,7 +64,9 @@ series <- function() {
 
 panel <- function() {
   subjects <- 5000 * scale
-  data <- data.frame(id = gl(subjects, 20), t = c(replicate(subjects, sort(stats::runif(20, 0, 10)))))
+  data <- data.frame(
+    id = gl(subjects, 20), t = c(replicate(subjects, sort(stats::runif(20, 0, 10))))
+  )
   curves <- lapply(split(data$t, data$id), function(t) {
     crossprod(chol(exp(-abs(outer(t, t, `-`)) / 2)), stats::rnorm(20)) + stats::rnorm(1, sd = 0.7)
   })

@@ -157,13 +157,17 @@ structured_fitter <- function(model) {
     }
   }
   structure(
-    function(...) do.call(gp_fit, Filter(Negate(is.null), replace(arguments, ...names(), list(...)))),
+    function(...) {
+      do.call(gp_fit, Filter(Negate(is.null), replace(arguments, ...names(), list(...))))
+    },
     data = data
   )
 }
 
 node_classes <- function(fit) {
-  unique(sub("gp_(.*)_node", "\\1", vapply(solver_of(fit)$nodes, function(own) class(own)[[1]], "")))
+  unique(
+    sub("gp_(.*)_node", "\\1", vapply(solver_of(fit)$nodes, function(own) class(own)[[1]], ""))
+  )
 }
 
 # Half are rows of the data, and the others have moved or have new levels.

@@ -36,7 +36,9 @@ test_on_devices("families on a structure have the dense solver's answers", {
       answers <- lapply(c("exact", "dense"), function(method) {
         arguments <- c(options, list(noise_sd = NULL)[is.null(options$noise_sd)], method = method)
         fit <- do.call(fit_with, arguments)
-        list(logLik(fit), fit_gradient(fit), fitted(fit), predict(fit, new, TRUE, type = "link")[1:2])
+        list(
+          logLik(fit), fit_gradient(fit), fitted(fit), predict(fit, new, TRUE, type = "link")[1:2]
+        )
       })
       # These are the tolerances of the iterations.
       expect_lt(max(answer_gaps(answers[[1]], answers[[2]]) / c(1e-9, 1e-4, 1e-4, 1e-4)), 1, name)
@@ -113,7 +115,9 @@ test_that("searches on a structure end where the dense solver's do, and survive 
     dense <- suppressWarnings(fit_with(data = data, optimize = TRUE, method = "dense"))
     expect_true(fit$search$converged)
     expect_lt(abs(logLik(fit) - logLik(dense)), 0.01, name)
-    expect_equal(gp_cv(fit, rep_len(1:4, nrow(data))), gp_cv(dense, rep_len(1:4, nrow(data))), tolerance = 0.02)
+    expect_equal(
+      gp_cv(fit, rep_len(1:4, nrow(data))), gp_cv(dense, rep_len(1:4, nrow(data))), tolerance = 0.02
+    )
     reopened <- unserialize(serialize(fit, NULL))
     expect_identical(predict(reopened, data[1:9, ], TRUE), predict(fit, data[1:9, ], TRUE))
     expect_no_error(anova(fit, dense))
@@ -141,7 +145,8 @@ test_on_devices("large structures need no dense memory, and a refusal says what 
   expect_advice(gp_fit(y ~ t, data, cov_gaussian()), "cov_matern52() in place of cov_gaussian()")
   expect_advice(gp_fit(y ~ t + id, data), "times cov_group(columns = \"id\")")
   expect_advice(
-    gp_fit(y ~ t + s, data, cov_matern32(columns = "t") + cov_matern32(columns = "s")), "no part `k2`"
+    gp_fit(y ~ t + s, data, cov_matern32(columns = "t") + cov_matern32(columns = "s")),
+    "no part `k2`"
   )
   grid <- transform(grid_data(200, 150, 0.01), y = rnorm(29700))
   expect_advice(gp_fit(y ~ cbind(a, b) + day, grid), "as a grid of")
@@ -155,17 +160,22 @@ test_that("a long series has the likelihood of the autoregression that it is", {
   y <- c(arima.sim(list(ar = 0.999), 140000))
   expected <- function(p) {
     ar <- exp(-1 / p[[2]])
-    dnorm(y[[1]], 0, p[[1]], TRUE) + sum(dnorm(y[-1], ar * y[-140000], p[[1]] * sqrt(1 - ar^2), TRUE))
+    dnorm(y[[1]], 0, p[[1]], TRUE) +
+      sum(dnorm(y[-1], ar * y[-140000], p[[1]] * sqrt(1 - ar^2), TRUE))
   }
   found <- gp_loglik(seq_along(y), y, cov_exponential(20, 900), 0, gradient = TRUE)
   expect_each_close(c(found), expected(c(20, 900)), 1e-12)
-  expect_each_close(unname(attr(found, "gradient")[1:2]), numDeriv::grad(expected, c(20, 900)), 1e-6)
+  expect_each_close(
+    unname(attr(found, "gradient")[1:2]), numDeriv::grad(expected, c(20, 900)), 1e-6
+  )
 })
 
 test_on_devices("a structure is solved in double precision, whatever was asked for", {
   local_binding("gpu_speed", 1)
   data <- transform(grid_data(150, 8, 0.2), y = rnorm(960))
-  fit <- function(...) gp_fit(y ~ a + b, data, cov_matern32(1, 1), noise_sd = 1, optimize = FALSE, ...)
+  fit <- function(...) {
+    gp_fit(y ~ a + b, data, cov_matern32(1, 1), noise_sd = 1, optimize = FALSE, ...)
+  }
   expect_equal(predict(fit(precision = "single"), data, TRUE), predict(fit(), data, TRUE))
   expect_output(print(fit(precision = "single")), "double precision")
 })

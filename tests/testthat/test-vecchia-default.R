@@ -38,7 +38,9 @@ test_that("in space and time, chosen neighbours get them too", {
   data <- na.omit(cbind(data, at = ozone2$lon.lat[data$station, ], y = c(ozone2$y[1:12, ])))
   covariance <- cov_exponential(5.952072, 4.606359, columns = 1) +
     cov_exponential(15.723957, 303.078575, columns = 1) * cov_exponential(1, 1.629723, columns = 2)
-  exact <- gp_fit(y ~ sphere(at.1, at.2) + day, data, covariance, noise_sd = 3.55549, optimize = FALSE)
+  exact <- gp_fit(
+    y ~ sphere(at.1, at.2) + day, data, covariance, noise_sd = 3.55549, optimize = FALSE
+  )
   expect_equal(c(logLik(exact)), -6045.5, tolerance = 1e-5)
   local_no_exact()
   fit <- expect_no_warning(update(exact, method = "vecchia"))
@@ -86,10 +88,13 @@ test_that("a fit that gave way to the exact method still serves what Vecchia's d
 
 test_that("a term depends on its own inputs alone, and is near the exact one", {
   withr::local_seed(1)
-  data <- data.frame(a = runif(900), b = runif(900), depth = round(runif(900), 2), g = gl(6, 1, 900))
+  data <- data.frame(
+    a = runif(900), b = runif(900), depth = round(runif(900), 2), g = gl(6, 1, 900)
+  )
   data$y <- sin(7 * data$a) * data$b + cos(6 * data$depth) + rnorm(900, sd = 0.3)
   exact <- gp_fit(
-    y ~ cbind(a, b) + depth, data, cov_matern32(0.5, 0.3, columns = 1) + cov_matern52(1, 0.4, columns = 2),
+    y ~ cbind(a, b) + depth, data,
+    cov_matern32(0.5, 0.3, columns = 1) + cov_matern52(1, 0.4, columns = 2),
     trend = ~0, noise_sd = 0.3, random = ~g, starts = c(random.g = 0.2), optimize = FALSE
   )
   new <- transform(data[1:40, ], depth = c(0.305, 0.7), a = a + 0.01)

@@ -90,11 +90,10 @@ FUNCTION ulong operand_at(uint address) {
 #define TEN(tens)                                                                               \
   "%" #tens "0,%" #tens "1,%" #tens "2,%" #tens "3,%" #tens "4,%" #tens "5,%" #tens "6,%" #tens \
   "7,%" #tens "8,%" #tens "9,"
-#define SUM_NAMES                                                 \
-  TEN()                                                           \
-  TEN(1)                                                          \
-  TEN(2) TEN(3) TEN(4) TEN(5) TEN(6) TEN(7) TEN(8) TEN(9) TEN(10) \
-      TEN(11) "%120,%121,%122,%123,%124,%125,%126,%127"
+#define THIRTY(a, b, c) TEN(a) TEN(b) TEN(c)
+#define SIXTY(a, b, c, d, e, f) THIRTY(a, b, c) THIRTY(d, e, f)
+#define LAST_SUMS "%120,%121,%122,%123,%124,%125,%126,%127"
+#define SUM_NAMES SIXTY(, 1, 2, 3, 4, 5) SIXTY(6, 7, 8, 9, 10, 11) LAST_SUMS
 #define SUMS_4(at) "+r"(sums[at]), "+r"(sums[at + 1]), "+r"(sums[at + 2]), "+r"(sums[at + 3])
 #define SUMS_16(at) SUMS_4(at), SUMS_4(at + 4), SUMS_4(at + 8), SUMS_4(at + 12)
 #define SUMS_64(at) SUMS_16(at), SUMS_16(at + 16), SUMS_16(at + 32), SUMS_16(at + 48)
