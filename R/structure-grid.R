@@ -102,14 +102,17 @@ structure_solve.gp_grid_node <- function(node, columns) {
   columns
 }
 
-# left' right. A device shares out so deep a product only if it is thin.
+# left' right. So small and deep a product would leave most of a device idle, so there it is the sum
+# of a wider one's diagonal blocks.
 by_layers <- function(left, right) {
-  if (!is_gpu_matrix(left) || ncol(left) > 256) {
-    return(in_memory(placed_product(left, right, TRUE)))
-  }
-  left <- gpu_compute(left)
-  do.call(cbind, lapply(runs_of(ncol(right), 16), function(run) {
-    as.matrix(crossprod(left, right[, run, drop = FALSE]))
+  layers <- seq_len(ncol(left))
+  pieces <- if (is_gpu_matrix(left)) seq_len(1024 %/% ncol(left))
+  pieces <- max(pieces[nrow(left) %% pieces == 0], 1)
+  if (pieces > 1) dim(left) <- dim(right) <- c(nrow(left) / pieces, pieces * ncol(left))
+  wide <- in_memory(placed_product(left, right, TRUE))
+  Reduce(`+`, lapply(seq_len(pieces), function(piece) {
+    own <- piece + pieces * (layers - 1)
+    wide[own, own]
   }))
 }
 
