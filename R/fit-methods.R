@@ -7,8 +7,12 @@
 #' parameter, or three where the matrix is nearly singular, the first time in a session that it is
 #' needed. It is `NA` for a parameter that is on a bound or that the data do not determine. The
 #' trend's is that of generalised least squares, and the two are uncorrelated, except for a
-#' [family][gp_families] without `reml`, whose trend moves with the others. `confint()` gives
-#' Wald intervals, on the log scale for positive parameters.
+#' [family][gp_families] without `reml`, whose trend moves with the others. 
+#'
+#' `confint()` profiles the likelihood for every estimated parameter but the trend's, which takes a
+#' few dozen evaluations for each. Where it has not fallen far enough by a parameter's bound, that
+#' end is open: 0, infinite, or a correlation of 1. `method = "wald"` gives the estimate plus or
+#' minus some standard errors, on the log scale for positive parameters, as `summary()` does.
 #'
 #' `logLik()` counts `df` and `nobs` as `nlme::gls()` does. `fitted()` is the trend plus the
 #' process, on the scale of [predict()][predict.gp_fit], so `residuals()` estimate the noise. For
@@ -18,6 +22,7 @@
 #' @param which `"all"`, `"covariance"`, `"noise"` (which has a family's parameter) or `"trend"`.
 #' @param complete Whether to include the trend's aliased coefficients, which are `NA`.
 #' @param parm Names or numbers of coefficients; by default, all.
+#' @param method `"profile"` or `"wald"`.
 #' @param level The intervals' coverage.
 #' @param type `"response"`, `"pearson"` or `"deviance"`, as for [stats::glm()]; `"loo"` for the
 #'   errors of leave-one-out predictions; `"standardized"` for those divided by their standard

@@ -4,6 +4,13 @@
 #' [stats::predict.lm()]. Standard errors are those of the latent function. They include the
 #' uncertainty of the trend, and take the covariance's parameters as known.
 #'
+#' Limits also include the uncertainty of the estimated parameters, so they are wider than the
+#' standard errors suggest, and need not be symmetric. They are those of a mixture of predictions,
+#' at fixed points of the parameters' posterior under the priors of [gp_sample()]. Up to 200 rows
+#' that posterior is sampled, and beyond it is taken as normal, which costs a gradient and two
+#' predictions for each parameter. Where the data would move the limits by under 1%, or with over 40
+#' parameters, the parameters are taken as known.
+#'
 #' For a [family][gp_families], `"response"` is the posterior mean of the response's mean, and
 #' `"link"` that of the linear predictor. Confidence limits are their posterior quantiles, and
 #' prediction limits are quantiles of a new observation. Far from the data, or from any row that
@@ -31,6 +38,7 @@
 #' @param block_points How many points stand for each polygon of `newdata`; see [gp_spatial].
 #' @param cluster For a fit by [Vecchia's approximation][gp_vecchia], a cluster of the 'parallel'
 #'   package whose workers share the rows. The answer is the same. An exact fit refuses it.
+#' @param parameters With `"known"`, limits take the estimated parameters as they are.
 #' @param ... Must be empty.
 #' @return A vector, or with an `interval` a matrix of `fit`, `lwr` and `upr`. With `se.fit`, a list
 #'   of that `fit`, `se.fit`, `df` (infinite) and `residual.scale` (the noise's standard deviation).
@@ -46,7 +54,7 @@
 predict.gp_fit <- function(object, newdata = NULL, se.fit = FALSE, # nolint: object_name.
                            interval = "none", level = 0.95, type = "response", ...,
                            known_sd = NULL, weights = NULL, random = TRUE, block_points = 400,
-                           cluster = NULL) {
+                           cluster = NULL, parameters = "uncertain") {
   check_no_dots(...)
   fit <- open_fit(object)
   if (!is.null(check_cluster(cluster))) {
@@ -54,38 +62,54 @@ predict.gp_fit <- function(object, newdata = NULL, se.fit = FALSE, # nolint: obj
     on.exit(lend_cluster(solver, NULL))
     lend_cluster(solver, cluster)
   }
+  is_known <- check_choice(parameters, "parameters", c("uncertain", "known")) == "known"
+  by_row <- list(known_sd = substitute(known_sd), weights = substitute(weights))
+  predicted(
+    fit, newdata, se.fit, interval, level, type, by_row, parent.frame(), random, block_points,
+    if (!is_known) parameter_spread
+  )
+}
+
+# `spread_of(fit, share)` is as parameter_spread(). It serves the limits alone, unless it
+# `is_for_all` of the answer.
+predicted <- function(fit, newdata, with_errors, interval, level, type, by_row, frame, random,
+                      block_points, spread_of, is_for_all = FALSE) {
   law <- response_law(fit)
   interval <- check_choice(interval, "interval", c("none", "confidence", "prediction"))
   type <- check_choice(type, "type", c("response", "terms", "link", "median"))
   tails <- (1 + c(lwr = -1, upr = 1) * check_level(level)) / 2
-  wants_spread <- check_flag(se.fit, "se.fit") || interval != "none"
+  wants_spread <- check_flag(with_errors, "se.fit") || interval != "none"
   has_noise <- interval == "prediction"
   newdata <- with_stand_ins(fit, newdata, random, has_noise)
   design <- design_for(fit, newdata, block_points, random)
   link <- if (type %in% c("response", "median")) law$link else links$identity
   check_prediction(design, law, link, type, has_noise, wants_spread)
-  if (has_noise) {
-    by_row <- list(known_sd = substitute(known_sd), weights = substitute(weights))
-    design <- with_new_noise(fit, design, newdata, by_row, parent.frame())
-  }
+  if (has_noise) design <- with_new_noise(fit, design, newdata, by_row, frame)
 
   complete <- is_complete(design)
   cells <- every_cell(fit, design_rows(design, complete))
   wanted <- c(if (wants_spread) "variance", if (interval != "none") "quantiles")
-  found <- predicted_marginals(fit, law, cells, link, type, wanted)
+  answer <- function(fit) answer_at(fit, cells, link, type, wanted, has_noise)
+  parts <- list(answer(fit))
+  found <- parts[[1]]
+  spread <- if (!is.null(spread_of) && (is_for_all || interval != "none") && any(complete)) {
+    spread_of(fit, found$share)
+  }
+  shares <- 1
+  others <- if (!is.null(spread)) over_parameters(fit, spread$thetas, answer, function(error) NULL)
+  # As in the likelihood, parameters that fail have no share.
+  if (any(lengths(others) > 0)) {
+    parts <- others[lengths(others) > 0]
+    shares <- proportions(spread$shares[lengths(others) > 0])
+  }
+  if (is_for_all) found <- mixed_moments(parts, shares)
   result <- c(list(fit = found$fit), if (wants_spread) list(se.fit = sqrt(found$fit_variance)))
-  if (interval != "none") result <- c(result, lapply(tails, function(p) {
-    if (has_noise) {
-      return(law$quantile(p, c(found$marginals, list(row_sizes = law$row_sizes(cells)))))
-    }
-    score <- stats::qnorm(p, lower.tail = !isTRUE(link$falls))
-    link$from(marginal_quantiles(found$marginals, score))
-  }))
+  if (interval != "none") result <- c(result, lapply(tails, mixed_limit, parts, shares))
   result <- lapply(result, function(values) {
     every_row <- by_response(fit, values, complete, design$rows)
     stats::napredict(if (is.null(newdata)) fit$na.action, every_row)
   })
-  in_shapes_of_lm(result, se.fit, type == "terms", law$scale)
+  in_shapes_of_lm(result, with_errors, type == "terms", law$scale)
 }
 
 check_prediction <- function(design, law, link, type, has_noise, wants_spread) {

@@ -21,7 +21,7 @@ summary.gp_fit <- function(object, se = TRUE, ...) {
   is_trend <- is_among(object, "trend")
   shown <- which(check_flag(se, "se") | is_trend)
   table <- cbind(estimate, standard_errors(object, se), matrix(NA_real_, length(estimate), 2))
-  table[shown, 3:4] <- confint.gp_fit(object, shown)
+  table[shown, 3:4] <- confint.gp_fit(object, shown, method = "wald")
   table <- cbind(table, trend_tests(table[, 1], replace(table[, 2], !is_trend, NA)))
   colnames(table) <- c("Estimate", "Std. Error", "2.5 %", "97.5 %", "z value", "Pr(>|z|)")
   result <- list(coefficients = table, fit = object)
@@ -84,7 +84,7 @@ print_heading <- function(fit, digits) {
     writeLines("\nStandard deviations of the random effects:")
     print(random, digits = digits)
   }
-  writeLines(c("", response_law(fit)$lines(digits)))
+  writeLines(c("", response_law(fit)$lines(digits), prior_lines(fit$model$prior)))
 }
 
 print_ending <- function(fit) {

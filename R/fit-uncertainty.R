@@ -81,8 +81,9 @@ parameter_covariance <- function(fit) {
 
 #' @rdname gp_fit-methods
 #' @export
-confint.gp_fit <- function(object, parm, level = 0.95, ...) {
+confint.gp_fit <- function(object, parm, level = 0.95, ..., method = "profile") {
   check_no_dots(...)
+  is_profiled <- check_choice(method, "method", c("profile", "wald")) == "profile"
   fit <- open_fit(object)
   estimate <- coef(fit)
   at <- seq_along(estimate)
@@ -94,8 +95,12 @@ confint.gp_fit <- function(object, parm, level = 0.95, ...) {
   scales <- c(fit$space$scale[fit$space$free], rep("identity", length(whole_beta(fit))))[at]
   estimate <- estimate[at]
   errors <- standard_errors(fit, !all(is_among(fit, "trend")[at]))[at]
-  reach <- outer(errors / on_scales(estimate, scales, "slope"), stats::qnorm(tails))
+  errors <- errors / on_scales(estimate, scales, "slope")
+  reach <- outer(errors, stats::qnorm(tails))
   limits <- on_scales(on_scales(estimate, scales, "to") + reach, rep(scales, 2), "from")
+  # A profile falls from a peak, which given parameters need not be.
+  own <- which(at <= sum(fit$space$free) & is_profiled & !is.na(fit$search$converged))
+  if (length(own) > 0) limits[own, ] <- profile_limits(fit, at[own], level, errors[own])
   percentages <- format(100 * tails, trim = TRUE, scientific = FALSE, digits = 3)
   dimnames(limits) <- list(names(estimate), paste(percentages, "%"))
   limits

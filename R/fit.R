@@ -100,7 +100,7 @@ gp_fit <- function(formula, data, covariance = cov_matern52(), trend = ~1, noise
                    known_sd = NULL, reml = FALSE, fixed = NULL, lower = NULL, upper = NULL,
                    optimize = TRUE, ..., subset = NULL, na.action = NULL, # nolint: object_name.
                    starts = 1, control = list(), family = "gaussian", weights = NULL, shape = NULL,
-                   random = NULL, dispersion = NULL, approximation = "auto") {
+                   random = NULL, dispersion = NULL, approximation = "auto", prior = NULL) {
   settings <- model_settings(...)
   optimize <- check_flag(optimize, "optimize")
   if (missing(formula)) bad_argument("`formula` is required.")
@@ -138,6 +138,7 @@ gp_fit <- function(formula, data, covariance = cov_matern52(), trend = ~1, noise
     if (is.list(starts)) starts[[1]]
   )
   fit$space <- space[space_fields]
+  problem$model$prior <- bound_prior(prior, space)
   optimize <- optimize && any(space$free)
   if (optimize) refuse_contradictions(fit, space$value)
   spaces <- starting_spaces(space, starts, model)

@@ -156,11 +156,13 @@ take_rows <- function(x, rows) if (is.null(dim(x))) x[rows] else x[rows, , drop 
 # The model of some of its rows and of its trend's columns. A rare level may be missing from these
 # rows, so by default the columns are those that they can tell apart.
 model_rows <- function(model, rows, columns = independent_columns(model, rows)) {
-  new_model(
+  part <- new_model(
     take_rows(model$points, rows), model$y[rows], model$trend[rows, columns, drop = FALSE],
     known_sd_by_row(model)[rows], model$reml, model$settings, model$inputs, model$observation,
     if (!is.null(model$by_row)) lapply(model$by_row, take_rows, rows)
   )
+  part$prior <- model$prior
+  part
 }
 
 independent_columns <- function(model, rows) {
@@ -185,5 +187,6 @@ model_with_rows <- function(model, design, inputs) {
   )
   # A factor can be extended only about the centre, and at the jitter, that it was made with.
   larger[c("centre", "jitter")] <- model[c("centre", "jitter")]
+  larger$prior <- model$prior
   larger
 }

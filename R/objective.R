@@ -21,12 +21,15 @@
 #'   the noise is no parameter.
 #' @param fixed Names of parameters to hold at their given values, besides the constructors' own.
 #' @param lower,upper Named bounds, on the natural scale, in place of those chosen from the data.
+#' @param prior A list of [priors][gp_priors], whose log density joins the log likelihood.
 #' @return A list of
 #' * `par`: the start, as named logarithms;
 #' * `fn(par)` and `gr(par)`;
 #' * `lower` and `upper`, also logarithms;
 #' * `unpack(par)`, which gives a list of `covariance`, `noise_sd` (or the family's own parameter)
-#'   and `beta` at the nearest point inside the bounds.
+#'   and `beta` at the nearest point inside the bounds;
+#' * `many(pars, gradient = FALSE)`: `fn` at each row of a matrix, one after another, with the rows'
+#'   gradients as the attribute `"gradient"`. A row that fails gives `Inf`, and harms no other.
 #' @examples
 #' x <- matrix(runif(200), ncol = 2)
 #' y <- sin(5 * x[, 1]) + x[, 2] + rnorm(100, sd = 0.1)
@@ -37,7 +40,7 @@
 gp_objective <- function(x, y, covariance, noise_sd = NULL, trend = NULL, reml = FALSE,
                          known_sd = NULL, fixed = NULL, lower = NULL, upper = NULL, ...,
                          family = "gaussian", weights = NULL, offset = NULL, shape = NULL,
-                         approximation = "auto") {
+                         approximation = "auto", prior = NULL) {
   by_row <- list(known_sd = known_sd, weights = weights, offset = offset)
   problem <- repeatable(problem_from_arguments(
     x, y, covariance, trend, by_row, reml, family, ..., approximation = approximation
@@ -45,6 +48,7 @@ gp_objective <- function(x, y, covariance, noise_sd = NULL, trend = NULL, reml =
   if (nrow(problem$model$points) == 0) bad_argument("`x` has no rows.")
   on.exit(solver_release(problem$solver))
   space <- search_space(problem, list(noise_sd = noise_sd, shape = shape), fixed, lower, upper)
+  problem$model$prior <- bound_prior(prior, space)
   search <- reporting_best(
     {
       space <- settle_start(problem, space, coarse_starts(problem, space)[[1]])
@@ -73,9 +77,10 @@ as_objective <- function(search, chart) {
   functions <- local(envir = list2env(list(search = search), parent = topenv()), list(
     fn = function(par) objective_value(search, par),
     gr = function(par) objective_gradient(search, par),
-    unpack = function(par) objective_parameters(search, par)
+    unpack = function(par) objective_parameters(search, par),
+    many = function(pars, gradient = FALSE) objective_values(search, pars, gradient)
   ))
-  c(list(par = par), functions[c("fn", "gr")], bounds, functions["unpack"])
+  c(list(par = par), functions[c("fn", "gr")], bounds, functions[c("unpack", "many")])
 }
 
 locate_given <- function(search, par) {
@@ -119,6 +124,28 @@ objective_gradient <- function(search, par) {
   if (is.null(descent)) descent <- if (factored) retreat(search, at$theta) else 0
   size <- nrow(search$problem$model$points)
   stats::setNames(descent * (at$outside == 0) + 2 * size * at$outside, search$chart$name)
+}
+
+objective_values <- function(saved, pars, gradient) {
+  search <- open_objective(saved)
+  names <- search$chart$name
+  if (is.data.frame(pars)) pars <- as.matrix(pars)
+  if (!is.matrix(pars) || !is.numeric(pars) || ncol(pars) != length(names)) {
+    bad_argument("`pars` must be a numeric matrix with ", length(names), " columns.")
+  }
+  values <- rep(Inf, nrow(pars))
+  slopes <- if (check_flag(gradient, "gradient")) {
+    matrix(NA_real_, nrow(pars), length(names), dimnames = list(NULL, names))
+  }
+  for (row in which(is.finite(rowSums(pars)))) {
+    value <- objective_value(saved, pars[row, ])
+    if (gradient && is.null(search$latest$error)) {
+      slope <- suppressWarnings(objective_gradient(saved, pars[row, ]), "gpugp_overflow")
+      if (is.null(search$latest$error)) slopes[row, ] <- slope
+    }
+    if (is.null(search$latest$error)) values[[row]] <- value
+  }
+  structure(values, gradient = slopes)
 }
 
 # The optimiser may have accepted this point's value already, and would take a gradient of zero for

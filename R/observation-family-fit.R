@@ -23,7 +23,8 @@ response_law.gp_from_family <- function(fit) {
   }
   list(
     link = law$link, scale = sqrt(law$dispersion), row_sizes = row_sizes, is_sized = law$is_sized,
-    has_trials = law$has_trials, lacks_cdf = is.null(law$cdf), marginals = marginals,
+    spacing = law$spacing, has_trials = law$has_trials, lacks_cdf = is.null(law$cdf),
+    marginals = marginals,
     lines = function(digits) {
       c(
         family_line(model, law, digits), dispersion_lines(model, own, digits),

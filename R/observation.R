@@ -98,6 +98,7 @@ check_saved_solution <- function(fit) UseMethod("check_saved_solution", fit$mode
 #   predictive(marginals)     its `mean` and `sd`, and any further columns for gp_loo()
 #   chances(y, marginals)     that it is `below` y, and `up_to` y; and that as a `normal` quantile
 #   crps(y, marginals)        its continuous ranked probability score at y
+#   spacing                   of its possible values, times a row's size; 0 or absent if continuous
 #   lacks_cdf                 whether `quantile`, `chances` and `crps` are refused
 #   fitted()                  for each row of the data
 #   residuals(type)           the same: "response", "pearson" or "deviance"

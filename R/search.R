@@ -1,6 +1,7 @@
 # A search is a problem seen as a function of an unbounded vector. It is an environment, which keeps
 # the `latest` evaluation and the `best`. A point where the matrix cannot be factored, or where the
 # value or its gradient overflows, has failed: its evaluation has an `error` and the value -Inf.
+# A value includes the model's log prior.
 
 new_search <- function(problem, space) {
   chart <- new_chart(space, problem$model$settings$precision)
@@ -29,6 +30,10 @@ try_evaluation <- function(problem, theta) {
     evaluate_problem(problem, theta),
     gpugp_not_positive_definite = function(error) failed_at(theta, error)
   )
+  if (!is.null(problem$model$prior) && is.null(evaluation$error)) {
+    evaluation$value <- evaluation$value + log_prior(problem$model$prior, theta)
+    evaluation$rescaled <- NULL
+  }
   is_sound <- !is.null(evaluation$error) || is.finite(evaluation$value)
   if (is_sound) evaluation else failed_at(theta, overflow_error("log likelihood"))
 }
@@ -60,6 +65,14 @@ differentiate_at <- function(search, theta, information = FALSE) {
     return(evaluation)
   }
   found <- problem_gradient(search$problem, evaluation, information)
+  prior <- search$problem$model$prior
+  if (!is.null(prior)) {
+    own <- prior_slopes(prior, search$space, theta)
+    found$slopes <- found$slopes + own$slopes
+    if (!is.null(found$information)) {
+      found$information <- found$information + diag(own$curvature, length(theta))
+    }
+  }
   at <- search$chart$at
   slopes <- chart_slopes(search$chart, theta)
   evaluation$is_doubtful <- found$is_doubtful

@@ -62,7 +62,7 @@ gp_parameters(fit)
 
 \method{vcov}{gp_fit}(object, which = "all", ..., complete = TRUE)
 
-\method{confint}{gp_fit}(object, parm, level = 0.95, ...)
+\method{confint}{gp_fit}(object, parm, level = 0.95, ..., method = "profile")
 }
 \arguments{
 \item{object, fit, x, formula, model}{A fit from \code{\link[=gp_fit]{gp_fit()}}.}
@@ -85,6 +85,8 @@ deviation that is infinite.}
 \item{parm}{Names or numbers of coefficients; by default, all.}
 
 \item{level}{The intervals' coverage.}
+
+\item{method}{\code{"profile"} or \code{"wald"}.}
 }
 \value{
 \code{coef()}: the covariance's free parameters, \code{noise_sd} if it is free, and then the
@@ -104,8 +106,12 @@ information, from differences of the analytic gradient. That takes one evaluatio
 parameter, or three where the matrix is nearly singular, the first time in a session that it is
 needed. It is \code{NA} for a parameter that is on a bound or that the data do not determine. The
 trend's is that of generalised least squares, and the two are uncorrelated, except for a
-\link[=gp_families]{family} without \code{reml}, whose trend moves with the others. \code{confint()} gives
-Wald intervals, on the log scale for positive parameters.
+\link[=gp_families]{family} without \code{reml}, whose trend moves with the others.
+
+\code{confint()} profiles the likelihood for every estimated parameter but the trend's, which takes a
+few dozen evaluations for each. Where it has not fallen far enough by a parameter's bound, that
+end is open: 0, infinite, or a correlation of 1. \code{method = "wald"} gives the estimate plus or
+minus some standard errors, on the log scale for positive parameters, as \code{summary()} does.
 
 \code{logLik()} counts \code{df} and \code{nobs} as \code{nlme::gls()} does. \code{fitted()} is the trend plus the
 process, on the scale of \link[=predict.gp_fit]{predict()}, so \code{residuals()} estimate the noise. For

@@ -26,7 +26,8 @@ gp_fit(
   shape = NULL,
   random = NULL,
   dispersion = NULL,
-  approximation = "auto"
+  approximation = "auto",
+  prior = NULL
 )
 }
 \arguments{
@@ -78,6 +79,8 @@ noise's standard deviation: see \link{gp_models}.}
 
 \item{approximation}{How a \code{family}'s likelihood integrates the process out: \code{"auto"}, which is
 accurate, or \code{"laplace"}. See \link{gp_families}. A Gaussian likelihood is exact with either.}
+
+\item{prior}{A list of \link[=gp_priors]{priors}, whose log density joins the log likelihood.}
 }
 \value{
 An object of class \code{gp_fit}, for \link[=predict.gp_fit]{predict()}, \link[=plot.gp_fit]{plot()},

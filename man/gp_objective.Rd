@@ -20,7 +20,8 @@ gp_objective(
   weights = NULL,
   offset = NULL,
   shape = NULL,
-  approximation = "auto"
+  approximation = "auto",
+  prior = NULL
 )
 }
 \arguments{
@@ -61,6 +62,8 @@ double precision, and needs a well-conditioned matrix: a \code{noise_sd} above a
 
 \item{approximation}{How a \code{family}'s likelihood integrates the process out: \code{"auto"}, which is
 accurate, or \code{"laplace"}. See \link{gp_families}. A Gaussian likelihood is exact with either.}
+
+\item{prior}{A list of \link[=gp_priors]{priors}, whose log density joins the log likelihood.}
 }
 \value{
 A list of
@@ -69,7 +72,9 @@ A list of
 \item \code{fn(par)} and \code{gr(par)};
 \item \code{lower} and \code{upper}, also logarithms;
 \item \code{unpack(par)}, which gives a list of \code{covariance}, \code{noise_sd} (or the family's own parameter)
-and \code{beta} at the nearest point inside the bounds.
+and \code{beta} at the nearest point inside the bounds;
+\item \code{many(pars, gradient = FALSE)}: \code{fn} at each row of a matrix, one after another, with the rows'
+gradients as the attribute \code{"gradient"}. A row that fails gives \code{Inf}, and harms no other.
 }
 }
 \description{

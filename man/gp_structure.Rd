@@ -20,10 +20,10 @@ forces one Cholesky factor of all the rows. The two agree to rounding error.
 }
 
 
-They nest. A block may be a series, and so may one side of a grid; parts of low rank sit on top of
-any of them. Where none applies, or there are under 100 rows, the factor is dense. Nothing is ever
-approximated, and a model that is too large for memory is refused, with any small change that
-would give it a structure.
+They nest. A block may be a series, and so may one side of a grid; parts of low rank sit on top
+of any of them. Where none applies, or there are under 100 rows, the factor is dense. Nothing is
+ever approximated, and a model that is too large for memory is refused, with any small change
+that would give it a structure.
 }
 
 \section{Limits}{
@@ -35,11 +35,11 @@ by the smoothness, needs a dense factor.
 \item A grid, and so several responses, needs the same Gaussian noise in every row: no \code{weights},
 \code{known_sd}, \code{dispersion} or \code{family}. It may have gaps, whose number also counts cubed.
 \item Parts of low rank need some noise, or else a dense factor.
-\item Means and standard errors at new points take time for the rows plus the points. Draws, \code{cov} and
-\code{gradient} in \code{\link[=gp_posterior]{gp_posterior()}}, and a family's corrections, take time for the rows times the
-points.
-\item Series and small blocks run on the processor's threads, whichever device is in use. Structure is
-always solved in double precision.
+\item Means and standard errors at new points take time for the rows plus the points. Draws, \code{cov}
+and \code{gradient} in \code{\link[=gp_posterior]{gp_posterior()}}, and a family's corrections, take time for the rows times
+the points.
+\item Series and small blocks run on the processor's threads, whichever device is in use. Structure
+is always solved in double precision.
 \item Derivatives by the points, in \code{\link[=gpu_gradient]{gpu_gradient()}}, need a dense factor.
 }
 }

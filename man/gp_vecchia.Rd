@@ -85,8 +85,9 @@ It is made again in the cheapest way that passes, and says so when it is printed
 }
 
 It changes only what you left out: \code{latent = FALSE} and a \code{neighbours} matrix are final, and a
-number of \code{neighbours} leaves only \code{latent} open. \code{\link[=gp_loglik]{gp_loglik()}}, and \code{\link[=gp_objective]{gp_objective()}} at its start,
-do the same for a Gaussian response if you give none of \code{neighbours}, \code{ordering} and \code{latent}.
+number of \code{neighbours} leaves only \code{latent} open. \code{\link[=gp_loglik]{gp_loglik()}}, and \code{\link[=gp_objective]{gp_objective()}} at its
+start, do the same for a Gaussian response if you give none of \code{neighbours}, \code{ordering} and
+\code{latent}.
 
 If the gap is still above both 2 and 0.005 for each row, or the ratio below 0.8, a fit gives the
 warning \code{gpugp_poor_approximation}, with what to try.

@@ -16,7 +16,8 @@
   weights = NULL,
   random = TRUE,
   block_points = 400,
-  cluster = NULL
+  cluster = NULL,
+  parameters = "uncertain"
 )
 }
 \arguments{
@@ -47,6 +48,8 @@ default the fit's own are evaluated there. For a binomial response the weights a
 
 \item{cluster}{For a fit by \link[=gp_vecchia]{Vecchia's approximation}, a cluster of the 'parallel'
 package whose workers share the rows. The answer is the same. An exact fit refuses it.}
+
+\item{parameters}{With \code{"known"}, limits take the estimated parameters as they are.}
 }
 \value{
 A vector, or with an \code{interval} a matrix of \code{fit}, \code{lwr} and \code{upr}. With \code{se.fit}, a list
@@ -60,6 +63,13 @@ Gives the posterior mean, which is the universal kriging predictor, in the shape
 uncertainty of the trend, and take the covariance's parameters as known.
 }
 \details{
+Limits also include the uncertainty of the estimated parameters, so they are wider than the
+standard errors suggest, and need not be symmetric. They are those of a mixture of predictions,
+at fixed points of the parameters' posterior under the priors of \code{\link[=gp_sample]{gp_sample()}}. Up to 200 rows
+that posterior is sampled, and beyond it is taken as normal, which costs a gradient and two
+predictions for each parameter. Where the data would move the limits by under 1\%, or with over 40
+parameters, the parameters are taken as known.
+
 For a \link[=gp_families]{family}, \code{"response"} is the posterior mean of the response's mean, and
 \code{"link"} that of the linear predictor. Confidence limits are their posterior quantiles, and
 prediction limits are quantiles of a new observation. Far from the data, or from any row that

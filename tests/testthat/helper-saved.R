@@ -2,7 +2,7 @@
 # questions may be added here, but none changed.
 
 fit_answers <- function(fit, new) {
-  predicted <- predict(fit, new, se.fit = TRUE, interval = "prediction")
+  predicted <- predict(fit, new, se.fit = TRUE, interval = "prediction", parameters = "known")
   terms <- predict(fit, new, se.fit = TRUE, type = "terms")
   loo <- gp_loo(fit)
   more <- gp_add(fit, new)

@@ -79,7 +79,7 @@ test_that("a normal density gives the Gaussian fit, in any units", {
   })
   expect_each_close(c(logLik(fits[[1]])), c(logLik(fits[[2]])), 1e-6, 1)
   expect_each_close(coef(fits[[1]]), coef(fits[[2]]), 1e-3)
-  limits <- lapply(fits, predict, wavy_data(3), interval = "prediction")
+  limits <- lapply(fits, predict, wavy_data(3), interval = "prediction", parameters = "known")
   expect_each_close(limits[[1]], limits[[2]], 1e-3, sigma(fits[[2]]))
 })
 

@@ -14,7 +14,7 @@ test_that("vcov inverts the observed information, and confint works on the log s
   expect_each_close(vcov(fit)[1:4, 1:4], expected, 1e-4, tcrossprod(sqrt(diag(expected))))
   expect_identical(rownames(vcov(fit)), names(coef(fit)))
   errors <- sqrt(diag(vcov(fit)))
-  limits <- confint(fit, level = 0.9)
+  limits <- confint(fit, level = 0.9, method = "wald")
   expect_identical(colnames(limits), c("5 %", "95 %"))
   expect_equal(log(limits[1:4, 2] / coef(fit)[1:4]), qnorm(0.95) * (errors / coef(fit))[1:4])
   expect_equal(confint(fit, "trend.z"), confint.default(fit, "trend.z"))

@@ -97,7 +97,8 @@ test_that("a solver of two methods serves a whole fit, and a family's", {
   answers <- function(...) {
     fit <- gp_fit(data = data, covariance = cov_matern32(), random = ~g, ...)
     list(
-      coef(fit), logLik(fit), sqrt(diag(vcov(fit))), predict(fit, new, TRUE, "prediction"),
+      coef(fit), logLik(fit), sqrt(diag(vcov(fit))),
+      predict(fit, new, TRUE, "prediction", parameters = "known"),
       fitted(fit), gp_loo(fit), simulate(fit, 2, 1, new), logLik(gp_add(fit, new))
     )
   }

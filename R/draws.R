@@ -1,0 +1,252 @@
+#' The posterior of a fit's parameters
+#'
+#' `gp_sample()` draws from the joint posterior of a fit's free parameters and its trend, with no
+#' tuning. A parameter without a [prior][gp_priors] gets a weak, proper one in the data's own units,
+#' which printing shows. The trend's is flat.
+#'
+#' It climbs to the posterior's peaks from several starts. With up to 12 parameters it then uses
+#' adaptive importance sampling, until the effective size is half of `draws` and Pareto's k is under
+#' 0.7. With more, or if that fails, it runs four chains of Hamiltonian Monte Carlo until R-hat is
+#' under 1.02 and every effective size is a tenth of `draws`. If those fall short, or paths diverge,
+#' it gives the warning `gpugp_poor_sample`. Either way it takes a few likelihoods for each draw,
+#' one at a time. A peak that no start reaches is missed.
+#'
+#' For a family, the likelihood is the fit's approximation, and the trend given the other parameters
+#' is taken as normal.
+#'
+#' `predict()` and `fitted()` average over 200 of the draws. `simulate()` takes a draw of the
+#' parameters for each of its columns. `loo::loo()` gets each row's density given the other rows and
+#' the parameters, so only those need its importance sampling.
+#'
+#' @param fit A fit from [gp_fit()]; or a [gpu_objective()] whose function is minus a log density.
+#' @param draws How many.
+#' @param seed As in [stats::simulate()]. It repeats the draws, and leaves R's own stream as it was.
+#' @param x,object The result.
+#' @param level The coverage of the intervals.
+#' @param which The parameters to plot; by default, the first six.
+#' @param nsim,newdata,se.fit,interval,type,known_sd,weights,random As in [predict.gp_fit()] and
+#'   [simulate.gp_fit()].
+#' @param digits For printing.
+#' @param ... For `simulate()`, as in [simulate.gp_fit()]. Otherwise it must be empty.
+#' @return A `gp_draws`. `as.matrix()` has equally weighted rows, with columns as in [coef()].
+#'   `summary()` is a data frame of each one's `mean`, `sd`, `lower`, `median`, `upper` and
+#'   effective size `ess`. `posterior::as_draws()` and `loo::loo()` take it too.
+#' @examples
+#' fit <- gp_fit(dist ~ speed, cars, prior = list(lengthscale = ~ dgamma(4, 0.4)))
+#' draws <- gp_sample(fit, 1000, seed = 1)
+#' draws
+#' predict(draws, data.frame(speed = c(10, 30)), interval = "prediction")
+#' plot(draws)
+#' @export
+gp_sample <- function(fit, draws = 4000, seed = NULL) {
+  draws <- check_count(draws, "draws", 1e7)
+  is_program <- is.list(fit) && !is.object(fit) && is.function(fit$fn) &&
+    !is.null(environment(fit$fn)$state)
+  if (!is_program) fit <- open_fit(fit)
+  stream <- start_stream(seed)
+  on.exit(stream$restore())
+  target <- if (is_program) program_target(fit) else fit_target(fit)
+  if (!is_program) on.exit(solver_release(target$search$problem$solver), add = TRUE)
+  if (length(target$start) == 0) bad_argument("there is no free parameter to draw.")
+  found <- sampled_target(target, draws)
+  result <- if (is_program) {
+    list(values = `colnames<-`(found$points, names(fit$par)))
+  } else {
+    list(
+      values = fit_draws(fit, target, found), fit = fit, prior = target$search$problem$model$prior
+    )
+  }
+  result$ess <- draws_sizes(found, result$values)
+  result <- structure(c(result, list(format = 1L), found["accuracy"]), class = "gp_draws")
+  if (!found$is_good) {
+    warn(
+      "poor_sample", "the draws may not be the posterior's: ", found$accuracy,
+      ". Firmer priors, or ",
+      "other parameters, may give it a simpler shape."
+    )
+  }
+  result
+}
+
+most_importance_parameters <- 12
+
+# Starts lie this many of the target's units from the first.
+start_distances <- c(1, 1, 2, 2, 3, 3, 5, 8)
+
+# The distinct ones that matter, highest first.
+target_peaks <- function(target) {
+  count <- length(target$start)
+  moves <- lapply(start_distances, function(distance) distance * stats::rnorm(count))
+  moves <- if (count <= most_importance_parameters) c(moves, lapply(moves, `-`)) else moves[1:2]
+  found <- lapply(
+    c(list(0), moves), function(move) target_peak(target, target$start + target$scale * move)
+  )
+  found <- ranked(Filter(length, found))
+  if (length(found) == 0) abort("not_positive_definite", "the posterior fails at its start.")
+  peaks <- list()
+  for (own in found) {
+    is_near <- function(peak) sum(backsolve(peak$root, own$at - peak$at, transpose = TRUE)^2) < 1
+    if (own$value > found[[1]]$value - 15 && !any(vapply(peaks, is_near, NA))) {
+      peaks <- c(peaks, list(own))
+    }
+  }
+  peaks
+}
+
+# Equally weighted `points`, the `rows` of the sample that they are, and its `accuracy` in words.
+sampled_target <- function(target, draws) {
+  report <- progress_of("Sampling", 100)
+  done <- 0
+  advance <- function(share) {
+    more <- floor(100 * min(done + share, 1)) - floor(100 * min(done, 1))
+    done <<- done + share
+    report(more)
+  }
+  peaks <- target_peaks(target)
+  sample <- if (length(target$start) <= most_importance_parameters) {
+    importance_sample(target, peaks, max(draws / 2, 400), advance)
+  }
+  if (!is.null(sample)) {
+    rows <- resampled(sample$weights, draws, stats::runif(1))[sample.int(draws)]
+    accuracy <- sprintf(
+      "importance sampling of %d points, with an effective size of %.0f and Pareto's k %.2f",
+      length(sample$weights), effective_size(sample$weights), sample$pareto_shape
+    )
+    return(list(
+      points = take_rows(sample$points, rows), rows = rows, accuracy = accuracy, is_good = TRUE,
+      sizes = 1 / (1 / effective_size(sample$weights) + 1 / draws)
+    ))
+  }
+  sample <- hamiltonian_sample(target, peaks, draws, max(draws / 10, 100), advance)
+  rows <- round(seq(1, nrow(sample$points), length.out = draws))
+  accuracy <- sprintf(
+    "Hamiltonian Monte Carlo, with R-hat %.3f, an effective size of %.0f and %d divergent paths",
+    sample$r_hat, min(sample$sizes), sample$diverged
+  )
+  list(
+    points = take_rows(sample$points, rows), rows = rows, accuracy = accuracy,
+    is_good = sample$is_good, sizes = pmin(sample$sizes, draws)
+  )
+}
+
+# The least of the sampler's sizes, for every column.
+draws_sizes <- function(found, values) {
+  stats::setNames(rep(min(found$sizes), ncol(values)), colnames(values))
+}
+
+# The columns of coef(), with the trend drawn given the other parameters.
+fit_draws <- function(fit, target, found) {
+  problem <- target$search$problem
+  estimates <- coef(fit)
+  values <- matrix(
+    NA_real_, length(found$rows), length(estimates), dimnames = list(NULL, names(estimates))
+  )
+  for (rows in split(seq_along(found$rows), found$rows)) {
+    theta <- target$theta(found$points[rows[[1]], ])
+    beta <- if (length(fit$beta) > 0) {
+      trend <- trend_given(problem, theta)
+      as.double(trend$beta) + trend$beta_root %*% matrix(
+        stats::rnorm(length(trend$beta) * length(rows)), ncol = length(rows)
+      )
+    }
+    values[rows, is_estimated(fit)] <- t(
+      rbind(matrix(theta[fit$space$free], sum(fit$space$free), length(rows)), beta)
+    )
+  }
+  values
+}
+
+# Its posterior mean `beta`, and a `beta_root` of its covariance.
+trend_given <- function(problem, theta) {
+  evaluation <- evaluate_problem(problem, theta)
+  if (is.null(evaluation$root_inverse)) {
+    return(suppressWarnings(problem_solution(problem, evaluation))$posterior)
+  }
+  list(beta = evaluation$beta, beta_root = trend_root(problem$model, evaluation$root_inverse))
+}
+
+open_draws <- function(x) {
+  if (!is_count(x$format, Inf) || !is.matrix(x$values) || !is.numeric(x$values)) {
+    stop_damaged("sample", "it has no draws.")
+  }
+  if (x$format > 1) {
+    bad_argument("this sample was saved by a later version of gpugp. Update the package.")
+  }
+  x
+}
+
+#' @rdname gp_sample
+#' @export
+as.matrix.gp_draws <- function(x, ...) open_draws(x)$values
+
+#' @rdname gp_sample
+#' @export
+summary.gp_draws <- function(object, level = 0.95, ...) {
+  check_no_dots(...)
+  values <- as.matrix(object)
+  chances <- (1 + c(-1, 0, 1) * check_level(level)) / 2
+  quantiles <- apply(values, 2, stats::quantile, chances, na.rm = TRUE, names = FALSE)
+  data.frame(
+    mean = colMeans(values), sd = apply(values, 2, stats::sd), lower = quantiles[1, ],
+    median = quantiles[2, ], upper = quantiles[3, ], ess = round(object$ess)
+  )
+}
+
+#' @rdname gp_sample
+#' @export
+print.gp_draws <- function(x, digits = 3, ...) {
+  writeLines(strwrap(paste0(nrow(as.matrix(x)), " draws, by ", x$accuracy)))
+  cells <- t(apply(as.matrix(summary(x)), 1, vapply, format, "", digits = digits))
+  print(cells, quote = FALSE, right = TRUE)
+  writeLines(as.character(prior_lines(x$prior)))
+  invisible(x)
+}
+
+#' @rdname gp_sample
+#' @export
+plot.gp_draws <- function(x, which = NULL, ...) {
+  check_no_dots(...)
+  values <- as.matrix(x)
+  names <- colnames(values)[!is.na(values[1, ])]
+  shown <- if (is.character(which)) which else names[which %||% seq_len(min(length(names), 6))]
+  if (!all(shown %in% names)) stop_unknown_parameters("which", which[!shown %in% names], names)
+  axis_of <- function(name) {
+    if (all(values[, name] > 0) && !startsWith(name, "trend.")) log else identity
+  }
+  label <- function(name) if (identical(axis_of(name), log)) paste0("log(", name, ")") else name
+  old <- graphics::par(mfrow = rep(length(shown), 2), mar = c(3, 3, 0.5, 0.5), mgp = c(1.8, 0.6, 0))
+  on.exit(graphics::par(old))
+  for (down in shown) {
+    for (across in shown) {
+      at <- axis_of(across)(values[, across])
+      if (down == across) {
+        plot_margin(at, label(across), Find(function(own) own$name == down, x$prior), axis_of(down))
+      } else if (match(down, shown) > match(across, shown)) {
+        graphics::plot(
+          at, axis_of(down)(values[, down]), pch = ".", xlab = label(across), ylab = label(down)
+        )
+      } else {
+        graphics::plot.new()
+      }
+    }
+  }
+  invisible(x)
+}
+
+# A prior need not be normalised, so it is drawn to the posterior's height.
+plot_margin <- function(at, label, prior, axis) {
+  bars <- graphics::hist(at, 40, freq = FALSE, main = "", xlab = label, ylab = "", border = NA)
+  if (!is.null(prior)) {
+    grid <- seq(min(at), max(at), length.out = 100)
+    is_log <- identical(axis, log)
+    logs <- vapply(
+      if (is_log) exp(grid) else grid, log_density_at, 0, entry = prior
+    ) + is_log * grid
+    graphics::lines(grid, max(bars$density) * exp(logs - max(logs)), lty = 2)
+  }
+}
+
+#' @exportS3Method posterior::as_draws
+as_draws.gp_draws <- function(x, ...) {
+  posterior::as_draws_matrix(as.matrix(x)) # nolint: object_name.
+}
