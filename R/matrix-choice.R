@@ -92,6 +92,9 @@ extremes <- function(arguments, beats, drop_missing) {
     } else {
       is.na(b) | (beats(b, a) & !is.na(a))
     }
+    # Equal values share the slope, as abs() has it at zero.
+    is_tied <- if (is_tracked(best) || is_tracked(other)) a == b & is.finite(a) & !is.na(b)
+    if (any(is_tied)) best <- choose_cells(is_tied, best + (other - best) / 2, best)
     best <- choose_cells(wins, other, best)
   }
   if (is_whole) shaped_like(best + 0L, first) else best + 0L

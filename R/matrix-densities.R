@@ -25,8 +25,9 @@ cell_by_cell <- function(arguments, on_host, on_device, slopes) {
   result
 }
 
-# `log_slopes` are those of the log density.
-density_at <- function(name, on_host, arguments, is_log, log_slopes) {
+# `log_slopes` are those of the log density. A density that is zero at the edge of its domain may
+# still rise from there, by its `edge_slopes`.
+density_at <- function(name, on_host, arguments, is_log, log_slopes, edge_slopes = NULL) {
   check_flag(is_log, "log")
   cell_by_cell(
     arguments,
@@ -36,8 +37,12 @@ density_at <- function(name, on_host, arguments, is_log, log_slopes) {
       if (is_log) logs else exp(logs)
     },
     function(result, ...) {
-      lapply(log_slopes(...), function(slope) {
-        if (is_log || is.null(slope)) slope else function() chain(result, slope())
+      if (is_log) {
+        return(log_slopes(...))
+      }
+      edges <- if (is.null(edge_slopes)) list(NULL) else edge_slopes(...)
+      Map(log_slopes(...), edges, f = function(slope, edge) {
+        if (!is.null(slope)) function() chain(result, slope()) + if (is.null(edge)) 0 else edge()
       })
     }
   )
@@ -49,19 +54,22 @@ set_methods("dnorm", c("x", "mean", "sd"), function(x, mean = 0, sd = 1, log = F
 
 set_methods("dpois", c("x", "lambda"), function(x, lambda, log = FALSE) {
   arguments <- list(x = as_count(x, "x"), lambda = lambda)
-  density_at("dpois", stats::dpois, arguments, log, poisson_slopes)
+  density_at("dpois", stats::dpois, arguments, log, poisson_slopes, poisson_edges)
 })
 
 set_methods("dbinom", c("x", "size", "prob"), function(x, size, prob, log = FALSE) {
   arguments <- list(x = as_count(x, "x"), size = as_count(size, "size"), prob = prob)
-  density_at("dbinom", stats::dbinom, arguments, log, binomial_slopes)
+  density_at("dbinom", stats::dbinom, arguments, log, binomial_slopes, binomial_edges)
 })
 
 set_methods("dgamma", c("x", "shape", "rate", "scale"), function(x, shape, rate = 1,
                                                                  scale = 1 / rate, log = FALSE) {
   if (!missing(rate) && !missing(scale)) bad_argument("give `rate` or `scale`, but not both.")
   if (missing(scale)) scale <- 1 / rate
-  density_at("dgamma", stats::dgamma, list(x = x, shape = shape, scale = scale), log, gamma_slopes)
+  density_at(
+    "dgamma", stats::dgamma, list(x = x, shape = shape, scale = scale), log, gamma_slopes,
+    gamma_edges
+  )
 })
 
 set_methods("dt", c("x", "df"), function(x, df, ncp, log = FALSE) {
@@ -75,7 +83,8 @@ as_count <- function(x, name) {
 }
 
 # For a distribution that is symmetric about its centre.
-probability_at <- function(name, on_host, arguments, is_lower, is_log, log_density, standardise) {
+probability_at <- function(name, on_host, arguments, is_lower, is_log, log_density, standardise,
+                           far_ratio = NULL) {
   side <- if (check_flag(is_lower, "lower.tail")) 1 else -1
   check_flag(is_log, "log.p")
   cell_by_cell(
@@ -85,7 +94,9 @@ probability_at <- function(name, on_host, arguments, is_lower, is_log, log_densi
       map_cells(paste0(if (is_log) "log ", name), list(q = side * standardise(...)))
     },
     function(result, ...) {
-      probability_slopes(side, log_density, if (is_log) result else 0, ..1, ..2, ..3)
+      probability_slopes(
+        side, log_density, if (is_log) result else 0, ..1, ..2, ..3, if (is_log) far_ratio
+      )
     }
   )
 }
@@ -96,7 +107,9 @@ set_methods("pnorm", c("q", "mean", "sd"), function(q, mean = 0, sd = 1, lower.t
   arguments <- list(q = q, mean = mean, sd = sd)
   log_density <- function(z) dnorm(z, log = TRUE)
   standardise <- function(...) map_cells("standardise", list(...))
-  probability_at("pnorm", stats::pnorm, arguments, lower.tail, log.p, log_density, standardise)
+  probability_at(
+    "pnorm", stats::pnorm, arguments, lower.tail, log.p, log_density, standardise, far_normal_ratio
+  )
 })
 
 set_methods("plogis", c("q", "location", "scale"), function(q, location = 0, scale = 1,

@@ -216,6 +216,20 @@ determinant.gpu_tracked <- function(x, logarithm = TRUE, ...) {
   result
 }
 
+# A singular matrix has no inverse and no log determinant, but it has cofactors: U diag(c) V', where
+# each of c is the product of the other singular values.
+tracked_det <- function(x, ...) {
+  value <- det(value_of(square_of(x, "x")), ...)
+  if (!identical(value, 0)) {
+    return(det(x, ...))
+  }
+  track(list(x), function(x) value, function(bar, result, wanted, x) {
+    parts <- svd(in_memory(x))
+    others <- vapply(seq_along(parts$d), function(k) prod(parts$d[-k]), 0)
+    list(bar * sign(det(parts$u) * det(parts$v)) * parts$u %*% (others * t(parts$v)))
+  })
+}
+
 tracked_normal_density <- function(y, mean, factor) {
   inputs <- list(y = y, mean = mean, factor = factor)
   track(inputs, function(...) gpu_dmvnorm(...), function(bar, result, wanted, ...) {

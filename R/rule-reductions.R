@@ -39,6 +39,14 @@ product_of <- function(x, drop_missing, by_row) {
     zeros <- total_of(is_zero, by_row)
     by_zero <- bar * (zeros == 1) * multiply_out(x + is_zero)
     slopes <- ifelse(is_zero, spread_over(by_zero, x), (bar * result) / x)
+    # The whole may underflow or overflow where the others' product does not.
+    tiny <- rounding_of(x)^4
+    is_extreme <- zeros == 0 & (abs(result) < tiny | abs(result) > 1 / tiny)
+    if (any(is_extreme, na.rm = TRUE)) {
+      logs <- log(abs(x))
+      others <- multiply_out(sign(x)) * sign(x) * exp(total_of(logs, by_row) - logs)
+      slopes <- ifelse(spread_over(is_extreme + 0, x) == 1 & is.finite(x), bar * others, slopes)
+    }
     list(if (drop_missing) chain(slopes, !is.na(x)) else slopes)
   })
 }

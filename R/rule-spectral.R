@@ -25,10 +25,9 @@ over_gaps <- function(cells, values, bar) {
   gaps <- abs(diff(values))
   repeated <- pmin(c(Inf, gaps), c(gaps, Inf)) <= tie & values^2 > tie * largest
   if (any(repeated) && any(colSums(abs(bar))[repeated] > 0)) {
-    warn(
-      "repeated_values", "the vectors of repeated eigenvalues or singular values have no ",
-      "derivative, so the gradient is right only along changes that keep those equal. Use chol() ",
-      "or solve() instead, or start from unequal values."
+    abort(
+      c("repeated_values", "check_failed"), "the vectors of repeated eigenvalues or singular ",
+      "values have no derivative. Use chol() or solve() instead, or start from unequal values."
     )
   }
   chain(cells, between_values(values, cells, function(a, b) {

@@ -30,12 +30,16 @@
 #' * Nothing flows through a cell that the result does not use, such as the branch of `ifelse()`
 #'   that is not taken, even if that cell is `NaN`.
 #' * At zero, `abs()`, `sqrt()` and powers below 1 have slope zero, so that a zero distance is safe.
-#' * Equal extremes share their derivative. In `pmax()` and `pmin()` the first takes it.
+#' * Equal extremes share their derivative, in `pmax()` and `pmin()` too.
 #' * Eigenvectors and singular vectors have a derivative only where their values are distinct.
+#'   Elsewhere they are an error.
+#' * In the function, and in your other functions that it names, `is.matrix()`, `is.numeric()`,
+#'   `class()` and the like answer as for the plain value.
 #'
 #' @section What R cannot dispatch:
 #' A derivative is never dropped silently. Each of these is an error of class
-#' `gpugp_not_differentiable`, at once or when its result is used. Here `x` is tracked.
+#' `gpugp_not_differentiable`, at once or when its result is used, even inside `tryCatch()`. Here
+#' `x` is tracked.
 #'
 #' | Instead of | Write |
 #' |---|---|

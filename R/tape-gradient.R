@@ -41,7 +41,8 @@ gpu_gradient <- function(fn, par, ...) {
   check_function(fn, "fn")
   tape <- new_tape()
   on.exit(release_tape(tape))
-  record_on(tape, function(par) fn(par, ...), par)
+  scoped_fn <- in_scope(fn)
+  record_on(tape, function(par) scoped_fn(par, ...), par)
   list(value = tape$value, gradient = gradient_from(tape, par))
 }
 
@@ -102,6 +103,7 @@ record_on <- function(tape, compute, par) {
       if (is_on_device(x) && gpu_view(x) != "full") viewed(x, gpu_view(x), identity) else x
     })
     result <- explaining_failures(compute(tracked))
+    if (!is.null(tape$hidden_failure)) stop(tape$hidden_failure)
     value <- value_of(result)
     if (!(is_gpu_matrix(value) || is.numeric(value) || is.logical(value)) || length(value) != 1) {
       got <- if (is_tracked(result)) c(length(value), "numbers") else c("one", describe_type(value))

@@ -100,7 +100,8 @@ evaluate_program <- function(state, par) {
     keep_on(tape, x)
   })
   program <- program_of(state)
-  compute <- function(par) call_on(program$fn, c(list(par), program$arguments))
+  fn <- in_scope(program$fn)
+  compute <- function(par) call_on(fn, c(list(par), program$arguments))
   error <- attempt(tape, {
     record_on(tape, compute, parameters)
     if (!is.finite(tape$value)) {

@@ -41,15 +41,19 @@ half of its argument has none.
 \item Nothing flows through a cell that the result does not use, such as the branch of \code{ifelse()}
 that is not taken, even if that cell is \code{NaN}.
 \item At zero, \code{abs()}, \code{sqrt()} and powers below 1 have slope zero, so that a zero distance is safe.
-\item Equal extremes share their derivative. In \code{pmax()} and \code{pmin()} the first takes it.
+\item Equal extremes share their derivative, in \code{pmax()} and \code{pmin()} too.
 \item Eigenvectors and singular vectors have a derivative only where their values are distinct.
+Elsewhere they are an error.
+\item In the function, and in your other functions that it names, \code{is.matrix()}, \code{is.numeric()},
+\code{class()} and the like answer as for the plain value.
 }
 }
 
 \section{What R cannot dispatch}{
 
 A derivative is never dropped silently. Each of these is an error of class
-\code{gpugp_not_differentiable}, at once or when its result is used. Here \code{x} is tracked.\tabular{ll}{
+\code{gpugp_not_differentiable}, at once or when its result is used, even inside \code{tryCatch()}. Here
+\code{x} is tracked.\tabular{ll}{
    Instead of \tab Write \cr
    \code{c(1, x)}, \code{sum(1, x)}, \code{max(0, x)} \tab \code{append(1, x)}, \code{sum(x, 1)}, \code{max(x, 0)} \cr
    \code{sapply()}, \code{vapply()}, \code{unlist()}, \code{apply()} of a plain matrix \tab \code{do.call(c, lapply(v, f))} \cr

@@ -101,10 +101,10 @@ test_on_devices("repeated points, zero distances and untaken branches give no Na
   }
 })
 
-test_that("vectors of repeated values warn, and what a decomposition cannot give is refused", {
+test_that("vectors of repeated values, and what else a decomposition cannot give, are refused", {
   root <- function(p) with(eigen(p, TRUE), sum(vectors %*% (sqrt(abs(values)) * t(vectors))))
-  expect_warning(gpu_gradient(root, diag(2)), class = "gpugp_repeated_values")
-  expect_warning(gpu_gradient(function(p) sum(svd(p)$u), diag(2)), class = "gpugp_repeated_values")
+  expect_error(gpu_gradient(root, diag(2)), class = "gpugp_repeated_values")
+  expect_error(gpu_gradient(function(p) sum(svd(p)$u), diag(2)), class = "gpugp_repeated_values")
   squares <- function(p) sum(eigen(p, TRUE)$values^2)
   expect_equal(gpu_gradient(squares, diag(2))$gradient, 2 * diag(2))
   low_rank <- function(p) with(eigen(tcrossprod(p)), sum(vectors %*% (values * t(vectors))))
