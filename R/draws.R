@@ -247,6 +247,6 @@ plot_margin <- function(at, label, prior, axis) {
 }
 
 #' @exportS3Method posterior::as_draws
-as_draws.gp_draws <- function(x, ...) {
-  posterior::as_draws_matrix(as.matrix(x)) # nolint: object_name.
+as_draws.gp_draws <- function(x, ...) { # nolint: object_name.
+  posterior::as_draws_matrix(as.matrix(x))
 }

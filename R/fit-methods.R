@@ -7,7 +7,7 @@
 #' parameter, or three where the matrix is nearly singular, the first time in a session that it is
 #' needed. It is `NA` for a parameter that is on a bound or that the data do not determine. The
 #' trend's is that of generalised least squares, and the two are uncorrelated, except for a
-#' [family][gp_families] without `reml`, whose trend moves with the others. 
+#' [family][gp_families] without `reml`, whose trend moves with the others.
 #'
 #' `confint()` profiles the likelihood for every estimated parameter but the trend's, which takes a
 #' few dozen evaluations for each. Where it has not fallen far enough by a parameter's bound, that

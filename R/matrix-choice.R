@@ -84,20 +84,22 @@ extremes <- function(arguments, beats, drop_missing) {
     }
   }
   best <- spread(first)
-  for (other in lapply(arguments[-1], spread)) {
-    a <- value_of(best)
-    b <- value_of(other)
-    wins <- if (drop_missing) {
-      is.na(a) | (beats(b, a) & !is.na(b))
-    } else {
-      is.na(b) | (beats(b, a) & !is.na(a))
-    }
-    # Equal values share the slope, as abs() has it at zero.
-    is_tied <- if (is_tracked(best) || is_tracked(other)) a == b & is.finite(a) & !is.na(b)
-    if (any(is_tied)) best <- choose_cells(is_tied, best + (other - best) / 2, best)
-    best <- choose_cells(wins, other, best)
-  }
+  for (other in lapply(arguments[-1], spread)) best <- winners(best, other, beats, drop_missing)
   if (is_whole) shaped_like(best + 0L, first) else best + 0L
+}
+
+winners <- function(best, other, beats, drop_missing) {
+  a <- value_of(best)
+  b <- value_of(other)
+  wins <- if (drop_missing) {
+    is.na(a) | (beats(b, a) & !is.na(b))
+  } else {
+    is.na(b) | (beats(b, a) & !is.na(a))
+  }
+  # Equal values share the slope, as abs() has it at zero.
+  is_tied <- if (is_tracked(best) || is_tracked(other)) a == b & is.finite(a) & !is.na(b)
+  if (any(is_tied)) best <- choose_cells(is_tied, best + (other - best) / 2, best)
+  choose_cells(wins, other, best)
 }
 
 shaped_like <- function(cells, x) {

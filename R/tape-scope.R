@@ -55,6 +55,6 @@ settled_function <- function(name, env) {
 noting_failures <- function(code) {
   tape <- session$tape
   withCallingHandlers(explaining_failures(code), gpugp_not_differentiable = function(error) {
-    if (!is.null(tape)) tape$hidden_failure <- error
+    if (!is.null(tape)) assign("hidden_failure", error, tape)
   })
 }
