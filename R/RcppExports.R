@@ -385,6 +385,14 @@ native_logit_slopes <- function(y, sizes, eta) {
     .Call(`_gpugp_native_logit_slopes`, y, sizes, eta)
 }
 
+native_many_gain <- function(place, rows, count) {
+    .Call(`_gpugp_native_many_gain`, place, rows, count)
+}
+
+native_many <- function(place, points, data, covariances, nuggets, variances, wanted) {
+    .Call(`_gpugp_native_many`, place, points, data, covariances, nuggets, variances, wanted)
+}
+
 native_order_in <- function(space) {
     .Call(`_gpugp_native_order_in`, space)
 }
@@ -479,6 +487,10 @@ native_series_products <- function(owner, data) {
 
 native_series_data_sums <- function(owner, mix, with_diagonal) {
     .Call(`_gpugp_native_series_data_sums`, owner, mix, with_diagonal)
+}
+
+native_unsymmetric_cell <- function(x, share) {
+    .Call(`_gpugp_native_unsymmetric_cell`, x, share)
 }
 
 native_shuffled_order <- function(count) {

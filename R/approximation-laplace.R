@@ -108,8 +108,7 @@ with_shift <- function(latent, state) {
   pull <- -state$variance * state$slopes$third / 2
   state$shift <- guided_step(latent, guide, slope_from_rows(latent, pull, 0, 0), model$reml)
   state$by_eta <- state$slopes$first + pull - state$slopes$working * state$shift$eta
-  state$by_beta <- drop(crossprod(latent$x, state$by_eta)) +
-    latent$penalty * (latent$origin - state$point$beta)
+  state$by_beta <- drop(crossprod(latent$x, state$by_eta)) + trend_pull(latent, state$point$beta)
   state
 }
 

@@ -53,14 +53,27 @@ joint_density <- function(latent, point) {
   }
   value <- latent$rows$density(point$eta) - sum(point$a * point$f) / 2 -
     latent$penalty * sum((point$beta - latent$origin)^2) / 2
+  site <- latent$trend_site
+  if (!is.null(site)) value <- value + log_site(site, site_gaps(site, point$beta))
   if (is.finite(value)) value else -Inf
+}
+
+# The slope of the trend's log prior, and minus its Hessian.
+trend_pull <- function(latent, beta) {
+  pull <- latent$penalty * (latent$origin - beta)
+  if (is.null(latent$trend_site)) pull else pull + site_slope(latent$trend_site, beta)
+}
+
+trend_stiffness <- function(latent) {
+  stiffness <- diag(latent$penalty, ncol(latent$x))
+  if (is.null(latent$trend_site)) stiffness else stiffness + site_curvature_matrix(latent$trend_site)
 }
 
 # A slope has a part by `f` and one by `beta`.
 slope_from_rows <- function(latent, rows, a, beta) {
   list(
     f = sum_by_site(latent, rows) + a,
-    beta = drop(crossprod(latent$x, rows)) + latent$penalty * beta
+    beta = drop(crossprod(latent$x, rows)) + beta
   )
 }
 
@@ -94,8 +107,9 @@ new_guide <- function(latent, curvature, point) {
     left <- latent$x - site_of_rows(latent$model, means)
     information <- crossprod(left, curvature * left) + crossprod(means, guide$solved)
     # Rounding errors must not outweigh the penalty.
-    extra <- latent$penalty + (if (latent$is_single) 1e-6 else 1e-15) * diag(information)
-    guide$root <- tryCatch(chol(information + diag(extra, count)), error = function(error) {
+    extra <- trend_stiffness(latent) +
+      diag((if (latent$is_single) 1e-6 else 1e-15) * diag(information), count)
+    guide$root <- tryCatch(chol(information + extra), error = function(error) {
       abort("not_positive_definite", "the trend's information matrix is not positive definite.")
     })
     guide$root_inverse <- backsolve(guide$root, diag(count))
@@ -120,6 +134,7 @@ guided_step <- function(latent, guide, slope, free) {
 # the `step`, twice its `gain`, and a guess at twice the gain that is `left`.
 conjugate_step <- function(latent, guide, slope, curvature, free, budget) {
   done <- list()
+  stiffness <- trend_stiffness(latent)
   found <- list(gain = 0, left = Inf)
   for (count in seq_len(budget)) {
     direction <- guided_step(latent, guide, slope, free)
@@ -128,7 +143,7 @@ conjugate_step <- function(latent, guide, slope, curvature, free, budget) {
         direction, -along_step(earlier$bend, direction) / earlier$norm, earlier$step
       )
     }
-    bend <- slope_from_rows(latent, curvature * direction$eta, direction$a, direction$beta)
+    bend <- slope_from_rows(latent, curvature * direction$eta, direction$a, drop(stiffness %*% direction$beta))
     norm <- along_step(bend, direction)
     rise <- along_step(slope, direction)
     if (!isTRUE(norm > 0 && is.finite(rise / norm))) {
@@ -156,7 +171,7 @@ step_reach <- function(latent, step) max(abs(step$eta) / latent$rows$unit)
 
 # Any factor that the solver still holds may spare a new one.
 newton_step <- function(latent, point, slopes, free) {
-  slope <- slope_from_rows(latent, slopes$first, -point$a, latent$origin - point$beta)
+  slope <- slope_from_rows(latent, slopes$first, -point$a, trend_pull(latent, point$beta))
   if (!all(is.finite(slope$f))) stop_no_mode("the likelihood's slope overflows.")
   guide <- latent$memo$guide
   is_held <- !is.null(guide) && solver_holds(latent$solver, guide$system)

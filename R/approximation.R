@@ -46,6 +46,7 @@ latent_problem <- function(problem, theta) {
     system = list(plan = problem$plan, theta = theta, nugget = problem$model$jitter),
     prior = max(prior_variances(problem$plan, theta, solver$points), 1e-100),
     penalty = tolerances$penalty / memo$starts$unit^2, origin = memo$starts$beta,
+    trend_site = problem$trend_site,
     is_single = solver_precision(solver) == "single", resolution = solver$traits$resolution
   ))
   latent$least_curvature <- tolerances$least_laplace_precision / latent$prior

@@ -1,6 +1,6 @@
 # A covariance is a plain list that may have been edited, or read from a damaged file.
 
-covariance_format <- 2L
+covariance_format <- 3L
 
 check_covariance <- function(covariance) {
   if (!is.null(covariance) && identical(covariance, session$sound_covariance)) {
@@ -40,12 +40,13 @@ damaged_fields <- function(leaf) {
     return("family")
   }
   shape <- family_trait(family, "shape")
-  has_scales <- family_trait(family, "scale") != "none"
+  has_scales <- family_trait(family, "has_lengthscale")
+  domain <- parameter_scales[[kind_trait(shape, "scale")]]$domain
   is_text <- function(x) is.null(x) || (is.character(x) && !anyNA(x))
   sound <- c(
     sigma = are_values(leaf$sigma, c(0, Inf), 0:1),
     lengthscale = are_values(leaf$lengthscale, c(0, Inf), if (!has_scales) 0),
-    shape = are_values(leaf$shape, c(0, Inf), sum(!is.na(shape))) &&
+    shape = are_values(leaf$shape, domain + c(-1e-9, 1e-9) * (family == "bym2"), sum(!is.na(shape))) &&
       (is.na(shape) || identical(names(leaf$shape), shape)),
     angle = are_values(leaf$angle, c(-Inf, Inf), c(0, length(leaf$lengthscale) == 2)),
     columns = is_text(leaf$columns) ||
@@ -53,7 +54,8 @@ damaged_fields <- function(leaf) {
     groups = is_text(leaf$groups), fixed = is_text(leaf$fixed),
     name = is_text(leaf$name) && length(leaf$name) <= 1,
     ard = isTRUE(leaf$ard) || isFALSE(leaf$ard),
-    levels = has_sound_levels(leaf)
+    levels = has_sound_levels(leaf), table = !family_trait(family, "is_tabled") || has_sound_table(leaf),
+    formula = if (family == "custom") has_sound_formula(leaf) else is.null(leaf$parameters)
   )
   names(sound)[!sound]
 }

@@ -15,7 +15,9 @@
 #' | `cov_periodic` | the product over inputs of `exp(-2 sin^2(pi d / period) / lengthscale^2)` |
 #' | `cov_linear` | the dot product of the scaled points |
 #'
-#' Here `d` is the difference in one input. For factors, see [cov_group()] and [cov_levels()].
+#' Here `d` is the difference in one input. For factors, see [cov_group()], [cov_levels()] and
+#' [cov_known()]; for areas, [cov_car()]; for whole steps, [cov_ar1()]; and for your own,
+#' [cov_custom()].
 #'
 #' Covariances combine with `+` and `*`, up to 32 in all. A product has only one free magnitude, so
 #' the first `sigma` of each later factor is a fixed multiplier, 1 by default.
@@ -128,7 +130,7 @@ cov_periodic <- function(sigma = NULL, lengthscale = NULL, period, ..., columns 
   new_covariance("periodic", environment(), ...)
 }
 
-# `.given` is the constructor's frame. The dots in these names keep a user's stray argument from
+# `.given` is the constructor's frame, which may have further `.fields` for the leaf. The dots in these names keep a user's stray argument from
 # matching them. `tree` is in postfix order: a leaf's position, or 0 for a sum and -1 for a product.
 new_covariance <- function(.family, .given, ...) {
   if (length(tracked_arguments(.given)) > 0) {
@@ -148,6 +150,7 @@ new_covariance <- function(.family, .given, ...) {
     name = optional("name", function(x, name) check_labels(check_string(x, name), name)),
     ard = check_flag(.given$ard, "ard")
   )
+  leaf <- c(leaf, .given$.fields)
   if (check_flag(.given$rotate, "rotate") || !is.null(.given$angle)) {
     leaf <- rotated_leaf(leaf, .given$angle)
   }
@@ -157,7 +160,7 @@ new_covariance <- function(.family, .given, ...) {
 
 # The format is the lowest whose readers know all that the leaf holds.
 as_covariance <- function(leaf) {
-  format <- if (is.null(leaf$angle)) family_trait(leaf$family, "format") else 2L
+  format <- max(family_trait(leaf$family, "format"), if (!is.null(leaf$angle)) 2L)
   structure(list(format = format, leaves = list(leaf), tree = 1L), class = "gp_covariance")
 }
 
@@ -200,7 +203,7 @@ check_columns <- function(columns, name) {
 # What can be checked before the inputs are known.
 check_leaf <- function(leaf) {
   if (length(leaf$lengthscale) > 1 && !is.null(leaf$groups)) match_scales(leaf, unique(leaf$groups))
-  known <- c("sigma", "lengthscale", names(leaf$shape), if (!is.null(leaf$angle)) "angle")
+  known <- c("sigma", "lengthscale", names(c(leaf$shape, leaf$parameters)), if (!is.null(leaf$angle)) "angle")
   unknown <- leaf$fixed[!leaf$fixed %in% known & !startsWith(
     as.character(leaf$fixed), "lengthscale."
   )]

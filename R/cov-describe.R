@@ -1,51 +1,67 @@
 # Between a plan and the compiled code, which alone holds the formulas.
 
-# The covariance at given values, as src/covariance_description.cpp reads it.
+# The covariance at given values, as src/covariance_description.cpp reads it. A matrix of values has
+# a column for each of several sets.
 describe_covariance <- function(plan, values, centre) {
-  shape <- values[plan$shape_at]
-  shape[is.na(plan$shape_at)] <- 1
-  scale <- values[plan$scale_at]
-  scale[is.na(plan$scale_at)] <- 1
+  extras <- leaf_trait(plan, "extra")
+  is_plain <- all(is.na(extras))
+  if (!is_plain) plan <- with_slope_leaves(plan)
+  at <- function(places, otherwise) {
+    found <- take_rows(values, places)
+    found[is.na(places)] <- otherwise
+    found
+  }
   description <- list(
     family = plan$family, entries = plan$entries, column = plan$column - 1L, steps = plan$steps,
-    variance = values[plan$sigma_at]^2, shape = shape,
-    angle = values[plan$angle_at], inverse_lengthscale = 1 / scale,
+    variance = at(plan$sigma_at, NA)^2, shape = at(plan$shape_at, 1),
+    angle = at(plan$angle_at, NA), inverse_lengthscale = 1 / at(plan$scale_at, 1),
     centre = centre[plan$column], levels = plan$levels
   )
-  if (length(plan$loaded) > 0) {
-    leaves <- with_values(plan$whole, plan$parameters, values)$leaves
-    description$loadings <- lapply(leaves, function(leaf) if (!is.null(leaf$sd)) level_root(leaf))
-    description$is_low_rank <- vapply(leaves, function(leaf) !is.null(leaf$rank), NA)
+  if (!is_plain) {
+    description$extras <- lapply(seq_along(plan$family), function(k) {
+      extra <- leaf_trait(plan, "extra")[[k]]
+      if (!is.na(extra)) get(extra, mode = "function")(plan, k, as.matrix(values))
+    })
+    description$is_low_rank <- vapply(plan$whole$leaves, function(leaf) !is.null(leaf$rank), NA)
   }
   description
 }
 
-# From the CovarianceSums of src/core/covariance.h to a derivative for each parameter.
-gradient_from_sums <- function(plan, values, sums) {
-  leaves <- length(plan$sigma_at)
-  by_leaf <- base::matrix(sums[1 + seq_len(3 * leaves)], 3)
-  terms <- 1 + 3 * leaves + seq_along(plan$column)
-  has_shape <- !is.na(plan$shape_at)
-  has_angle <- !is.na(plan$angle_at)
-  has_scale <- !is.na(plan$scale_at)
-  scales <- base::which(plan$parameters$kind == "lengthscale" & !is.na(plan$parameters$leaf))
-  gradient <- double(length(values))
-  gradient[plan$sigma_at] <- 2 * values[plan$sigma_at] * by_leaf[1, ]
-  gradient[plan$shape_at[has_shape]] <- by_leaf[2, has_shape]
-  gradient[plan$angle_at[has_angle]] <- by_leaf[3, has_angle]
-  owners <- plan$scale_at[has_scale]
-  by_scale <- sums[terms][has_scale]
-  if (!identical(owners, scales)) by_scale <- rowsum(by_scale, owners)
-  gradient[scales] <- -2 * by_scale / values[scales]
+leaf_at <- function(plan, k, values) with_values(plan$whole, plan$parameters, values)$leaves[[k]]
 
-  done <- max(terms)
+leaf_loadings <- function(plan, k, values) {
+  do.call(cbind, lapply(asplit(values, 2), function(own) level_root(leaf_at(plan, k, c(own)))))
+}
+
+# From the CovarianceSums of src/core/covariance.h to a derivative for each parameter. Both may have
+# a column for each of several sets.
+gradient_from_sums <- function(plan, values, sums) {
+  given <- values
+  dim(values) <- c(NROW(given), NCOL(given))
+  dim(sums) <- c(length(sums) / NCOL(given), NCOL(given))
+  wired <- with_slope_leaves(plan)
+  by_leaf <- function(which, places) sums[3 * base::which(!is.na(places)) - 2 + which, ]
+  known <- function(places) places[!is.na(places)]
+  gradient <- array(0, dim(values))
+  gradient[plan$sigma_at, ] <- 2 * values[plan$sigma_at, ] * by_leaf(1, plan$sigma_at)
+  gradient[known(wired$shape_at), ] <- by_leaf(2, wired$shape_at)
+  gradient[known(plan$angle_at), ] <- by_leaf(3, plan$angle_at)
+  done <- 1 + 3 * length(wired$family)
+  scales <- base::which(plan$parameters$kind == "lengthscale" & !is.na(plan$parameters$leaf))
+  by_scale <- sums[done + base::which(!is.na(plan$scale_at)), , drop = FALSE]
+  if (!identical(known(plan$scale_at), scales)) by_scale <- rowsum(by_scale, known(plan$scale_at))
+  gradient[scales, ] <- -2 * by_scale / values[scales, ]
+
+  done <- done + length(wired$column)
   for (k in plan$loaded) {
-    leaf <- with_values(plan$whole, plan$parameters, values)$leaves[[k]]
-    by_root <- sums[done + seq_len(length(leaf$sd) * plan$entries[[k]])]
-    done <- done + length(by_root)
-    gradient[which(plan$parameters$leaf == k)[-1]] <- level_root_adjoint(leaf, by_root)
+    for (set in seq_len(NCOL(given))) {
+      leaf <- leaf_at(plan, k, values[, set])
+      own <- done + seq_len(length(leaf$sd) * plan$entries[[k]])
+      gradient[which(plan$parameters$leaf == k)[-1], set] <- level_root_adjoint(leaf, sums[own, set])
+    }
+    done <- max(own)
   }
-  gradient
+  `dim<-`(gradient, dim(given))
 }
 
 # Each point's covariance with itself, as `value`, and with `slopes` its `slope` by each column.

@@ -109,9 +109,8 @@ factors_taken <- function(covariance, inputs) {
 
 # The inputs that those parts name, and that no other part does. Numbers there only tell rows apart.
 identifiers_among <- function(covariance, inputs) {
-  named_by <- function(leaves) {
-    unlist(lapply(Filter(function(leaf) !is.null(leaf$columns), leaves), select_inputs, inputs))
-  }
+  names_some <- function(leaf) !is.null(leaf$columns) || family_trait(leaf$family, "is_tabled")
+  named_by <- function(leaves) unlist(lapply(Filter(names_some, leaves), select_inputs, inputs))
   families <- vapply(covariance$leaves, `[[`, "", "family")
   is_grouping <- family_trait(families, "scale") == "none"
   if (any(is_grouping)) {
@@ -121,18 +120,21 @@ identifiers_among <- function(covariance, inputs) {
 
 bind_factor_leaf <- function(leaf, inputs) {
   column <- which(inputs$term %in% select_inputs(leaf, inputs))
+  if (leaf$family != "group" && (length(column) != 1 || !isTRUE(inputs$levels[column] > 0))) {
+    bad_argument(
+      "cov_", leaf$family, "() needs one factor, but it sees ",
+      if (length(column) == 1) "numbers" else paste(length(column), "columns"),
+      ". Name a factor in `columns`."
+    )
+  }
   if (leaf$family == "levels") {
-    if (length(column) != 1 || !isTRUE(inputs$levels[column] > 0)) {
-      bad_argument(
-        "cov_levels() needs one factor, but it sees ",
-        if (length(column) == 1) "numbers" else paste(length(column), "columns"),
-        ". Name a factor in `columns`."
-      )
-    }
     leaf <- with_level_names(leaf, inputs$level_names[[column]])
     column <- rep(column, root_width(leaf))
   }
-  list(leaf = leaf, column = column, scale = rep(NA_integer_, length(column)))
+  list(
+    leaf = leaf, column = column, scale = rep(NA_integer_, length(column)),
+    binding = if (!is.null(leaf$labels)) table_binding(leaf, inputs$level_names[[column]])
+  )
 }
 
 with_level_names <- function(leaf, names) {

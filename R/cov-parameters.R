@@ -24,17 +24,18 @@ leaf_parameters <- function(leaf) {
   if (leaf$family == "levels") {
     return(level_parameters(leaf))
   }
-  scales <- if (leaf$family != "group") leaf$lengthscale %||% NA_real_
+  scales <- if (family_trait(leaf$family, "has_lengthscale")) leaf$lengthscale %||% NA_real_
   suffix <- function(labels) {
     if (length(scales) == 1) "lengthscale" else paste0("lengthscale.", labels, recycle0 = TRUE)
   }
   labels <- names(scales) %||% unique(leaf$groups) %||% seq_along(scales)
-  others <- c(leaf$shape, angle = leaf$angle)
-  kind <- c("sigma", rep("lengthscale", length(scales)), names(others))
+  others <- c(leaf$shape, angle = leaf$angle, leaf$parameters)
+  family_name <- c("sigma", rep("lengthscale", length(scales)), names(others))
+  kind <- c(family_name[seq_len(length(family_name) - length(leaf$parameters))], custom_kinds(leaf))
   parameters <- list(
     name = c("sigma", suffix(labels), names(others)),
     alias = c("sigma", suffix(seq_along(scales)), names(others)),
-    family_name = kind, kind = kind, value = unname(c(leaf$sigma %||% NA_real_, scales, others))
+    family_name = family_name, kind = kind, value = unname(c(leaf$sigma %||% NA_real_, scales, others))
   )
   if (!is.null(leaf$lengthscale)) check_parameter_names(parameters, leaf$fixed, "fixed")
   parameters$free <- !answers_to(parameters, leaf$fixed)
@@ -66,7 +67,7 @@ split_covariance <- function(covariance) {
   values <- double()
   for (k in seq_along(leaves)) {
     leaf <- leaves[[k]]
-    if (!is.list(leaf) || identical(leaf[["family"]], "levels")) {
+    if (!is.list(leaf) || isTRUE(leaf[["family"]] %in% c("levels", "custom"))) {
       return(list(form = covariance))
     }
     for (field in c("sigma", "lengthscale", "shape", "angle")) {
@@ -101,11 +102,12 @@ with_values <- function(covariance, parameters, values) {
     own <- function(kinds) values[which(parameters$leaf == k & parameters$kind %in% kinds)]
     leaf <- covariance$leaves[[k]]
     leaf$sigma <- own("sigma")
-    if (family_trait(leaf$family, "scale") != "none") {
+    if (family_trait(leaf$family, "has_lengthscale")) {
       leaf$lengthscale <- stats::setNames(own("lengthscale"), names(leaf$lengthscale))
     }
     if (!is.null(leaf$shape)) leaf$shape[] <- own(names(leaf$shape))
     if (!is.null(leaf$angle)) leaf$angle <- own("angle")
+    if (!is.null(leaf$parameters)) leaf$parameters[] <- own(custom_kinds(leaf))
     if (!is.null(leaf$level_names)) {
       leaf[c("sd", "partials")] <- list(own("sd"), own(c("correlation", "loading")))
     }
@@ -158,7 +160,9 @@ coef.gp_covariance <- function(object, ...) {
   }
   parameters$value[at] <- check_in_domain(value, parameters$kind[at], "value")
   for (nu in parameters$value[parameters$kind == "nu"]) check_shape_parameter(nu, "nu")
-  with_values(object, parameters, check_complete(parameters)$value)
+  object <- with_values(object, parameters, check_complete(parameters)$value)
+  for (leaf in object$leaves) check_within_limits(leaf$parameters, leaf$lower, leaf$upper, "value")
+  object
 }
 
 check_in_domain <- function(values, kinds, name) {

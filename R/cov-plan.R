@@ -62,6 +62,9 @@ bind_leaf <- function(leaf, inputs, taken = NULL) {
   }
   terms <- select_inputs(leaf, inputs, taken)
   column <- which(inputs$term %in% terms)
+  if (!family_trait(leaf$family, "has_lengthscale")) {
+    return(bind_lag_leaf(leaf, column, inputs))
+  }
   check_dimensions(leaf, inputs$levels[column] %||% integer(length(column)))
   if (!is.null(leaf$angle)) {
     return(bind_rotated_leaf(leaf, column[order(match(inputs$term[column], terms))], inputs))
@@ -108,18 +111,20 @@ plan_covariance <- function(covariance, inputs) {
   whole$leaves <- lapply(bound, `[[`, "leaf")
   covariance$leaves <- whole$leaves[own]
   parameters <- covariance_parameters(whole, length(own))
-  first_of <- function(kinds) {
-    at <- which(parameters$kind %in% kinds)
+  first_of <- function(kinds, leaves = TRUE) {
+    at <- which(parameters$kind %in% kinds & rep_len(leaves, length(bound))[parameters$leaf])
     at[match(seq_along(bound), parameters$leaf[at])]
   }
   sigma_at <- first_of("sigma")
   entries <- vapply(bound, function(part) length(part$column), 0L)
   column <- unlist(lapply(bound, `[[`, "column"))
+  whole$leaves <- Map(function(leaf, part) c(leaf, part$binding), whole$leaves, bound)
+  families <- vapply(whole$leaves, `[[`, "", "family")
   list(
     covariance = covariance, whole = whole, parameters = parameters, entries = entries,
-    family = match(vapply(whole$leaves, `[[`, "", "family"), covariance_families) - 1L,
+    family = match(families, covariance_families) - 1L,
     column = column, levels = as.integer(inputs$levels[column] %||% integer(length(column))),
-    steps = steps_of(whole), sigma_at = sigma_at, shape_at = first_of(covariance_traits$shape),
+    steps = steps_of(whole), sigma_at = sigma_at, shape_at = first_of(covariance_traits$shape, !is.na(family_trait(families, "shape"))),
     angle_at = first_of("angle"),
     scale_at = rep(sigma_at, entries) + unlist(lapply(bound, `[[`, "scale")),
     loaded = which(!is.na(first_of("sd")))

@@ -21,7 +21,8 @@ plot.gp_covariance <- function(x, to = NULL, add = FALSE, ...) {
     bad_argument("a covariance with a ", name, " part is not a function of distance.")
   }
   is_distance <- parameters$kind == ifelse(family == "periodic", "period", "lengthscale")
-  to <- check_positive(to %||% (3 * max(parameters$value[is_distance])), "to")
+  lags <- -1 / log(abs(parameters$value[family == "ar1" & parameters$kind == "correlation"]))
+  to <- check_positive(to %||% (3 * max(parameters$value[is_distance], pmax.int(lags, 1))), "to")
   distance <- seq(0, to, length.out = 601)
   curves <- covariance_curves(x, distance)
 

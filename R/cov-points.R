@@ -46,10 +46,12 @@ levels_for <- function(covariance, x, x2) {
   }
   inputs <- c(inputs_of(x), list(levels = is_factor))
   taken <- factors_taken(check_covariance(covariance), inputs)
+  tabled <- tabled_levels(covariance, inputs)
   others <- if (is.data.frame(x2)) align_columns(x2, x)
   lapply(seq_along(x), function(k) {
     more <- if (is_categorical(others[[k]])) levels(as.factor(others[[k]]))
-    if (k %in% taken) union(levels(as.factor(x[[k]])), more)
+    own <- if (k %in% taken) union(levels(as.factor(x[[k]])), more)
+    if (is.null(tabled[[k]])) own else with_table_order(own, tabled[[k]])
   })
 }
 

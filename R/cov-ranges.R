@@ -19,11 +19,14 @@ covariance_ranges <- function(plan, points, spread) {
   unit <- ifelse(ranges$is_magnitude, spread[[1]], 1)
   for (k in seq_along(plan$whole$leaves)) {
     own <- ranges$is_magnitude & parameters$leaf == k
-    unit[own] <- added_unit(plan, k, points, spread) %||% unit[own]
+    unit[own] <- added_unit(plan, k, points, spread) %||% (unit[own] / table_spread(plan$whole$leaves[[k]]))
   }
   unit[is_scale] <- typical_scales(plan, points)
   unit[kind == "period"] <- parameters$value[kind == "period"]
   for (field in c("start", "lower", "upper")) ranges[[field]] <- ranges[[field]] * unit
+  # Where no two rows are a step apart, a correlation of zero would have no slope.
+  ranges$start[intersect(plan$shape_at, which(kind == "correlation"))] <- 0.5
+  ranges <- with_custom_ranges(ranges, plan)
   # Equal parts of a sum would have equal gradients for ever, so later ones start finer and weaker.
   rank <- pmin(earlier_twins(plan), 5)[parameters$leaf]
   ranges$start <- ranges$start * ifelse(is_scale, 0.2, ifelse(kind == "sigma", 0.5, 1))^rank

@@ -2,14 +2,14 @@
 #'
 #' `gp_sample()` draws from the joint posterior of a fit's free parameters and its trend, with no
 #' tuning. A parameter without a [prior][gp_priors] gets a weak, proper one in the data's own units,
-#' which printing shows. The trend's is flat.
+#' which printing shows. The trend's is flat, unless it is given one.
 #'
 #' It climbs to the posterior's peaks from several starts. With up to 12 parameters it then uses
 #' adaptive importance sampling, until the effective size is half of `draws` and Pareto's k is under
-#' 0.7. With more, or if that fails, it runs four chains of Hamiltonian Monte Carlo until R-hat is
+#' 0.7. With more, or if that fails, it runs up to 64 chains of Hamiltonian Monte Carlo until R-hat is
 #' under 1.02 and every effective size is a tenth of `draws`. If those fall short, or paths diverge,
 #' it gives the warning `gpugp_poor_sample`. Either way it takes a few likelihoods for each draw,
-#' one at a time. A peak that no start reaches is missed.
+#' in batches where [`many`][gp_objective] has them. A peak that no start reaches is missed.
 #'
 #' For a family, the likelihood is the fit's approximation, and the trend given the other parameters
 #' is taken as normal.
@@ -53,10 +53,10 @@ gp_sample <- function(fit, draws = 4000, seed = NULL) {
     list(values = `colnames<-`(found$points, names(fit$par)))
   } else {
     list(
-      values = fit_draws(fit, target, found), fit = fit, prior = target$search$problem$model$prior
+      values = fit_draws(fit, target, found), fit = fit, prior = all_priors(target$search$problem$model)
     )
   }
-  result$ess <- draws_sizes(found, result$values)
+  result$ess <- draws_sizes(found, result$values, target$search$chart$name %||% names(fit$par))
   result <- structure(c(result, list(format = 1L), found["accuracy"]), class = "gp_draws")
   if (!found$is_good) {
     warn(
@@ -73,24 +73,11 @@ most_importance_parameters <- 12
 # Starts lie this many of the target's units from the first.
 start_distances <- c(1, 1, 2, 2, 3, 3, 5, 8)
 
-# The distinct ones that matter, highest first.
-target_peaks <- function(target) {
+scattered_starts <- function(target) {
   count <- length(target$start)
-  moves <- lapply(start_distances, function(distance) distance * stats::rnorm(count))
-  moves <- if (count <= most_importance_parameters) c(moves, lapply(moves, `-`)) else moves[1:2]
-  found <- lapply(
-    c(list(0), moves), function(move) target_peak(target, target$start + target$scale * move)
-  )
-  found <- ranked(Filter(length, found))
-  if (length(found) == 0) abort("not_positive_definite", "the posterior fails at its start.")
-  peaks <- list()
-  for (own in found) {
-    is_near <- function(peak) sum(backsolve(peak$root, own$at - peak$at, transpose = TRUE)^2) < 1
-    if (own$value > found[[1]]$value - 15 && !any(vapply(peaks, is_near, NA))) {
-      peaks <- c(peaks, list(own))
-    }
-  }
-  peaks
+  moves <- t(start_distances * matrix(stats::rnorm(count * length(start_distances)), ncol = count))
+  is_cheap <- count <= most_importance_parameters || target$chains > 16
+  target$start + target$scale * cbind(0, if (is_cheap) cbind(moves, -moves) else moves[, 1:2, drop = FALSE])
 }
 
 # Equally weighted `points`, the `rows` of the sample that they are, and its `accuracy` in words.
@@ -102,7 +89,8 @@ sampled_target <- function(target, draws) {
     done <<- done + share
     report(more)
   }
-  peaks <- target_peaks(target)
+  peaks <- target_peaks(target, scattered_starts(target))
+  if (length(peaks) == 0) abort("not_positive_definite", "the posterior fails at its start.")
   sample <- if (length(target$start) <= most_importance_parameters) {
     importance_sample(target, peaks, max(draws / 2, 400), advance)
   }
@@ -129,40 +117,37 @@ sampled_target <- function(target, draws) {
   )
 }
 
-# The least of the sampler's sizes, for every column.
-draws_sizes <- function(found, values) {
-  stats::setNames(rep(min(found$sizes), ncol(values)), colnames(values))
+# The trend, which is drawn afresh given the others, has at least the least of their sizes.
+draws_sizes <- function(found, values, names) {
+  sizes <- stats::setNames(rep(min(found$sizes), ncol(values)), colnames(values))
+  replace(sizes, if (is.null(names)) seq_along(sizes) else names, found$sizes)
 }
 
 # The columns of coef(), with the trend drawn given the other parameters.
 fit_draws <- function(fit, target, found) {
-  problem <- target$search$problem
+  model <- target$search$problem$model
   estimates <- coef(fit)
-  values <- matrix(
-    NA_real_, length(found$rows), length(estimates), dimnames = list(NULL, names(estimates))
-  )
-  for (rows in split(seq_along(found$rows), found$rows)) {
-    theta <- target$theta(found$points[rows[[1]], ])
-    beta <- if (length(fit$beta) > 0) {
-      trend <- trend_given(problem, theta)
-      as.double(trend$beta) + trend$beta_root %*% matrix(
-        stats::rnorm(length(trend$beta) * length(rows)), ncol = length(rows)
-      )
+  values <- matrix(NA_real_, length(found$rows), length(estimates), dimnames = list(NULL, names(estimates)))
+  terms <- length(fit$beta)
+  first <- which(!duplicated(found$rows))
+  first <- first[winding_order(take_rows(found$points, first))]
+  of <- match(found$rows, found$rows[first])
+  u <- t(take_rows(found$points, first))
+  at <- if (terms > 0) target$evaluate(u) else list(thetas = apply(u, 2, target$theta))
+  beta <- at$beta[, of, drop = FALSE]
+  if (!is.null(model$trend_prior)) {
+    for (k in seq_along(first)) {
+      root <- trend_root(model, matrix(at$root_inverse[, k], terms))
+      beta[, of == k] <- trend_draws(model, at$trend_site[[k]], at$beta[, k], root, sum(of == k))
     }
-    values[rows, is_estimated(fit)] <- t(
-      rbind(matrix(theta[fit$space$free], sum(fit$space$free), length(rows)), beta)
-    )
+  } else if (terms > 0) {
+    moves <- lapply(seq_len(terms), function(k) {
+      at$root_inverse[terms * (k - 1) + seq_len(terms), of, drop = FALSE] * rep(stats::rnorm(of), each = terms)
+    })
+    beta <- beta + trend_root(model, Reduce(`+`, moves))
   }
+  values[, is_estimated(fit)] <- t(rbind(at$thetas[fit$space$free, of, drop = FALSE], beta))
   values
-}
-
-# Its posterior mean `beta`, and a `beta_root` of its covariance.
-trend_given <- function(problem, theta) {
-  evaluation <- evaluate_problem(problem, theta)
-  if (is.null(evaluation$root_inverse)) {
-    return(suppressWarnings(problem_solution(problem, evaluation))$posterior)
-  }
-  list(beta = evaluation$beta, beta_root = trend_root(problem$model, evaluation$root_inverse))
 }
 
 open_draws <- function(x) {

@@ -70,6 +70,7 @@ dispersion_of <- function(terms) {
 read_training_data <- function(formulas, data, by_row, na_action, observation, covariance) {
   parts <- read_formulas(formulas, data)
   parts$identifiers <- identifier_inputs(covariance, parts)
+  parts$tabled <- tabled_levels(covariance, visible_terms(parts))
   by_row <- lapply(by_row, without_source)
   env <- with_sphere(environment(formulas$formula) %||% globalenv())
   taken <- c(names(data), all.names(formulas$formula))

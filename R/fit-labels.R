@@ -1,10 +1,12 @@
 # Numbers that only tell rows apart.
 
 # The positions of the formula's inputs that the covariance takes as such.
-identifier_inputs <- function(covariance, parts) {
+identifier_inputs <- function(covariance, parts) identifiers_among(covariance, visible_terms(parts))
+
+visible_terms <- function(parts) {
   own <- utils::head(parts$inputs, parts$visible %||% Inf)
   labels <- vapply(own, function(input) deparse1(input, backtick = is.call(input)), "")
-  identifiers_among(covariance, list(labels = labels, term = seq_along(own)))
+  list(labels = labels, term = seq_along(own))
 }
 
 # The terms whose values are groups, and those whose values are quantities or factors.

@@ -84,7 +84,7 @@ print_heading <- function(fit, digits) {
     writeLines("\nStandard deviations of the random effects:")
     print(random, digits = digits)
   }
-  writeLines(c("", response_law(fit)$lines(digits), prior_lines(fit$model$prior)))
+  writeLines(c("", response_law(fit)$lines(digits), prior_lines(all_priors(fit$model))))
 }
 
 print_ending <- function(fit) {

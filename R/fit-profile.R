@@ -1,79 +1,92 @@
 # Limits where the likelihood, at its best over the other parameters, has fallen by half a quantile
-# of chi-squared. A limit that its bound comes before is the end of the parameter's domain.
+# of chi-squared. A limit that its bound comes before is the end of the parameter's domain. All the
+# limits are sought in step, by the root of twice the fall, which is nearly a straight line.
 
-most_profile_steps <- 40
+most_profile_steps <- 60
 
-# A function of the parameter's unbounded value: the root of twice the fall there. Each ascent
-# starts from the last two, extended in a line.
-profile_root <- function(fit, problem, at, top) {
-  space <- c(fit$space, list(value = fit$theta, automatic = logical(length(fit$theta))))
-  space$free[[at]] <- FALSE
-  unbounded <- function(theta) on_scales(theta, space$scale, "to")
-  path <- list(fit$theta)
-  function(place) {
-    theta <- replace(path[[1]], at, on_scales(place, space$scale[[at]], "from"))
-    starts <- list(theta)
-    if (length(path) > 1) {
-      along <- ifelse(space$free, unbounded(path[[1]]) - unbounded(path[[2]]), 0)
-      times <- (place - unbounded(path[[1]])[[at]]) / (
-        unbounded(path[[1]]) - unbounded(path[[2]])
-      )[[at]]
-      if (is.finite(times)) {
-        starts[[2]] <- with_start(
-          replace(space, "value", list(theta)), moved_by(theta, space$scale, times * along)
-        )$value
-      }
-    }
-    found <- best_of(lapply(starts, try_evaluation, problem = problem))
-    if (any(space$free) && found$value > -Inf) {
-      budget <- new_budget(list(progress = FALSE, tolerance = 1e-7), problem$model, 1)
-      search <- restart_search(problem, replace(space, "value", list(found$theta)), budget)
-      found <- ascend_until_done(search, NULL, budget)
-    }
-    if (found$value > -Inf) path <<- c(list(found$theta), path[1])
-    sqrt(2 * max(top - found$value, 0))
-  }
-}
-
-# `side` is -1 or 1, and `error` a guess at the standard error on the unbounded scale.
-profile_limit <- function(fit, problem, at, top, side, score, error) {
-  scale <- parameter_scales[[fit$space$scale[[at]]]]
-  root_at <- profile_root(fit, problem, at, top)
-  centre <- scale$to(fit$theta[[at]])
-  bound <- if (side < 0) fit$space$lower[[at]] else fit$space$upper[[at]]
-  room <- min(abs(scale$to(bound) - centre), if (fit$space$kind[[at]] == "angle") pi / 2)
-  inside <- c(0, 0)
-  distance <- min(score * error, fit$space$step[[at]], room)
-  for (step in seq_len(most_profile_steps)) {
-    root <- if (distance > 0) root_at(centre + side * distance) else 0
-    if (root >= score) break
-    if (distance >= room || step == most_profile_steps) {
-      return(scale$domain[[(3 + side) / 2]])
-    }
-    inside <- c(distance, root)
-    distance <- min(distance * min(1.1 * score / root, 2.5), room)
-  }
-  found <- stats::uniroot(
-    function(distance) min(root_at(centre + side * distance), 100) - score,
-    c(inside[[1]], distance),
-    f.lower = inside[[2]] - score, f.upper = min(root, 100) - score, tol = 2e-4 * distance
-  )
-  scale$from(centre + side * found$root)
-}
-
-# A row for each of the free parameters that are `wanted`, by their numbers among those.
+# A row for each of the free parameters that are `wanted`, by their numbers among those. `errors` are
+# guesses at their standard errors on the unbounded scales.
 profile_limits <- function(fit, wanted, level, errors) {
   # The fit's own solver would start from wherever it was last.
   problem <- new_problem(fit$model, fit$plan, gives_way = TRUE)
   on.exit(solver_release(problem$solver))
+  search <- new_search(problem, c(fit$space, list(value = fit$theta)))
+  chart <- search$chart
+  evaluate <- function(pars) evaluate_in_chart(search, pars, TRUE)
+  centre <- unname(to_chart(chart, fit$theta))
   top <- try_evaluation(problem, fit$theta)$value
   score <- stats::qnorm((1 + level) / 2)
-  report <- progress_of("Profiling", 2 * length(wanted))
-  limits <- Map(which(fit$space$free)[wanted], errors, f = function(at, error) {
-    vapply(c(-1, 1), FUN.VALUE = 0, function(side) {
-      on.exit(report(1))
-      profile_limit(fit, problem, at, top, side, score, if (isTRUE(error > 0)) error else Inf)
-    })
+  curvature <- made_positive(curvature_together(evaluate, centre, chart$step))
+  k <- rep(match(which(fit$space$free)[wanted], chart$at), each = 2)
+  hunts <- Map(new_hunt, k, c(-1, 1), rep(errors, each = 2) * score / chart$unit[k], MoreArgs = list(
+    search = search, centre = centre, curvature = curvature
+  ))
+  report <- progress_of("Profiling", length(hunts))
+  for (step in seq_len(most_profile_steps)) {
+    open <- which(vapply(hunts, function(hunt) is.null(hunt$limit), NA))
+    if (length(open) == 0) break
+    starts <- vapply(hunts[open], hunt_start, centre, chart = chart)
+    found <- ascend_together(
+      evaluate, base::matrix(starts, length(centre)), lapply(hunts[open], `[[`, "curvature"), chart$step,
+      chart$least, chart$most, outer(seq_along(centre), k[open], `==`),
+      max(1e-7, problem$solver$traits$resolution / 10)
+    )
+    for (own in seq_along(open)) {
+      point <- list(at = found$at[, own], root = min(sqrt(2 * max(top - found$value[[own]], 0)), 100))
+      hunt <- replace(hunts[[open[[own]]]], "curvature", found$curvatures[own])
+      hunts[[open[[own]]]] <- hunt <- hunt_after(hunt, point, score)
+      if (!is.null(hunt$limit)) report(1)
+    }
+  }
+  limits <- vapply(hunts, FUN.VALUE = 0, function(hunt) {
+    distance <- hunt$limit %||% if (is.null(hunt$outside)) Inf else hunt$distance
+    scale <- parameter_scales[[chart$scale[[hunt$k]]]]
+    scale$from((centre[[hunt$k]] + hunt$side * distance) * chart$unit[[hunt$k]])
   })
-  do.call(rbind, limits)
+  matrix(limits, ncol = 2, byrow = TRUE)
+}
+
+# A hunt is for one limit of the chart's parameter `k`, on the `side` -1 or 1. It has the `distance`
+# to try next, the last points that were `inside` and `outside`, and the `slant` at which the other
+# parameters follow. It ends with a distance for its `limit`.
+new_hunt <- function(k, side, guess, search, centre, curvature) {
+  chart <- search$chart
+  room <- abs((if (side < 0) chart$least else chart$most)[[k]] - centre[[k]])
+  if (search$space$kind[[chart$at[[k]]]] == "angle") room <- min(room, pi / 2)
+  slant <- chart$step * solve(curvature, seq_along(centre) == k, tol = 0)
+  list(
+    k = k, side = side, room = room, curvature = curvature, slant = side * slant / slant[[k]],
+    inside = list(at = centre, root = 0, distance = 0), limit = if (room < 1e-4) Inf,
+    distance = min(if (isTRUE(guess > 0)) guess, chart$step[[k]], room)
+  )
+}
+
+hunt_start <- function(hunt, chart) {
+  start <- hunt$inside$at + (hunt$distance - hunt$inside$distance) * hunt$slant
+  pmin.int(pmax.int(start, chart$least), chart$most)
+}
+
+# Outwards until it has passed the limit, and then by false position, kept off the ends.
+hunt_after <- function(hunt, point, score) {
+  point$distance <- hunt$distance
+  before <- hunt$inside
+  is_inside <- point$root < score
+  hunt[[if (is_inside) "inside" else "outside"]] <- point
+  if (is_inside) hunt$slant <- (point$at - before$at) / (point$distance - before$distance)
+  if (is.null(hunt$outside)) {
+    if (point$distance >= hunt$room) hunt$limit <- Inf
+    hunt$distance <- min(point$distance * min(1.05 * score / point$root, 2.5), hunt$room)
+    return(hunt)
+  }
+  span <- hunt$outside$distance - hunt$inside$distance
+  share <- (score - hunt$inside$root) / (hunt$outside$root - hunt$inside$root)
+  if (abs(point$root - score) < 1e-4 || span < 2e-4 * point$distance) {
+    hunt$limit <- hunt$inside$distance + share * span
+  }
+  hunt$repeats <- if (identical(hunt$was_inside, is_inside)) hunt$repeats + 1 else 0
+  hunt$was_inside <- is_inside
+  # The Illinois method: an end that keeps its place counts for less.
+  odds <- share / (1 - share) * 2^(hunt$repeats * (2 * is_inside - 1))
+  hunt$distance <- hunt$inside$distance + span * min(max(odds / (1 + odds), 1e-3, na.rm = TRUE), 0.999)
+  hunt
 }

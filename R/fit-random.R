@@ -100,7 +100,8 @@ with_random_inputs <- function(inputs, random) {
   list(inputs = c(inputs, groups, slopes), visible = length(inputs), effects = unique(effects))
 }
 
-# A recipe's `groups` has the levels of each input that may meet new ones.
+# A recipe's `groups` has the levels of each input that may meet new ones. Those that are `tabled`
+# have all that their tables do, and may meet no others.
 with_random_groups <- function(recipe, parts, frame) {
   keys_of <- function(values) group_keys(sort(unique(values), na.last = TRUE))
   are_numbers <- function(input) {
@@ -108,12 +109,18 @@ with_random_groups <- function(recipe, parts, frame) {
     is.atomic(values) && NCOL(values) == 1 && !is_categorical(values)
   }
   identifiers <- Filter(are_numbers, parts$identifiers)
-  if (is.null(parts$effects) && length(identifiers) == 0) {
+  tabled <- intersect(which(lengths(parts$tabled) > 0), parts$identifiers)
+  if (is.null(parts$effects) && length(c(identifiers, tabled)) == 0) {
     return(recipe)
   }
   if (!is.null(parts$effects)) recipe[c("visible", "effects")] <- parts[c("visible", "effects")]
   recipe$groups <- vector("list", length(recipe$inputs))
   recipe$groups[identifiers] <- lapply(unname(frame[recipe$inputs[identifiers]]), keys_of)
+  for (input in tabled) {
+    values <- frame[[recipe$inputs[[input]]]]
+    recipe$groups[[input]] <- with_table_order(keys_of(values), parts$tabled[[input]])
+    recipe$tabled <- tabled
+  }
   for (effect in parts$effects) {
     for (input in c(effect$groups, effect$slope)) {
       values <- frame[[recipe$inputs[[input]]]]
@@ -162,13 +169,14 @@ group_keys <- function(values) {
 # For each input that is a group, a factor whose new levels come last.
 grouped <- function(recipe, values) {
   if (!is.null(recipe$groups)) {
-    Map(function(levels, k) {
+    Map(function(levels, k, is_tabled) {
       if (!is.null(levels)) {
         keys <- group_keys(values[[k]])
+        if (is_tabled) keys <- levels[rows_in_table(keys, levels)]
         levels <- union(levels, keys[!is.na(keys)])
         structure(match(keys, levels), levels = levels, class = "factor")
       }
-    }, recipe$groups, recipe$inputs)
+    }, recipe$groups, recipe$inputs, seq_along(recipe$inputs) %in% recipe$tabled)
   }
 }
 

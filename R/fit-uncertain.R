@@ -48,8 +48,8 @@ sampled_spread <- function(fit) {
   target <- fit_target(fit)
   on.exit(solver_release(target$search$problem$solver))
   count <- length(target$start)
-  peaks <- list(if (count > 0) target_peak(target, target$start, 1e-4))
-  if (is.null(peaks[[1]])) {
+  peaks <- if (count > 0) target_peaks(target, cbind(target$start))
+  if (length(peaks) == 0) {
     return(normal_spread(fit))
   }
   sample <- NULL

@@ -138,7 +138,7 @@ gp_fit <- function(formula, data, covariance = cov_matern52(), trend = ~1, noise
     if (is.list(starts)) starts[[1]]
   )
   fit$space <- space[space_fields]
-  problem$model$prior <- bound_prior(prior, space)
+  problem$model <- with_priors(problem$model, prior, space)
   optimize <- optimize && any(space$free)
   if (optimize) refuse_contradictions(fit, space$value)
   spaces <- starting_spaces(space, starts, model)

@@ -103,6 +103,7 @@ given_rows <- function(by_row, size) {
 # A model, the plan of its covariance, and a solver for the two. The parameters, `theta`, are those
 # of the plan and then those of the model's observation.
 new_problem <- function(model, plan, solver = new_solver(model, plan, ...), ...) {
+  check_whole_lags(plan, model)
   list(model = model, plan = plan, solver = solver)
 }
 
@@ -161,8 +162,7 @@ model_rows <- function(model, rows, columns = independent_columns(model, rows)) 
     known_sd_by_row(model)[rows], model$reml, model$settings, model$inputs, model$observation,
     if (!is.null(model$by_row)) lapply(model$by_row, take_rows, rows)
   )
-  part$prior <- model$prior
-  part
+  with_priors_of(part, model)
 }
 
 independent_columns <- function(model, rows) {
@@ -187,6 +187,5 @@ model_with_rows <- function(model, design, inputs) {
   )
   # A factor can be extended only about the centre, and at the jitter, that it was made with.
   larger[c("centre", "jitter")] <- model[c("centre", "jitter")]
-  larger$prior <- model$prior
-  larger
+  with_priors_of(larger, model)
 }

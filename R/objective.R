@@ -28,8 +28,10 @@
 #' * `lower` and `upper`, also logarithms;
 #' * `unpack(par)`, which gives a list of `covariance`, `noise_sd` (or the family's own parameter)
 #'   and `beta` at the nearest point inside the bounds;
-#' * `many(pars, gradient = FALSE)`: `fn` at each row of a matrix, one after another, with the rows'
-#'   gradients as the attribute `"gradient"`. A row that fails gives `Inf`, and harms no other.
+#' * the function `many`, which takes a matrix `pars` and gives `fn` at each row. If its argument
+#'   `gradient` is `TRUE`, the rows' gradients are the attribute of that name. A row that fails gives
+#'   `Inf`, and harms no other. For a Gaussian response by the dense method, in double precision, the
+#'   rows share their launches on a device (up to 4,096 points) or the CPU's threads (up to 200).
 #' @examples
 #' x <- matrix(runif(200), ncol = 2)
 #' y <- sin(5 * x[, 1]) + x[, 2] + rnorm(100, sd = 0.1)
@@ -48,7 +50,7 @@ gp_objective <- function(x, y, covariance, noise_sd = NULL, trend = NULL, reml =
   if (nrow(problem$model$points) == 0) bad_argument("`x` has no rows.")
   on.exit(solver_release(problem$solver))
   space <- search_space(problem, list(noise_sd = noise_sd, shape = shape), fixed, lower, upper)
-  problem$model$prior <- bound_prior(prior, space)
+  problem$model <- with_priors(problem$model, prior, space)
   search <- reporting_best(
     {
       space <- settle_start(problem, space, coarse_starts(problem, space)[[1]])
@@ -133,17 +135,22 @@ objective_values <- function(saved, pars, gradient) {
   if (!is.matrix(pars) || !is.numeric(pars) || ncol(pars) != length(names)) {
     bad_argument("`pars` must be a numeric matrix with ", length(names), " columns.")
   }
+  with_slopes <- check_flag(gradient, "gradient")
+  if (setequal(colnames(pars), names) && !anyDuplicated(names)) pars <- pars[, names, drop = FALSE]
   values <- rep(Inf, nrow(pars))
-  slopes <- if (check_flag(gradient, "gradient")) {
-    matrix(NA_real_, nrow(pars), length(names), dimnames = list(NULL, names))
-  }
-  for (row in which(is.finite(rowSums(pars)))) {
-    value <- objective_value(saved, pars[row, ])
-    if (gradient && is.null(search$latest$error)) {
-      slope <- suppressWarnings(objective_gradient(saved, pars[row, ]), "gpugp_overflow")
-      if (is.null(search$latest$error)) slopes[row, ] <- slope
+  slopes <- if (with_slopes) matrix(NA_real_, nrow(pars), length(names), dimnames = list(NULL, names))
+  rows <- which(is.finite(rowSums(pars)))
+  if (length(rows) > 0) {
+    given <- t(pars[rows, , drop = FALSE])
+    inside <- replace(given, TRUE, pmin.int(pmax.int(given, search$chart$least), search$chart$most))
+    outside <- given - inside
+    size <- nrow(search$problem$model$points)
+    found <- on_search(search, evaluate_in_chart(search, inside, with_slopes))
+    values[rows] <- size * colSums(outside^2) - found$value
+    if (with_slopes) {
+      slopes[rows, ] <- t(2 * size * outside - found$slopes * (outside == 0))
+      slopes[values == Inf, ] <- NA
     }
-    if (is.null(search$latest$error)) values[[row]] <- value
   }
   structure(values, gradient = slopes)
 }

@@ -112,7 +112,7 @@ known_variances <- function(law, variances) {
 # hundredth of a standard error, or more where that slope is rough.
 family_trend_covariance <- function(fit) {
   count <- length(fit$beta)
-  if (count == 0 || fit$model$reml || is_separated(fit)) {
+  if (count == 0 || fit$model$reml || is_separated(fit) || !is.null(fit$model$trend_prior)) {
     return(tcrossprod(cbind(fit$beta_root, fit$loose_root)))
   }
   cached(fit, "trend_covariance", function() {

@@ -150,10 +150,10 @@ has_exact_gradient.gp_from_family <- function(model) {
 }
 
 #' @export
-evaluate_problem.gp_from_family <- function(problem, theta) {
+observed_value.gp_from_family <- function(problem, theta) {
   approximation <- approximation_of(problem$model)
   corrections <- lapply(approximation$corrections(problem), function(other) {
-    list(problem = other, evaluation = evaluate_problem(other, theta))
+    list(problem = other, evaluation = observed_value(other, theta))
   })
   added <- vapply(corrections, function(own) own$problem$sign * own$evaluation$value, 0)
   latent <- latent_problem(problem, theta)
@@ -161,13 +161,13 @@ evaluate_problem.gp_from_family <- function(problem, theta) {
   list(
     theta = theta, value = state$value + sum(added), system = state$guide$system, state = state,
     beta = trend_coefficients(problem$model, state$point$beta), corrections = corrections,
+    root_inverse = state$trend_roots$firm %||% state$guide$root_inverse,
     handicap = latent$law$handicap * sum(state$cavities$leverage)
   )
 }
 
 #' @export
-problem_gradient.gp_from_family <- function(problem, evaluation, information = FALSE,
-                                            wanted = character()) {
+observed_gradient.gp_from_family <- function(problem, evaluation, information, wanted) {
   found <- state_gradient(problem, evaluation, information, wanted)
   for (own in evaluation$corrections) {
     more <- state_gradient(own$problem, own$evaluation, FALSE, wanted)
@@ -220,7 +220,7 @@ guide_information <- function(latent, guide, scores) {
 }
 
 #' @export
-problem_solution.gp_from_family <- function(problem, evaluation) {
+observed_solution.gp_from_family <- function(problem, evaluation) {
   latent <- latent_problem(problem, evaluation$theta)
   roots <- trend_roots(latent, evaluation$state$guide)
   list(

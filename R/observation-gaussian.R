@@ -55,6 +55,11 @@ observation_values.gp_gaussian <- function(model, values) {
 # then a known constant.
 ignored_variance <- function(model) (1e8 * process_spread(model))^2
 
+ignored_rows_term <- function(model, facts) {
+  ignored <- nrow(model$points) - facts$counted
+  if (ignored > 0) ignored * log(2 * pi * ignored_variance(model)) / 2 else 0
+}
+
 gaussian_system <- function(model, plan, theta) {
   own <- observation_part(plan, theta)
   system <- list(
@@ -115,12 +120,12 @@ problem_system.gp_gaussian <- function(problem, theta) {
 has_exact_gradient.gp_gaussian <- function(model) TRUE
 
 #' @export
-evaluate_problem.gp_gaussian <- function(problem, theta) {
+observed_value.gp_gaussian <- function(problem, theta) {
   model <- problem$model
   facts <- row_facts(problem)
   system <- likelihood_system(problem, theta, facts)
   evaluation <- withCallingHandlers(
-    profile_trend(model, solver_factor(problem$solver, system)),
+    profile_trend(model, with_site_products(problem, solver_factor(problem$solver, system))),
     gpugp_not_positive_definite = function(error) {
       stop_with_advice(
         error, "Repeated or very close points need a larger `noise_sd`.",
@@ -130,10 +135,7 @@ evaluate_problem.gp_gaussian <- function(problem, theta) {
       )
     }
   )
-  ignored <- nrow(model$points) - facts$counted
-  if (ignored > 0) {
-    evaluation$value <- evaluation$value + ignored * log(2 * pi * ignored_variance(model)) / 2
-  }
+  evaluation$value <- evaluation$value + ignored_rows_term(model, facts)
   count <- facts$counted - model$reml * ncol(model$trend)
   ratio <- evaluation$squares / count
   if (ratio > 0 && !facts$has_known_sd) {
@@ -141,6 +143,19 @@ evaluate_problem.gp_gaussian <- function(problem, theta) {
     evaluation$rescaled <- list(factor = sqrt(ratio), value = evaluation$value + gain)
   }
   c(evaluation, list(theta = theta, system = system))
+}
+
+# A normal prior on the trend is as good as further data.
+with_site_products <- function(problem, summary) {
+  site <- problem$trend_site
+  if (!is.null(site)) {
+    gaps <- site_gaps(site, problem$model$basis$projection)
+    pull <- site_slope(site, problem$model$basis$projection)
+    summary$cross_products <- summary$cross_products + c(rbind(
+      cbind(site_curvature_matrix(site), pull), c(pull, -2 * log_site(site, gaps))
+    ))
+  }
+  summary
 }
 
 # The log likelihood with the trend profiled out. `mix` turns the data's columns into those whose
@@ -164,22 +179,21 @@ profile_trend <- function(model, summary) {
   explained <- base::drop(products[own, count + 1] %*% root_inverse)
   shift <- base::drop(root_inverse %*% explained)
   squares <- products[[length(products)]] - sum(explained^2)
-  deviance <- summary$log_determinant + squares +
-    (nrow(model$points) - model$reml * count) * log(2 * pi)
   mix <- base::matrix(c(-shift, 1))
-  if (model$reml && count > 0) {
-    deviance <- deviance + 2 * sum(log(diag(root)) + log(abs(diag(model$basis$r))))
-    mix <- cbind(mix, rbind(root_inverse, 0))
-  }
+  if (model$reml && count > 0) mix <- cbind(mix, rbind(root_inverse, 0))
+  value <- gaussian_value(model, summary$log_determinant + squares, -sum(log(diag(root_inverse))))
   beta <- trend_coefficients(model, model$basis$projection + shift)
-  list(
-    value = -deviance / 2, beta = beta, squares = squares, mix = mix, root_inverse = root_inverse
-  )
+  list(value = value, beta = beta, squares = squares, mix = mix, root_inverse = root_inverse)
+}
+
+# From the log determinant plus the squares, and the log determinant of the trend's root.
+gaussian_value <- function(model, deviance, log_root) {
+  value <- -(deviance + nrow(model$points) * log(2 * pi)) / 2
+  if (model$reml) value + restriction_term(model, -log_root) else value
 }
 
 #' @export
-problem_gradient.gp_gaussian <- function(problem, evaluation, information = FALSE,
-                                         wanted = character()) {
+observed_gradient.gp_gaussian <- function(problem, evaluation, information, wanted) {
   model <- problem$model
   own <- observation_part(problem$plan, evaluation$theta)
   # The sums may spoil the factor, so they come second.
@@ -227,7 +241,7 @@ average_information <- function(problem, evaluation, own) {
 }
 
 #' @export
-problem_solution.gp_gaussian <- function(problem, evaluation) {
+observed_solution.gp_gaussian <- function(problem, evaluation) {
   system <- problem_system(problem, evaluation$theta)
   found <- solver_solve(problem$solver, system)
   root_inverse <- evaluation$root_inverse

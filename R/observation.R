@@ -50,16 +50,38 @@ problem_system <- function(problem, theta) UseMethod("problem_system", problem$m
 # An evaluation: the log likelihood's `value` at `theta`, with the trend `beta` at its best, and
 # the solver's `system`. If scaling every magnitude by one `factor` has a known best, `rescaled`
 # gives that and the `value` there. Any `handicap` is taken from the value where peaks are compared.
+# `root_inverse` is a root of the trend's covariance in its orthonormal basis. The trend's prior is
+# flat but for the problem's `trend_site`, which R/prior-trend.R defines.
+observed_value <- function(problem, theta) UseMethod("observed_value", problem$model$observation)
+
 evaluate_problem <- function(problem, theta) {
-  UseMethod("evaluate_problem", problem$model$observation)
+  if (is.null(problem$model$trend_prior)) {
+    observed_value(problem, theta)
+  } else {
+    value_with_trend_prior(problem, theta)
+  }
 }
+
+# What R/many.R says, but for priors, if `count` sets take less time together than in turn.
+takes_many <- function(problem, count) UseMethod("takes_many", problem$model$observation)
+observed_many <- function(problem, thetas, with_slopes) {
+  UseMethod("observed_many", problem$model$observation)
+}
+
+#' @export
+takes_many.default <- function(problem, count) FALSE
 
 # The `slopes` by each element of theta. If `information` is wanted and cheap, also that: a
 # positive guess at the negative Hessian. `wanted` names arguments of gp_loglik() that are data, and
 # the list `by_data` has the derivative by each cell of those that it can give. `is_doubtful`
 # says that the likelihood is an approximation, and a poor one here.
+observed_gradient <- function(problem, evaluation, information, wanted) {
+  UseMethod("observed_gradient", problem$model$observation)
+}
+
 problem_gradient <- function(problem, evaluation, information = FALSE, wanted = character()) {
-  UseMethod("problem_gradient", problem$model$observation)
+  problem$trend_site <- evaluation$trend_site
+  observed_gradient(problem, evaluation, information, wanted)
 }
 
 # Whether that gradient is right to rounding error, if the solver is.
@@ -67,8 +89,13 @@ has_exact_gradient <- function(model) UseMethod("has_exact_gradient", model$obse
 
 # The fields that a fit keeps, from which every later question is answered. One is `beta_root`, a
 # matrix whose outer product is the covariance of the estimate of beta.
+observed_solution <- function(problem, evaluation) {
+  UseMethod("observed_solution", problem$model$observation)
+}
+
 problem_solution <- function(problem, evaluation) {
-  UseMethod("problem_solution", problem$model$observation)
+  problem$trend_site <- evaluation$trend_site
+  observed_solution(problem, evaluation)
 }
 
 # The solver's `posterior` for a fit, with the trend's posterior mean `beta` and a `beta_root` of

@@ -49,6 +49,18 @@ parameter_kinds <- rbind(
   # At zero, a loading's gradient would vanish.
   parameter_kind("loading", 0.4, -0.99999, 0.99999, reach = 1, scale = "atanh"),
   parameter_kind(
+    "dependence", 0.5, -0.9999, 0.9999, reach = 1, scale = "atanh",
+    if_upper = "So strong a dependence is close to cov_bym2()'s."
+  ),
+  parameter_kind(
+    "mixing", 0.5, 1e-4, 1 - 1e-4, reach = 2, scale = "logit",
+    if_lower = "The areas are as good as independent.",
+    if_upper = "The areas need no independent part: hold `mixing` at 1."
+  ),
+  # A custom covariance's own.
+  parameter_kind("positive"),
+  parameter_kind("real", reach = 1, scale = "identity"),
+  parameter_kind(
     "noise_sd",
     is_sd = TRUE, is_noise = TRUE,
     if_lower = "If the data have no noise of their own, set `noise_sd = 0`."

@@ -9,8 +9,9 @@
 #' the likelihood there, and [vcov()] and [confint()] follow the sum. [gp_sample()] gives the whole
 #' posterior. A prior must be finite at the start, and at any value that should be possible.
 #'
-#' The trend's coefficients always have a flat prior, and any other is refused. For a normal one,
-#' put the term in a [cov_linear()] or in `random`.
+#' The trend's coefficients are `trend.<name>`, or all of them `trend`, and are otherwise flat. With
+#' `reml = TRUE` they are integrated out under their priors, which [logLik()] then includes. A
+#' prediction's standard error takes them as normal.
 #'
 #' `gp_pc_prior()` gives the penalised-complexity priors of Fuglstad, Simpson, Lindgren and Rue
 #' (2019), which lean towards a long length scale and a small `sigma`.
@@ -88,20 +89,31 @@ density_prior <- function(fn, name, arguments) {
   )
 }
 
-# NULL if there is none. A parameter's own name outranks that of its kind.
-bound_prior <- function(prior, space) {
+with_priors <- function(model, prior, space) {
   if (length(prior) == 0) {
-    return(NULL)
+    return(model)
   }
   if (!is.list(prior) || is.null(usable_names(names(prior)))) {
     bad_argument("`prior` must be a list, with a different parameter's name for each element.")
   }
-  for (name in setdiff(grep("^trend[.]", names(prior), value = TRUE), space$name)) {
-    bad_argument(
-      "`prior` names ", backquote(name), ", but the trend's prior is always flat. For a normal ",
-      "one, put that term in cov_linear() or `random`."
-    )
-  }
+  is_trend <- grepl("^trend($|[.])", names(prior)) &
+    !names(prior) %in% unlist(space[c("name", "alias", "family_name")])
+  if (any(!is_trend)) model$prior <- bound_prior(prior[!is_trend], space)
+  if (any(is_trend)) model$trend_prior <- bound_trend_prior(prior[is_trend], model)
+  model
+}
+
+with_priors_of <- function(model, other) {
+  model$prior <- other$prior
+  kept <- Filter(function(entry) entry$name %in% trend_names(model), other$trend_prior)
+  model$trend_prior <- if (length(kept) > 0) kept
+  model
+}
+
+all_priors <- function(model) c(model$prior, model$trend_prior)
+
+# A parameter's own name outranks that of its kind.
+bound_prior <- function(prior, space) {
   kinds <- setdiff(names(prior), unlist(space[c("name", "alias", "family_name")]))
   check_parameter_names(space, setdiff(kinds, space$kind), "prior")
   source <- match(replace(space$kind, !space$kind %in% kinds, NA), names(prior))
@@ -137,32 +149,43 @@ log_density_at <- function(entry, value) {
   if (entry$is_log) density else log(density)
 }
 
+# Only R's own densities, and the package's, are sure to be vectorised.
+log_densities <- function(entry, values) {
+  owner <- environmentName(environment(entry$fn) %||% baseenv())
+  found <- suppressWarnings(if (owner %in% c("stats", "gpugp")) {
+    log_density_at(entry, as.vector(values))
+  } else {
+    vapply(values, log_density_at, 0, entry = entry)
+  })
+  replace(values, TRUE, replace(found, is.na(found), -Inf))
+}
+
+# `theta` may have a column for each of several sets.
 log_prior <- function(prior, theta) {
   total <- 0
-  for (entry in prior) total <- total + log_density_at(entry, theta[[entry$at]])
+  for (entry in prior) total <- total + log_densities(entry, c(take_rows(theta, entry$at)))
   total
 }
 
 # The log prior's `slopes` by theta, and a `curvature` that is never negative. They come from
 # differences on the search's scales, which are one-sided at the edge of a prior's support.
 prior_slopes <- function(prior, space, theta) {
-  slopes <- curvature <- 0 * theta
+  slopes <- curvature <- 0 * base::as.matrix(theta)
   for (entry in prior) {
     at <- entry$at
+    value <- c(take_rows(theta, at))
     scale <- parameter_scales[[space$scale[[at]]]]
     step <- 1e-4 * space$step[[at]]
-    values <- scale$from(scale$to(theta[[at]]) + step * -2:2)
-    logs <- suppressWarnings(vapply(values, log_density_at, 0, entry = entry))
-    rises <- diff(logs)
-    by_step <- if (all(is.finite(rises))) {
-      curvature[[at]] <- max(rises[[2]] - rises[[3]], 0) / (step * scale$slope(theta[[at]]))^2
-      sum(rises * c(-1, 7, 7, -1)) / 12
-    } else {
-      mean(rises[2:3][is.finite(rises[2:3])])
-    }
-    slopes[[at]] <- by_step / (step * scale$slope(theta[[at]]))
+    logs <- log_densities(entry, scale$from(base::outer(scale$to(value), step * -2:2, `+`)))
+    rises <- logs[, -1, drop = FALSE] - logs[, -5, drop = FALSE]
+    stride <- step * scale$slope(value)
+    by_step <- base::drop(rises %*% c(-1, 7, 7, -1)) / 12
+    is_inside <- is.finite(by_step)
+    one_side <- base::ifelse(is.finite(rises[, 2]), rises[, 2], rises[, 3])
+    slopes[at, ] <- replace(one_side, is_inside, by_step[is_inside]) / stride
+    curvature[at, is_inside] <- (pmax.int(rises[, 2] - rises[, 3], 0) / stride^2)[is_inside]
   }
-  list(slopes = slopes, curvature = curvature)
+  list(slopes = `dim<-`(slopes, dim(theta)), curvature = `dim<-`(curvature, dim(theta)))
 }
 
 # Weak and proper, and in the data's own units. A standard deviation may be near zero; any other
@@ -184,7 +207,7 @@ weak_prior <- function(space, at, usual) {
   if (kind_trait(kind, "is_sd")) {
     return(density_prior(half_t, "half_t", list(3, 2.5 * usual)))
   }
-  if (kind == "angle" || space$scale[[at]] == "atanh") {
+  if (kind == "angle" || space$scale[[at]] %in% c("atanh", "logit")) {
     return(list(fn = flat_density, arguments = list(), is_log = TRUE, text = "uniform"))
   }
   if (space$scale[[at]] == "identity") {
@@ -194,7 +217,7 @@ weak_prior <- function(space, at, usual) {
   density_prior(stats::dlnorm, "dlnorm", list(centre, if (kind == "period") 0.5 else 1.5))
 }
 
-flat_density <- function(x) 0
+flat_density <- function(x) 0 * x
 
 prior_lines <- function(prior) {
   if (length(prior) > 0) {
@@ -207,8 +230,8 @@ prior_lines <- function(prior) {
 
 is_sound_prior <- function(prior) {
   is_sound <- function(entry) {
-    is.function(entry$fn) && is.list(entry$arguments) && is_count(entry$at, Inf) &&
-      is.logical(entry$is_log)
+    is.function(entry$fn) && is.list(entry$arguments) && is.logical(entry$is_log) &&
+      (is_count(entry$at, Inf) || is.numeric(entry$support) && length(entry$support) == 2)
   }
   all(vapply(prior, is_sound, NA))
 }

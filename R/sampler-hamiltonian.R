@@ -1,53 +1,53 @@
 # Hamiltonian Monte Carlo with a random length of path (Neal 2011), for what importance sampling
-# cannot reach. The chains share their step and their metric.
+# cannot reach. Many short chains move in step, and share their step and their metric (Hoffman, Radul
+# and Sountsov 2021).
 
-chain_count <- 4
 most_leapfrog_steps <- 128
 wanted_acceptance <- 0.85
 
 # A path whose energy errs by this much has met a curvature that its step cannot follow.
 divergent_error <- 1000
 
-# A `state` has the point `u`, with the target's `value` and `slope`. The next one also has its
-# `acceptance`, and whether it `diverged`.
-hamiltonian_move <- function(target, state, root, step) {
-  momentum <- stats::rnorm(length(state$u))
-  energy <- sum(momentum^2) / 2 - state$value
-  step <- step * stats::runif(1, 0.7, 1.3)
-  moved <- state
-  for (leap in seq_len(min(ceiling(stats::runif(1, 0.5, 3) / step), most_leapfrog_steps))) {
-    momentum <- momentum + step / 2 * drop(root %*% moved$slope)
-    u <- moved$u + step * drop(momentum %*% root)
-    moved <- c(target$with_slope(u), list(u = u))
-    momentum <- momentum + step / 2 * drop(root %*% moved$slope)
-    error <- sum(momentum^2) / 2 - moved$value - energy
-    if (!isTRUE(error < divergent_error)) break
+# `chains` has a column of `u` for each, with the target's `value` and `slopes`; and their `root` and
+# `step`. After a move it also has each one's `acceptance`, and whether it `diverged`.
+hamiltonian_move <- function(target, chains) {
+  count <- ncol(chains$u)
+  momenta <- array(stats::rnorm(length(chains$u)), dim(chains$u))
+  energy <- colSums(momenta^2) / 2 - chains$value
+  steps <- array(rep(chains$step * stats::runif(count, 0.7, 1.3), each = nrow(momenta)), dim(momenta))
+  moved <- chains
+  error <- double(count)
+  for (leap in seq_len(min(ceiling(stats::runif(1, 0.5, 3) / chains$step), most_leapfrog_steps))) {
+    live <- which(error < divergent_error)
+    if (length(live) == 0) break
+    kick <- function() (steps / 2 * (chains$root %*% moved$slopes))[, live]
+    momenta[, live] <- momenta[, live] + kick()
+    moved$u[, live] <- (moved$u + steps * crossprod(chains$root, momenta))[, live]
+    found <- target$evaluate(moved$u[, live, drop = FALSE], TRUE)
+    moved$value[live] <- found$value
+    moved$slopes[, live] <- replace(found$slopes, !is.finite(found$slopes), 0)
+    momenta[, live] <- momenta[, live] + kick()
+    error <- colSums(momenta^2) / 2 - moved$value - energy
   }
-  acceptance <- if (is.finite(error)) min(exp(-error), 1) else 0
-  kept <- if (stats::runif(1) < acceptance) moved else state
-  c(
-    kept[c("u", "value", "slope")], acceptance = acceptance,
-    diverged = isTRUE(is.finite(error) && error >= divergent_error)
-  )
+  chains$acceptance <- pmin.int(exp(-replace(error, is.na(error), Inf)), 1)
+  chains$diverged <- is.finite(error) & error >= divergent_error
+  taken <- stats::runif(count) < chains$acceptance
+  chains$value[taken] <- moved$value[taken]
+  for (field in c("u", "slopes")) chains[[field]][, taken] <- moved[[field]][, taken]
+  chains
 }
 
-# `chains` has the `states`, the `root` and the `step`. After some more moves it also has their
-# `points`, by move, chain and parameter, and how many `diverged`.
+# After some more moves they have their `points`, by move, chain and parameter, and `divergences`.
 moved_chains <- function(target, chains, moves, adapts, report) {
-  points <- array(0, c(moves, chain_count, length(target$start)))
-  chains$diverged <- 0
+  points <- array(0, c(moves, rev(dim(chains$u))))
+  chains$divergences <- 0
   for (move in seq_len(moves)) {
-    chains$states <- lapply(
-      chains$states, hamiltonian_move, target = target, chains$root, chains$step
-    )
-    field <- function(name) vapply(chains$states, `[[`, chains$states[[1]][[name]], name)
-    points[move, , ] <- t(field("u"))
-    chains$diverged <- chains$diverged + sum(field("diverged"))
+    chains <- hamiltonian_move(target, chains)
+    points[move, , ] <- t(chains$u)
+    chains$divergences <- chains$divergences + sum(chains$diverged)
     # Robbins and Monro's steps.
     gain <- adapts * 2 / (move + 5)^0.6
-    chains$step <- min(
-      chains$step * exp(gain * (mean(field("acceptance")) - wanted_acceptance)), 1.5
-    )
+    chains$step <- min(chains$step * exp(gain * (mean(chains$acceptance) - wanted_acceptance)), 1.5)
     report(1)
   }
   replace(chains, "points", list(points))
@@ -72,22 +72,26 @@ chain_accuracy <- function(values) {
 
 most_r_hat <- 1.02
 most_divergent_share <- 0.002
-warm_up_moves <- c(50, 100, 200, 100)
+
+# More chains learn their metric in fewer moves. The last window only tunes the step.
+warm_up_moves <- function(chains) pmax.int(c(200, 400, 800, 400) %/% chains, c(15, 15, 20, 15))
 
 # At least so many `draws`, and up to eight times as many if the effective size is not yet `wanted`.
 hamiltonian_sample <- function(target, peaks, draws, wanted, report) {
   count <- length(target$start)
-  moves <- max(ceiling(draws / chain_count), 250)
-  each <- function(more) report(more / (moves + sum(warm_up_moves)))
-  chains <- list(root = peaks[[1]]$root, step = 0.5 / count^0.25)
-  chains$states <- lapply(rep_len(peaks, chain_count), function(peak) {
-    c(target$with_slope(peak$at), list(u = peak$at))
-  })
-  for (window in seq_along(warm_up_moves)) {
-    chains <- moved_chains(target, chains, warm_up_moves[[window]], TRUE, each)
-    if (window == length(warm_up_moves)) break
+  moves <- ceiling(max(draws, 1000) / target$chains)
+  windows <- warm_up_moves(target$chains)
+  each <- function(more) report(more / (moves + sum(windows)))
+  u <- base::matrix(vapply(rep_len(peaks, target$chains), `[[`, target$start, "at"), count)
+  chains <- c(
+    target$evaluate(u, TRUE)[c("value", "slopes")],
+    list(u = u, root = peaks[[1]]$root, step = 0.5 / count^0.25)
+  )
+  for (window in seq_along(windows)) {
+    chains <- moved_chains(target, chains, windows[[window]], TRUE, each)
+    if (window == length(windows)) break
     spread <- stats::cov(matrix(chains$points, ncol = count))
-    kept <- count / (count + warm_up_moves[[window]])
+    kept <- count / (count + windows[[window]] * target$chains / 4)
     chains$root <- chol((1 - kept) * spread + kept * diag(diag(spread) + 1e-12, count))
   }
   points <- NULL
@@ -95,16 +99,17 @@ hamiltonian_sample <- function(target, peaks, draws, wanted, report) {
   for (more in moves * c(1, 1, 2, 4)) {
     chains <- moved_chains(target, chains, more, FALSE, if (is.null(points)) each else identity)
     points <- rbind(points, matrix(chains$points, more))
-    diverged <- diverged + chains$diverged
-    by_chain <- array(points, c(nrow(points), chain_count, count))
-    accuracy <- apply(by_chain, 3, chain_accuracy)
+    diverged <- diverged + chains$divergences
+    # Short chains are judged end to end, in four groups. One that is stuck still shows.
+    by_group <- array(points, c(length(points) / (4 * count), 4, count))
+    accuracy <- apply(by_group, 3, chain_accuracy)
     is_mixed <- max(accuracy["r_hat", ]) < most_r_hat && min(accuracy["size", ]) >= wanted
     # More moves would not cure divergence.
-    is_smooth <- diverged <= most_divergent_share * nrow(points) * chain_count
+    is_smooth <- diverged <= most_divergent_share * length(points) / count
     if (is_mixed || !is_smooth) break
   }
   list(
-    points = matrix(by_chain, ncol = count), r_hat = max(accuracy["r_hat", ]),
+    points = matrix(by_group, ncol = count), r_hat = max(accuracy["r_hat", ]),
     sizes = accuracy["size", ], diverged = diverged, is_good = is_mixed && is_smooth
   )
 }

@@ -40,11 +40,18 @@ weights_from <- function(logs) proportions(exp(logs - max(logs)))
 
 effective_size <- function(weights) 1 / sum(weights^2)
 
+winding_order <- function(points) {
+  band <- ceiling(rank(points[, 1]) / sqrt(nrow(points)))
+  order(band, (-1)^band * points[, min(ncol(points), 2)])
+}
+
 # A sample has `points`, their `logs` under the target and under the `proposals` so far, the
 # `rounds` that made them, and their `weights`. This adds a round.
 with_round <- function(sample, target, mixture, uniforms) {
   points <- mixture_points(mixture, uniforms)
-  logs <- apply(points, 1, target$log_density)
+  # Neighbours follow each other, for likelihoods that start from the last one.
+  order <- if (target$chains > 4) seq_len(nrow(points)) else winding_order(points)
+  logs <- replace(double(nrow(points)), order, target$evaluate(t(take_rows(points, order)))$value)
   under <- function(round, points) {
     log(round$size) + row_log_sums(component_logs(round$mixture, points))
   }

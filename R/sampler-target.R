@@ -1,8 +1,9 @@
 # A target is a density on all real vectors, as the samplers see it. It has
 #
 #   start, scale    a point where it is finite, and a rough size for each element
-#   log_density(u)  which is -Inf where it fails
-#   with_slope(u)   a list of that `value` and its `slope`
+#   evaluate(u, with_slopes)  for each column its `value`, which is -Inf where it fails, and on request
+#                   its `slopes`
+#   chains          how many it is worth evaluating together
 
 # Reals are folded into the bounds smoothly: unchanged far inside them, and as a logarithm near one.
 softplus <- function(x) pmax.int(x, 0) + log1p(exp(-abs(x)))
@@ -16,8 +17,11 @@ log_folding <- function(u, lower, upper) {
   log(-expm1(lower - upper)) - softplus(lower - u) - softplus(u - upper)
 }
 
+# A sampler's own error is far above this, for each row, in a likelihood that is iterated.
+target_tolerance <- 1e-5
+
 # The posterior of a fit's free parameters, with the trend integrated out. It also has the `search`
-# behind it, and `theta(u)`.
+# behind it, and its evaluations have all that evaluate_in_chart() gives.
 fit_target <- function(fit) {
   space <- c(fit$space, list(value = fit$theta))
   space$free <- space$free & space$lower < space$upper
@@ -28,73 +32,66 @@ fit_target <- function(fit) {
   model <- replace(fit$model, "reml", nrow(fit$model$points) > ncol(fit$model$trend))
   problem <- new_problem(model, fit$plan, gives_way = TRUE)
   problem$model$prior <- with_weak_priors(problem, space)
+  problem$tolerance <- target_tolerance
   search <- new_search(problem, space)
   chart <- search$chart
   lower <- unname(chart$least)
   upper <- unname(chart$most)
-  theta_at <- function(u) {
-    from_chart(chart, pmin.int(pmax.int(folded(u, lower, upper), lower), upper), space$value)
+  in_chart <- function(u) replace(u, TRUE, pmin.int(pmax.int(folded(u, lower, upper), lower), upper))
+  values_at <- function(u) on_scales(in_chart(u) * chart$unit, chart$scale, "from")
+  log_jacobian <- function(u) {
+    log(on_scales(values_at(u), chart$scale, "slope")) + log_folding(u, lower, upper)
   }
-  log_jacobian <- function(u, theta) log(chart_slopes(chart, theta)) + log_folding(u, lower, upper)
-  with_slope <- function(u) {
-    theta <- theta_at(u)
-    found <- suppressWarnings(differentiate_at(search, theta))
-    sides <- lapply(c(-1e-5, 1e-5), function(step) log_jacobian(u + step, theta_at(u + step)))
-    list(
-      value = found$value + sum(log_jacobian(u, theta)),
-      slope = (sides[[2]] - sides[[1]]) / 2e-5 -
-        (found$descent %||% 0) * exp(log_folding(u, lower, upper))
-    )
-  }
-  list(
-    start = unname(to_chart(chart, fit$theta)), scale = chart$step, search = search,
-    theta = theta_at, with_slope = with_slope,
-    log_density = function(u) {
-      theta <- theta_at(u)
-      try_evaluation(problem, theta)$value + sum(log_jacobian(u, theta))
+  evaluate <- function(u, with_slopes = FALSE) {
+    found <- suppressWarnings(evaluate_in_chart(search, in_chart(u), with_slopes))
+    found$value <- found$value + colSums(log_jacobian(u))
+    found$value[is.na(found$value)] <- -Inf
+    if (with_slopes) {
+      found$slopes <- found$slopes * exp(log_folding(u, lower, upper)) +
+        (log_jacobian(u + 1e-5) - log_jacobian(u - 1e-5)) / 2e-5
     }
+    found
+  }
+  is_on_gpu <- place_speed(solver_place(problem$solver)) > 1 && nrow(model$points) %in% 101:1024
+  list(
+    start = unname(to_chart(chart, fit$theta)), scale = chart$step, search = search, evaluate = evaluate,
+    theta = function(u) replace(space$value, chart$at, values_at(u)),
+    chains = if (!gains_together(problem, 64)) 4 else if (is_on_gpu) 64 else 16
   )
 }
 
 # A gpu_objective() whose function is minus a log density.
 program_target <- function(objective) {
   state <- environment(objective$fn)$state
-  log_density <- function(u) {
-    found <- evaluate_program(state, u)
-    if (is.null(found$error)) -found$value else -Inf
-  }
-  with_slope <- function(u) {
-    slope <- if (log_density(u) > -Inf) -suppressWarnings(unname(program_gradient(state, u)))
-    list(value = log_density(u), slope = slope %||% (0 * u))
+  evaluate <- function(u, with_slopes = FALSE) {
+    found <- list(value = rep(-Inf, ncol(u)), slopes = 0 * u)
+    for (k in which(is.finite(colSums(u)))) {
+      is_sound <- is.null(evaluate_program(state, u[, k])$error)
+      if (is_sound && with_slopes) found$slopes[, k] <- -suppressWarnings(program_gradient(state, u[, k]))
+      if (is.null(state$latest$error)) found$value[[k]] <- -state$latest$value
+    }
+    found
   }
   start <- unname(objective$par)
-  list(start = start, scale = 1 + 0 * start, log_density = log_density, with_slope = with_slope)
+  list(start = start, scale = 1 + 0 * start, evaluate = evaluate, chains = 4)
 }
 
-# The nearest peak: its place `at`, its `value`, and an upper `root` of the covariance that its
-# curvature suggests. NULL if the start fails.
-target_peak <- function(target, start, tolerance = 1e-8) {
-  latest <- list()
-  at <- function(u) {
-    if (!identical(latest$u, u)) latest <<- c(target$with_slope(u), list(u = u + 0))
-    latest
+# The distinct peaks that matter, highest first, from a column of `starts` each. A peak has its place
+# `at`, its `value`, and an upper `root` of the covariance that its curvature suggests.
+target_peaks <- function(target, starts) {
+  evaluate <- function(u) target$evaluate(u, TRUE)
+  guess <- made_positive(curvature_together(evaluate, target$start, target$scale))
+  found <- ascend_together(evaluate, starts, guess, target$scale, tolerance = if (ncol(starts) > 1) 1e-3 else 1e-10)
+  peaks <- list()
+  for (k in order(-found$value)) {
+    at <- found$at[, k]
+    is_near <- function(peak) sum(backsolve(peak$root, at - peak$at, transpose = TRUE)^2) < 1
+    if (!(found$value[[k]] > max(found$value) - 15) || any(vapply(peaks, is_near, NA))) next
+    parts <- eigen(curvature_together(evaluate, at, target$scale), symmetric = TRUE)
+    # A flat direction gets a spread of ten units, from which the samplers adapt.
+    root <- t(target$scale * parts$vectors) / sqrt(pmax.int(abs(parts$values), 0.01))
+    root <- qr.R(qr(root, tol = 0))
+    peaks <- c(peaks, list(list(at = at, value = found$value[[k]], root = sign(diag(root)) * root)))
   }
-  first <- at(start)$value
-  if (!is.finite(first)) {
-    return(NULL)
-  }
-  found <- stats::nlminb(
-    start, function(u) if (all(is.finite(u))) first - at(u)$value - 100 else Inf,
-    function(u) -at(u)$slope,
-    scale = 1 / target$scale, control = list(rel.tol = tolerance, iter.max = 200)
-  )
-  peak <- at(found$par)
-  curvature <- vapply(seq_along(start), FUN.VALUE = start, function(k) {
-    moved <- at(peak$u + 1e-3 * target$scale * (seq_along(start) == k))
-    if (is.finite(moved$value)) target$scale * (peak$slope - moved$slope) / 1e-3 else 0 * start
-  })
-  parts <- eigen((curvature + t(curvature)) / 2, symmetric = TRUE)
-  # A flat direction gets a spread of ten units, from which the samplers adapt.
-  root <- t(target$scale * parts$vectors) / sqrt(pmax.int(abs(parts$values), 0.01))
-  list(at = peak$u, value = peak$value, root = qr.R(qr(root, tol = 0)))
+  peaks
 }

@@ -34,7 +34,7 @@ check_saved_model <- function(model, what) {
     y = is_numbers(model$y, size), trend = is_numbers_in(model$trend, size, terms),
     known_sd = is_numbers(model$known_sd, c(1, size)) && all(model$known_sd >= 0),
     reml = isTRUE(model$reml) || isFALSE(model$reml), centre = is_numbers(model$centre, inputs),
-    prior = is_sound_prior(model$prior),
+    prior = is_sound_prior(all_priors(model)),
     jitter = is_numbers(model$jitter, 1) && model$jitter >= 0,
     basis = is_numbers_in(model$basis$data, size, terms + 1) &&
       is_numbers_in(model$basis$r, terms, terms) && is_numbers(model$basis$projection, terms),

@@ -94,6 +94,17 @@ sound_gradient <- function(search, theta, information = FALSE) {
 # For each parameter of the chart, `theta`, `beta` and the `descent` after a step along it.
 # `before()` is called ahead of each evaluation.
 stepped_gradients <- function(search, step, before) {
+  chart <- search$chart
+  if (gains_together(search$problem, length(chart$at))) {
+    before()
+    steps <- diag(step * chart$step, length(chart$at))
+    found <- evaluate_in_chart(search, to_chart(chart, search$space$value) + steps, TRUE)
+    if (all(found$value > -Inf)) {
+      return(lapply(seq_along(chart$at), function(k) {
+        list(theta = found$thetas[, k], beta = found$beta[, k], descent = -found$slopes[, k])
+      }))
+    }
+  }
   lapply(seq_along(search$chart$at), function(k) {
     before()
     sound_gradient(search, stepped_start(search, k, step))[c("theta", "beta", "descent")]

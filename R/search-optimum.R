@@ -26,7 +26,7 @@ find_optimum <- function(problem, spaces, budget, cluster = NULL) {
 
 ascend_from_each <- function(problem, spaces, curvature, budget) {
   found <- list()
-  for (space in spaces) {
+  for (space in promising_spaces(problem, spaces, budget)) {
     found <- c(found, list(ascend_from(problem, space, curvature, budget)))
     if (!is.null(exhausted(budget, problem$model))) break
   }

@@ -13,6 +13,10 @@ parameter_scales <- list(
   atanh = list(
     to = atanh, from = tanh, slope = function(value) 1 - value^2, domain = c(-1, 1),
     must_be = "between -1 and 1", extent = c(double = 15, single = 6)
+  ),
+  logit = list(
+    to = stats::qlogis, from = stats::plogis, slope = function(value) value * (1 - value),
+    domain = c(0, 1), must_be = "between 0 and 1", extent = c(double = 30, single = 12)
   )
 )
 

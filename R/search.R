@@ -30,8 +30,9 @@ try_evaluation <- function(problem, theta) {
     evaluate_problem(problem, theta),
     gpugp_not_positive_definite = function(error) failed_at(theta, error)
   )
-  if (!is.null(problem$model$prior) && is.null(evaluation$error)) {
-    evaluation$value <- evaluation$value + log_prior(problem$model$prior, theta)
+  if (length(all_priors(problem$model)) > 0 && is.null(evaluation$error)) {
+    evaluation$value <- evaluation$value + log_prior(problem$model$prior, theta) +
+      sum(evaluation$log_trend_prior)
     evaluation$rescaled <- NULL
   }
   is_sound <- !is.null(evaluation$error) || is.finite(evaluation$value)

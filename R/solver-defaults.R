@@ -17,6 +17,9 @@ with_uploads <- function(solver, matrices, work) {
 }
 
 #' @export
+solver_takes_many.default <- function(solver, plan, count) FALSE
+
+#' @export
 solver_sums.default <- function(solver, system, mix, wanted = character()) {
   weights <- solver_solve(solver, system)$solved %*% mix
   solver_paired_sums(solver, system, weights, weights, wanted)

@@ -118,6 +118,25 @@ solver_tangents.gp_dense <- function(solver, system, mix) {
   }
 }
 
+# In single precision, another order of rounding would give visibly other values.
+#' @export
+solver_takes_many.gp_dense <- function(solver, plan, count) {
+  solver_precision(solver) == "double" && !any(leaf_trait(plan, "is_tabled")) &&
+    native_many_gain(solver_place(solver), nrow(solver$points), count)
+}
+
+#' @export
+solver_many.gp_dense <- function(solver, systems, wanted) {
+  size <- nrow(solver$points)
+  with_room(solver, advice = too_many_rows, function() {
+    native_many(
+      solver_place(solver), centred(solver$points, solver$centre), systems$data,
+      describe_covariance(systems$plan, systems$theta, solver$centre), systems$nugget,
+      base::matrix(systems$variance, size), c("reml", "sums", "diagonal") %in% wanted
+    )
+  })
+}
+
 #' @export
 solver_precision_diagonal.gp_dense <- function(solver, system) {
   with_inverse(solver, system, native_precision_diagonal)

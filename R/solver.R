@@ -133,6 +133,13 @@ covariance_slopes <- function(plan, theta, found) {
 # parameters, a solver may give their `information` instead: see tangent_information().
 solver_tangents <- function(solver, system, mix) UseMethod("solver_tangents")
 
+# Whether it would do `count` systems of this plan faster together than one after another.
+solver_takes_many <- function(solver, plan, count) UseMethod("solver_takes_many")
+
+# If so, what Likelihoods in src/gp/many.h gives. Here `theta` and any `variance` that varies have a
+# column for each system, and `nugget` an element. `wanted` may have "reml", "sums" and "diagonal".
+solver_many <- function(solver, systems, wanted) UseMethod("solver_many")
+
 # The diagonal of inverse(K).
 solver_precision_diagonal <- function(solver, system) UseMethod("solver_precision_diagonal")
 

@@ -13,6 +13,8 @@
 metric_for <- function(points, plan, theta) {
   axis <- entry_axes(plan)
   weight <- ifelse(is.na(plan$scale_at), 1, 1 / theta[plan$scale_at])
+  is_lag <- entry_trait(plan, "scale") == "lag"
+  weight[is_lag] <- -log(pmax.int(abs(rep(theta[plan$shape_at], plan$entries)[is_lag]), 1e-3))
   levels <- entry_levels(plan)
   period <- ifelse(axis == "circle", rep(theta[plan$shape_at], plan$entries), NA)
   # On a circle, a factor's levels are a fixed chord apart.

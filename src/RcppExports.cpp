@@ -1130,6 +1130,34 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_many_gain
+SEXP native_many_gain(SEXP place, int rows, int count);
+RcppExport SEXP _gpugp_native_many_gain(SEXP placeSEXP, SEXP rowsSEXP, SEXP countSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type place(placeSEXP);
+    Rcpp::traits::input_parameter< int >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< int >::type count(countSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_many_gain(place, rows, count));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_many
+SEXP native_many(SEXP place, Rcpp::NumericMatrix points, Rcpp::NumericMatrix data, SEXP covariances, Rcpp::NumericVector nuggets, Rcpp::NumericMatrix variances, Rcpp::LogicalVector wanted);
+RcppExport SEXP _gpugp_native_many(SEXP placeSEXP, SEXP pointsSEXP, SEXP dataSEXP, SEXP covariancesSEXP, SEXP nuggetsSEXP, SEXP variancesSEXP, SEXP wantedSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type place(placeSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type points(pointsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type data(dataSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type covariances(covariancesSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type nuggets(nuggetsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type variances(variancesSEXP);
+    Rcpp::traits::input_parameter< Rcpp::LogicalVector >::type wanted(wantedSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_many(place, points, data, covariances, nuggets, variances, wanted));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_order_in
 SEXP native_order_in(Rcpp::List space);
 RcppExport SEXP _gpugp_native_order_in(SEXP spaceSEXP) {
@@ -1412,6 +1440,17 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_unsymmetric_cell
+SEXP native_unsymmetric_cell(Rcpp::NumericMatrix x, double share);
+RcppExport SEXP _gpugp_native_unsymmetric_cell(SEXP xSEXP, SEXP shareSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type x(xSEXP);
+    Rcpp::traits::input_parameter< double >::type share(shareSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_unsymmetric_cell(x, share));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_shuffled_order
 SEXP native_shuffled_order(int count);
 RcppExport SEXP _gpugp_native_shuffled_order(SEXP countSEXP) {
@@ -1645,6 +1684,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_replace_cells", (DL_FUNC) &_gpugp_native_replace_cells, 2},
     {"_gpugp_native_logit_density", (DL_FUNC) &_gpugp_native_logit_density, 3},
     {"_gpugp_native_logit_slopes", (DL_FUNC) &_gpugp_native_logit_slopes, 3},
+    {"_gpugp_native_many_gain", (DL_FUNC) &_gpugp_native_many_gain, 3},
+    {"_gpugp_native_many", (DL_FUNC) &_gpugp_native_many, 7},
     {"_gpugp_native_order_in", (DL_FUNC) &_gpugp_native_order_in, 1},
     {"_gpugp_native_nearest_in", (DL_FUNC) &_gpugp_native_nearest_in, 4},
     {"_gpugp_native_chosen_members", (DL_FUNC) &_gpugp_native_chosen_members, 5},
@@ -1669,6 +1710,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_series_explain", (DL_FUNC) &_gpugp_native_series_explain, 2},
     {"_gpugp_native_series_products", (DL_FUNC) &_gpugp_native_series_products, 2},
     {"_gpugp_native_series_data_sums", (DL_FUNC) &_gpugp_native_series_data_sums, 3},
+    {"_gpugp_native_unsymmetric_cell", (DL_FUNC) &_gpugp_native_unsymmetric_cell, 2},
     {"_gpugp_native_shuffled_order", (DL_FUNC) &_gpugp_native_shuffled_order, 1},
     {"_gpugp_native_vecchia", (DL_FUNC) &_gpugp_native_vecchia, 4},
     {"_gpugp_native_vecchia_variances", (DL_FUNC) &_gpugp_native_vecchia_variances, 3},

@@ -103,6 +103,9 @@ SEXP labels_of(SEXP matrix);
 // For points with `inputs` columns.
 Covariance covariance_of(SEXP description, Index inputs);
 
+// The same, where each parameter has `count` sets of values, one after another.
+std::vector<Covariance> covariances_of(SEXP description, Index inputs, Index count);
+
 }  // namespace gpugp::glue
 
 #endif

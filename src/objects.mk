@@ -18,10 +18,12 @@ all_glue = \
   latent.cpp \
   linalg.cpp \
   logit.cpp \
+  many.cpp \
   neighbours.cpp \
   owners.cpp \
   prediction.cpp \
   series.cpp \
+  symmetry.cpp \
   vecchia.cpp \
   workspace.cpp
 joined/all_glue.cpp: objects.mk $(all_glue)
@@ -77,6 +79,7 @@ all_gp = \
   gp/latent.cpp \
   gp/latent_prior.cpp \
   gp/local_kriging.cpp \
+  gp/many.cpp \
   gp/vecchia.cpp
 joined/all_gp.cpp: objects.mk $(all_gp)
 	$(JOIN) $(all_gp) >$@
@@ -96,6 +99,7 @@ all_opencl = \
   opencl/api.cpp \
   opencl/covariance.cpp \
   opencl/covariance_source.cpp \
+  opencl/covariance_table.cpp \
   opencl/device.cpp \
   opencl/devices.cpp \
   opencl/evaluate.cpp \
@@ -105,6 +109,7 @@ all_opencl = \
   opencl/guard.cpp \
   opencl/inner_product.cpp \
   opencl/launch.cpp \
+  opencl/layers.cpp \
   opencl/limits.cpp \
   opencl/memory.cpp \
   opencl/panel.cpp \
@@ -142,6 +147,7 @@ all_structure = \
   structure/blocks.cpp \
   structure/series.cpp \
   structure/sided_weights.cpp \
+  structure/small_factor.cpp \
   structure/state_space.cpp
 joined/all_structure.cpp: objects.mk $(all_structure)
 	$(JOIN) $(all_structure) >$@
@@ -214,6 +220,7 @@ HEADERS = \
   gp/latent.h \
   gp/latent_prior.h \
   gp/local_kriging.h \
+  gp/many.h \
   gp/vecchia.h \
   gpugp_types.h \
   linalg/algebra.h \
@@ -258,5 +265,6 @@ HEADERS = \
   structure/series.h \
   structure/series_filter.h \
   structure/sided_weights.h \
+  structure/small_factor.h \
   structure/state_space.h \
   vecchia_sets.h

@@ -1,6 +1,7 @@
 #ifndef GPUGP_CORE_BACKEND_H
 #define GPUGP_CORE_BACKEND_H
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -46,6 +47,8 @@ struct Product {
 struct CovarianceBlock {
   const Covariance& covariance;
   Block x, x2;
+  // In a back end with layers, this may have each one's own parameters for that covariance.
+  const Covariance* by_layer = nullptr;
 };
 
 // A cell's weight is bar + v v2'. Where bar is a lower half, the diagonal's weight is halved.
@@ -98,9 +101,21 @@ class Backend {
   virtual Block lower_twin(const Block& full) = 0;
 
   // Copy a whole storage from and to column-major memory. upload() returns whether every stored
-  // cell is finite.
+  // cell is known to be finite.
   virtual bool upload(const Block& target, const double* from) = 0;
   virtual void download(const Block& source, double* to) = 0;
+
+  // How many square problems of this size are worth doing in step, and fit.
+  virtual Index most_layers(Index /*size*/) { return 1; }
+
+  // A back end whose matrices have so many layers, and whose operations apply to each. It may read
+  // this one's matrices, which are then the same in every layer. Its upload() fills every layer
+  // alike, and its download() reads the last.
+  virtual std::unique_ptr<Backend> with_layers(Index /*layers*/) { return nullptr; }
+
+  // The same copies, for one layer after another.
+  virtual void upload_layers(const Block& target, const double* from) { upload(target, from); }
+  virtual void download_layers(const Block& source, double* to) { download(source, to); }
 
   // Writes the program's stored value to the target, if there is one, and returns its folded
   // value, if there is a fold. The target may be an operand, if each cell reads only itself.

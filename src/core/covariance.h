@@ -4,10 +4,35 @@
 #include <memory>
 #include <vector>
 
+#include "core/program.h"
 #include "core/real.h"
 #include "core/types.h"
 
 namespace gpugp {
+
+// A profile as straight-line code. Its values are numbered: the distance, the `numbers`, and then
+// the result of each step.
+struct Formula {
+  struct Step {
+    Function function;
+    int a, b, c;
+  };
+
+  int first_step() const { return 1 + static_cast<int>(numbers.size()); }
+
+  std::vector<double> numbers;
+  std::vector<Step> steps;
+  int at_zero, value, by_r, by_shape;
+  double flops;
+};
+
+// Square matrices between a factor's levels, side by side in the host's memory.
+struct LevelTable {
+  const double* cells;
+  Index levels, count;
+  std::shared_ptr<const void> owner;  // of the cells
+  mutable std::shared_ptr<void> copy = nullptr;  // whatever a back end keeps while this lives
+};
 
 // A covariance with all its parameters known: sums and products of leaves.
 struct Covariance {
@@ -18,6 +43,10 @@ struct Covariance {
     double variance;
     formulas::ShapeParameter shape;
     int first, entries;
+    std::shared_ptr<const Formula> formula = nullptr;
+    std::shared_ptr<const LevelTable> table = nullptr;  // which its one entry points into
+
+    double profile_flops() const { return formula ? formula->flops : family == formulas::kMatern ? 2500 : 100; }
   };
 
   // Values are numbered from the leaves on, and each step makes the next. The last is the result.
@@ -40,7 +69,7 @@ struct Covariance {
   double flops() const {
     double total = 0;
     for (const Leaf& leaf : leaves) {
-      total += leaf.family == formulas::kMatern ? 2500 : 100;
+      total += leaf.profile_flops();
       total += leaf.entries * (leaf.family == formulas::kPeriodic ? 100 : 4);
     }
     return total;

@@ -1,5 +1,7 @@
 #include "core/program.h"
 
+#include <string_view>
+
 #include "core/error.h"
 
 namespace gpugp {
@@ -21,6 +23,15 @@ const std::vector<FunctionInfo>& functions() {
 }  // namespace
 
 const FunctionInfo& info(Function function) { return functions()[static_cast<size_t>(function)]; }
+
+double flops_of(Function function) {
+  const std::string_view name = info(function).r_name;
+  for (const char* series : {"gamma", "bessel", "norm"}) {
+    if (name.find(series) != std::string_view::npos) return 1000;
+  }
+  const bool is_operator = name.find_first_not_of("+-*<=>!&|") == std::string_view::npos;
+  return is_operator || name == "chain" || name == "negate" ? 4 : 100;
+}
 
 Function function_named(const std::string& r_name) {
   for (size_t i = 0; i < functions().size(); ++i) {

@@ -27,6 +27,9 @@ struct FunctionInfo {
 const FunctionInfo& info(Function function);
 Function function_named(const std::string& r_name);
 
+// Roughly its arithmetic for one cell, for sizing launches.
+double flops_of(Function function);
+
 enum class Op {
   // These give an index.
   Row,

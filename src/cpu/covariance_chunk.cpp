@@ -84,6 +84,24 @@ const double* CovarianceChunk::evaluate(Range rows, Index other) {
   return &values_(0, values_.cols() - 1);
 }
 
+[[gnu::noinline]] void CovarianceChunk::run_formula(const Formula& formula, const double* s,
+                                  formulas::Profile* profiles) {
+  const Index count = rows_.size();
+  int next = formula.first_step();
+  formula_values_.resize(std::max(formula_values_.size(), kMostRows * (next + formula.steps.size())));
+  const auto value = [&](int number) { return &formula_values_[number * kMostRows]; };
+  for (Index row = 0; row < count; ++row) value(0)[row] = std::sqrt(std::min(s[row], FARTHEST));
+  for (int k = 1; k < next; ++k) std::fill_n(value(k), count, formula.numbers[k - 1]);
+  for (const auto& [function, a, b, c] : formula.steps) {
+    info(function).apply(count, value(a), value(b), value(c), value(next++));
+  }
+  for (Index row = 0; row < count; ++row) {
+    profiles[row] =
+        formulas::by_distance(value(0)[row], value(formula.at_zero)[row], value(formula.value)[row],
+                              value(formula.by_r)[row], value(formula.by_shape)[row]);
+  }
+}
+
 inline void CovarianceChunk::find_values() {
   const Range rows = rows_;
   Index next = 0;
@@ -95,8 +113,9 @@ inline void CovarianceChunk::find_values() {
                     [&](Index row, int, const auto&... cell) { s[row] += term_value(cell...); });
     }
     formulas::Profile* profiles = &profiles_[next * kMostRows];
+    if (leaf.formula) run_formula(*leaf.formula, s, profiles);
     for (Index row = 0; row < rows.size(); ++row) {
-      profiles[row] = profile_of(leaf.family, s[row], leaf.shape);
+      if (!leaf.formula) profiles[row] = profile_of(leaf.family, s[row], leaf.shape);
       values_(row, next) = leaf.variance * profiles[row].value;
     }
     ++next;

@@ -38,6 +38,7 @@ class CovarianceChunk {
  private:
   auto run(Eigen::ArrayXXd& table, Index col) const { return table.col(col).head(rows_.size()); }
   void find_values();
+  void run_formula(const Formula& formula, const double* s, formulas::Profile* profiles);
   void add_sums(double* sums);
   void propagate(const double* weights);
   formulas::Profile profile_at(Index row, int leaf) const {
@@ -52,6 +53,7 @@ class CovarianceChunk {
   Index other_ = 0;
   Eigen::ArrayXXd values_, bars_;  // a column for each leaf and for each step
   std::vector<formulas::Profile> profiles_;
+  std::vector<double> formula_values_;
 };
 
 }  // namespace gpugp::cpu

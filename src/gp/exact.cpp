@@ -29,6 +29,16 @@ void write_negated_precision(const Block& u, const Block& piece, Index row, Inde
 
 Expr row_squares(const Block& x) { return read(reduce(read(x) * read(x), {formulas::kSum, true})); }
 
+Block least_pivot_squares(const Block& k, double epsilon) {
+  return copy_of(kLeastPivot * epsilon * diagonal_of(read(k)), Packing::Full);
+}
+
+Expr log_pivots(const Block& lower, const Block& least_squares) {
+  const Expr pivots = diagonal_of(read(lower));
+  const Expr is_sound = apply(Function::cell_greater, {pivots * pivots, read(least_squares)});
+  return apply(Function::cell_log, {pivots * is_sound});
+}
+
 Likelihood::Likelihood(const Expr& points, double epsilon)
     : points_(as_points(points)), epsilon_(epsilon) {}
 
@@ -85,8 +95,7 @@ Likelihood::Summary Likelihood::factor_from(Index first) {
   backend.covariance(lower().rows_from(first, rest),
                      {covariance_, points_.rows_from(first, rest), points_}, noise, std::nullopt);
   assign(whitened(), read(data_.t()));
-  const Block least_squares =
-      copy_of(kLeastPivot * epsilon_ * diagonal_of(read(lower())), Packing::Full);
+  const Block least_squares = least_pivot_squares(lower(), epsilon_);
   if (first > 0) fill(least_squares.rows_from(0, first), 0);
 
   const Block left = work_.sub(first, 0, below, first),
@@ -117,9 +126,7 @@ Likelihood::Summary Likelihood::factor_from(Index first) {
 
 // Throws unless the square of each pivot is above its cell of the vector.
 double Likelihood::log_determinant(const Block& least_squares) const {
-  const Expr pivots = diagonal_of(read(lower()));
-  const Expr is_sound = apply(Function::cell_greater, {pivots * pivots, read(least_squares)});
-  const Expr logs = apply(Function::cell_log, {pivots * is_sound});
+  const Expr logs = log_pivots(lower(), least_squares);
   const double sum = reduce_to_number(logs, formulas::kSum);
   if (std::isfinite(sum)) return 2 * sum;
   const std::optional<Cell> failure = first_failure(apply(Function::cell_is_finite, {logs}));

@@ -90,6 +90,11 @@ class Likelihood {
 // The sum of the squares in each row.
 Expr row_squares(const Block& x);
 
+// What the square of each pivot of K must be above, to be more than rounding error; and the
+// logarithms of the pivots, which are not finite for one that is not.
+Block least_pivot_squares(const Block& k, double epsilon);
+Expr log_pivots(const Block& lower, const Block& least_squares);
+
 }  // namespace gpugp
 
 #endif

@@ -11,6 +11,9 @@ namespace {
 // How many sums for single points a launch may leave.
 constexpr Index kMostPointSums = Index{1} << 23;
 
+// For a profile that loops, or is very long.
+constexpr double kLeastCostlyFlops = 2000;
+
 // A piece of a matrix that is short enough for a launch. In a lower half it starts on the diagonal.
 struct Part {
   Index row, col, rows, cols;
@@ -28,18 +31,18 @@ class Plan {
   Plan(OpenClBackend& backend, const Covariance& covariance, bool keeps_much = false)
       : backend_(backend), covariance_(covariance) {
     const size_t load = covariance.leaves.size() * (keeps_much ? 2 : 1);
-    const bool light = load == 1 && covariance.leaves[0].family != formulas::kMatern;
+    const bool light = load == 1 && covariance.leaves[0].profile_flops() < kLeastCostlyFlops;
     cells_ = backend.limits().is_gpu ? (light ? 4 : load <= 4 ? 2 : 1) : 2;
   }
 
   Launch launch(const char* kernel, const char* file, const std::string& defines = "") const {
     return {backend_,
             kernel,
-            {"core/special_functions.h", "gp/covariance_formulas.h", "gp/covariance_terms.h",
-             "gp/covariance_table.cl", "gp/covariance_patch.cl", file},
+            covariance_files(covariance_, {"gp/covariance_patch.cl", file}),
             defines + define("CELLS", cells_) + covariance_source(covariance_)};
   }
 
+  cl_int table_size() const { return static_cast<cl_int>(covariance_table_size(covariance_)); }
   Index patch() const { return cells_ * backend_.limits().side; }
   Index patches(Index count) const { return round_up(count, backend_.block_size()) / patch(); }
   Index groups(const Part& part) const { return patches(part.rows) * patches(part.cols); }
@@ -49,9 +52,9 @@ class Plan {
                      const std::function<void(const Part&)>& body) const {
     const Index tile = backend_.block_size();
     const double in_time =
-        OpenClBackend::kSecondsPerLaunch * backend_.flops_per_second() / covariance_.flops();
+        OpenClBackend::kSecondsPerLaunch * backend_.flops_per_second() / (covariance_.flops() * static_cast<double>(backend_.layers()));
     const Index width =
-        std::max(tile, std::min(most_cells, static_cast<Index>(in_time)) / rows / tile * tile);
+        std::max(tile, std::min(most_cells / backend_.layers(), static_cast<Index>(in_time)) / rows / tile * tile);
     for (Index col = 0; col < cols; col += width) {
       const Index row = std::max<Index>(0, col - above), own = std::min(width, cols - col);
       const Index corner = std::max<Index>(0, col + own - row - above);
@@ -100,30 +103,17 @@ class Plan {
 
 }  // namespace
 
-// The last table is kept for the launches that follow.
-Pool::Buffer OpenClBackend::table_for(const Covariance& covariance) {
-  std::vector<double> numbers = covariance_table(covariance);
-  if (numbers != table_numbers_) {
-    const Device::Aside aside(device_);  // it outlives the call, so it is not the user's memory
-    table_numbers_.clear();
-    table_.reset();
-    table_ = upload_reals(numbers);
-    table_numbers_ = std::move(numbers);
-  }
-  return table_;
-}
-
 void OpenClBackend::covariance(const Block& target, const CovarianceBlock& block,
                                const Block& diagonal, std::optional<Index> by_input) {
   const Plan plan(*this, block.covariance);
-  const Pool::Buffer table = table_for(block.covariance);
+  const Pool::Buffer table = table_for(block.covariance, block.by_layer);
   plan.for_each_part(target, Index{1} << 30, [&](const Part& part) {
     const Block x = part.down(block.x);
     Launch launch =
         plan.launch("covariance", "gp/covariance.cl", define("BY_INPUT", by_input ? 1 : 0));
     launch.checked_by(trials::covariance(block, by_input));
     launch << cl_long{part.rows} << cl_long{part.cols} << cl_int{!diagonal.is_empty()}
-           << static_cast<cl_int>(by_input.value_or(0)) << as_buffer(table) << part.of(target) << x
+           << static_cast<cl_int>(by_input.value_or(0)) << plan.table_size() << as_buffer(table) << part.of(target) << x
            << part.across(block.x2) << (diagonal.is_empty() ? x : part.down(diagonal));
     launch.run(plan.groups(part), {"covariance", part.flops});
   });
@@ -132,7 +122,7 @@ void OpenClBackend::covariance(const Block& target, const CovarianceBlock& block
 void OpenClBackend::covariance_adjoint(const CovarianceTotals& totals, const CovarianceBlock& block,
                                        const CovarianceWeights& weights) {
   const Plan plan(*this, block.covariance);
-  const Pool::Buffer table = table_for(block.covariance);
+  const Pool::Buffer table = table_for(block.covariance, block.by_layer);
   const Block& sums = totals.sums;
   const Index rank = weights.v.cols();
   const bool by_points = !totals.by_x.is_empty();
@@ -146,7 +136,7 @@ void OpenClBackend::covariance_adjoint(const CovarianceTotals& totals, const Cov
                                 define("BY_POINTS", by_points ? 1 : 0));
     launch.checked_by(trials::covariance_adjoint(block, by_points));
     launch << cl_long{part.rows} << cl_long{part.cols} << static_cast<cl_int>(rank)
-           << as_buffer(table) << partial << part.of(weights.bar) << x << x2
+           << plan.table_size() << as_buffer(table) << partial << part.of(weights.bar) << x << x2
            << (rank > 0 ? part.down(weights.v) : x) << (rank > 0 ? part.across(weights.v2) : x2);
     const Work work{"covariance gradient", 2 * part.flops};
     if (by_points) {

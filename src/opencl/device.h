@@ -85,7 +85,7 @@ class Device {
   size_t programs_built() const { return kernels_.size(); }
 
   // `seconds` is an estimate. The queue is kept short, so that an interrupt takes effect soon.
-  void enqueue(const Kernel& kernel, Index groups, const Work& work, double seconds);
+  void enqueue(const Kernel& kernel, Index groups, Index layers, const Work& work, double seconds);
   void wait();
 
   // `from` may change once this returns. A small copy does not wait for the queue.

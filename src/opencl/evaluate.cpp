@@ -1,7 +1,6 @@
 #include "core/evaluate.h"
 
 #include <algorithm>
-#include <string_view>
 
 #include "opencl/expression_source.h"
 #include "opencl/launch.h"
@@ -27,13 +26,7 @@ double bytes_moved(const Program& program, const Block* target, Index real_bytes
 // Roughly the arithmetic for one cell, for sizing launches.
 double flops_of(const Instruction& step) {
   if (step.op == Op::Divide || step.op == Op::Modulo) return 50;
-  if (step.op != Op::Apply) return 1;
-  const std::string_view name = info(static_cast<Function>(step.detail)).r_name;
-  for (const char* series : {"gamma", "bessel", "norm"}) {
-    if (name.find(series) != std::string_view::npos) return 1000;
-  }
-  const bool is_operator = name.find_first_not_of("+-*<=>!&|") == std::string_view::npos;
-  return is_operator ? 4 : 100;
+  return step.op == Op::Apply ? gpugp::flops_of(static_cast<Function>(step.detail)) : 1;
 }
 
 Work work_of(const Program& program, const Block* target, const Fold* fold, Index real_bytes) {

@@ -14,7 +14,7 @@ struct Solve {
 
 void OpenClBackend::solve_block(const Block& x, const Block& t, Triangle part) {
   // Thin strips finish soonest while each has a compute unit to itself.
-  const bool few = limits().is_gpu && x.rows() <= limits().side * limits().compute_units;
+  const bool few = limits().is_gpu && x.rows() * layers() <= limits().side * limits().compute_units;
   const Index strip = Index{few ? 1 : 2} * limits().side;
   Launch launch(*this, "solve_tile", {"linalg/solve_tile.cl"}, define("STRIP", strip));
   launch.checked_by(trials::solve(block_size()));

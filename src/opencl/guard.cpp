@@ -38,7 +38,7 @@ void Guard::admit(Kernel& kernel, bool is_split, const Trial& trial) {
   Inquiry* const outer = std::exchange(inquiry_, &inquiry);
   kernel.is_checked = true;
   try {
-    examine(trial);
+    backend_.with_few_layers([&] { examine(trial); });
   } catch (...) {
     kernel.is_checked = false;
     inquiry_ = outer;

@@ -140,7 +140,7 @@ bool OpenClBackend::residues_win(Index size, double gain) {
 
 bool OpenClBackend::prefers_residues() {
   const Setting wanted = setting();
-  if (is_single() || wanted == Setting::Ordinary) return false;
+  if (is_single() || is_layered() || wanted == Setting::Ordinary) return false;
   if (wanted == Setting::Residues) return true;
   if (!residues_win_when_small_) {
     residues_win_when_small_ = matrix_rows() == 0 && residues_win(kSmallTrial, kLeastSmallGain);
@@ -149,7 +149,7 @@ bool OpenClBackend::prefers_residues() {
 }
 
 bool OpenClBackend::residues_win_when_large() {
-  if (is_single() || setting() == Setting::Ordinary) return false;
+  if (is_single() || is_layered() || setting() == Setting::Ordinary) return false;
   if (!residues_win_when_large_) {
     residues_win_when_large_ = limits().capability == static_cast<int>(ByteUnits::Warpgroups) &&
                                byte_units() == ByteUnits::Warpgroups &&

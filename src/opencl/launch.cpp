@@ -34,7 +34,8 @@ Kernel& Launch::build(size_t parts) {
   const Limits& limits = backend_.limits();
   const std::string head =
       define("SINGLE", backend_.is_single() ? 1 : 0) + define("PARTS", static_cast<Index>(parts)) +
-      define("SIDE", limits.side) + define("TILE_SHIFT", limits.tile_shift) + generated_;
+      define("SIDE", limits.side) + define("TILE_SHIFT", limits.tile_shift) +
+      define("LAYERED", backend_.is_layered() ? 1 : 0) + generated_;
   const auto source = [&] {
     std::string text = define("IS_GPU", limits.is_gpu ? 1 : 0) + head +
                        host::kernel_file("core/real.cl") + host::kernel_file("core/tiles.cl");
@@ -72,11 +73,13 @@ void Launch::run(Index groups, const Work& work) {
     const Layout layout = layout_of(matrix);
     const auto& buffers = tiled(matrix).parts;
     set(sizeof layout, &layout);
+    const cl_long layer_cells = tiled(matrix).layer_cells;
+    if (backend_.is_layered()) set(sizeof layer_cells, &layer_cells);
     for (size_t part = 0; part < parts; ++part) {
       set(sizeof(cl_mem), &as_buffer(buffers[std::min(part, buffers.size() - 1)])());
     }
   }
-  backend_.device().enqueue(kernel, groups, work, kSecondsToLaunch + backend_.seconds_for(work));
+  backend_.device().enqueue(kernel, groups, backend_.layers(), work, kSecondsToLaunch + backend_.seconds_for(work));
 }
 
 }  // namespace gpugp::opencl

@@ -9,6 +9,12 @@ Block OpenClBackend::allocate(Index rows, Index cols, Packing packing) {
   require_own_process();
   auto storage = std::make_shared<TiledStorage>(*this, rows, cols, packing, limits().tile_shift);
   const Index tile_bytes = storage->tile_cells() * real_bytes(), tiles = storage->tile_count();
+  if (is_layered()) {
+    storage->part_tiles = std::max<Index>(tiles, 1);
+    storage->layer_cells = storage->part_tiles * storage->tile_cells();
+    storage->parts.push_back(take_reals(layers() * storage->layer_cells));
+    return Block(storage);
+  }
   const double bytes = cells(tiles, tile_bytes);
   pool().reserve(bytes);
 
@@ -30,6 +36,7 @@ Block OpenClBackend::lower_twin(const Block& full) {
   auto twin = std::make_shared<TiledStorage>(*this, full.rows(), full.cols(), Packing::Lower,
                                              limits().tile_shift);
   twin->part_tiles = tiled(full).part_tiles;
+  twin->layer_cells = tiled(full).layer_cells;
   twin->parts = tiled(full).parts;
   return Block(twin);
 }

@@ -42,7 +42,7 @@ class OpenClBackend final : public BlockedBackend {
   // kSecondsPerLaunch by it, which keeps them under a display's watchdog.
   double flops_per_second() const { return flops_per_second_; }
   double seconds_for(const Work& work) const {
-    return (work.flops + 4 * work.bytes) / flops_per_second_;
+    return (work.flops + 4 * work.bytes) * static_cast<double>(layers_) / flops_per_second_;
   }
   static constexpr double kSecondsPerLaunch = 0.2;
 
@@ -52,6 +52,14 @@ class OpenClBackend final : public BlockedBackend {
   // effects, is too heavy for large ones.
   void with_fitting_groups(const std::function<void()>& body);
 
+  // layers.cpp
+  Index most_layers(Index size) override;
+  std::unique_ptr<Backend> with_layers(Index layers) override;
+  Index layers() const { return layers_; }
+  bool is_layered() const { return is_layered_; }
+  // Runs the body with so few layers that a trial takes little.
+  void with_few_layers(const std::function<void()>& body);
+
   // memory.cpp
   Block allocate(Index rows, Index cols, Packing packing) override;
   Block lower_twin(const Block& full) override;
@@ -60,8 +68,11 @@ class OpenClBackend final : public BlockedBackend {
   // transfer.cpp
   bool upload(const Block& target, const double* from) override;
   void download(const Block& source, double* to) override;
+  void upload_layers(const Block& target, const double* from) override;
+  void download_layers(const Block& source, double* to) override;
   std::shared_ptr<void> staging(Index bytes);
   Pool::Buffer upload_reals(const std::vector<double>& numbers);
+  void write_reals(const Pool::Buffer& buffer, const std::vector<double>& numbers);
 
   // evaluate.cpp
   Block evaluate(const Program& program, const Block* target, const Fold* fold) override;
@@ -80,7 +91,9 @@ class OpenClBackend final : public BlockedBackend {
                           const CovarianceWeights& weights) override;
   void covariance_tangents(const Block& target, const Covariance& covariance, const Block& x,
                            const Block& vector) override;
-  Pool::Buffer table_for(const Covariance& covariance);
+
+  // covariance_table.cpp
+  Pool::Buffer table_for(const Covariance& covariance, const Covariance* by_layer = nullptr);
 
   // vecchia.cpp
   std::unique_ptr<VecchiaSums> vecchia(const Neighbourhoods& sets) override;
@@ -137,6 +150,8 @@ class OpenClBackend final : public BlockedBackend {
   Precision precision_;
   Limits limits_;
   Guard guard_;
+  Index layers_ = 1;
+  bool is_layered_ = false;
   bool only_builds_ = false;           // kernels, and does not run them
   double flops_per_second_ = 1 << 30;  // the least that is believed
   std::optional<int> matrix_rows_;

@@ -5,6 +5,7 @@
 #include "opencl/passes.h"
 #include "opencl/relay.h"
 #include "opencl/tile_product.h"
+#include "opencl/trials.h"
 
 namespace gpugp::opencl {
 namespace {
@@ -47,12 +48,13 @@ void launch_panel(OpenClBackend& backend, const Panel& panel) {
   const bool streams = backend.streams_tiles();
   std::vector<const char*> files{"linalg/product/matrix_units.cl", "linalg/solve_panel.cl"};
   if (streams) files.insert(files.begin() + 1, "linalg/product/matrix_stream.cl");
-  const Pool::Buffer counts = take_filled(backend, (1 + down) * Index{sizeof(cl_int)}, 0);
+  const Pool::Buffer counts = take_filled(backend, (1 + down * backend.layers()) * Index{sizeof(cl_int)}, 0);
 
   Launch launch(backend, "solve_panel", files,
                 define("BLOCK", tile) + define("WARP_ROWS", 16) + define("WARP_COLS", tile) +
                     define("MATRIX_ROWS", backend.matrix_rows()) +
                     define("STREAMS", streams ? 1 : 0));
+  if (backend.is_layered()) launch.checked_by(trials::panel(tile));
   launch << PanelArguments{x.rows(),
                            static_cast<cl_int>(x.cols()),
                            TileBand(x).first,

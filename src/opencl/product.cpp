@@ -36,7 +36,7 @@ void launch_product(OpenClBackend& backend, const TileProduct& product, int matr
     defines += define("STREAMS", 1);
   }
   Launch launch(backend, "product", files, defines);
-  if (matrix_rows == 0) launch.checked_by(trials::product(tile));
+  if (matrix_rows == 0 || backend.is_layered()) launch.checked_by(trials::product(tile));
   launch << product.arguments() << Real{product.shape.alpha} << chosen << product.c << product.a
          << product.b_turned;
   launch.run(product.tile_count() * (tile / block) * (tile / block), work);
@@ -60,7 +60,7 @@ void multiply_ordinary(OpenClBackend& backend, const TileProduct& product, int m
     return multiply_ordinary(backend, (product.*part)(middle, size - middle), matrix_rows);
   }
   // Whole tiles run fastest, but only quarters can keep the device busy when there are few.
-  const bool few = backend.limits().is_gpu && load.tiles < backend.limits().compute_units;
+  const bool few = backend.limits().is_gpu && load.tiles * backend.layers() < backend.limits().compute_units;
   if (!few && matrix_rows > 0 && backend.streams_tiles())
     return multiply_streamed(backend, product);
   launch_product(backend, product, matrix_rows, few ? Piece::Quarter : Piece::Tile, {},

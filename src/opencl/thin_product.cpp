@@ -13,7 +13,7 @@ namespace {
 constexpr Index kGroupsPerUnit = 32, kShortestRun = 4, kMostRuns = 512;
 
 struct ThinProduct {
-  cl_long rows, depth, padded_rows, band_first, band_last;
+  cl_long rows, depth, padded_rows, layer_cells, band_first, band_last;
   cl_int columns, run, first_part, a_transposed, b_transposed, mirrors_diagonal;
 };
 
@@ -41,7 +41,7 @@ Terms by_pieces(OpenClBackend& backend, const Block& a, const Block& b) {
                               down * deep / (kGroupsPerUnit * backend.limits().compute_units)});
   const Index runs = ceil_divide(deep, run), columns = thin_columns(backend, b.cols());
   const Index count = a.is_mirrored() ? 2 * runs : runs;
-  Terms terms{backend.take_reals(count * padded * b.cols()), count};
+  Terms terms{backend.take_reals(backend.layers() * count * padded * b.cols()), count};
   const auto add = [&](const Block& half, Band band, Index first_part) {
     Launch launch(backend, "thin_product", {"linalg/thin.cl", "linalg/thin_product.cl"},
                   define("COLUMNS", columns));
@@ -49,6 +49,7 @@ Terms by_pieces(OpenClBackend& backend, const Block& a, const Block& b) {
     launch << ThinProduct{a.rows(),
                           a.cols(),
                           padded,
+                          count * padded * b.cols(),
                           band.first,
                           band.last,
                           static_cast<cl_int>(b.cols()),
@@ -116,7 +117,7 @@ void multiply_upright(OpenClBackend& backend, const Product& product) {
     }
     return;
   }
-  const bool is_symmetric = a.is_mirrored() && a.is_same(a.t()) && b.cols() == 1 && a.rows() > tile;
+  const bool is_symmetric = !backend.is_layered() && a.is_mirrored() && a.is_same(a.t()) && b.cols() == 1 && a.rows() > tile;
   add_terms(backend, product, (is_symmetric ? by_symmetry : by_pieces)(backend, a, b));
 }
 

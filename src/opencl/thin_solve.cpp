@@ -25,7 +25,7 @@ bool has_half(const Block& t, Triangle part) {
 bool OpenClBackend::solve_thin(const Block& x, const Block& t, Triangle part) {
   const Index size = t.rows(), columns = thin_columns(*this, x.rows());
   const Work work{"thin solve", cells(size, size * columns), cells(size, size * real_bytes()) / 2};
-  if (columns == 0 || size <= block_size() || !x.is_dense() || !has_half(t, part) ||
+  if (columns == 0 || is_layered() || size <= block_size() || !x.is_dense() || !has_half(t, part) ||
       t.is_mirrored() || (!limits().can_wait && size > kTilesForOneGroup * block_size()) ||
       seconds_for(work) > kSecondsPerLaunch) {
     return false;

@@ -42,6 +42,7 @@ struct TiledStorage : Storage {
 
   int tile_shift, height_shift;
   Index width, span, part_tiles = 1;
+  Index layer_cells = 0;  // from one layer to the next, or 0 if all are the same
   std::vector<Pool::Buffer> parts;
 };
 

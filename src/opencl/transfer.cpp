@@ -124,6 +124,37 @@ void read_tiles(OpenClBackend& backend, const Block& whole, double* to) {
   });
 }
 
+// Layers hold only small matrices that are copied. `step` is from one's cells on the host to the
+// next's.
+template <class Cell>
+void write_layers(OpenClBackend& backend, const Block& whole, const double* from, Index step) {
+  const Index each = tiled(whole).layer_cells;
+  std::vector<Cell> staged(static_cast<size_t>(backend.layers() * each));
+  for_each_segment(whole, {0, each, {0, 0}}, [&](Index at, Index own, Index count) {
+    for (Index layer = 0; layer < backend.layers(); ++layer) {
+      const double* first = from + layer * step + own;
+      std::transform(first, first + count, &staged[layer * each + at], to_cell<Cell>);
+    }
+  });
+  write_cells(backend, as_buffer(tiled(whole).parts[0]), 0, backend.layers() * each, staged.data());
+}
+
+template <class Cell>
+void read_layers(OpenClBackend& backend, const Block& whole, double* to, Index step) {
+  const Index each = tiled(whole).layer_cells;
+  std::vector<Cell> staged(static_cast<size_t>(backend.layers() * each));
+  check(backend.device().queue().enqueueReadBuffer(as_buffer(tiled(whole).parts[0]), CL_TRUE, 0,
+                                                   staged.size() * sizeof(Cell), staged.data()),
+        "reading a result");
+  for_each_segment(whole, {0, each, {0, 0}}, [&](Index at, Index own, Index count) {
+    for (Index layer = 0; layer < backend.layers(); ++layer) {
+      const Cell* first = &staged[layer * each + at];
+      std::transform(first, first + count, to + layer * step + own,
+                     [](Cell cell) { return to_double(cell); });
+    }
+  });
+}
+
 // A buffer in the host's memory, mapped for as long as it lives.
 std::shared_ptr<void> pin(const cl::CommandQueue& queue) {
   cl_int status = CL_SUCCESS;
@@ -150,7 +181,21 @@ std::shared_ptr<void> OpenClBackend::staging(Index bytes) {
 }
 
 bool OpenClBackend::upload(const Block& target, const double* from) {
-  return (is_single() ? write_tiles<float> : write_tiles<double>)(*this, target, from);
+  if (!is_layered()) {
+    return (is_single() ? write_tiles<float> : write_tiles<double>)(*this, target, from);
+  }
+  (is_single() ? write_layers<float> : write_layers<double>)(*this, target, from, 0);
+  return false;
+}
+
+void OpenClBackend::upload_layers(const Block& target, const double* from) {
+  const Index step = target.rows() * target.cols();
+  (is_single() ? write_layers<float> : write_layers<double>)(*this, target, from, step);
+}
+
+void OpenClBackend::download_layers(const Block& source, double* to) {
+  const Index step = source.rows() * source.cols();
+  (is_single() ? read_layers<float> : read_layers<double>)(*this, source, to, step);
 }
 
 void OpenClBackend::download(const Block& source, double* to) {
@@ -158,19 +203,24 @@ void OpenClBackend::download(const Block& source, double* to) {
   parallel_for(ceil_divide(count, kTaskCells), [&](Index task) {
     std::fill(to + task * kTaskCells, to + std::min(count, (task + 1) * kTaskCells), 0.0);
   });
+  if (is_layered()) return (is_single() ? read_layers<float> : read_layers<double>)(*this, source, to, 0);
   (is_single() ? read_tiles<float> : read_tiles<double>)(*this, source, to);
 }
 
 Pool::Buffer OpenClBackend::upload_reals(const std::vector<double>& numbers) {
+  Pool::Buffer buffer = take_reals(static_cast<Index>(numbers.size()));
+  write_reals(buffer, numbers);
+  return buffer;
+}
+
+void OpenClBackend::write_reals(const Pool::Buffer& buffer, const std::vector<double>& numbers) {
   const auto count = static_cast<Index>(numbers.size());
-  Pool::Buffer buffer = take_reals(count);
   if (is_single()) {
     const std::vector<float> rounded(numbers.begin(), numbers.end());
     write_cells(*this, as_buffer(buffer), 0, count, rounded.data());
   } else {
     write_cells(*this, as_buffer(buffer), 0, count, numbers.data());
   }
-  return buffer;
 }
 
 }  // namespace gpugp::opencl

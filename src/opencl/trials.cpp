@@ -60,11 +60,19 @@ Covariance tamed(Covariance covariance) {
   for (Covariance::Leaf& leaf : covariance.leaves) {
     leaf.variance = 0.9;
     leaf.shape = {2, 0, 0.42278433509846713};
+    if (leaf.family == formulas::kAr1) leaf.shape.value = -0.5;
     for (int own = 0; own < leaf.entries; ++own) {
       Covariance::Entry& entry = covariance.entries[leaf.first + own];
       entry.inverse_lengthscale = (1 + own % 3 * 0.25) / std::sqrt(leaf.entries);
-      entry.period = leaf.shape.value;
+      entry.shape = leaf.shape.value;
       entry.centre = entry.partner_centre = 0.125;
+      if (leaf.table) {
+        static constexpr double kTwoTables[] = {1, 0.5, 0.5, 2, 0.25, -1, -1, 3};
+        leaf.table = std::make_shared<const LevelTable>(LevelTable{kTwoTables, 2, 2, nullptr});
+        entry.between_levels = kTwoTables;
+        entry.levels = 2;
+        entry.centre = 1;
+      }
       if (entry.loadings == nullptr) continue;
       entry.loadings = covariance.loadings->data() + (entry.loadings - given->data());
       entry.centre = 1;  // so that the points fall in two levels
@@ -98,6 +106,14 @@ Trial factor(Index tile) {
     const Expr logs = apply(Function::cell_log, {diagonal_of(read(a))});
     values.push_back(reduce_to_number(logs, formulas::kSum));
     return values;
+  };
+}
+
+Trial panel(Index tile) {
+  return [tile](Backend& backend) {
+    const Block a = lower_triangle(backend, tile + 20);
+    backend.cholesky(a);
+    return cells_of(a);
   };
 }
 

@@ -14,6 +14,7 @@ namespace gpugp::opencl::trials {
 enum class VecchiaJob { Value, Gradient, Regress, Adjoint, Krige };
 
 Trial factor(Index tile);
+Trial panel(Index tile);
 Trial solve(Index tile);
 Trial product(Index tile);
 Trial inverse(Index tile);

@@ -249,8 +249,7 @@ class DeviceSums final : public VecchiaSums {
                                               "Vecchia regressions", "Vecchia adjoint",
                                               "Vecchia kriging"};
     Launch launch(backend_, "vecchia",
-                  {"core/special_functions.h", "gp/covariance_formulas.h", "gp/covariance_terms.h",
-                   "gp/covariance_table.cl", "gp/vecchia_factor.cl", "gp/vecchia.cl"},
+                  covariance_files(pass.covariance, {"gp/vecchia_factor.cl", "gp/vecchia.cl"}),
                   pass.source);
     launch.checked_by(trials::vecchia(pass.covariance, sets_, pass.job));
     launch << static_cast<cl_int>(batch.count) << cl_long{first * sets_.size}

@@ -1,11 +1,10 @@
 #include "structure/blocks.h"
 
-#include <cfloat>
 #include <cmath>
 
 #include "core/error.h"
 #include "core/parallel.h"
-#include "cpu/covariance_chunk.h"
+#include "structure/small_factor.h"
 
 namespace gpugp::structure {
 namespace {
@@ -17,31 +16,6 @@ using Run = Eigen::Map<const Eigen::VectorXd>;
 static_assert(Blocks::kMostRows <= CovarianceChunk::kMostRows);
 
 constexpr Index kBlockCellsPerTask = 1 << 15;
-
-// A chunk only reads its points.
-cpu::Cells as_cells(const MatrixXd& matrix) {
-  return {const_cast<double*>(matrix.data()), matrix.rows()};  // NOLINT(*-const-cast)
-}
-
-// x = x inverse(L)'.
-void whiten_rows(const Eigen::Map<const MatrixXd>& factor, MatrixXd& x) {
-  for (Index col = 1; col < x.cols(); ++col) {
-    for (Index k = 0; k < col; ++k) x.col(col) -= factor(col, k) * x.col(k);
-  }
-}
-
-// inverse(K), by Takahashi's recurrence.
-void invert_block(const Eigen::Map<const MatrixXd>& factor, MatrixXd& inverse) {
-  const Index size = factor.rows();
-  inverse.resize(size, size);
-  for (Index col = size - 1; col >= 0; --col) {
-    const Index rest = size - col - 1;
-    auto below = inverse.col(col).tail(rest);
-    below.noalias() = -inverse.bottomRightCorner(rest, rest) * factor.col(col).tail(rest);
-    inverse.row(col).tail(rest) = below.transpose();
-    inverse(col, col) = 1 / factor(col, col) - below.dot(factor.col(col).tail(rest));
-  }
-}
 
 }  // namespace
 
@@ -88,28 +62,12 @@ double Blocks::factor(const Covariance& covariance, const double* noise, bool is
   std::vector<Index> failures(tasks_.size());
   for_each_task([&](Index task, Index first_block, Index end_block) {
     CovarianceChunk chunk(covariance, as_cells(own_.points), as_cells(own_.points));
-    double scaled[kMostRows], logarithm = 0;
+    double logarithm = 0, own_noise[kMostRows];
     for (Index block = first_block; block < end_block && failures[task] == 0; ++block) {
       const Index first = own_.starts[block], size = own_.size(block);
-      Eigen::Map<MatrixXd> factor(&cells_[offsets_[block]], size, size);
-      Index surplus = 0;  // of negative pivots over negative noises
-      bool is_sound = true;
-      for (Index col = 0; col < size; ++col) {
-        const double own_noise = noise[is_one_for_all ? 0 : rows_[first + col]];
-        auto column = factor.col(col).tail(size - col);
-        column = Run(chunk.evaluate({first + col, first + size}, first + col), size - col);
-        // As in sound_pivot() of gp/covariance_formulas.h.
-        const double least = 32 * DBL_EPSILON * (column[0] + std::abs(own_noise));
-        column[0] += own_noise;
-        for (Index k = 0; k < col; ++k) scaled[k] = factor(col, k) * factor(k, k);
-        column.noalias() -= factor.bottomLeftCorner(size - col, col) * Run(scaled, col);
-        const double pivot = column[0];
-        column.tail(size - col - 1) *= 1 / pivot;
-        is_sound = is_sound && std::abs(pivot) > least;
-        surplus += (pivot < 0 ? 1 : 0) - (own_noise < 0 ? 1 : 0);
-        logarithm += std::log(std::abs(pivot));
-      }
-      if (!is_sound || surplus != 0) failures[task] = first + size;
+      for (Index k = 0; k < size; ++k) own_noise[k] = noise[is_one_for_all ? 0 : rows_[first + k]];
+      logarithm += factor_small(chunk, first, own_noise, {&cells_[offsets_[block]], size, size});
+      if (std::isnan(logarithm)) failures[task] = first + size;
     }
     logarithms[task] = logarithm;
   });
@@ -127,10 +85,7 @@ void Blocks::solve(const double* columns, Index count, double* solved) const {
       const auto factor = factor_of(block);
       gather(block, columns, count, x);
       whiten_rows(factor, x);
-      for (Index col = x.cols() - 1; col >= 0; --col) {
-        x.col(col) *= 1 / factor(col, col);
-        for (Index k = col + 1; k < x.cols(); ++k) x.col(col) -= factor(k, col) * x.col(k);
-      }
+      unwhiten_rows(factor, x);
       scatter(block, x, solved);
     }
   });
@@ -150,7 +105,7 @@ std::vector<double> Blocks::sums(const double* left, const double* right, Index 
       const Index first = own_.starts[block], size = own_.size(block);
       gather(block, left, count, lefts);
       gather(block, right, count, rights);
-      if (with_inverse) invert_block(factor_of(block), weights);
+      if (with_inverse) invert_small(factor_of(block), weights);
       if (!with_inverse) weights.setZero(size, size);
       for (Index col = 0; col < size; ++col) {
         const Index rest = size - col;

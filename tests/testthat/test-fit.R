@@ -185,8 +185,8 @@ test_on_devices("single precision fits and predicts, far from the origin too", {
   double <- update(single, precision = "double")
   expect_lt(abs(logLik(single) - logLik(double)), 0.1)
   new <- transform(wavy_data(20), a = a + 5000)
-  expected <- predict(double, new, interval = "confidence")
-  expect_lt(max(abs(predict(single, new, interval = "confidence") - expected)), 0.01)
+  limits <- function(fit) predict(fit, new, interval = "confidence", parameters = "known")
+  expect_lt(max(abs(limits(single) - limits(double))), 0.01)
 })
 
 test_that("progress is shown on request", {

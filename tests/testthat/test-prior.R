@@ -50,7 +50,8 @@ test_that("a kind names each of its parameters, and a name outranks it", {
 test_that("a wrong prior is named", {
   fit <- function(prior) gp_fit(dist ~ speed, cars, prior = prior)
   expect_bad_argument(fit(list(range = ~ dexp(1))), "`range`, which is not a parameter")
-  expect_bad_argument(fit(list(`trend.(Intercept)` = ~ dnorm(0, 1))), "always flat")
+  expect_bad_argument(fit(list(trend.none = ~ dnorm(0, 1))), "`trend.none`, which is not")
+  expect_bad_argument(fit(list(trend = function(b) -Inf)), "has the log density -Inf")
   expect_bad_argument(fit(list(sigma = ~ dunif(1e3, 2e3))), "`sigma` has the log density -Inf")
   expect_bad_argument(fit(list(sigma = ~ dgamma())), "the prior of `sigma` failed")
   expect_bad_argument(fit(list(sigma = ~ dnothing(1))), "`prior$sigma` failed")
@@ -68,14 +69,4 @@ test_that("the penalised-complexity priors have the tails that they are given", 
     expect_equal(mass(entries$lengthscale, 2, Inf), 0.95, tolerance = 1e-3)
     expect_equal(mass(entries$sigma, 3, Inf), 0.1, tolerance = 1e-4)
   }
-})
-
-test_on_devices("many rows give what each gives alone, and a failure harms no other", {
-  objective <- gp_objective(1:30, sin(1:30), cov_gaussian(1, 1), 0)
-  pars <- rbind(c(0, 0), c(0, 5), c(NA, 1), c(0.3, -1))
-  found <- objective$many(pars, gradient = TRUE)
-  expect_identical(c(found), c(objective$fn(pars[1, ]), Inf, Inf, objective$fn(pars[4, ])))
-  expect_identical(attr(found, "gradient")[4, ], objective$gr(pars[4, ]))
-  expect_identical(objective$many(pars[0, ]), double())
-  expect_bad_argument(objective$many(1:2), "matrix with 2 columns")
 })

@@ -1,5 +1,6 @@
 // The number type, and what the headers shared with C++ expect (src/core/real.h is the twin).
-// The host defines SINGLE, IS_GPU, SIDE (a work-group is SIDE x SIDE items), TILE_SHIFT and PARTS.
+// The host defines SINGLE, IS_GPU, SIDE (a work-group is SIDE x SIDE items), TILE_SHIFT, PARTS and
+// LAYERED.
 
 #if SINGLE
 typedef float real;

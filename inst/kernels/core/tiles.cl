@@ -25,14 +25,21 @@ typedef struct {
 } Tiles;
 
 // MATRIX(m) declares a kernel's arguments for one matrix, and OPEN(m) gathers them as Tiles m.
-#if PARTS == 1
+// With LAYERED, a matrix has a copy for each of many problems, and a work-group takes one of those.
+#define OPEN(m) OPEN_IN(m, LAYER)
+#define LAYER (LAYERED ? (int)get_group_id(1) : 0)
+#define LAYERS (LAYERED ? (int)get_num_groups(1) : 1)
+#if LAYERED
+#define MATRIX(m) const Layout m##_layout, const long m##_layer_cells, __global real *m##_0
+#define OPEN_IN(m, layer) const Tiles m = {m##_layout, {m##_0 + (layer)*m##_layer_cells}}
+#elif PARTS == 1
 #define MATRIX(m) const Layout m##_layout, __global real *m##_0
-#define OPEN(m) const Tiles m = {m##_layout, {m##_0}}
+#define OPEN_IN(m, layer) const Tiles m = {m##_layout, {m##_0}}
 #else
 #define MATRIX(m)                                                                            \
   const Layout m##_layout, __global real *m##_0, __global real *m##_1, __global real *m##_2, \
       __global real *m##_3, __global real *m##_4
-#define OPEN(m) const Tiles m = {m##_layout, {m##_0, m##_1, m##_2, m##_3, m##_4}}
+#define OPEN_IN(m, layer) const Tiles m = {m##_layout, {m##_0, m##_1, m##_2, m##_3, m##_4}}
 #endif
 
 FUNCTION long count_tiles(long cells) { return (cells + TILE - 1) >> TILE_SHIFT; }

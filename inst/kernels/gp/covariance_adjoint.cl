@@ -31,7 +31,7 @@ WITH_BARRIERS void flush_stash(__local real* stash, const Tiles partial, int fir
 }
 
 KERNEL(GROUP)
-covariance_adjoint(const long rows, const long cols, const int rank,
+covariance_adjoint(const long rows, const long cols, const int rank, const int table_size,
                    const __global real* restrict table, MATRIX(partial), MATRIX(bar), MATRIX(x),
                    MATRIX(x2), MATRIX(v), MATRIX(v2)
 #if BY_POINTS
@@ -40,6 +40,7 @@ covariance_adjoint(const long rows, const long cols, const int rank,
 #endif
 ) {
   __local real stash[STASH * GROUP];
+  table += LAYER * table_size;
   OPEN(partial);
   OPEN(bar);
   OPEN(x);

@@ -19,10 +19,18 @@ enum Family {
   kGroup,
   kLevels,
   kDistance,
+  kKnown,
+  kCar,
+  kBym2,
+  kAr1,
+  kCustom,  // whose profile is a Formula of src/core/covariance.h
   kFamilyCount
 };
 
-// A family's one extra parameter (nu, alpha or the period), with what depends on it alone.
+// These read a table between a factor's levels.
+FUNCTION bool is_tabled(enum Family family) { return family >= kKnown && family <= kBym2; }
+
+// A family's one extra parameter (such as nu or the period), with what depends on it alone.
 struct ShapeParameter {
   real value, log_gamma, digamma;
 };
@@ -83,6 +91,24 @@ FUNCTION Profile same_group(real s) {
 FUNCTION Profile plain_distance(real s) {
   const real r = sqrt(s);
   const Profile profile = {r, r > 0 ? 0.5 / r : 0, 0};
+  return profile;
+}
+
+// rho^lag. Between whole lags a negative rho gives a damped cosine, which is a covariance too.
+FUNCTION Profile autoregressive(real s, real rho) {
+  const real lag = sqrt(s), sign = rho < 0 ? cos_of_pi_times(lag) : 1;
+  Profile profile = {1, 0, 0};
+  if (s == 0) return profile;
+  const real earlier = sign * pow(fabs(rho), lag - 1);
+  profile.value = rho == 0 ? 0 : earlier * fabs(rho);
+  profile.by_shape = rho == 0 && lag < 1 ? 0 : lag * (rho < 0 ? -earlier : earlier);
+  return profile;
+}
+
+// From a correlation of the distance r, with its derivative by that. At r = 0 a formula is often
+// 0 / 0, so there it is `at_zero`.
+FUNCTION Profile by_distance(real r, real at_zero, real value, real by_r, real by_shape) {
+  const Profile profile = {r > 0 ? value : at_zero, r > 0 ? 0.5 * by_r / r : 0, r > 0 ? by_shape : 0};
   return profile;
 }
 
@@ -156,6 +182,12 @@ FUNCTION Profile profile_of(enum Family family, real s, ShapeParameter shape) {
       return same_group(s);
     case kDistance:
       return plain_distance(s);
+    case kAr1:
+      return autoregressive(bounded, shape.value);
+    case kKnown:
+    case kCar:
+    case kBym2:
+    case kCustom:
     case kLinear:
     case kLevels:
     case kFamilyCount:

@@ -1,12 +1,14 @@
 // How kernels read a covariance.
 //
 // The host generates LEAVES; FAMILY(leaf); READING(leaf) and OTHER_READING(leaf), the two that its
-// entries may have; and COMBINE_LEAVES, which sets `value` and `by_leaf[]` from `leaves[]`.
+// entries may have; COMBINE_LEAVES, which sets `value` and `by_leaf[]` from `leaves[]`; and
+// FORMULAS, which returns the profile of a custom `leaf` from `r` and its `numbers`.
 // Parameters come in a table of reals:
 //
 //     for each leaf:    variance, shape, its log gamma, its digamma, first entry, entries
 //     for each entry:   the fields that read_entry() names
-//     then:             the loadings
+//     then:             the loadings; the formulas' numbers, whose place is their leaf's shape
+//     at multiples of TABLE_STEP: the tables between levels
 
 #define FOR_EACH_LEAF UNROLL for (int leaf = 0; leaf < LEAVES; ++leaf)
 
@@ -34,7 +36,7 @@ FUNCTION Entry read_entry(const __global real* table, int leaf, int number) {
   const __global real* at = table + 6 * LEAVES + 11 * number;
   Entry entry;
   entry.metric = metric_of(FAMILY(leaf));
-  entry.period = read_leaf(table, leaf).shape.value;
+  entry.shape = read_leaf(table, leaf).shape.value;
   entry.reading = at[0] == READING(leaf) ? READING(leaf) : OTHER_READING(leaf);
   entry.column = (int)at[1];
   entry.inverse_lengthscale = at[2];
@@ -46,7 +48,17 @@ FUNCTION Entry read_entry(const __global real* table, int leaf, int number) {
   entry.turn = at[8];
   entry.levels = (int)at[9];
   entry.loadings = table + (int)at[10];
+  entry.between_levels = table + (long)at[10] * TABLE_STEP;
   return entry;
+}
+
+FUNCTION Profile leaf_profile(const __global real* table, int leaf, real s, ShapeParameter shape) {
+  if (FAMILY(leaf) == kCustom) {
+    const __global real* numbers = table + (int)shape.value;
+    const real r = sqrt(s < FARTHEST ? s : FARTHEST);
+    FORMULAS
+  }
+  return profile_of(FAMILY(leaf), s, shape);
 }
 
 // Declares and fills, from the sums of terms s_of_leaf, profiles[leaf], value and by_leaf[leaf].
@@ -55,7 +67,7 @@ FUNCTION Entry read_entry(const __global real* table, int leaf, int number) {
   real leaves[LEAVES], by_leaf[LEAVES], value;                       \
   FOR_EACH_LEAF {                                                    \
     const Leaf own = read_leaf(table, leaf);                         \
-    profiles[leaf] = profile_of(FAMILY(leaf), s_of_leaf, own.shape); \
+    profiles[leaf] = leaf_profile(table, leaf, s_of_leaf, own.shape); \
     leaves[leaf] = own.variance * profiles[leaf].value;              \
   }                                                                  \
   COMBINE_LEAVES

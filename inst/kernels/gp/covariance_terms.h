@@ -27,19 +27,23 @@ enum Reading {
   kLevel,      // a factor's code, as the corner of a simplex whose edges have length 1
   kRotated,    // cosine times the column, plus sine times the partner
   kLoading,    // a number for each level
-  kOwnLoading  // the same, but only where the two levels are the same
+  kOwnLoading,  // the same, but only where the two levels are the same
+  kTable,       // a number for each pair of levels
+  kSlopedTable,  // the same, with a second table of its derivatives by the leaf's shape
+  kMixedTable    // the leaf's shape is that table's share, and the rest is the identity's
 };
 
 struct Entry {
   enum Metric metric;
   enum Reading reading;
   int column, partner;
-  real inverse_lengthscale, period;
+  real inverse_lengthscale, shape;
   real centre, partner_centre;  // what the host took off the columns
   real cosine, sine;            // the reading's derivatives by the two columns
   real turn;                    // 1 or -1: how the entry's angle follows the leaf's
   int levels;                   // of a factor, or 0 for numbers
   const IN_TABLE real* loadings;
+  const IN_TABLE real* between_levels;
 };
 
 struct Pair {
@@ -71,7 +75,7 @@ typedef struct EntryAdjoint EntryAdjoint;
 #endif
 
 FUNCTION enum Metric metric_of(enum Family family) {
-  if (family == kLinear || family == kLevels) return kDotProduct;
+  if (family == kLinear || family == kLevels || is_tabled(family)) return kDotProduct;
   return family == kPeriodic ? kWave : kDifference;
 }
 
@@ -85,6 +89,17 @@ FUNCTION int level_of(Entry entry, real code) {
   const real level = code + entry.centre - 0.5;
   if (!(level > 0)) return 0;
   return level < (real)entry.levels ? (int)level : entry.levels - 1;
+}
+
+// The host has each table whole, and a device the columns of its lower half.
+FUNCTION real table_cell(Entry entry, Pair codes, int table) {
+  const int a = level_of(entry, codes.a), b = level_of(entry, codes.b);
+#ifdef __cplusplus
+  return entry.between_levels[a + (b + std::int64_t{table} * entry.levels) * entry.levels];
+#else
+  const long size = entry.levels, col = min(a, b);
+  return entry.between_levels[table * size * (size + 1) / 2 + col * (2 * size - col - 1) / 2 + max(a, b)];
+#endif
 }
 
 // Differences come before anything else, so that a large offset costs no accuracy.
@@ -101,6 +116,10 @@ FUNCTION Pair reading_of(Entry entry, Pair own, Pair partner) {
     return entry.metric == kDotProduct ? pair_of(own.a + entry.centre, own.b + entry.centre) : own;
   }
   if (entry.reading == kRotated) return along_axis(entry, entry.cosine, entry.sine, own, partner);
+  if (entry.reading >= kTable) {
+    const real cell = table_cell(entry, own, 0), identity = own.a == own.b ? 1 : 0;
+    return pair_of(entry.reading == kMixedTable ? entry.shape * cell + (1 - entry.shape) * identity : cell, 1);
+  }
   // A factor's code 0 is no level at all, and is not even the same as itself.
   const bool is_same = own.a == own.b && (own.a != 0 || entry.levels == 0);
   if (entry.reading == kLevel) {
@@ -125,7 +144,7 @@ FUNCTION Term term_of(Entry entry, Pair pair) {
   if (entry.metric == kDotProduct) return term;
   const real gap = pair.a - pair.b;
   term.left = term.right =
-      (entry.metric == kWave ? 2 * sin_of_pi_times(gap / entry.period) : gap) * scaling;
+      (entry.metric == kWave ? 2 * sin_of_pi_times(gap / entry.shape) : gap) * scaling;
   return term;
 }
 
@@ -169,11 +188,15 @@ FUNCTION EntryAdjoint add_entry_adjoint(KEPT LeafSums* sums, real weight, Entry 
   if (entry.metric != kDotProduct) {
     adjoint.by_a *= 2;
     if (entry.metric == kWave) {
-      const real turns = (pair.a - pair.b) / entry.period;
-      adjoint.by_a *= cos_of_pi_times(turns) * (2 * PI_REAL) / entry.period;
+      const real turns = (pair.a - pair.b) / entry.shape;
+      adjoint.by_a *= cos_of_pi_times(turns) * (2 * PI_REAL) / entry.shape;
       sums->by_shape -= adjoint.by_a * turns;
     }
     adjoint.by_b = -adjoint.by_a;
+  }
+  if (entry.reading == kSlopedTable) sums->by_shape += weight * table_cell(entry, own, 1);
+  if (entry.reading == kMixedTable) {
+    sums->by_shape += weight * (table_cell(entry, own, 0) - (own.a == own.b ? 1 : 0));
   }
   if (entry.reading == kRotated) {
     const Pair across = along_axis(entry, -entry.sine, entry.cosine, own, partner);

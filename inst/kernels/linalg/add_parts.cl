@@ -22,6 +22,7 @@ KERNEL(GROUP) add_parts(const Parts sum, const real alpha, MATRIX(c), const __gl
   const long row = (long)i * TILE + r, col = (long)j * TILE + q;
   real value = 0;
   if (row < rows && col < cols && has_cell(c, i, r, j, q)) {
+    parts += LAYER * (sum.count * sum.padded_rows * sum.cols);
     parts += sum.c_transposed ? col + row * sum.padded_rows : row + col * sum.padded_rows;
     _Pragma("unroll 16") for (int part = 0; part < sum.count; ++part) {
       value += parts[part * sum.padded_rows * sum.cols];

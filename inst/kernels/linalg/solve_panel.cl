@@ -148,21 +148,23 @@ INLINED int subtract_finished(const Tiles x, int i, const Tiles l, int j, int do
 }
 #endif
 
-// `counts` starts at zero: the next ticket, and then one count for each row of tiles.
+// `counts` starts at zero: the next ticket, and then one count for each row of tiles, by layer.
 KERNEL(ITEMS)
 solve_panel(const Panel panel, __global int* counts, MATRIX(top), MATRIX(l), MATRIX(upper)) {
   __local double ring[STAGES * STAGE] __attribute__((aligned(16)));
   __local int message[3];
-  OPEN(top);
-  OPEN(l);
-  OPEN(upper);
   const int item = get_local_id(0), warp = item / 32, quad = item % 32 / 4, lane = item % 4;
   if (item == 0) message[2] = atomic_inc(counts);
   barrier(CLK_LOCAL_MEM_FENCE);
   const int top_tiles = count_tiles(panel.rows), down = top_tiles + panel.upper_tiles;
   const int ticket = agreed(message[2]), place = ticket % down;
   const bool is_top = place < top_tiles;
-  const int j = ticket / down - (is_top ? 0 : panel.upper_lag);
+  const int layer = ticket / down % LAYERS;
+  const int j = ticket / down / LAYERS - (is_top ? 0 : panel.upper_lag);
+  counts += layer * down;
+  OPEN_IN(top, layer);
+  OPEN_IN(l, layer);
+  OPEN_IN(upper, layer);
   const Tiles x = either(is_top, top, upper);
   const int i = is_top ? place : place - top_tiles;
   if (j < 0 || j * TILE >= panel.size || !has_tile(x, i, j)) return;

@@ -3,7 +3,7 @@
 
 // Mirrors ThinProduct in src/opencl/thin_product.cpp.
 typedef struct {
-  long rows, depth, padded_rows;
+  long rows, depth, padded_rows, layer_cells;
   long band_first, band_last;  // A(i, j) is not read unless band_first <= j - i <= band_last
   int columns, run, first_part;
   int a_transposed, b_transposed;
@@ -42,6 +42,7 @@ KERNEL(GROUP) thin_product(const ThinProduct product, MATRIX(a), MATRIX(b), __gl
   }
 
   gather_lanes(x, place.out, sums, place);
+  parts += LAYER * product.layer_cells;
   parts += (product.first_part + part) * product.padded_rows * product.columns + top;
   FOR_EACH_THIN_CELL {
     if (k < product.columns) parts[k * product.padded_rows + r] = x[r][k];
