@@ -493,6 +493,10 @@ native_unsymmetric_cell <- function(x, share) {
     .Call(`_gpugp_native_unsymmetric_cell`, x, share)
 }
 
+native_tweedie <- function(what, x, rate, shape) {
+    .Call(`_gpugp_native_tweedie`, what, x, rate, shape)
+}
+
 native_shuffled_order <- function(count) {
     .Call(`_gpugp_native_shuffled_order`, count)
 }

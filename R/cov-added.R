@@ -14,6 +14,7 @@ with_added_parts <- function(covariance, inputs) {
   response <- inputs$stacking[1]
   whole <- covariance
   if (!is.null(response)) {
+    if (is.null(whole)) bad_argument("several responses need inputs on the right of `formula`.")
     whole$leaves[[1]] <- as_multiplier(whole$leaves[[1]])
     between <- added_leaf(cov_levels(response), "between")
     # The user's leaves stay first, though B is the first factor, which has the response's units.
@@ -23,8 +24,7 @@ with_added_parts <- function(covariance, inputs) {
     noise <- added_leaf(cov_levels(response), "noise", is_noise = TRUE)
     whole <- whole + noise * helper(cov_group(1, inputs$stacking[[2]]), "noise.row")
   }
-  for (effect in inputs$effects) whole <- whole + effect_covariance(effect, response)
-  whole
+  Reduce(`+`, c(if (!is.null(whole)) list(whole), lapply(inputs$effects, effect_covariance, response)))
 }
 
 helper <- function(covariance, name) added_leaf(covariance, name, is_helper = TRUE)

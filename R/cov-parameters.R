@@ -47,7 +47,7 @@ covariance_parameters <- function(covariance, own = length(covariance$leaves)) {
   parts <- lapply(covariance$leaves, leaf_parameters)
   parameters <- do.call(Map, c(list(c), parts))
   parameters$leaf <- rep(seq_along(parts), vapply(parts, function(part) length(part$name), 0L))
-  if (length(parts) > 1) {
+  if (length(parts) > 1 || own == 0) {
     prefix <- paste0(leaf_names(covariance), ".")
     if (own == 1) prefix[[1]] <- ""
     for (field in c("name", "alias", "family_name")) {

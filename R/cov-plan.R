@@ -103,13 +103,14 @@ check_dimensions <- function(leaf, levels) {
 }
 
 # Everything that an evaluation needs, as positions in the vector of all parameters. `covariance` is
-# the user's, and `whole` has any parts that the model adds to it.
+# the user's, or NULL if there is no process, and `whole` has any parts that the model adds to it.
 plan_covariance <- function(covariance, inputs) {
-  own <- seq_along(check_covariance(covariance)$leaves)
+  if (!identical(inputs$visible, 0L)) check_covariance(covariance)
+  own <- seq_along(covariance$leaves)
   whole <- with_added_parts(covariance, inputs)
   bound <- lapply(whole$leaves, bind_leaf, inputs, factors_taken(covariance, inputs))
   whole$leaves <- lapply(bound, `[[`, "leaf")
-  covariance$leaves <- whole$leaves[own]
+  if (!is.null(covariance)) covariance$leaves <- whole$leaves[own]
   parameters <- covariance_parameters(whole, length(own))
   first_of <- function(kinds, leaves = TRUE) {
     at <- which(parameters$kind %in% kinds & rep_len(leaves, length(bound))[parameters$leaf])

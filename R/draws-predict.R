@@ -22,9 +22,12 @@ drawn_thetas <- function(draws, fit, count) {
 #' @export
 predict.gp_draws <- function(object, newdata = NULL, se.fit = FALSE, interval = "none",
                              level = 0.95, type = "response", ..., known_sd = NULL, weights = NULL,
-                             random = TRUE) {
+                             random = TRUE, coordinates = NULL) {
   check_no_dots(...)
   fit <- fit_of_draws(object)
+  if (is_raster(newdata)) {
+    return(predicted_raster(fit, newdata, coordinates, match.call(), parent.frame(), object))
+  }
   thetas <- drawn_thetas(object, fit, min(nrow(object$values), most_predicted_draws))
   by_row <- list(known_sd = substitute(known_sd), weights = substitute(weights))
   predicted(
@@ -65,27 +68,13 @@ simulate.gp_draws <- function(object, nsim = 1, seed = NULL, newdata = NULL, ...
 loo.gp_draws <- function(x, ...) {
   fit <- fit_of_draws(x)
   thetas <- drawn_thetas(x, fit, min(nrow(x$values), most_loo_draws))
-  logs <- do.call(rbind, over_parameters(fit, thetas, left_out_log_densities))
+  logs <- do.call(rbind, over_parameters(fit, thetas, function(own) {
+    law <- response_law(own)
+    pmax.int(law$log_score(law$left_out()), -700)
+  }))
   logs <- logs[, rows_that_count(fit$model), drop = FALSE]
   if (anyNA(logs)) bad_argument("a row alone fixes part of the trend, so it cannot be left out.")
   loo::loo(logs, r_eff = rep(min(min(x$ess) / nrow(logs), 1), ncol(logs)), ...)
 }
 
 # nolint end
-
-# Of each row, given the others. A continuous family's comes from its distribution function.
-left_out_log_densities <- function(fit) {
-  law <- response_law(fit)
-  marginals <- law$left_out()
-  y <- observed(fit)
-  if (isTRUE(law$is_normal)) {
-    return(stats::dnorm(y, marginals$mean, sqrt(marginals$variance), log = TRUE))
-  }
-  if (law$spacing > 0) {
-    chances <- law$chances(y, marginals)
-    return(log(pmax.int(chances$up_to - chances$below, 1e-300)))
-  }
-  step <- 1e-4 * pmin.int(pmax.int(abs(y), 1e-3 * stats::sd(y)), stats::sd(y))
-  rise <- law$chances(y + step, marginals)$up_to - law$chances(y - step, marginals)$up_to
-  log(pmax.int(rise / (2 * step), 1e-300))
-}

@@ -24,7 +24,7 @@
 #' @param x,object The result.
 #' @param level The coverage of the intervals.
 #' @param which The parameters to plot; by default, the first six.
-#' @param nsim,newdata,se.fit,interval,type,known_sd,weights,random As in [predict.gp_fit()] and
+#' @param nsim,newdata,se.fit,interval,type,known_sd,weights,random,coordinates As in [predict.gp_fit()] and
 #'   [simulate.gp_fit()].
 #' @param digits For printing.
 #' @param ... For `simulate()`, as in [simulate.gp_fit()]. Otherwise it must be empty.

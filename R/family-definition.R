@@ -1,17 +1,22 @@
 # A definition is all that the rest of the code knows of a distribution. Users' families and the
 # built-in ones are all made by define_family(), and only the log density is required. Each function
-# is vectorised, and also takes the family's parameters by name. If the family `is_sized`, those
-# marked * take `row_size` too: each row's number of trials if it `has_trials`, or its precision.
+# is vectorised, and also takes the family's parameters by name. If the family `takes_size`, those
+# marked * take `row_size` too, which is one number of each row's own. If it `is_sized`, that is the
+# number of trials if it `has_trials`, or else a precision, and new rows have it from their weights.
 #
 #   log_density(y, eta)*
 #   parameters        by name, functions of the response's spread and a typical `row_size`, which
 #                     give arguments for own_parameter()
 #   mean(eta)         or else a `link`, which is one of `links`
 #   draw(eta)*, cdf(y, eta)*
+#   mean_share()*     what multiplies the mean that the link gives
+#   categories        the levels that are `declared`, and those `occurring`, which y counts
 #
 # R/family-derived.R works these out from the others, if they are not given:
 #
 #   peak(y)*          the eta that suits y best; or if that is infinite, one where the density turns
+#   width(y)*         the distance from there over which the density falls by about a half
+#   ends(y, row_size) what an observation is above, as `below`, and at most, as `up_to`
 #   slopes(y, eta)*   the `first` derivative by eta; the `curvature`, which is minus the second; and
 #                     the curvature's own derivative, `third`. If Laplace's approximation is to take
 #                     the `expected` curvature, `third` is the derivative of that
@@ -24,7 +29,12 @@
 #
 # The rest have the defaults below:
 #
-#   read              a response as the user holds it: `y`, and any `trials`
+#   read              a response as the user holds it: `y`, and any `trials` or `span`
+#   read_levels       the `levels` of a factor, and anything `learnt` from it
+#   learn(design)     what it keeps from the first data. That and the levels join its settings
+#   row_terms         the name of the formula, and of the parameters, by which rows' sizes vary. Its
+#                     last parameter stands in for their intercept
+#   replaces_intercept  whether its parameters, moved together, do what the trend's intercept would
 #   accepts           whether each y is possible; `must_be` says what that takes
 #   weigh             `row_size`, and the `weight` that multiplies its log density
 #   is_concave        whether the log density is sure to be concave in eta
@@ -34,7 +44,11 @@
 #                     `parameters`, and the `step` at which the trapezoid rule is exact to rounding
 define_family <- function(log_density, ..., is_sized = FALSE) {
   definition <- list(
-    log_density = log_density, is_sized = is_sized, parameters = list(),
+    log_density = log_density, is_sized = is_sized, takes_size = is_sized, parameters = list(),
+    read_levels = function(whole, used, name) {
+      list(levels = if (is_categorical(whole)) response_levels(if (nlevels(whole) == 2) whole else used))
+    },
+    learn = function(design) NULL, accepts_size = function(row_size) row_size > 0, replaces_intercept = FALSE,
     read = function(response, name, count, levels) list(y = as_observations(response, name, count)),
     accepts = is.finite, must_be = "finite", weigh = if (is_sized) weigh_by_size else weigh_plainly,
     dispersion = function(...) 1, inflation = 1, is_concave = FALSE, handicap = 0

@@ -1,7 +1,9 @@
 # A law is a family's definition at some `values` of its parameters, with nothing left out. Its
 # functions take `row_size` as an argument, and check what they return.
 
-definition_of <- function(observation) families[[observation$family]]$define(observation$settings)
+definition_of <- function(observation) {
+  families[[observation$family]]$define(c(observation$settings, observation["levels"], observation$learnt))
+}
 
 family_name <- function(observation) observation$settings$name %||% observation$family
 
@@ -19,19 +21,19 @@ law_at <- function(observation, own = NULL, seen = NULL) {
   law$values <- values
   given <- intersect(names(law_functions), names(definition))
   law[given] <- Map(function(wrap, name) {
-    wrap(with_values_bound(definition[[name]], values, definition$is_sized), law)
+    wrap(with_values_bound(definition[[name]], values, definition$takes_size), law)
   }, law_functions[given], given)
   with_derived(law, function(values) law_at(observation, values, seen), seen)
 }
 
 # A function of some vectors and, by name, of `row_size`. Its call holds no data, which an
 # error or a warning would have to deparse.
-with_values_bound <- function(f, values, is_sized) {
+with_values_bound <- function(f, values, takes_size) {
   calls <- list(
     as.call(c(quote(f), quote(...), values)),
     as.call(c(quote(f), quote(...), values, list(row_size = quote(row_size))))
   )
-  function(..., row_size = NULL) eval(calls[[1 + (is_sized && !is.null(row_size))]])
+  function(..., row_size = NULL) eval(calls[[1 + (takes_size && !is.null(row_size))]])
 }
 
 # How each function of a definition is called, given as `f`. `rows` are only for messages.
@@ -52,6 +54,8 @@ law_functions <- list(
   },
   quantile = function(f, law) function(p, row_size, eta) f(p, eta, row_size = row_size),
   peak = function(f, law) function(y, row_size, rows = NULL) f(y, row_size = row_size),
+  width = function(f, law) function(y, row_size, ...) f(y, row_size = row_size),
+  mean_share = function(f, law) function(row_size) f(row_size = row_size),
   slopes = function(f, law) function(y, row_size, eta, ...) f(y, eta, row_size = row_size),
   by_parameter = function(f, law) function(y, row_size, eta, ...) f(y, eta, row_size = row_size),
   variance = function(f, law) function(eta) f(eta),
@@ -81,6 +85,7 @@ checked_values <- function(law, what, f, vectors, row_size = NULL, rows = NULL,
     stop_bad_family(law, what, rows[at], y, eta[[at]], ...)
   }
   values <- attempt(vectors, row_size)
+  if (inherits(values, "gpugp_not_positive_definite")) stop(values)
   if (inherits(values, "error")) {
     fails <- function(at) inherits(attempt(lapply(vectors, `[`, at), row_size[at]), "error")
     at <- first_failing(length(eta), fails)

@@ -32,15 +32,29 @@ marginal_expectation <- function(integrand, marginals, centre, width) {
   total / mass
 }
 
+lattice_spacing <- function(law, row_size) law$spacing / row_size^isTRUE(law$is_sized)
+
 # The chance of y or less.
 mixture_cdf <- function(law, y, marginals) {
   row_size <- marginals$row_sizes
-  possible <- ifelse(law$accepts(y), y, y + law$spacing / row_size)
+  if (length(y) == 0) {
+    return(double())
+  }
+  possible <- ifelse(law$accepts(y), y, y + lattice_spacing(law, row_size))
   centre <- law$peak(possible, row_size)
   centre[is.na(centre)] <- 0
   marginal_expectation(
     function(eta) law$cdf(y, row_size, ordinary_eta(law, eta)), marginals, centre,
     law$width(possible, row_size, centre)
+  )
+}
+
+# The mean of a `power` of the density of each y, in rows of these sizes.
+mixture_density <- function(law, y, row_size, marginals, power = 1) {
+  centre <- law$peak(y, row_size)
+  marginal_expectation(
+    function(eta) exp(power * law$log_density(y, row_size, ordinary_eta(law, eta))), marginals, centre,
+    law$width(y, row_size, centre)
   )
 }
 
@@ -52,6 +66,7 @@ ordinary_eta <- function(law, eta) {
 # By bisection. The mixture's quantile lies between the family's at two ends of eta.
 mixture_quantile <- function(law, p, marginals) {
   row_size <- marginals$row_sizes
+  p <- rep_len(p, length(marginals$mean))
   ends <- function(tail, chance) {
     lapply(c(-1, 1), function(side) {
       eta <- marginal_quantiles(marginals, side * stats::qnorm(tail))
@@ -59,13 +74,16 @@ mixture_quantile <- function(law, p, marginals) {
     })
   }
   is_lattice <- law$spacing > 0
-  spacing <- if (is_lattice) law$spacing / row_size else 1 + 0 * row_size
+  spacing <- if (is_lattice) lattice_spacing(law, row_size) else 1 + 0 * row_size
   low <- do.call(pmin.int, ends(p / 2, p / 2)) / spacing
   high <- pmin.int(do.call(pmax.int, ends((1 - p) / 2, (1 + p) / 2)) / spacing, 1e300)
   if (is_lattice) {
     low <- round(low) - 1
     high <- round(high)
   }
+  # An amount may be zero with a chance of its own.
+  rows <- which(low == 0 & !is_lattice)
+  high[rows[mixture_cdf(law, low[rows], marginal_rows(marginals, rows)) >= p[rows]]] <- 0
   # Where the ends are not negative they may be orders of magnitude apart.
   shift <- if (is_lattice) 2 else 1e-300
   span <- high - low
@@ -79,7 +97,7 @@ mixture_quantile <- function(law, p, marginals) {
       from + shift > 0, sqrt(abs(from + shift)) * sqrt(abs(to + shift)) - shift, (from + to) / 2
     )
     if (is_lattice) middle <- pmin.int(pmax.int(floor(middle), from + 1), to - 1)
-    reached <- mixture_cdf(law, middle * spacing[rows], marginal_rows(marginals, rows)) >= p
+    reached <- mixture_cdf(law, middle * spacing[rows], marginal_rows(marginals, rows)) >= p[rows]
     high[rows[reached]] <- middle[reached]
     low[rows[!reached]] <- middle[!reached]
   }
@@ -91,22 +109,29 @@ predictive_parts <- c("response", "noise", "quantiles")
 
 # The mean and standard deviation of an observation, and those of its linear predictor.
 mixture_moments <- function(law, marginals) {
-  noise <- marginals$noise * law$dispersion * law$inflation / marginals$row_sizes
+  noise <- marginals$noise * law$dispersion * law$inflation / (if (law$is_sized) marginals$row_sizes else 1)
   list(
     mean = marginals$response_mean, sd = sqrt(marginals$response_variance + noise),
     link = marginals$mean, link_sd = sqrt(marginals$variance)
   )
 }
 
-# From a Fibonacci lattice of quantiles of eta and of the family, which is good to about 1%.
-mixture_crps <- function(law, y, marginals) {
+# Two sets of chances that fill the unit square evenly.
+fibonacci_lattice <- local({
   count <- 987
-  ranks <- (seq_len(count) - 0.5) / count
-  others <- ((610 * seq_len(count)) %% count + 0.5) / count
+  list(first = (seq_len(count) - 0.5) / count, second = ((610 * seq_len(count)) %% count + 0.5) / count)
+})
+
+# From that lattice of quantiles of eta and of the family, which is good to about 1%. The response is
+# zero unless it is `present`, which has this chance.
+mixture_crps <- function(law, y, marginals, present = 1 + 0 * y) {
+  ranks <- fibonacci_lattice$first
   vapply(seq_along(y), function(row) {
     own <- marginal_rows(marginals, row)
     eta <- marginal_quantiles(own, stats::qnorm(ranks))
-    values <- sort(law$quantile(others, own$row_sizes, eta), na.last = TRUE)
+    chances <- 1 - (1 - fibonacci_lattice$second) / present[[row]]
+    values <- law$quantile(pmax.int(chances, 0), own$row_sizes, eta)
+    values <- sort(replace(values, which(chances <= 0), 0), na.last = TRUE)
     mean(abs(values - y[[row]]) - (2 * ranks - 1) * values)
   }, 0)
 }

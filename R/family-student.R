@@ -16,7 +16,7 @@ define_student <- function(settings) {
     parameters = list(noise_sd = function(spread, row_size) {
       lapply(list(start = 0.3, lower = 1e-4, upper = 100), `*`, spread)
     }),
-    is_sized = TRUE, spacing = 0, peak = function(y, ...) y,
+    is_sized = TRUE, row_terms = "dispersion", spacing = 0, peak = function(y, ...) y,
     draw = function(eta, noise_sd, row_size) {
       eta + noise_sd / sqrt(row_size) * stats::rt(length(eta), df)
     },

@@ -101,6 +101,7 @@ as_observation <- function(family, approximation = "auto") {
       "`family` must be a family, such as binomial(), but it is ", describe_type(family), "."
     )
   }
+  if (inherits(family, "gp_delta")) bad_argument("gp_delta() is two models, so only gp_fit() takes it.")
   name <- check_string(family$family, "family$family")
   if (inherits(family, "gp_family")) name <- "gp_family"
   if (!name %in% names(makers)) {

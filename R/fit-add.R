@@ -27,7 +27,10 @@
 #' nobs(more)
 #' update(more, covariance = cov_gaussian())
 #' @export
-gp_add <- function(fit, newdata, known_sd = NULL, weights = NULL) {
+gp_add <- function(fit, newdata, known_sd = NULL, weights = NULL) UseMethod("gp_add")
+
+#' @export
+gp_add.default <- function(fit, newdata, known_sd = NULL, weights = NULL) {
   given <- fit
   fit <- open_fit(fit)
   newdata <- as_new_data(fit, newdata)

@@ -67,6 +67,7 @@ points_of_blocks <- function(design) {
   owner <- rep(seq_along(blocks), lengths(shares))
   list(
     points = stacked("points"), trend = stacked("trend"), rows = seq_along(owner),
+    dispersion = do.call(rbind, lapply(blocks, `[[`, "dispersion")),
     offset = as.double(unlist(lapply(blocks, `[[`, "offset"))),
     means = function(values) unname(rowsum(as.double(unlist(shares)) * values, owner))
   )

@@ -15,16 +15,20 @@
 #' @param ... Must be empty.
 #' @return `gp_cv()`: the data frame that [gp_loo()] gives, and each row's `fold`, its `observed`
 #'   value, its continuous ranked probability score `crps`, and whether its 95% prediction interval
-#'   `covered` it. For a family the score is good to about 1%.
+#'   `covered` it. For a family that score is good to about 1%. A censored row has neither it nor a value.
 #'
-#'   `summary()`: the `RMSE`, `MAE`, `CRPS` and `coverage`, with a row for each of several
-#'   responses.
+#'   `summary()`: the `RMSE`, `MAE`, `CRPS`, `coverage` and mean `log_score`, with a row for each of several
+#'   responses. The last compares families for one response, if they agree on which of its values have a
+#'   chance and which a density.
 #' @examples
 #' fit <- gp_fit(depth ~ cbind(long, lat), quakes[1:200, ], cov_exponential())
 #' summary(gp_cv(fit))
 #' summary(gp_cv(fit, cut(quakes$lat[1:200], 5)))
 #' @export
-gp_cv <- function(fit, folds = 10, refit = FALSE, cluster = NULL) {
+gp_cv <- function(fit, folds = 10, refit = FALSE, cluster = NULL) UseMethod("gp_cv")
+
+#' @export
+gp_cv.default <- function(fit, folds = 10, refit = FALSE, cluster = NULL) {
   fit <- open_fit(fit)
   labels <- fold_labels(fit, folds)
   folds <- unname(split(seq_along(fit$model$y), labels[data_rows(fit$model)], drop = TRUE))
@@ -38,9 +42,11 @@ gp_cv <- function(fit, folds = 10, refit = FALSE, cluster = NULL) {
   y <- observed(fit)
   table <- table_by_row(fit, law$predictive(moments))
   table$fold <- labels[stats::naresid(fit$na.action, seq_along(labels))]
-  scores <- c(list(observed = y), fold_scores(law, y, moments))
-  # A row of no weight has no noise that could be scored.
-  scores <- lapply(scores, replace, which(fit$model$by_row$weights == 0), NA)
+  scores <- c(
+    list(observed = replace(y, is_censored(fit$model), NA)), fold_scores(law, y, moments),
+    list(log_score = law$log_score(moments))
+  )
+  scores <- lapply(scores, scored, fit = fit)
   table[names(scores)] <- table_by_row(fit, scores)
   structure(table, class = c("gp_cv", "data.frame"))
 }
@@ -50,8 +56,8 @@ fold_scores <- function(law, y, marginals) {
     warn("no_cdf", "the family has no `cdf`, so `crps` and `covered` are NA. See ?gp_family.")
     return(list(crps = NA * y, covered = rep(NA, length(y))))
   }
-  chances <- law$chances(y, marginals)
-  list(crps = law$crps(y, marginals), covered = chances$up_to >= 0.025 & chances$below <= 0.975)
+  chances <- law$chances(marginals)
+  list(crps = law$crps(marginals), covered = chances$up_to >= 0.025 & chances$below <= 0.975)
 }
 
 fold_labels <- function(fit, folds) {
@@ -85,18 +91,18 @@ fold_moments <- function(fit, folds, refit, cluster) {
   joined_marginals(lapply(found, function(own) own[names(own) != "converged"]), folds)
 }
 
-held_out_moments <- function(rows, fit, refit) {
-  columns <- independent_columns(fit$model, -rows)
-  other <- refitted(fit, model_rows(fit$model, -rows, columns), refit)
+held_out_moments <- function(rows, fit, refit, design = design_rows(model_design(fit), rows)) {
+  kept <- setdiff(seq_along(fit$model$y), rows)
+  columns <- independent_columns(fit$model, kept)
+  other <- refitted(fit, model_rows(fit$model, kept, columns), refit)
   on.exit(solver_release(solver_of(other)))
-  design <- design_rows(model_design(fit), rows)
   if (!is.null(responses_of(fit$model))) design$points[, ncol(design$points)] <- 0
-  is_known <- is_estimable(design$trend, take_rows(fit$model$trend, -rows), columns)
+  is_known <- is_estimable(design$trend, take_rows(fit$model$trend, kept), columns)
   design$trend <- design$trend[, columns, drop = FALSE]
   law <- response_law(other)
   known <- law$marginals(design_rows(design, is_known), predictive_parts)
   c(
-    marginal_rows(known, match(seq_along(rows), which(is_known))),
+    marginal_rows(known, match(seq_along(is_known), which(is_known))),
     list(row_sizes = law$row_sizes(design), converged = other$search$converged)
   )
 }
@@ -134,7 +140,7 @@ summary.gp_cv <- function(object, ...) {
   errors <- object$observed - object$mean
   scores <- cbind(
     RMSE = sqrt(means(errors^2)), MAE = means(abs(errors)), CRPS = means(object$crps),
-    coverage = means(object$covered)
+    coverage = means(object$covered), log_score = if (!is.null(object$log_score)) means(object$log_score)
   )
   if (is.matrix(errors)) scores else scores[1, ]
 }

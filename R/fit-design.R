@@ -1,5 +1,5 @@
 # A design is the `points`, `trend` matrix and `offset` of some `rows`, and at times their `y`,
-# `trials`, `known_sd`, `weights` and `dispersion` matrix.
+# `trials`, `span`, `known_sd`, `weights` and `dispersion` matrix.
 
 # What reading rows by a recipe needs, worked out once. Positions count the formulas' variables, of
 # which the response is the first.
@@ -12,16 +12,18 @@ new_reader <- function(recipe) {
   named_by <- function(at) {
     intersect(names(recipe$kinds), variable_names(as.call(c(quote(list), variables[at]))))
   }
+  in_smooths <- recipe$inputs[unlist(lapply(Filter(is_smooth, recipe$effects), `[[`, "slope"))]
+  in_mean <- c(in_trend, in_smooths, if (isTRUE(recipe$is_mean_dispersed)) in_dispersion)
   factors <- attr(trend, "factors")
-  is_sum <- all(attr(trend, "order") == 1)
+  is_sum <- all(attr(trend, "order") == 1) && is.null(recipe$drops_intercept)
   summands <- if (is_sum && length(factors) > 0) in_trend[row(factors)[factors > 0]]
   list(
     recipe = recipe, names = names(classes), calls = as.list(attr(recipe$terms, "predvars"))[-1],
     env = with_sphere(environment(recipe$terms)), in_trend = in_trend,
     offsets = in_trend[attr(trend, "offset")], in_dispersion = in_dispersion,
     # Variables that only the random effects need, and those that only the noise does.
-    for_random = setdiff(named_by(recipe$inputs), named_by(c(visible_inputs(recipe), in_trend))),
-    for_noise = setdiff(named_by(in_dispersion), named_by(c(recipe$inputs, in_trend))),
+    for_random = setdiff(named_by(recipe$inputs), named_by(c(visible_inputs(recipe), in_mean))),
+    for_noise = setdiff(named_by(in_dispersion), named_by(c(recipe$inputs, in_mean))),
     in_noise = named_by(in_dispersion),
     as_text = named_by(which(classes %in% c("factor", "ordered", "character"))),
     # model.matrix() is slow beside a small prediction, and a sum of plain numbers does without it.
@@ -42,7 +44,7 @@ design_of <- function(reader, values, rows, name) {
       places[[k]] <- found$input
     }
     unit <- if (k == 1 || k %in% reader$offsets) recipe$unit
-    values[[k]] <- term_numbers(values[[k]], reader$names[[k]], unit)
+    if (!inherits(values[[k]], "Surv")) values[[k]] <- term_numbers(values[[k]], reader$names[[k]], unit)
   }
   for (variable in names(recipe$levels)) {
     values[[variable]] <- with_levels(values[[variable]], recipe$levels[[variable]], variable)
@@ -139,7 +141,11 @@ trend_matrix <- function(reader, values, size) {
     cells <- c(rep.int(1, has_intercept * size), unlist(values[reader$summands], use.names = FALSE))
     return(base::matrix(cells, size, length(labels), dimnames = list(NULL, labels)))
   }
-  model_matrix(recipe$trend, values[reader$in_trend], size, recipe$contrasts, recipe, "the trend")
+  whole <- model_matrix(recipe$trend, values[reader$in_trend], size, recipe$contrasts, recipe, "the trend")
+  if (is.null(recipe$drops_intercept)) {
+    return(whole)
+  }
+  structure(whole[, -1, drop = FALSE], assign = attr(whole, "assign")[-1], contrasts = attr(whole, "contrasts"))
 }
 
 dispersion_matrix <- function(reader, values, size) {
@@ -179,7 +185,7 @@ model_design <- function(fit) {
 training_design <- function(fit) without_stacking(fit$model, model_design(fit))
 
 row_fields <- c(
-  "points", "trend", "whole_trend", "offset", "rows", "y", "trials", "known_sd", "weights",
+  "points", "trend", "whole_trend", "offset", "rows", "y", "trials", "span", "known_sd", "weights",
   "dispersion", "blocks"
 )
 

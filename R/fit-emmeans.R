@@ -26,6 +26,9 @@ emm_basis.gp_fit <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
   fit <- open_fit(object)
   rows <- with_first_row(fit, grid, setdiff(reader_of(fit)$needed, names(grid)))
   law <- response_law(fit)
+  if (!is.null(law$categories) || any(vapply(fit$model$inputs$effects, is_smooth, NA))) {
+    bad_argument("emmeans cannot be used with gp_ordinal() or a smooth in `trend`. Use predict().")
+  }
   misc <- link_labels(family.gp_fit(fit), law$link)
   accurate <- law$accurate()
   if (!is.null(responses_of(fit$model))) misc$ylevs <- list(response = responses_of(fit$model))

@@ -3,8 +3,8 @@
 is_bar <- function(code) called_name(code) %in% c("|", "||")
 
 smooth_advice <- paste(
-  "Each input of `formula` is smoothed already, so write the variable alone there. For a sum of",
-  "smooths, add covariances with `columns`. `trend` takes splines::ns() and poly()."
+  "Each input of `formula` is smoothed already, so write the variable alone there. `trend` takes",
+  "mgcv's s() and t2() as terms of their own."
 )
 
 foreign_calls <- c(
@@ -14,8 +14,6 @@ foreign_calls <- c(
 )
 
 foreign_packages <- c("mgcv", "gam", "VGAM", "brms", "INLA", "survival")
-
-censoring_advice <- "the response is a Surv(), but gpugp has no censored responses."
 
 # The operands of a formula's operators.
 formula_operands <- function(side) {
@@ -35,7 +33,6 @@ formula_operands <- function(side) {
 
 refuse_foreign_terms <- function(formulas) {
   response <- formulas$formula[[2]]
-  if (called_name(response) == "Surv") bad_argument(censoring_advice)
   if (is_bar(response) && is.call(response[[3]]) &&
     called_name(response[[3]]) %in% c("trials", "weights", "se", "cens")) {
     bad_argument(
@@ -61,21 +58,23 @@ foreign_advice <- function(term, env) {
       "logical \"or\" goes inside I()."
     ))
   }
+  if (is_foreign_call(term, env)) foreign_calls[[called_name(term)]]
+}
+
+# A function of the user's own may have such a name.
+is_foreign_call <- function(term, env) {
   name <- called_name(term)
-  if (name %in% names(foreign_calls)) {
+  name %in% names(foreign_calls) && {
     called <- if (is.name(term[[1]])) {
       get0(name, env, mode = "function")
     } else {
       evaluate_again(term[[1]], NULL, env)
     }
-    is_foreign <- is.null(called) ||
-      environmentName(environment(called) %||% baseenv()) %in% foreign_packages
-    if (is_foreign) foreign_calls[[name]]
+    is.null(called) || environmentName(environment(called) %||% baseenv()) %in% foreign_packages
   }
 }
 
-refuse_foreign_response <- function(y) if (inherits(y, "Surv")) bad_argument(censoring_advice)
-
+# predict() and gp_total() read a SpatRaster before this is asked.
 foreign_data <- c(
   SpatRaster = "terra::as.data.frame(x, xy = TRUE)", Raster = "raster::as.data.frame(x, xy = TRUE)",
   SpatVector = "sf::st_as_sf(x)", stars = "as.data.frame(x)"

@@ -73,6 +73,5 @@ input_expressions <- function(terms) {
     )
   }
   if (!is.null(attr(terms, "offset"))) bad_argument("offset() belongs in `trend`.")
-  if (length(labels) == 0) bad_argument("`formula` names no inputs on its right side.")
-  variables_of(terms)[apply(attr(terms, "factors") > 0, 2, which)]
+  if (length(labels) > 0) variables_of(terms)[apply(attr(terms, "factors") > 0, 2, which)] else list()
 }

@@ -34,8 +34,7 @@ check_formulas <- function(formulas) {
 
 # What the formulas name: the `inputs`, with any for random effects after the `visible` ones; the
 # terms of the `trend` and any `dispersion`; and a formula of the `whole`.
-read_formulas <- function(formulas, data) {
-  check_formulas(formulas)
+read_formulas <- function(formulas, data, smooths) {
   formulas <- lapply(formulas, without_source)
   refuse_foreign_terms(formulas)
   response <- formulas$formula[[2]]
@@ -45,7 +44,10 @@ read_formulas <- function(formulas, data) {
     beside <- stats::as.formula(call("~", response, formula[[2]]), baseenv())
     stats::delete.response(terms_of(beside, data))
   }
-  found <- with_random_inputs(input_expressions(expanded), formulas$random)
+  found <- with_random_inputs(input_expressions(expanded), formulas$random, smooth_effects(smooths))
+  if (length(found$inputs) == 0) {
+    bad_argument("`formula` names no inputs on its right side, and there is no `random` or smooth either.")
+  }
   found$trend <- right_side(formulas$trend)
   if (attr(expanded, "intercept") < attr(found$trend, "intercept")) {
     bad_argument("`formula` has no intercept to leave out. Write `trend = ~0`.")
@@ -66,17 +68,36 @@ dispersion_of <- function(terms) {
 }
 
 # The recipe, and the design of the training rows. `by_row` has the expressions `subset`, `known_sd`
-# and `weights`.
-read_training_data <- function(formulas, data, by_row, na_action, observation, covariance) {
-  parts <- read_formulas(formulas, data)
-  parts$identifiers <- identifier_inputs(covariance, parts)
-  parts$tabled <- tabled_levels(covariance, visible_terms(parts))
+# and `weights`. `observation_for(response)` gives the observation.
+read_training_data <- function(formulas, data, by_row, na_action, observation_for, covariance) {
+  check_formulas(formulas)
+  read <- function(smooths) {
+    own <- replace(formulas, "trend", list(trend_with_smooths(formulas$trend, smooths)))
+    read_rows_by(own, smooths, data, by_row, na_action, observation_for, covariance)
+  }
+  smooths <- smooths_in(formulas$trend)
+  found <- read(smooths)
+  # A basis is made from the rows that are fitted, which a first reading finds.
+  if (length(smooths) > 0) {
+    found <- read(lapply(smooths, with_basis, found$rows_of, environment(formulas$trend)))
+    found$recipe$written_trend <- small_parts(formulas$trend)
+  }
+  found
+}
+
+read_rows_by <- function(formulas, smooths, data, by_row, na_action, observation_for, covariance) {
+  parts <- read_formulas(formulas, data, smooths)
+  if (!identical(parts$visible, 0L)) {
+    parts$identifiers <- identifier_inputs(covariance, parts)
+    parts$tabled <- tabled_levels(covariance, visible_terms(parts))
+  }
   by_row <- lapply(by_row, without_source)
   env <- with_sphere(environment(formulas$formula) %||% globalenv())
   taken <- c(names(data), all.names(formulas$formula))
   for (other in Filter(Negate(is.null), formulas[-1])) {
     env <- with_trend_variables(env, other, taken)
   }
+  env <- with_smooth_functions(env, smooths)
   used <- variable_names(parts$whole)
   labels <- label_variables(parts)
   env <- with_usable_variables(env, setdiff(used, names(data)), labels)
@@ -88,8 +109,8 @@ read_training_data <- function(formulas, data, by_row, na_action, observation, c
   }
 
   y <- evaluate_in(whole[[2]], data, env)
-  refuse_foreign_response(y)
-  observation <- observation_for_response(observation, y, whole[[2]])
+  refuse_backward_intervals(y, whole[[2]], function(code) evaluate_in(code, data, env))
+  observation <- observation_for_response(observation_for(y), y, whole[[2]])
   size <- NROW(y)
   whole_variables <- row_variables(used, data, env, size)
   check_text_and_factors(parts, whole_variables, env, is_text_response(y, observation))
@@ -105,9 +126,9 @@ read_training_data <- function(formulas, data, by_row, na_action, observation, c
   make <- function(formula) do.call(stats::model.frame, c(list(formula), arguments))
   frame <- naming_absent(frame_with_geometry(whole, data, make), whole, data, env, "data")
   if (nrow(frame) == 0) bad_argument("`data` has no complete rows to fit.")
-  if (is_categorical(y)) {
-    observation$levels <- response_levels(if (nlevels(y) == 2) y else frame[[1]])
-  }
+  used_response <- take_rows(frame[[1]], (frame[["(weights)"]] %||% rep(1, nrow(frame))) > 0)
+  if (NROW(used_response) == 0) used_response <- frame[[1]]
+  observation <- with_response_levels(observation, y, used_response, deparse1(whole[[2]]))
   rows_of <- function(names) row_variables(names, data, env, size)[frame[["(row)"]], , drop = FALSE]
   rules <- Filter(length, list(
     known_sd = by_row_recipe(by_row$known_sd, known, data),
@@ -130,6 +151,7 @@ read_training_data <- function(formulas, data, by_row, na_action, observation, c
     kinds = vapply(variables, kind_of, ""), known_sd = rules$known_sd, unit = unit
   )
   recipe$dispersion <- parts$dispersion
+  recipe <- with_family_terms(recipe, observation)
   if (!is.null(weights)) recipe$weights <- rules$weights %||% list()
   environment(recipe$terms) <- kept$env
   recipe$formula <- stats::as.formula(parts$own, environment(recipe$terms))
@@ -152,6 +174,17 @@ read_training_data <- function(formulas, data, by_row, na_action, observation, c
   )
 }
 
+# A family may stand in for the intercept, or have terms on which its mean depends.
+with_family_terms <- function(recipe, observation) {
+  definition <- if (inherits(observation, "gp_from_family")) definition_of(observation)
+  if (isTRUE(definition$replaces_intercept)) {
+    attr(recipe$trend, "intercept") <- 1L
+    recipe$drops_intercept <- TRUE
+  }
+  recipe$is_mean_dispersed <- if (!is.null(definition$mean_share)) TRUE
+  recipe
+}
+
 # With several responses, a row is incomplete only if it has none of them.
 keeping_gaps <- function(na_action) {
   act <- match.fun(na_action %||% getOption("na.action", stats::na.omit))
@@ -166,7 +199,7 @@ keeping_gaps <- function(na_action) {
 
 check_dispersion <- function(terms) {
   if (!is.null(terms) && qr(cbind(1, scale(terms, scale = FALSE)))$rank <= ncol(terms)) {
-    bad_argument("`dispersion` is rank-deficient: a term is constant, or a combination of others.")
+    bad_argument("`dispersion` or `zero` is rank-deficient: a term is constant, or a combination of others.")
   }
   terms
 }

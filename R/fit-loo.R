@@ -6,7 +6,8 @@
 #' other rows' parts in that stay as they are.
 #'
 #' @param fit A fit from [gp_fit()].
-#' @return A data frame of `mean` and `sd`, which includes the noise and any known error. Both are
+#' @return A data frame of `mean` and `sd`, which includes the noise and any known error, and
+#'   `log_score`: the logarithm of the row's own chance or density, where higher is better. All are
 #'   `NA` for a row without which the trend cannot be estimated. A family adds `link` and `link_sd`,
 #'   those of the linear predictor. With several responses they are matrices, and the row's other
 #'   responses stay in.
@@ -16,11 +17,18 @@
 #' loo <- gp_loo(fit)
 #' sqrt(mean((cars$dist - loo$mean)^2))
 #' @export
-gp_loo <- function(fit) {
+gp_loo <- function(fit) UseMethod("gp_loo")
+
+#' @export
+gp_loo.default <- function(fit) {
   fit <- open_fit(fit)
   law <- response_law(fit)
-  table_by_row(fit, law$predictive(law$left_out()))
+  marginals <- law$left_out()
+  table_by_row(fit, c(law$predictive(marginals), list(log_score = scored(fit, law$log_score(marginals)))))
 }
+
+# A row of no weight has no noise that could be scored.
+scored <- function(fit, scores) replace(scores, which(fit$model$by_row$weights == 0), NA)
 
 # A data frame over the data's rows, from columns over the model's.
 table_by_row <- function(fit, columns) {
@@ -43,7 +51,7 @@ left_out_residuals <- function(fit, type) {
     scale <- if (type == "loo") 1 else finite_spread(law, marginals, predicted$sd)
     return((y - predicted$mean) / scale)
   }
-  chances <- law$chances(y, law$left_out())
+  chances <- law$chances(law$left_out())
   shares <- (seq_along(y) * (sqrt(5) - 1) / 2) %% 1
   places <- chances$below + shares * (chances$up_to - chances$below)
   chances$normal %||% stats::qnorm(pmin.int(pmax.int(places, 1e-15), 1 - 1e-15))

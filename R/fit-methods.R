@@ -50,7 +50,10 @@ NULL
 
 #' @rdname gp_fit-methods
 #' @export
-gp_parameters <- function(fit) {
+gp_parameters <- function(fit) UseMethod("gp_parameters")
+
+#' @export
+gp_parameters.default <- function(fit) {
   fit <- open_fit(fit)
   parameters_at(fit$model, fit$plan, fit$theta, whole_beta(fit))
 }
@@ -117,7 +120,8 @@ observed <- function(fit) {
 fitted.gp_fit <- function(object, ...) {
   check_no_dots(...)
   fit <- open_fit(object)
-  stats::napredict(fit$na.action, response_law(fit)$fitted())
+  law <- response_law(fit)
+  if (is.null(law$categories)) stats::napredict(fit$na.action, law$fitted()) else predict.gp_fit(fit)
 }
 
 #' @rdname gp_fit-methods

@@ -1,18 +1,21 @@
 # A prediction as a mixture of `parts`, which are the answers at several values of the parameters.
 
 # What predicted_marginals() gives, and for the limits: their `quantile(p)` and `cdf(x, rows)` on a
-# scale that `from` turns into the answer's, that scale's `spacing`, and the process's largest
-# `share` of their variance.
-answer_at <- function(fit, cells, link, type, wanted, has_noise) {
+# scale that `from` turns into the answer's and `to` back, that scale's `spacing`, and the process's
+# largest `share` of their variance. That scale `varies` if it depends on the parameters.
+answer_at <- function(fit, cells, type, wanted, has_noise) {
   law <- response_law(fit)
+  link <- link_for(law, type)
+  shares <- if (!is_identity(link)) law$mean_shares(cells)
   found <- c(predicted_marginals(fit, law, cells, link, type, wanted), share = 1, spacing = 0)
+  if (type == "median") found$fit <- found$fit * (shares %||% 1)
   marginals <- found$marginals
   if (has_noise) marginals$row_sizes <- rep_len(law$row_sizes(cells), length(marginals$mean))
   if (has_noise && !isTRUE(law$is_normal)) {
-    found$spacing <- law$spacing / marginals$row_sizes
+    found$spacing <- law$spacing(marginals$row_sizes)
     return(c(
-      found, from = identity, quantile = function(p) law$quantile(p, marginals),
-      cdf = function(x, rows) law$chances(x, marginal_rows(marginals, rows))$up_to
+      found, from = function(x, rows) x, quantile = function(p) law$quantile(p, marginals),
+      cdf = function(x, rows) law$cdf(x, marginal_rows(marginals, rows))
     ))
   }
   if (has_noise) {
@@ -21,10 +24,22 @@ answer_at <- function(fit, cells, link, type, wanted, has_noise) {
     marginals$variance <- whole
   }
   c(
-    found, from = link$from, falls = isTRUE(link$falls),
+    found, falls = isTRUE(link$falls), varies = isTRUE(law$mean_varies) && !is_identity(link),
+    from = function(x, rows) link$from(x) * (shares[rows] %||% 1),
+    to = function(x, rows) link$to(x / (shares[rows] %||% 1)),
     quantile = function(p) marginal_quantiles(marginals, stats::qnorm(p)),
     cdf = function(x, rows) stats::pnorm(marginal_scores(marginal_rows(marginals, rows), x))
   )
+}
+
+link_for <- function(law, type) if (type %in% c("link", "terms")) links$identity else law$link
+
+# The `parts`, each an `answer(fit)`, and their `shares`. With no spread there is only the `own` one.
+answers_over <- function(fit, spread, answer, own) {
+  parts <- if (!is.null(spread)) over_parameters(fit, spread$thetas, answer, function(error) NULL)
+  # As in the likelihood, parameters that fail have no share.
+  is_sound <- lengths(parts) > 0
+  if (any(is_sound)) list(parts = parts[is_sound], shares = proportions(spread$shares[is_sound])) else list(parts = list(own), shares = 1)
 }
 
 mixed_moments <- function(parts, shares) {
@@ -41,13 +56,15 @@ mixed_moments <- function(parts, shares) {
 mixed_limit <- function(p, parts, shares) {
   first <- parts[[1]]
   if (isTRUE(first$falls)) p <- 1 - p
-  own <- lapply(parts, function(part) part$quantile(p))
-  limit <- own[[1]]
+  # From one part's scale to another's.
+  moved <- function(x, rows, from, to) if (isTRUE(first$varies)) to$to(from$from(x, rows), rows) else x
+  limit <- first$quantile(p)
   if (length(parts) > 1) {
-    cdf <- function(k, x, rows) parts[[k]]$cdf(x, rows)
+    own <- lapply(parts, function(part) moved(part$quantile(p), TRUE, part, first))
+    cdf <- function(k, x, rows) parts[[k]]$cdf(moved(x, rows, first, parts[[k]]), rows)
     limit[] <- mixed_quantile(p, shares, own, cdf, first$spacing)
   }
-  first$from(limit)
+  replace(limit, TRUE, first$from(limit, TRUE))
 }
 
 # The quantile of a mixture, from each part's `own` quantile and its `cdf(x, rows)`. It lies between

@@ -60,7 +60,7 @@ draw_surfaces <- function(fit, axes, newdata, level, given) {
     band_limits(fit, grid, level, random)
   } else {
     has_errors <- !has_polygons(fit, grid) || is_identity(response_law(fit)$link)
-    predicted <- predict.gp_fit(fit, grid, has_errors, random = random)
+    predicted <- predict.gp_fit(fit, grid, has_errors, type = "mean", random = random)
     if (has_errors) predicted[c("fit", "se.fit")] else list(fit = predicted)
   }
   labels <- responses_of(fit$model) %||% response_label(fit)
@@ -76,7 +76,7 @@ draw_surfaces <- function(fit, axes, newdata, level, given) {
 # The `fit`, and the limits for the function and for a new observation of typical weight.
 band_limits <- function(fit, grid, level, random) {
   limits <- function(...) {
-    found <- predict.gp_fit(fit, grid, level = level, random = random, ...)
+    found <- predict.gp_fit(fit, grid, level = level, type = "mean", random = random, ...)
     predicted_columns(fit, found, FALSE)
   }
   weights <- model_design(fit)$weights

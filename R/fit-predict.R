@@ -23,13 +23,16 @@
 #' session shows its progress.
 #'
 #' @param object A fit from [gp_fit()].
-#' @param newdata A data frame; by default, the training rows. Rows with missing values give `NA`.
+#' @param newdata A data frame, or a [raster][gp_total]; by default, the training rows. Rows with missing
+#'   values give `NA`.
+#' @param coordinates For a raster, the names of the variables that its cells' x and y are.
 #' @param se.fit Whether to return standard errors.
 #' @param interval `"none"`, `"confidence"` for the latent function, or `"prediction"` for a new
 #'   observation, which adds the noise and any known error.
 #' @param level The intervals' coverage.
 #' @param type `"response"`; `"link"` for the linear predictor of a [family][gp_families];
-#'   `"median"`, which is `"response"` with the posterior median in place of the mean; or `"terms"`
+#'   `"median"`, which is `"response"` with the posterior median in place of the mean; `"mean"`, which differs
+#'   from `"response"` only for [ordered levels][gp_responses]; or `"terms"`
 #'   for a column each for the trend and every additive part of the covariance, which add up to the
 #'   linear predictor.
 #' @param known_sd,weights The new rows' known errors and weights, looked up in `newdata` first. By
@@ -54,9 +57,12 @@
 predict.gp_fit <- function(object, newdata = NULL, se.fit = FALSE, # nolint: object_name.
                            interval = "none", level = 0.95, type = "response", ...,
                            known_sd = NULL, weights = NULL, random = TRUE, block_points = 400,
-                           cluster = NULL, parameters = "uncertain") {
+                           cluster = NULL, parameters = "uncertain", coordinates = NULL) {
   check_no_dots(...)
   fit <- open_fit(object)
+  if (is_raster(newdata)) {
+    return(predicted_raster(fit, newdata, coordinates, match.call(), parent.frame()))
+  }
   if (!is.null(check_cluster(cluster))) {
     solver <- solver_of(fit)
     on.exit(lend_cluster(solver, NULL))
@@ -76,35 +82,27 @@ predicted <- function(fit, newdata, with_errors, interval, level, type, by_row, 
                       block_points, spread_of, is_for_all = FALSE) {
   law <- response_law(fit)
   interval <- check_choice(interval, "interval", c("none", "confidence", "prediction"))
-  type <- check_choice(type, "type", c("response", "terms", "link", "median"))
+  type <- check_choice(type, "type", c("response", "terms", "link", "median", "mean"))
   tails <- (1 + c(lwr = -1, upr = 1) * check_level(level)) / 2
   wants_spread <- check_flag(with_errors, "se.fit") || interval != "none"
   has_noise <- interval == "prediction"
   newdata <- with_stand_ins(fit, newdata, random, has_noise)
   design <- design_for(fit, newdata, block_points, random)
-  link <- if (type %in% c("response", "median")) law$link else links$identity
-  check_prediction(design, law, link, type, has_noise, wants_spread)
+  check_prediction(design, law, type, interval, wants_spread)
   if (has_noise) design <- with_new_noise(fit, design, newdata, by_row, frame)
 
   complete <- is_complete(design)
   cells <- every_cell(fit, design_rows(design, complete))
   wanted <- c(if (wants_spread) "variance", if (interval != "none") "quantiles")
-  answer <- function(fit) answer_at(fit, cells, link, type, wanted, has_noise)
-  parts <- list(answer(fit))
-  found <- parts[[1]]
+  answer <- function(fit) answer_at(fit, cells, type, wanted, has_noise)
+  found <- answer(fit)
   spread <- if (!is.null(spread_of) && (is_for_all || interval != "none") && any(complete)) {
     spread_of(fit, found$share)
   }
-  shares <- 1
-  others <- if (!is.null(spread)) over_parameters(fit, spread$thetas, answer, function(error) NULL)
-  # As in the likelihood, parameters that fail have no share.
-  if (any(lengths(others) > 0)) {
-    parts <- others[lengths(others) > 0]
-    shares <- proportions(spread$shares[lengths(others) > 0])
-  }
-  if (is_for_all) found <- mixed_moments(parts, shares)
+  mixture <- answers_over(fit, spread, answer, found)
+  if (is_for_all) found <- mixed_moments(mixture$parts, mixture$shares)
   result <- c(list(fit = found$fit), if (wants_spread) list(se.fit = sqrt(found$fit_variance)))
-  if (interval != "none") result <- c(result, lapply(tails, mixed_limit, parts, shares))
+  if (interval != "none") result <- c(result, lapply(tails, mixed_limit, mixture$parts, mixture$shares))
   result <- lapply(result, function(values) {
     every_row <- by_response(fit, values, complete, design$rows)
     stats::napredict(if (is.null(newdata)) fit$na.action, every_row)
@@ -112,8 +110,14 @@ predicted <- function(fit, newdata, with_errors, interval, level, type, by_row, 
   in_shapes_of_lm(result, with_errors, type == "terms", law$scale)
 }
 
-check_prediction <- function(design, law, link, type, has_noise, wants_spread) {
-  if (has_noise && !type %in% c("response", "median") && !isTRUE(law$is_normal)) {
+check_prediction <- function(design, law, type, interval, wants_spread) {
+  has_noise <- interval == "prediction"
+  link <- link_for(law, type)
+  if (type == "response" && !is.null(law$categories)) {
+    refuse_for_blocks(design, TRUE, "chances of levels. Use type = \"mean\"")
+    if (interval != "none") bad_argument("the levels' chances have no limits. Use type = \"mean\" or \"link\".")
+  }
+  if (has_noise && type %in% c("link", "terms") && !isTRUE(law$is_normal)) {
     bad_argument("for this family, interval = \"prediction\" needs type = \"response\".")
   }
   refuse_for_blocks(design, has_noise, "noise. Use interval = \"confidence\"")
@@ -128,6 +132,9 @@ check_prediction <- function(design, law, link, type, has_noise, wants_spread) {
 # Terms, and the linear predictor's mean over a polygon, are taken as normal.
 predicted_marginals <- function(fit, law, cells, link, type, wanted) {
   is_plain <- is_identity(link)
+  if (type == "response" && !is.null(law$categories)) {
+    return(law$level_chances(law$marginals(cells, "quantiles"), length(wanted) > 0))
+  }
   if (!is.null(cells$blocks) && !is_plain) {
     fine <- points_of_blocks(cells)
     return(list(fit = drop(fine$means(law$marginals(fine, "response")$response_mean))))

@@ -74,11 +74,18 @@ trend_tests <- function(estimates, errors) {
 
 two_decimals <- function(value) format(round(value, 2), nsmall = 2)
 
-print_heading <- function(fit, digits) {
-  call <- deparse(getCall.gp_fit(fit), width.cutoff = 70, nlines = 6)
+print_call <- function(call, title) {
+  call <- deparse(call, width.cutoff = 70, nlines = 6)
   if (length(call) == 6) call[[6]] <- "    ..."
-  writeLines(c("Gaussian-process regression", "", "Call:", call, "", "Covariance:"))
-  print(gp_parameters(fit)$covariance, digits = digits)
+  writeLines(c(title, "", "Call:", call))
+}
+
+print_heading <- function(fit, digits) {
+  print_call(getCall.gp_fit(fit), "Gaussian-process regression")
+  if (!is.null(fit$plan$covariance)) {
+    writeLines("\nCovariance:")
+    print(gp_parameters(fit)$covariance, digits = digits)
+  }
   random <- gp_parameters(fit)$random
   if (length(random) > 0) {
     writeLines("\nStandard deviations of the random effects:")

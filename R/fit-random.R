@@ -13,6 +13,13 @@
 #' effects out. `nlme::ranef()` gives them. [cov_group()] and [cov_levels()] are the same idea as
 #' parts of a covariance, and can give each level a curve.
 #'
+#' With nothing on the formula's right, as in `y ~ 1`, there is no process, and the fit is a mixed model.
+#'
+#' @section Smooths in the trend:
+#' `trend` takes the terms `s()` and `t2()` of the 'mgcv' package, with their arguments. Each is fitted
+#' as a mixed model (Wood 2004): its straight part is the trend's `unpenalised(s(x))`, and the rest
+#' has the standard deviation `random.s(x)`. `predict(random = FALSE)` keeps it.
+#'
 #' @section Several responses:
 #' `cbind(Cd, Ni, Zn) ~ ...` fits up to 50 Gaussian responses together, and any of them may be `NA`
 #' in a row. Each has its own trend and its own random effects. Their covariance is `B x K + N x I`,
@@ -78,8 +85,8 @@ read_effects <- function(random) {
 
 # The formula's `inputs`, and after those one for each group and each slope. The `effects` name
 # them by number.
-with_random_inputs <- function(inputs, random) {
-  effects <- if (!is.null(random)) read_effects(random)
+with_random_inputs <- function(inputs, random, smooths) {
+  effects <- c(if (!is.null(random)) read_effects(random), smooths)
   if (length(effects) == 0) {
     return(list(inputs = inputs))
   }
@@ -88,14 +95,14 @@ with_random_inputs <- function(inputs, random) {
   effects <- lapply(effects, function(effect) {
     group <- paste(vapply(effect$groups, deparse1, ""), collapse = ":")
     label <- if (!is.null(effect$slope)) deparse1(effect$slope)
-    list(
-      name = paste(c(group, label), collapse = "."), group = group,
+    c(effect["is_smooth"][is_smooth(effect)], list(
+      name = effect$name %||% paste(c(group, label), collapse = "."), group = group,
       label = label %||% "(Intercept)",
       groups = length(inputs) + positions_among(effect$groups, groups),
       slope = if (!is.null(label)) {
         length(inputs) + length(groups) + positions_among(list(effect$slope), slopes)
       }
-    )
+    ))
   })
   list(inputs = c(inputs, groups, slopes), visible = length(inputs), effects = unique(effects))
 }
@@ -124,7 +131,7 @@ with_random_groups <- function(recipe, parts, frame) {
   for (effect in parts$effects) {
     for (input in c(effect$groups, effect$slope)) {
       values <- frame[[recipe$inputs[[input]]]]
-      check_effect_column(values, parts$inputs[[input]], input %in% effect$slope)
+      if (!is_smooth(effect)) check_effect_column(values, parts$inputs[[input]], input %in% effect$slope)
       if (!input %in% effect$slope) recipe$groups[[input]] <- keys_of(values)
     }
   }
@@ -182,7 +189,7 @@ grouped <- function(recipe, values) {
 
 # The code 0 is no level at all.
 without_effects <- function(design, inputs) {
-  columns <- which(inputs$term %in% unlist(lapply(inputs$effects, `[[`, "groups")))
+  columns <- which(inputs$term %in% unlist(lapply(Filter(Negate(is_smooth), inputs$effects), `[[`, "groups")))
   design$points[, columns] <- 0
   if (!is.null(design$blocks)) design$blocks <- lapply(design$blocks, without_effects, inputs)
   design
@@ -193,8 +200,8 @@ without_effects <- function(design, inputs) {
 ranef.gp_fit <- function(object, ...) { # nolint: object_name.
   check_no_dots(...)
   fit <- open_fit(object)
-  effects <- fit$model$inputs$effects
-  if (is.null(effects)) bad_argument("the fit has no `random` effects.")
+  effects <- Filter(Negate(is_smooth), fit$model$inputs$effects)
+  if (length(effects) == 0) bad_argument("the fit has no `random` effects.")
   groups <- vapply(effects, `[[`, "", "group")
   lapply(split(effects, factor(groups, unique(groups))), function(effects) {
     found <- lapply(effects, effect_moments, fit)

@@ -61,13 +61,20 @@ simulate.gp_fit <- function(object, nsim = 1, seed = NULL, newdata = NULL, noise
   on.exit(stream$restore())
   draws <- predictor_draws(fit, design, nsim, check_flag(conditional, "conditional"), approximate)
   if (noise) draws <- law$draws(law$row_sizes(design), draws)
-  if (!noise && !on_link) draws[] <- law$link$from(draws)
+  if (!noise && !on_link) draws <- response_means(fit, design, draws)
   if (!is.null(design$means)) draws <- design$means(draws)
   colnames(draws) <- paste0("sim_", seq_len(nsim))
   draws <- by_response(fit, draws, complete, whole$rows)
-  structure(
-    draws_table(stats::napredict(if (is.null(newdata)) fit$na.action, draws)), seed = stream$seed
-  )
+  table <- draws_table(stats::napredict(if (is.null(newdata)) fit$na.action, draws))
+  if (noise && !is.null(law$categories)) {
+    table[] <- lapply(table, function(codes) ordered(law$categories$occurring[codes], law$categories$declared))
+  }
+  structure(table, seed = stream$seed)
+}
+
+response_means <- function(fit, design, eta) {
+  law <- response_law(fit)
+  replace(eta, TRUE, law$link$from(eta) * (law$mean_shares(design) %||% 1))
 }
 
 # With several responses, each draw is a matrix.

@@ -31,7 +31,15 @@ fitted_to_own_rows <- function(fit, call, kept, env) {
   values <- list(known_sd = training_design(fit)$known_sd, weights = given_weights(fit))
   for (name in own) call[[name]] <- values[[name]]
   found <- eval(call, env)
-  # New rows go on finding theirs in the same columns.
+  if (inherits(found, "gp_delta_fit")) {
+    found$parts[] <- lapply(found$parts, with_rules_of, fit, own)
+    return(found)
+  }
+  with_rules_of(found, fit, own)
+}
+
+# New rows go on finding their `own` arguments in the same columns.
+with_rules_of <- function(found, fit, own) {
   found$recipe[own] <- fit$recipe[own]
   if (nrow(found$data) == nrow(fit$data)) found$na.action <- fit$na.action
   small <- environment(found$recipe$terms)

@@ -2,18 +2,20 @@
 #' @export
 update.gp_fit <- function(object, formula., ..., evaluate = TRUE) { # nolint: object_name.
   object <- open_fit(object)
-  caller <- parent.frame()
   changes <- as.list(match.call(expand.dots = FALSE)$...)
+  updated(object, object, if (!missing(formula.)) formula., changes, evaluate, parent.frame(), object)
+}
+
+# `object` is the `whole` fit, or the part of it that has its formulas, and `with_rows` the one with its rows.
+updated <- function(whole, object, change, changes, evaluate, caller, with_rows) {
   if (length(changes) > 0 && is.null(usable_names(names(changes) %||% ""))) {
     bad_argument("every change after the formula must be a named argument of gp_fit().")
   }
-  call <- getCall.gp_fit(object)
+  call <- getCall(whole)
   formula <- object$recipe$formula
-  if (!missing(formula.)) {
-    call$formula <- formula <- changed_formula(object, stats::as.formula(formula.))
-  }
+  if (!is.null(change)) call$formula <- formula <- changed_formula(object, stats::as.formula(change))
   call <- as.call(utils::modifyList(as.list(call), changes))
-  trend <- stats::formula(object$recipe$trend)
+  trend <- object$recipe$written_trend %||% stats::formula(object$recipe$trend)
   if ("trend" %in% names(changes)) {
     given <- eval(changes$trend, caller) %||% ~1
     has_dot <- inherits(given, "formula") && "." %in% all.names(given)
@@ -45,12 +47,12 @@ update.gp_fit <- function(object, formula., ..., evaluate = TRUE) { # nolint: ob
   }
   original <- if (!"data" %in% names(changes)) original_data(object, call, kept, caller)
   if (identical(original, not_saved)) {
-    return(with_call(fitted_to_own_rows(object, complete, kept, caller), call))
+    return(with_call(fitted_to_own_rows(with_rows, complete, kept, caller), call))
   }
   for (name in kept) if (identical(call[[name]], not_saved)) require_variables(call, name, caller)
   if (!"data" %in% names(changes)) {
     complete$data <- structure(
-      list(original = original, earlier = object), class = "gp_extended_data"
+      list(original = original, earlier = whole), class = "gp_extended_data"
     )
   }
   with_call(eval(complete, caller), call)

@@ -3,7 +3,8 @@
 #' Fits `response = trend + process + noise` by maximum likelihood, on the device in use. The
 #' likelihood is exact, by any [structure][gp_structure] that the model has, unless you ask for
 #' [`method = "vecchia"`][gp_vecchia]. Other pages cover
-#' [counts, proportions and outliers][gp_families], [groups, several responses and uneven
+#' [counts, proportions and outliers][gp_families], [zeros, ratings and detection
+#' limits][gp_responses], [groups, several responses and uneven
 #' noise][gp_models], and [sf objects][gp_spatial].
 #'
 #' @section Inputs:
@@ -101,22 +102,39 @@ gp_fit <- function(formula, data, covariance = cov_matern52(), trend = ~1, noise
                    optimize = TRUE, ..., subset = NULL, na.action = NULL, # nolint: object_name.
                    starts = 1, control = list(), family = "gaussian", weights = NULL, shape = NULL,
                    random = NULL, dispersion = NULL, approximation = "auto", prior = NULL) {
-  settings <- model_settings(...)
-  optimize <- check_flag(optimize, "optimize")
   if (missing(formula)) bad_argument("`formula` is required.")
   if (missing(data)) data <- NULL
+  by_row <- list(subset = substitute(subset), known_sd = substitute(known_sd), weights = substitute(weights))
+  given <- mget(setdiff(names(formals()), c("...", names(by_row))))
+  given <- c(given, list(settings = model_settings(...), by_row = by_row))
+  if (is.function(family)) given$family <- tryCatch(family(), error = function(error) family)
+  (if (inherits(given$family, "gp_delta")) delta_fit else single_fit)(given, match.call())
+}
+
+# The first fields of a fit, from the arguments of gp_fit().
+fit_to_solve <- function(given, call) {
+  data <- given$data
   earlier <- if (inherits(data, "gp_extended_data")) data$earlier
-  if (!is.null(earlier)) data <- data$original
-  data <- as_table_of_columns(data, "data")
-  observation <- as_observation(family, approximation)
+  data <- as_table_of_columns(if (is.null(earlier)) data else data$original, "data")
+  observation <- as_observation(given$family, given$approximation)
+  formulas <- given[c("formula", "trend", "random", "dispersion")]
+  if (!is.null(observation$settings$zero)) {
+    if (!is.null(formulas$dispersion)) stop_no_dispersion(family_name(observation))
+    formulas$dispersion <- observation$settings$zero
+  }
   read <- read_training_data(
-    list(formula = formula, trend = trend, random = random, dispersion = dispersion), data,
-    list(
-      subset = substitute(subset), known_sd = substitute(known_sd), weights = substitute(weights)
-    ),
-    na.action, observation, check_covariance(covariance)
+    formulas, data, given$by_row, given$na.action,
+    function(response) censored_observation(observation, response, given$approximation),
+    check_covariance(given$covariance)
   )
-  fit <- unsolved_fit(read, covariance, reml, settings)
+  covariance <- given$covariance
+  if (identical(read$recipe$visible, 0L)) {
+    if (!identical(covariance, cov_matern52()) || given$settings$method == "vecchia") {
+      bad_argument("`formula` names no inputs, so there is no process for a `covariance` or for method = \"vecchia\".")
+    }
+    covariance <- NULL
+  }
+  fit <- unsolved_fit(read, covariance, given$reml, given$settings)
   for (addition in if (!is.null(earlier)) additions_to_keep(earlier, read$rows_of)) {
     absent <- setdiff(
       names(fit$data), c(names(addition$data), geometry_names(fit, names(fit$data)))
@@ -126,24 +144,29 @@ gp_fit <- function(formula, data, covariance = cov_matern52(), trend = ~1, noise
     }
     if (nrow(addition$data) > 0) fit <- with_more_rows(fit, addition)
   }
-  fit <- with_call(fit, match.call())
+  with_call(fit, call)
+}
 
+single_fit <- function(given, call) {
+  settings <- given$settings
+  optimize <- check_flag(given$optimize, "optimize")
+  fit <- fit_to_solve(given, call)
   model <- fit$model
   problem <- new_problem(model, fit$plan, cluster = settings$cluster, gives_way = TRUE)
   on.exit(solver_release(problem$solver))
   solver_require_room(problem$solver)
-  starts <- read_starts(starts)
+  starts <- read_starts(given$starts)
   space <- search_space(
-    problem, list(noise_sd = noise_sd, shape = shape), fixed, lower, upper,
+    problem, given[c("noise_sd", "shape")], given$fixed, given$lower, given$upper,
     if (is.list(starts)) starts[[1]]
   )
   fit$space <- space[space_fields]
-  problem$model <- with_priors(problem$model, prior, space)
+  problem$model <- with_priors(problem$model, given$prior, space)
   optimize <- optimize && any(space$free)
   if (optimize) refuse_contradictions(fit, space$value)
   spaces <- starting_spaces(space, starts, model)
   if (length(spaces) == 1) refuse_idle_cluster(problem$solver, settings$cluster)
-  budget <- new_budget(control, model, length(spaces))
+  budget <- new_budget(given$control, model, length(spaces))
   fit <- reporting_best(
     estimated(fit, problem, spaces, budget, optimize, settings$cluster),
     function() best_parameters(budget$search %||% new_search(problem, spaces[[1]]))
@@ -161,7 +184,7 @@ gp_fit <- function(formula, data, covariance = cov_matern52(), trend = ~1, noise
   fit
 }
 
-# The first fields of a fit, from what read_training_data() gives.
+# The same from what read_training_data() gives.
 unsolved_fit <- function(read, covariance, reml, settings) {
   responses <- read$observation$responses
   inputs <- with_stacking(design_inputs(read$recipe, read$design), responses, nrow(read$data))

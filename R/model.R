@@ -26,6 +26,7 @@ new_model <- function(points, y, trend, known_sd, reml, settings, inputs = input
 
 # The model of a design whose response has been read.
 model_of_design <- function(design, reml, settings, inputs, observation) {
+  observation <- learnt_observation(observation, design)
   observed <- observed_rows(observation, design)
   new_model(
     design$points, observed$y, design$trend, design$known_sd, reml, settings, inputs, observation,
@@ -77,7 +78,10 @@ problem_from_arguments <- function(x, y, covariance, trend, by_row, reml, family
     bad_argument("`trend` has ", nrow(trend), " rows, but `x` has ", nrow(points), ".")
   }
   observation <- as_observation(family, approximation)
-  if (is_categorical(y)) observation$levels <- response_levels(y)
+  observation <- with_response_levels(censored_observation(observation, y, approximation), y, y, "y")
+  if (length(all.vars(observation$settings$zero)) > 0) {
+    bad_argument("terms in `zero` need a data frame, so use gp_fit().")
+  }
   design <- c(list(points = points, trend = trend), given_rows(by_row, nrow(points)))
   design <- c(design, read_response(observation, in_memory(y), "y", design$rows, NULL))
   check_finite(design$y, "y")

@@ -6,12 +6,17 @@
 response_law.gp_from_family <- function(fit) {
   model <- fit$model
   own <- observation_part(fit$plan, fit$theta)
-  law <- cached(fit, "law", function() law_at(model$observation, own, model$y))
+  law <- family_law(fit)
   row_sizes <- function(design) {
     weights <- if (law$is_sized) design$weights
     rep_len((weights %||% 1) / dispersion_factors(own, design), nrow(design$points))
   }
-  marginals <- function(design, wanted, ...) family_marginals(fit, law, design, wanted, ...)
+  own_sizes <- function() rows_at(model, own)$model$by_row$row_size
+  mean_shares <- function(design) if (!is.null(law$mean_share)) law$mean_share(row_sizes(design))
+  thinned <- function(found, design) {
+    if (is.null(law$mean_share)) found else thinned_marginals(found, mean_shares(design))
+  }
+  marginals <- function(design, wanted, ...) thinned(family_marginals(fit, law, design, wanted, ...), design)
   fitted <- function() {
     cached(fit, "fitted", function() marginals(model_design(fit), "response")$response_mean)
   }
@@ -23,7 +28,9 @@ response_law.gp_from_family <- function(fit) {
   }
   list(
     link = law$link, scale = sqrt(law$dispersion), row_sizes = row_sizes, is_sized = law$is_sized,
-    spacing = law$spacing, has_trials = law$has_trials, lacks_cdf = is.null(law$cdf),
+    mean_shares = mean_shares, mean_varies = length(law$values) > 0 && !is.null(c(law$mean, law$mean_share)),
+    categories = law$categories, level_chances = function(...) level_chances(law, ...),
+    spacing = function(row_sizes) lattice_spacing(law, row_sizes), has_trials = law$has_trials, lacks_cdf = is.null(law$cdf),
     marginals = marginals,
     lines = function(digits) {
       c(
@@ -42,19 +49,22 @@ response_law.gp_from_family <- function(fit) {
     },
     quantile = with_cdf("prediction limits need", mixture_quantile),
     predictive = function(marginals) mixture_moments(law, marginals),
-    chances = with_cdf("quantile residuals need", function(law, y, marginals) {
-      cdf <- function(y) mixture_cdf(law, y, marginals)
-      list(below = cdf(y - law$spacing / marginals$row_sizes), up_to = cdf(y))
+    cdf = with_cdf("prediction limits need", mixture_cdf),
+    chances = with_cdf("quantile residuals need", function(law, marginals) {
+      lapply(law$ends(model$y, own_sizes()), mixture_cdf, law = law, marginals = marginals)
     }),
-    crps = with_cdf("scores need", mixture_crps),
+    crps = with_cdf("scores need", function(law, marginals) {
+      replace(mixture_crps(law, model$y, marginals), is_censored(model), NA)
+    }),
+    log_score = function(marginals) log(mixture_density(law, model$y, own_sizes(), marginals)),
     fitted = function() by_data_row(fit, fitted()),
     residuals = function(type) {
-      by_data_row(fit, family_residuals(law, model, row_sizes(model_design(fit)), fitted(), type))
+      by_data_row(fit, family_residuals(law, model, own_sizes(), fitted(), type))
     },
     left_out = function() {
       cached(fit, "left_out", function() {
         c(
-          left_out_marginals(fit, law, predictive_parts),
+          thinned(left_out_marginals(fit, law, predictive_parts), model_design(fit)),
           list(row_sizes = row_sizes(model_design(fit)))
         )
       })
@@ -67,6 +77,10 @@ response_law.gp_from_family <- function(fit) {
 
 # nolint end
 
+family_law <- function(fit) {
+  cached(fit, "law", function() law_at(fit$model$observation, observation_part(fit$plan, fit$theta), fit$model$y))
+}
+
 family_line <- function(model, law, digits) {
   settings <- model$observation$settings
   values <- c(df = settings$df, unlist(law$values))
@@ -74,7 +88,7 @@ family_line <- function(model, law, digits) {
     ", ", names(values), " ", vapply(values, format, "", digits = digits), recycle0 = TRUE
   )
   link <- if (is.null(settings$log_density)) paste0(", ", settings$link, " link")
-  paste0("Family: ", law$name, link, paste(shown, collapse = ""))
+  strwrap(paste0("Family: ", law$name, link, paste(shown, collapse = "")), 100, exdent = 2)
 }
 
 family_residuals <- function(law, model, row_sizes, mean, type) {
@@ -82,19 +96,24 @@ family_residuals <- function(law, model, row_sizes, mean, type) {
   if (type == "response") {
     return(y - mean)
   }
+  share <- if (is.null(law$mean_share)) 1 else law$mean_share(row_sizes)
   eta_at <- function(mean) {
     eta <- law$link$to(mean)
     if (is_identity(law$link)) eta else pmin.int(pmax.int(eta, -700), 700)
   }
   if (type == "pearson") {
-    scaled <- (y - mean) * sqrt(row_sizes / known_variances(law, law$variance(eta_at(mean))))
+    counts <- list(noise = known_variances(law, law$variance(eta_at(mean / share))), response_mean = mean / share, response_variance = 0)
+    variances <- if (is.null(law$mean_share)) counts$noise else thinned_marginals(counts, share)$noise
+    scaled <- (y - mean) * sqrt(row_sizes^law$is_sized / variances)
     return(sqrt(model$by_row$weight) * replace(scaled, y == mean, 0))
   }
   density <- function(eta) law$log_density(y, row_sizes, eta, model$by_row$row)
   # A user's density need not be highest where its mean is y.
   best <- density(eta_at(y))
-  if (!law$has_peak) best <- pmax.int(best, density(law$peak(y, row_sizes)), na.rm = TRUE)
-  gap <- weighted(model, best - density(eta_at(mean)))
+  best <- pmax.int(best, density(law$peak(y, row_sizes)), na.rm = TRUE)
+  # A range that is open at one end can be made certain.
+  best[rowSums(is.infinite(do.call(cbind, law$ends(y, row_sizes)))) > 0] <- 0
+  gap <- weighted(model, best - density(eta_at(mean / share)))
   sign(y - mean) * sqrt(2 * law$dispersion * pmax.int(gap, 0))
 }
 

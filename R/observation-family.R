@@ -30,11 +30,22 @@ read_response.gp_from_family <- function(observation, response, label, rows, sou
       " family it must be ", fault[[3]], "!"
     )
   }
-  found[intersect(names(found), c("y", "trials"))]
+  found[intersect(names(found), c("y", "trials", "span"))]
 }
 
-# Whether the family's sizes can stand in for a noise that varies.
-has_sized_noise <- function(law) law$is_sized && identical(names(law$parameters), "noise_sd")
+#' @export
+with_response_levels.gp_from_family <- function(observation, whole, used, name) {
+  found <- definition_of(observation)$read_levels(whole, used, name)
+  observation$levels <- found$levels
+  observation$learnt <- found$learnt
+  observation
+}
+
+#' @export
+learnt_observation.gp_from_family <- function(observation, design) {
+  observation$learnt <- c(observation$learnt, definition_of(observation)$learn(design))
+  observation
+}
 
 #' @export
 observed_rows.gp_from_family <- function(observation, design) {
@@ -42,14 +53,9 @@ observed_rows.gp_from_family <- function(observation, design) {
   if (any(design$known_sd > 0)) {
     bad_argument("`known_sd` needs the gaussian family, not ", law$name, ".")
   }
-  if (!is.null(design$dispersion) && !has_sized_noise(law)) {
-    bad_argument(
-      "`dispersion` needs the `noise_sd` of gaussian or gp_student(), which the ", law$name,
-      " family lacks."
-    )
-  }
+  if (!is.null(design$dispersion) && is.null(law$row_terms)) stop_no_dispersion(law$name)
   weights <- design$weights %||% rep(1, length(design$y))
-  found <- law$weigh(design$y, design$trials, weights)
+  found <- law$weigh(design$y, design$trials %||% design$span, weights)
   for (row in utils::head(found$doubt[[1]], 1)) {
     warn("doubtful_response", "the response in row ", design$rows[[row]], " ", found$doubt[[2]])
   }
@@ -59,6 +65,10 @@ observed_rows.gp_from_family <- function(observation, design) {
   )
   by_row$dispersion <- design$dispersion
   list(y = design$y, by_row = c(by_row, if (!law$has_peak) searched_rows(law, design, found)))
+}
+
+stop_no_dispersion <- function(family) {
+  bad_argument("`dispersion` needs the `noise_sd` of gaussian or gp_student(), which the ", family, " family lacks.")
 }
 
 # A search for the peaks is worth keeping, and so is the number by which a message names each `row`.
@@ -125,7 +135,11 @@ observation_parameters.gp_from_family <- function(model, given) {
     function(a, b) Map(c, a, b), each, own_parameter(NULL, NULL, NULL, NULL, NULL)
   )
   parameters$free[] <- TRUE
-  if (has_sized_noise(law)) with_varying_noise(parameters, model$by_row) else parameters
+  switch(law$row_terms %||% "none",
+    dispersion = with_varying_noise(parameters, model$by_row),
+    zero = with_zero_terms(parameters, model$by_row$dispersion),
+    parameters
+  )
 }
 
 checked_value <- function(given, name, own) {
@@ -138,7 +152,13 @@ checked_value <- function(given, name, own) {
 #' @export
 observation_values.gp_from_family <- function(model, values) {
   names <- parameter_names(model$observation)
-  c(stats::setNames(as.list(values[seq_along(names)]), names), dispersion_values(model, values))
+  own <- stats::setNames(as.list(values[seq_along(names)]), names)
+  terms <- model$by_row$dispersion
+  if (is.null(terms)) {
+    return(own)
+  }
+  name <- definition_of(model$observation)$row_terms
+  c(own, stats::setNames(list(stats::setNames(values[-seq_along(names)], colnames(terms))), name))
 }
 
 #' @export
@@ -214,8 +234,14 @@ guide_information <- function(latent, guide, scores) {
     if (is.null(scores)) {
       return(result)
     }
+    own <- crossprod(scores)
+    if (latent$law$replaces_intercept) {
+      # The process and the trend take up most of a common shift.
+      shared <- 2 * c(tangent_information(latent$solver, guide$system, cbind(1 + 0 * guide$w), basis))
+      own <- own - tcrossprod(rowSums(own)) / sum(own) * max(1 - shared / sum(own), 0)
+    }
     between <- matrix(0, nrow(result), ncol(scores))
-    rbind(cbind(result, between), cbind(t(between), crossprod(scores)))
+    rbind(cbind(result, between), cbind(t(between), own))
   }
 }
 
@@ -247,12 +273,11 @@ rows_are_sound.gp_from_family <- function(model) {
   observation <- model$observation
   made <- as_observation(observation_family(observation), observation$approximation)
   law <- law_at(observation)
+  bare <- function(own) lapply(c(own$settings, own$approximation), function(x) if (is.call(x)) deparse(x) else x)
   fields <- c("row_size", "weight", "offset", "weights", if (!law$has_peak) c("peak", "row"))
   all(
-    identical(made[c("settings", "approximation")], observation[c("settings", "approximation")],
-      ignore.environment = TRUE
-    ),
-    law$accepts(model$y), fields %in% names(model$by_row), model$by_row$row_size > 0,
+    identical(bare(made), bare(observation), ignore.environment = TRUE),
+    law$accepts(model$y), fields %in% names(model$by_row), law$accepts_size(model$by_row$row_size),
     model$by_row$weight >= 0
   )
 }

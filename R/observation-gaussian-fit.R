@@ -22,12 +22,15 @@ response_law.gp_gaussian <- function(fit) {
     draws = function(row_sizes, eta) eta + sqrt(row_sizes) * stats::rnorm(length(eta)),
     quantile = function(p, moments) moments$mean + stats::qnorm(p) * spread(moments),
     predictive = function(moments) list(mean = moments$mean, sd = spread(moments)),
-    chances = function(y, moments) {
+    chances = function(moments) {
+      y <- observed(fit)
       chance <- stats::pnorm(y, moments$mean, spread(moments))
       list(below = chance, up_to = chance, normal = (y - moments$mean) / spread(moments))
     },
-    crps = function(y, moments) {
-      z <- (y - moments$mean) / spread(moments)
+    log_score = function(moments) stats::dnorm(observed(fit), moments$mean, spread(moments), log = TRUE),
+    mean_shares = function(design) NULL,
+    crps = function(moments) {
+      z <- (observed(fit) - moments$mean) / spread(moments)
       spread(moments) * (z * (2 * stats::pnorm(z) - 1) + 2 * stats::dnorm(z) - 1 / sqrt(pi))
     },
     fitted = function() by_data_row(fit, observed(fit) - noise_estimates(fit)),

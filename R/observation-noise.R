@@ -5,7 +5,8 @@
 has_varying_noise <- function(rows) !is.null(rows$dispersion) || any(rows$weights != 1)
 
 dispersion_terms <- function(own, rows) {
-  if (is.null(rows$dispersion)) 0 else drop(rows$dispersion %*% own[-1])
+  terms <- rows$dispersion
+  if (is.null(terms)) 0 else drop(terms %*% utils::tail(own, ncol(terms)))
 }
 
 dispersion_factors <- function(own, rows) exp(2 * dispersion_terms(own, rows))
@@ -35,15 +36,16 @@ with_varying_noise <- function(noise, rows) {
     return(noise)
   }
   if (!noise$free) bad_argument("`dispersion` needs a `noise_sd` above 0.")
-  spreads <- pmax(apply(terms, 2, function(term) root_mean_square(term - mean(term))), 1e-100)
+  coefficients <- term_coefficients(terms, "dispersion")
   # noise_sd is the noise where every term is zero, which may be far from any row.
-  widening <- exp(min(5 * sum(abs(colMeans(terms)) / spreads), 250))
+  widening <- exp(min(5 * sum(abs(colMeans(terms)) * coefficients$step), 250))
   noise[c("lower", "upper")] <- list(noise$lower / widening, noise$upper * widening)
-  coefficients <- own_parameter(
-    paste0("dispersion.", colnames(terms)), NULL, 0, -10 / spreads, 10 / spreads, "dispersion",
-    1 / spreads, "identity"
-  )
   Map(c, noise, coefficients)
+}
+
+term_coefficients <- function(terms, kind) {
+  spreads <- pmax(apply(terms, 2, function(term) root_mean_square(term - mean(term))), 1e-100)
+  own_parameter(paste0(kind, ".", colnames(terms)), NULL, 0, -10 / spreads, 10 / spreads, kind, 1 / spreads, "identity")
 }
 
 dispersion_values <- function(model, own) {
@@ -52,9 +54,10 @@ dispersion_values <- function(model, own) {
 }
 
 dispersion_lines <- function(model, own, digits) {
-  values <- dispersion_values(model, own)$dispersion
+  found <- observation_values(model, own)
+  values <- found[["dispersion"]] %||% found[["zero"]]
   if (length(values) > 0) {
     text <- paste(names(values), "=", vapply(values, format, "", digits = digits))
-    strwrap(paste("Its logarithm's slopes:", toString(text)), exdent = 2)
+    strwrap(paste(if (is.null(found[["zero"]])) "Its logarithm's slopes:" else "Slopes of `zero`:", toString(text)), exdent = 2)
   }
 }

@@ -8,6 +8,19 @@ observation_family <- function(observation) UseMethod("observation_family")
 # say where a wrong value is.
 read_response <- function(observation, response, label, rows, source) UseMethod("read_response")
 
+# With the `levels` of a response that has some. That is `whole` as it was given, and `used` in the rows
+# that count.
+with_response_levels <- function(observation, whole, used, name) UseMethod("with_response_levels")
+
+# With whatever it keeps from a new model's design.
+learnt_observation <- function(observation, design) UseMethod("learnt_observation")
+
+#' @export
+with_response_levels.default <- function(observation, whole, used, name) observation
+
+#' @export
+learnt_observation.default <- function(observation, design) observation
+
 # A model's `y` and `by_row`, from a design.
 observed_rows <- function(observation, design) UseMethod("observed_rows")
 
@@ -121,12 +134,18 @@ check_saved_solution <- function(fit) UseMethod("check_saved_solution", fit$mode
 #   reshaped(design, kriged, draws)  if the posterior is not normal, turns draws from the normal of
 #                             predictor_moments() into its own
 #   draws(row_sizes, eta)     new observations, a column for each of those of eta
-#   quantile(p, marginals)    of a new observation, as are the next three
+#   quantile(p, marginals)    of a new observation, as are the next two
 #   predictive(marginals)     its `mean` and `sd`, and any further columns for gp_loo()
-#   chances(y, marginals)     that it is `below` y, and `up_to` y; and that as a `normal` quantile
-#   crps(y, marginals)        its continuous ranked probability score at y
-#   spacing                   of its possible values, times a row's size; 0 or absent if continuous
-#   lacks_cdf                 whether `quantile`, `chances` and `crps` are refused
+#   cdf(y, marginals)         the chance of y or less
+#   spacing(row_sizes)        of its possible values; 0 or absent if it is continuous
+#   chances(marginals)        for the model's own rows, as are the next two: that a new observation is
+#                             `below` the row's, and `up_to` it; and that as a `normal` quantile
+#   crps(marginals)           the continuous ranked probability score
+#   log_score(marginals)      the logarithm of the density
+#   lacks_cdf                 whether `quantile`, `cdf`, `chances` and `crps` are refused
+#   mean_shares(design)       what multiplies the link's mean in each row, or NULL
+#   mean_varies               whether the mean depends on the family's parameters
+#   categories, level_chances(marginals, with_variance)  for a response of ordered levels
 #   fitted()                  for each row of the data
 #   residuals(type)           the same: "response", "pearson" or "deviance"
 #   left_out()                the `marginals` of each of the model's rows, given the others

@@ -66,6 +66,7 @@ parameter_kinds <- rbind(
     if_lower = "If the data have no noise of their own, set `noise_sd = 0`."
   ),
   parameter_kind("size", if_upper = "So large a size is the same as poisson()."),
+  parameter_kind("zero", if_lower = "The counts have no extra zeros."),
   parameter_kind("other")
 )
 

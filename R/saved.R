@@ -34,6 +34,9 @@ open_fit <- function(fit) {
   if (!inherits(fit, "gp_fit") || !is.list(fit)) {
     bad_argument("`fit` must come from gp_fit(), but it is ", describe_type(fit), ".")
   }
+  if (inherits(fit, "gp_delta_fit")) {
+    bad_argument("this is not defined for a gp_delta() fit as a whole. Use it on each gp_part().")
+  }
   known <- workspace_of(fit)
   if (!is.null(known) && identical(known$fit, fit)) {
     return(fit)

@@ -7,7 +7,7 @@ read_starts <- function(starts) {
   }
   if (is.data.frame(starts)) starts[] <- lapply(starts, flat_numbers, "starts")
   if (is.matrix(starts) || is.data.frame(starts)) starts <- asplit(as.matrix(starts), 1)
-  if (!is.list(starts) || !is.null(starts[["covariance"]]) || is_named_numbers(starts)) {
+  if (!is.list(starts) || "covariance" %in% names(starts) || is_named_numbers(starts)) {
     starts <- list(starts)
   }
   if (length(starts) == 0) bad_argument("`starts` is empty.")
@@ -34,8 +34,8 @@ given_start <- function(start, space, model) {
 
 # One for each parameter, or NA.
 start_values <- function(start, space, model) {
-  if (is.list(start) && inherits(start[["covariance"]], "gp_covariance")) {
-    own <- plan_covariance(start$covariance, model$inputs)$parameters
+  if (is.list(start) && "covariance" %in% names(start)) {
+    own <- plan_covariance(start[["covariance"]], model$inputs)$parameters
     others <- start[setdiff(names(start), c("covariance", "beta"))]
     others <- flat_numbers(Map(named_values, others, names(others)), "starts")
     start <- c(
@@ -57,7 +57,7 @@ named_values <- function(value, name) {
   if (is.matrix(value)) {
     return(coef(cov_levels(value = value)))
   }
-  if (length(value) == 1 && !name %in% c("random", "dispersion")) unname(value) else value
+  if (length(value) == 1 && !name %in% c("random", "dispersion", "zero")) unname(value) else value
 }
 
 # Point `index` of a sequence that fills the unit cube evenly, with no random numbers: Roberts'

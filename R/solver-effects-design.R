@@ -9,8 +9,13 @@
 effect_design <- function(points, inputs, known = NULL) {
   effects <- inputs$effects
   size <- nrow(points)
+  # A smooth is one effect for each column of its basis.
+  slopes <- lapply(effects, function(effect) if (is.null(effect$slope)) NA else which(inputs$term == effect$slope))
+  owners <- rep(seq_along(effects), lengths(slopes))
+  slopes <- unlist(slopes)
+  effects <- effects[owners]
   design <- list(
-    level = matrix(1L, size, length(effects)), slope = matrix(0, size, length(effects)),
+    level = matrix(1L, size, length(effects)), slope = matrix(0, size, length(effects)), owners = owners,
     count = known$count %||% 0L, effect = known$effect, response = known$response, keys = known$keys
   )
   response_column <- match(inputs$stacking[1], inputs$term)
@@ -28,8 +33,7 @@ effect_design <- function(points, inputs, known = NULL) {
     design$effect <- c(design$effect, rep(k, sum(is_first)))
     design$response <- c(design$response, points[rows[is_first], response_column])
     design$level[rows, k] <- levels[match(keys, design$keys[levels])]
-    slope <- match(effects[[k]]$slope, inputs$term)
-    design$slope[rows, k] <- if (length(slope) == 0) 1 else points[rows, slope]
+    design$slope[rows, k] <- if (is.na(slopes[[k]])) 1 else points[rows, slopes[[k]]]
   }
   design
 }
@@ -37,7 +41,7 @@ effect_design <- function(points, inputs, known = NULL) {
 with_effect_parameters <- function(design, plan, inputs) {
   names <- paste0("random.", vapply(inputs$effects, `[[`, "", "name"), recycle0 = TRUE)
   added <- replace(leaf_names(plan$whole), !leaf_flag(plan, "is_added"), NA)
-  design$sigma_at <- plan$sigma_at[match(names, added)][design$effect]
+  design$sigma_at <- plan$sigma_at[match(names, added)][design$owners[design$effect]]
   design$sd_at <- design$sigma_at + if (length(design$response) > 0) design$response else 0
   design
 }

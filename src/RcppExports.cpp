@@ -1451,6 +1451,19 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_tweedie
+SEXP native_tweedie(int what, Rcpp::NumericVector x, Rcpp::NumericVector rate, double shape);
+RcppExport SEXP _gpugp_native_tweedie(SEXP whatSEXP, SEXP xSEXP, SEXP rateSEXP, SEXP shapeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type what(whatSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type x(xSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type rate(rateSEXP);
+    Rcpp::traits::input_parameter< double >::type shape(shapeSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_tweedie(what, x, rate, shape));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_shuffled_order
 SEXP native_shuffled_order(int count);
 RcppExport SEXP _gpugp_native_shuffled_order(SEXP countSEXP) {
@@ -1711,6 +1724,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_series_products", (DL_FUNC) &_gpugp_native_series_products, 2},
     {"_gpugp_native_series_data_sums", (DL_FUNC) &_gpugp_native_series_data_sums, 3},
     {"_gpugp_native_unsymmetric_cell", (DL_FUNC) &_gpugp_native_unsymmetric_cell, 2},
+    {"_gpugp_native_tweedie", (DL_FUNC) &_gpugp_native_tweedie, 4},
     {"_gpugp_native_shuffled_order", (DL_FUNC) &_gpugp_native_shuffled_order, 1},
     {"_gpugp_native_vecchia", (DL_FUNC) &_gpugp_native_vecchia, 4},
     {"_gpugp_native_vecchia_variances", (DL_FUNC) &_gpugp_native_vecchia_variances, 3},

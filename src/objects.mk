@@ -24,6 +24,7 @@ all_glue = \
   prediction.cpp \
   series.cpp \
   symmetry.cpp \
+  tweedie.cpp \
   vecchia.cpp \
   workspace.cpp
 joined/all_glue.cpp: objects.mk $(all_glue)
