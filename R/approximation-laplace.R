@@ -127,7 +127,9 @@ laplace_gradient <- function(latent, state, wanted) {
     weighted(model, by$density + by$first * state$shift$eta - by$curvature * state$variance / 2)
   }))
   if (!is.null(by_row$dispersion)) {
-    scores <- cbind(scores, scores[, ncol(scores)] * (latent$law$values$noise_sd %||% 1) * by_row$dispersion)
+    scores <- cbind(
+      scores, scores[, ncol(scores)] * (latent$law$values$noise_sd %||% 1) * by_row$dispersion
+    )
   }
   a <- state$point$a
   u <- state$shift$a

@@ -66,7 +66,11 @@ trend_pull <- function(latent, beta) {
 
 trend_stiffness <- function(latent) {
   stiffness <- diag(latent$penalty, ncol(latent$x))
-  if (is.null(latent$trend_site)) stiffness else stiffness + site_curvature_matrix(latent$trend_site)
+  if (is.null(latent$trend_site)) {
+    stiffness
+  } else {
+    stiffness + site_curvature_matrix(latent$trend_site)
+  }
 }
 
 # A slope has a part by `f` and one by `beta`.
@@ -143,7 +147,9 @@ conjugate_step <- function(latent, guide, slope, curvature, free, budget) {
         direction, -along_step(earlier$bend, direction) / earlier$norm, earlier$step
       )
     }
-    bend <- slope_from_rows(latent, curvature * direction$eta, direction$a, drop(stiffness %*% direction$beta))
+    bend <- slope_from_rows(
+      latent, curvature * direction$eta, direction$a, drop(stiffness %*% direction$beta)
+    )
     norm <- along_step(bend, direction)
     rise <- along_step(slope, direction)
     if (!isTRUE(norm > 0 && is.finite(rise / norm))) {

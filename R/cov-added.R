@@ -24,7 +24,9 @@ with_added_parts <- function(covariance, inputs) {
     noise <- added_leaf(cov_levels(response), "noise", is_noise = TRUE)
     whole <- whole + noise * helper(cov_group(1, inputs$stacking[[2]]), "noise.row")
   }
-  Reduce(`+`, c(if (!is.null(whole)) list(whole), lapply(inputs$effects, effect_covariance, response)))
+  Reduce(
+    `+`, c(if (!is.null(whole)) list(whole), lapply(inputs$effects, effect_covariance, response))
+  )
 }
 
 helper <- function(covariance, name) added_leaf(covariance, name, is_helper = TRUE)

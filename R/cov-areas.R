@@ -1,15 +1,16 @@
 #' Covariances between neighbouring areas
 #'
-#' For a factor whose levels are areas, with `W` their adjacency and `D` the diagonal of its row sums.
+#' For a factor whose levels are areas, with `W` their adjacency and `D` the diagonal of its row
+#' sums.
 #'
 #' `cov_car()` is the proper conditional autoregression, `sigma^2 * solve(D - dependence * W)`. An
 #' island, which has no neighbour, is independent with variance `sigma^2`.
 #'
-#' `cov_bym2()` is `sigma^2 * ((1 - mixing) * I + mixing * S)`, as in Riebler, Sorbye, Simpson and Rue
-#' (2016). `S` is the covariance of the intrinsic autoregression that sums to zero over each connected
-#' set of areas, scaled so that the geometric mean of that set's variances is 1. An island has
-#' variance 1 in it. So `sigma` is the areas' typical standard deviation, and `mixing` the share of
-#' their variance that is spatial. It may be held at 0 or 1.
+#' `cov_bym2()` is `sigma^2 * ((1 - mixing) * I + mixing * S)`, as in Riebler, Sorbye, Simpson and
+#' Rue (2016). `S` is the covariance of the intrinsic autoregression that sums to zero over each
+#' connected set of areas, scaled so that the geometric mean of that set's variances is 1. An island
+#' has variance 1 in it. So `sigma` is the areas' typical standard deviation, and `mixing` the share
+#' of their variance that is spatial. It may be held at 0 or 1.
 #'
 #' Areas are matched by name, as in [cov_known()], and one without data can be predicted. Both work
 #' with a dense matrix between all the areas, which `cov_car()` makes again for each `dependence`.
@@ -36,7 +37,9 @@
 cov_car <- function(neighbours, sigma = NULL, dependence = NULL, columns = NULL, ..., fixed = NULL,
                     name = NULL) {
   if (missing(neighbours)) bad_argument("`neighbours` is required.")
-  unscaled_covariance("car", environment(), ..., .fields = function() read_areas(neighbours, columns))
+  unscaled_covariance(
+    "car", environment(), ..., .fields = function() read_areas(neighbours, columns)
+  )
 }
 
 #' @rdname cov_car
@@ -44,7 +47,9 @@ cov_car <- function(neighbours, sigma = NULL, dependence = NULL, columns = NULL,
 cov_bym2 <- function(neighbours, sigma = NULL, mixing = NULL, columns = NULL, ..., fixed = NULL,
                      name = NULL) {
   if (missing(neighbours)) bad_argument("`neighbours` is required.")
-  unscaled_covariance("bym2", environment(), ..., .fields = function() read_areas(neighbours, columns))
+  unscaled_covariance(
+    "bym2", environment(), ..., .fields = function() read_areas(neighbours, columns)
+  )
 }
 
 most_areas <- 50000
@@ -59,7 +64,9 @@ read_areas <- function(neighbours, columns) {
     edges_of_matrix(named_square(neighbours, "neighbours"))
   }
   count <- length(found$labels)
-  if (count > most_areas) bad_argument("there can be at most ", most_areas, " areas, but there are ", count, ".")
+  if (count > most_areas) {
+    bad_argument("there can be at most ", most_areas, " areas, but there are ", count, ".")
+  }
   edges <- unname(found$edges[found$edges[, 1] != found$edges[, 2], , drop = FALSE])
   edges <- edges[!duplicated(edges[, 1] + count * edges[, 2]), , drop = FALSE]
   back <- edges[match(edges[, 2] + count * edges[, 1], edges[, 1] + count * edges[, 2]), 3]
@@ -67,7 +74,11 @@ read_areas <- function(neighbours, columns) {
     pair <- vapply(found$labels[edges[k, 1:2]], quoted_text, "")
     bad_argument(
       "in `neighbours`, ", pair[[2]], " is a neighbour of ", pair[[1]], ", but ",
-      if (is.na(back[[k]])) "not the other way round." else "with another weight the other way round."
+      if (is.na(back[[k]])) {
+        "not the other way round."
+      } else {
+        "with another weight the other way round."
+      }
     )
   }
   list(labels = found$labels, edges = edges[order(edges[, 1], edges[, 2]), , drop = FALSE] + 0)
@@ -83,22 +94,30 @@ edges_of_matrix <- function(weights) {
 edges_of_list <- function(lists, labels) {
   others <- unlist(lists, use.names = FALSE)
   if (!all(vapply(lists, is.numeric, NA)) || !all(others %in% 0:length(lists))) {
-    bad_argument("`neighbours` must be a matrix, sf polygons, or an `nb`: a list of the areas' numbers.")
+    bad_argument(
+      "`neighbours` must be a matrix, sf polygons, or an `nb`: a list of the areas' numbers."
+    )
   }
-  labels <- check_level_labels(if (length(labels) == length(lists)) group_keys(labels), "neighbours")
+  labels <- check_level_labels(
+    if (length(labels) == length(lists)) group_keys(labels), "neighbours"
+  )
   edges <- cbind(rep(seq_along(lists), lengths(lists)), as.double(others), rep(1, length(others)))
   list(labels = labels, edges = edges[others > 0, , drop = FALSE])
 }
 
 edges_of_polygons <- function(polygons, columns) {
   shapes <- as_variable(polygons[[attr(polygons, "sf_column")]], "neighbours")
-  if (!all(sf::st_dimension(shapes) %in% 2)) bad_argument("the geometries of `neighbours` must be polygons.")
+  if (!all(sf::st_dimension(shapes) %in% 2)) {
+    bad_argument("the geometries of `neighbours` must be polygons.")
+  }
   labels <- if (isTRUE(columns %in% names(polygons))) {
     polygons[[columns]]
   } else if (is.character(attr(polygons, "row.names"))) {
     row.names(polygons)
   } else {
-    bad_argument("`neighbours` must have the column that `columns` names, or row names, to name its areas.")
+    bad_argument(
+      "`neighbours` must have the column that `columns` names, or row names, to name its areas."
+    )
   }
   # Whether two meet does not depend on the projection.
   edges_of_list(unclass(sf::st_intersects(sf::st_set_crs(shapes, NA))), labels)

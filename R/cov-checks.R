@@ -46,7 +46,9 @@ damaged_fields <- function(leaf) {
   sound <- c(
     sigma = are_values(leaf$sigma, c(0, Inf), 0:1),
     lengthscale = are_values(leaf$lengthscale, c(0, Inf), if (!has_scales) 0),
-    shape = are_values(leaf$shape, domain + c(-1e-9, 1e-9) * (family == "bym2"), sum(!is.na(shape))) &&
+    shape = are_values(
+      leaf$shape, domain + c(-1e-9, 1e-9) * (family == "bym2"), sum(!is.na(shape))
+    ) &&
       (is.na(shape) || identical(names(leaf$shape), shape)),
     angle = are_values(leaf$angle, c(-Inf, Inf), c(0, length(leaf$lengthscale) == 2)),
     columns = is_text(leaf$columns) ||
@@ -54,7 +56,8 @@ damaged_fields <- function(leaf) {
     groups = is_text(leaf$groups), fixed = is_text(leaf$fixed),
     name = is_text(leaf$name) && length(leaf$name) <= 1,
     ard = isTRUE(leaf$ard) || isFALSE(leaf$ard),
-    levels = has_sound_levels(leaf), table = !family_trait(family, "is_tabled") || has_sound_table(leaf),
+    levels = has_sound_levels(leaf),
+    table = !family_trait(family, "is_tabled") || has_sound_table(leaf),
     formula = if (family == "custom") has_sound_formula(leaf) else is.null(leaf$parameters)
   )
   names(sound)[!sound]

@@ -130,8 +130,9 @@ cov_periodic <- function(sigma = NULL, lengthscale = NULL, period, ..., columns 
   new_covariance("periodic", environment(), ...)
 }
 
-# `.given` is the constructor's frame, which may have further `.fields` for the leaf. The dots in these names keep a user's stray argument from
-# matching them. `tree` is in postfix order: a leaf's position, or 0 for a sum and -1 for a product.
+# `.given` is the constructor's frame, which may have further `.fields` for the leaf. The dots in
+# these names keep a user's stray argument from matching them. `tree` is in postfix order: a leaf's
+# position, or 0 for a sum and -1 for a product.
 new_covariance <- function(.family, .given, ...) {
   if (length(tracked_arguments(.given)) > 0) {
     return(tracked_constructor(.given, function() new_covariance(.family, .given, ...)))
@@ -203,7 +204,9 @@ check_columns <- function(columns, name) {
 # What can be checked before the inputs are known.
 check_leaf <- function(leaf) {
   if (length(leaf$lengthscale) > 1 && !is.null(leaf$groups)) match_scales(leaf, unique(leaf$groups))
-  known <- c("sigma", "lengthscale", names(c(leaf$shape, leaf$parameters)), if (!is.null(leaf$angle)) "angle")
+  known <- c(
+    "sigma", "lengthscale", names(c(leaf$shape, leaf$parameters)), if (!is.null(leaf$angle)) "angle"
+  )
   unknown <- leaf$fixed[!leaf$fixed %in% known & !startsWith(
     as.character(leaf$fixed), "lengthscale."
   )]

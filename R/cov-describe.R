@@ -57,7 +57,9 @@ gradient_from_sums <- function(plan, values, sums) {
     for (set in seq_len(NCOL(given))) {
       leaf <- leaf_at(plan, k, values[, set])
       own <- done + seq_len(length(leaf$sd) * plan$entries[[k]])
-      gradient[which(plan$parameters$leaf == k)[-1], set] <- level_root_adjoint(leaf, sums[own, set])
+      gradient[which(plan$parameters$leaf == k)[-1], set] <- level_root_adjoint(
+        leaf, sums[own, set]
+      )
     }
     done <- max(own)
   }

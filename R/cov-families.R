@@ -23,7 +23,9 @@ covariance_family <- function(name, shape = NA_character_, is_stationary = TRUE,
 }
 
 tabled_family <- function(name, shape, extra) {
-  covariance_family(name, shape, FALSE, "none", "fallback", is_tabled = TRUE, extra = extra, format = 3L)
+  covariance_family(
+    name, shape, FALSE, "none", "fallback", is_tabled = TRUE, extra = extra, format = 3L
+  )
 }
 
 # In the order of Family in inst/kernels/gp/covariance_formulas.h. Saved plans hold these positions.

@@ -10,17 +10,24 @@ most_formula_depth <- 100
 formula_slopes <- list(
   `+` = alist(1, 1), `-` = alist(1, -1), `*` = alist(b, a), `/` = alist(1 / b, -y / b),
   `^` = alist(chain(b, a^(b - 1)), chain(y, log(a))), abs = alist(sign(a)),
-  sqrt = alist(0.5 / y), exp = alist(y), expm1 = alist(y + 1), log = alist(1 / a), log1p = alist(1 / (1 + a)),
-  log2 = alist(1 / (a * log(2))), log10 = alist(1 / (a * log(10))), cos = alist(-sin(a)), sin = alist(cos(a)),
+  sqrt = alist(0.5 / y), exp = alist(y), expm1 = alist(y + 1), log = alist(1 / a),
+  log1p = alist(1 / (1 + a)),
+  log2 = alist(1 / (a * log(2))), log10 = alist(1 / (a * log(10))), cos = alist(-sin(a)),
+  sin = alist(cos(a)),
   tan = alist(1 + y * y), cospi = alist(-pi * sinpi(a)), sinpi = alist(pi * cospi(a)),
-  acos = alist(-1 / sqrt(1 - a * a)), asin = alist(1 / sqrt(1 - a * a)), atan = alist(1 / (1 + a * a)),
-  cosh = alist(sinh(a)), sinh = alist(cosh(a)), tanh = alist(1 - y * y), acosh = alist(1 / sqrt(a * a - 1)),
+  acos = alist(-1 / sqrt(1 - a * a)), asin = alist(1 / sqrt(1 - a * a)),
+  atan = alist(1 / (1 + a * a)),
+  cosh = alist(sinh(a)), sinh = alist(cosh(a)), tanh = alist(1 - y * y),
+  acosh = alist(1 / sqrt(a * a - 1)),
   asinh = alist(1 / sqrt(a * a + 1)), atanh = alist(1 / (1 - a * a)), gamma = alist(y * digamma(a)),
-  lgamma = alist(digamma(a)), digamma = alist(trigamma(a)), pnorm = alist(exp(-a * a / 2) / sqrt(2 * pi)),
+  lgamma = alist(digamma(a)), digamma = alist(trigamma(a)),
+  pnorm = alist(exp(-a * a / 2) / sqrt(2 * pi)),
   plogis = alist(y * (1 - y)), ifelse = alist(0, a, 1 - a),
   besselK = alist(c * y - besselK(a, b - 1, c) - b / a * y, `besselK by nu`(a, b, c), 0),
-  sign = alist(0), floor = alist(0), ceiling = alist(0), `!` = alist(0), `&` = alist(0, 0), `|` = alist(0, 0),
-  `<` = alist(0, 0), `<=` = alist(0, 0), `>` = alist(0, 0), `>=` = alist(0, 0), `==` = alist(0, 0), `!=` = alist(0, 0)
+  sign = alist(0), floor = alist(0), ceiling = alist(0), `!` = alist(0), `&` = alist(0, 0),
+  `|` = alist(0, 0),
+  `<` = alist(0, 0), `<=` = alist(0, 0), `>` = alist(0, 0), `>=` = alist(0, 0), `==` = alist(0, 0),
+  `!=` = alist(0, 0)
 )
 
 # Only those derivatives call these.
@@ -29,13 +36,17 @@ slope_functions <- c("chain", "trigamma", "besselK by nu")
 is_step <- function(x) inherits(x, "gp_formula_step")
 
 stop_formula <- function(code, ...) {
-  bad_argument("`correlation` has ", backquote(toString(deparse1(code), 60)), ", ", ..., ". See ?cov_custom.")
+  bad_argument(
+    "`correlation` has ", backquote(toString(deparse1(code), 60)), ", ", ..., ". See ?cov_custom."
+  )
 }
 
 # One that is there already serves again.
 formula_step <- function(listing, name, arguments = list()) {
   step <- list(name = name, arguments = unname(arguments))
-  at <- Position(function(other) identical(other, step), listing$steps, nomatch = length(listing$steps) + 1)
+  at <- Position(
+    function(other) identical(other, step), listing$steps, nomatch = length(listing$steps) + 1
+  )
   if (at > most_formula_steps) {
     bad_argument("`correlation` and its derivatives take more than ", most_formula_steps, " steps.")
   }
@@ -64,7 +75,9 @@ formula_applied <- function(listing, name, arguments) {
 
 # `scope` is an environment that holds terms, inside that of the function.
 formula_term <- function(listing, code, scope, depth = 0) {
-  if (depth > most_formula_depth) stop_formula(code, "inside more than ", most_formula_depth, " calls")
+  if (depth > most_formula_depth) {
+    stop_formula(code, "inside more than ", most_formula_depth, " calls")
+  }
   name <- called_name(code)
   varies <- any(vapply(all.vars(code), function(name) is_step(get0(name, scope)), NA))
   if (!varies && !name %in% c("{", "<-", "=", "return")) {
@@ -101,7 +114,10 @@ formula_term <- function(listing, code, scope, depth = 0) {
 }
 
 formula_constant <- function(code, scope) {
-  value <- tryCatch(eval(code, scope), error = function(error) stop_formula(code, "which fails: ", conditionMessage(error)))
+  value <- tryCatch(
+    eval(code, scope),
+    error = function(error) stop_formula(code, "which fails: ", conditionMessage(error))
+  )
   if (!(is.numeric(value) || is.logical(value)) || length(value) != 1 || is.na(value)) {
     stop_formula(code, "which must be one number")
   }
@@ -125,7 +141,11 @@ formula_forms <- local({
     `{` = function(given, term, scope) {
       for (code in given[-length(given)]) {
         if ("return" %in% all.names(code)) stop_formula(code, "which returns early. Use ifelse()")
-        if (called_name(code) %in% c("<-", "=") && called_name(code[[3]]) == "function") eval(code, scope) else term(code)
+        if (called_name(code) %in% c("<-", "=") && called_name(code[[3]]) == "function") {
+          eval(code, scope)
+        } else {
+          term(code)
+        }
       }
       term(if (length(given) > 0) given[[length(given)]])
     },
@@ -135,7 +155,9 @@ formula_forms <- local({
         return(term(if (test != 0) given[[2]] else given[3][[1]] %||% 0))
       }
       if (length(given) < 3 || any(c("<-", "=") %in% all.names(as.call(given)))) {
-        stop_formula(as.call(c(quote(`if`), given)), "which needs an `else`, and no assignment inside")
+        stop_formula(
+          as.call(c(quote(`if`), given)), "which needs an `else`, and no assignment inside"
+        )
       }
       term(as.call(c(quote(ifelse), given)))
     },
@@ -167,7 +189,9 @@ formula_slope <- function(listing, result, input) {
   for (at in setdiff(seq_along(slopes), input$at)) {
     step <- listing$steps[[at]]
     terms <- stats::setNames(step$arguments, letters[seq_along(step$arguments)])
-    scope <- list2env(c(terms, list(y = structure(list(at = at), class = "gp_formula_step"))), parent = baseenv())
+    scope <- list2env(
+      c(terms, list(y = structure(list(at = at), class = "gp_formula_step"))), parent = baseenv()
+    )
     for (k in which(vapply(terms, function(x) is_step(x) && !identical(slopes[[x$at]], 0), NA))) {
       partial <- formula_term(listing, formula_slopes[[step$name]][[k]], scope)
       through <- formula_applied(listing, "chain", list(partial, slopes[[terms[[k]]$at]]))
@@ -183,7 +207,10 @@ compiled_formula <- function(which, fn, parameters) {
   inputs <- lapply(c(" r", paste("", parameters, recycle0 = TRUE)), formula_step, listing = listing)
   value <- inlined_function(listing, fn, stats::setNames(inputs, c("", parameters)), 0)
   by_shape <- if (length(parameters) > 0) formula_slope(listing, value, inputs[[1 + which]]) else 0
-  results <- c(if (which == 1) list(1, value, formula_slope(listing, value, inputs[[1]])) else list(0, 0, 0), list(by_shape))
+  results <- c(
+    if (which == 1) list(1, value, formula_slope(listing, value, inputs[[1]])) else list(0, 0, 0),
+    list(by_shape)
+  )
 
   places <- function(terms) vapply(Filter(is_step, terms), `[[`, 0, "at")
   used <- places(results)
@@ -198,7 +225,11 @@ compiled_formula <- function(which, fn, parameters) {
     if (!is_step(term)) {
       return(length(inputs) + match(term, constants))
     }
-    if (term$at <= length(inputs)) term$at else length(inputs) + length(constants) + match(term$at, used)
+    if (term$at <= length(inputs)) {
+      term$at
+    } else {
+      length(inputs) + length(constants) + match(term$at, used)
+    }
   })
   list(
     constants = constants, functions = vapply(listing$steps[used], `[[`, "", "name"),

@@ -35,7 +35,8 @@ leaf_parameters <- function(leaf) {
   parameters <- list(
     name = c("sigma", suffix(labels), names(others)),
     alias = c("sigma", suffix(seq_along(scales)), names(others)),
-    family_name = family_name, kind = kind, value = unname(c(leaf$sigma %||% NA_real_, scales, others))
+    family_name = family_name, kind = kind,
+    value = unname(c(leaf$sigma %||% NA_real_, scales, others))
   )
   if (!is.null(leaf$lengthscale)) check_parameter_names(parameters, leaf$fixed, "fixed")
   parameters$free <- !answers_to(parameters, leaf$fixed)

@@ -125,7 +125,8 @@ plan_covariance <- function(covariance, inputs) {
     covariance = covariance, whole = whole, parameters = parameters, entries = entries,
     family = match(families, covariance_families) - 1L,
     column = column, levels = as.integer(inputs$levels[column] %||% integer(length(column))),
-    steps = steps_of(whole), sigma_at = sigma_at, shape_at = first_of(covariance_traits$shape, !is.na(family_trait(families, "shape"))),
+    steps = steps_of(whole), sigma_at = sigma_at,
+    shape_at = first_of(covariance_traits$shape, !is.na(family_trait(families, "shape"))),
     angle_at = first_of("angle"),
     scale_at = rep(sigma_at, entries) + unlist(lapply(bound, `[[`, "scale")),
     loaded = which(!is.na(first_of("sd")))

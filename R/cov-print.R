@@ -14,7 +14,8 @@ describe_leaf <- function(leaf, digits) {
   if_set <- function(values) if (!anyNA(values)) values
   settings <- c(
     list(sigma = if (leaf$family != "levels") leaf$sigma, lengthscale = if_set(leaf$lengthscale)),
-    as.list(c(if_set(leaf$shape), leaf$parameters)), if (identical(leaf$angle, NA_real_)) list(rotate = TRUE),
+    as.list(c(if_set(leaf$shape), leaf$parameters)),
+    if (identical(leaf$angle, NA_real_)) list(rotate = TRUE),
     list(angle = if_set(leaf$angle), sd = if_set(level_sds(leaf)), rank = leaf$rank),
     leaf[c("columns", "groups", "fixed", "name")],
     if (isFALSE(leaf$ard) && is.null(leaf$lengthscale)) list(ard = FALSE)

@@ -19,7 +19,8 @@ covariance_ranges <- function(plan, points, spread) {
   unit <- ifelse(ranges$is_magnitude, spread[[1]], 1)
   for (k in seq_along(plan$whole$leaves)) {
     own <- ranges$is_magnitude & parameters$leaf == k
-    unit[own] <- added_unit(plan, k, points, spread) %||% (unit[own] / table_spread(plan$whole$leaves[[k]]))
+    unit[own] <- added_unit(plan, k, points, spread) %||%
+      (unit[own] / table_spread(plan$whole$leaves[[k]]))
   }
   unit[is_scale] <- typical_scales(plan, points)
   unit[kind == "period"] <- parameters$value[kind == "period"]

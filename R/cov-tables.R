@@ -1,17 +1,17 @@
 #' A known covariance between levels
 #'
 #' `sigma^2` times a matrix that you give, between the levels of one factor: a kinship matrix, a
-#' pedigree's or a phylogeny's. Rows are matched to levels by name, never by position. A level of the
-#' data that the matrix lacks is an error, and a level of the matrix that the data lack can be
+#' pedigree's or a phylogeny's. Rows are matched to levels by name, never by position. A level of
+#' the data that the matrix lacks is an error, and a level of the matrix that the data lack can be
 #' predicted. The matrix may be singular.
 #'
 #' A fit keeps the matrix, and a device half of it. It cannot be used with `method = "vecchia"`.
 #'
 #' @inheritParams cov_group
-#' @param matrix A symmetric matrix with no negative eigenvalue, with the levels as its row or column
-#'   names. One of the 'Matrix' package will do.
-#' @param columns The number or name of the input that has the levels, which may be a factor, text or
-#'   numbers. It may be left out if there is only one input.
+#' @param matrix A symmetric matrix with no negative eigenvalue, with the levels as its row or
+#'   column names. One of the 'Matrix' package will do.
+#' @param columns The number or name of the input that has the levels, which may be a factor, text
+#'   or numbers. It may be left out if there is only one input.
 #' @return An object of class `gp_covariance`.
 #' @examples
 #' # Two parents and their three offspring, of which one has no record.
@@ -34,7 +34,11 @@ cov_known <- function(matrix, sigma = NULL, columns = NULL, ..., fixed = NULL, n
 # further fields are its levels' `labels`, and its `table` or its `edges`.
 unscaled_covariance <- function(.family, .given, ..., .fields = list) {
   if (length(tracked_arguments(.given)) > 0) {
-    return(tracked_constructor(.given, function() unscaled_covariance(.family, .given, ..., .fields = .fields)))
+    return(
+      tracked_constructor(
+        .given, function() unscaled_covariance(.family, .given, ..., .fields = .fields)
+      )
+    )
   }
   check_no_dots(...)
   leaf <- factor_leaf(.family, .given$columns, .given$fixed, .given$name)
@@ -57,7 +61,9 @@ table_rounding <- 1e-8
 named_square <- function(x, name) {
   if (is_gpu_matrix(x) || is.data.frame(x) || inherits(x, "Matrix")) x <- as.matrix(x)
   if (!is.matrix(x) || !(is.numeric(x) || is.logical(x)) || nrow(x) != ncol(x) || nrow(x) == 0) {
-    bad_argument("`", name, "` must be a square matrix of numbers, but it is ", describe_type(x), ".")
+    bad_argument(
+      "`", name, "` must be a square matrix of numbers, but it is ", describe_type(x), "."
+    )
   }
   labels <- check_level_labels(rownames(x) %||% colnames(x), name)
   if (!identical(colnames(x) %||% labels, labels)) {
@@ -74,9 +80,13 @@ named_square <- function(x, name) {
 
 check_level_labels <- function(labels, name) {
   if (is.null(labels) || anyNA(labels)) {
-    bad_argument("`", name, "` must have the levels' names, since they are never matched by position.")
+    bad_argument(
+      "`", name, "` must have the levels' names, since they are never matched by position."
+    )
   }
-  for (label in labels[duplicated(labels)]) bad_argument("`", name, "` has the level ", quoted_text(label), " twice.")
+  for (label in labels[duplicated(labels)]) {
+    bad_argument("`", name, "` has the level ", quoted_text(label), " twice.")
+  }
   labels
 }
 
@@ -84,15 +94,24 @@ symmetric_table <- function(x, name) {
   x <- named_square(x, name)
   at <- native_unsymmetric_cell(x, table_rounding)
   if (length(at) > 0) {
-    cell <- function(at) paste0("[", toString(vapply(rownames(x)[at], quoted_text, "")), "] is ", x[rbind(at)])
-    bad_argument("`", name, "` must be finite and symmetric, but its cell ", cell(at), " and ", cell(rev(at)), ".")
+    cell <- function(at) {
+      paste0("[", toString(vapply(rownames(x)[at], quoted_text, "")), "] is ", x[rbind(at)])
+    }
+    bad_argument(
+      "`", name, "` must be finite and symmetric, but its cell ", cell(at), " and ", cell(rev(at)),
+      "."
+    )
   }
   x
 }
 
 # Gives `work(x)` as an ordinary matrix, from wherever a symmetric `x` is best factored.
 with_symmetric_table <- function(x, work) {
-  place <- if (nrow(x) >= 1000 && precision_at(current_place()) == "double") current_place() else cpu_place
+  place <- if (nrow(x) >= 1000 && precision_at(current_place()) == "double") {
+    current_place()
+  } else {
+    cpu_place
+  }
   unscoped(freeing_temporaries(list(work(upload(x, place, "symmetric"))))[[1]])
 }
 
@@ -117,7 +136,9 @@ check_semidefinite <- function(table) {
 }
 
 table_spread <- function(leaf) {
-  spread <- if (!is.null(leaf$table)) sqrt(mean(leaf$table[cbind(seq_along(leaf$labels), seq_along(leaf$labels))]))
+  spread <- if (!is.null(leaf$table)) {
+    sqrt(mean(leaf$table[cbind(seq_along(leaf$labels), seq_along(leaf$labels))]))
+  }
   if (isTRUE(spread > 0)) spread else 1
 }
 
@@ -138,7 +159,9 @@ tabled_levels <- function(covariance, inputs) {
   found <- vector("list", max(inputs$term, 0))
   for (leaf in Filter(function(leaf) !is.null(leaf$labels), covariance$leaves)) {
     input <- select_inputs(leaf, inputs)
-    if (length(input) == 1) found[[input]] <- intersect(found[[input]] %||% leaf$labels, leaf$labels)
+    if (length(input) == 1) {
+      found[[input]] <- intersect(found[[input]] %||% leaf$labels, leaf$labels)
+    }
   }
   found
 }
@@ -157,7 +180,8 @@ rows_in_table <- function(levels, labels) {
     bad_argument(
       "the covariance's matrix or neighbours have no level ", quoted_text(absent[[1]]),
       if (length(absent) > 1) paste(", nor", length(absent) - 1, "more"), ". Theirs are ",
-      toString(encodeString(utils::head(labels, 5), quote = "\""), 80), if (length(labels) > 5) " and more", "."
+      toString(encodeString(utils::head(labels, 5), quote = "\""), 80),
+      if (length(labels) > 5) " and more", "."
     )
   }
   rows
@@ -186,7 +210,9 @@ kept_table <- function(leaf, value, make) {
   session$tables <- utils::head(session$tables[!is_own], most_kept_tables - 1)
   if (length(own) == 0 || !identical(own[[1]]$value, value)) {
     own <- NULL
-    parts <- lapply(make(), function(x) if (is.null(leaf$rows)) x else x[leaf$rows, leaf$rows, drop = FALSE])
+    parts <- lapply(
+      make(), function(x) if (is.null(leaf$rows)) x else x[leaf$rows, leaf$rows, drop = FALSE]
+    )
     own <- list(list(key = key, value = value, table = do.call(cbind, parts)))
   }
   session$tables <- c(own, session$tables)

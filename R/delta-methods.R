@@ -26,7 +26,9 @@ confint.gp_delta_fit <- function(object, parm, level = 0.95, ...) {
   found <- do.call(rbind, lapply(delta_parts, function(part) {
     own <- parm[startsWith(parm, part)]
     if (length(own) > 0) {
-      `rownames<-`(confint.gp_fit(gp_part(object, part), substring(own, nchar(part) + 2), level, ...), own)
+      `rownames<-`(
+        confint.gp_fit(gp_part(object, part), substring(own, nchar(part) + 2), level, ...), own
+      )
     }
   }))
   found[parm, , drop = FALSE]
@@ -35,7 +37,10 @@ confint.gp_delta_fit <- function(object, parm, level = 0.95, ...) {
 #' @export
 logLik.gp_delta_fit <- function(object, ...) {
   each <- lapply(parts_of(object), logLik.gp_fit, ...)
-  structure(each[[1]] + each[[2]], nall = nobs(object), nobs = attr(each[[1]], "nobs"), df = attr(each[[1]], "df") + attr(each[[2]], "df"))
+  structure(
+    each[[1]] + each[[2]], nall = nobs(object), nobs = attr(each[[1]], "nobs"),
+    df = attr(each[[1]], "df") + attr(each[[2]], "df")
+  )
 }
 
 #' @export
@@ -97,19 +102,28 @@ residuals.gp_delta_fit <- function(object, type = "response", ...) {
 update.gp_delta_fit <- function(object, formula., ..., evaluate = TRUE) {
   parts <- parts_of(object)
   changes <- as.list(match.call(expand.dots = FALSE)$...)
-  updated(object, parts$positive, if (!missing(formula.)) formula., changes, evaluate, parent.frame(), parts$presence)
+  updated(
+    object, parts$positive, if (!missing(formula.)) formula., changes, evaluate, parent.frame(),
+    parts$presence
+  )
 }
 
 #' @export
 gp_add.gp_delta_fit <- function(fit, newdata, known_sd = NULL, weights = NULL) {
   parts <- parts_of(fit)
   newdata <- as.data.frame(as_new_data(parts$presence, newdata), optional = TRUE)
-  by_row <- lapply(list(substitute(known_sd), substitute(weights)), evaluate_in, newdata, parent.frame(), "newdata")
+  by_row <- lapply(
+    list(substitute(known_sd), substitute(weights)), evaluate_in, newdata, parent.frame(), "newdata"
+  )
   y <- evaluate_in(formula(fit)[[2]], newdata, environment(formula(fit)), "newdata")
   check_each(y, is.na(y) | y >= 0, deparse1(formula(fit)[[2]]), "zero or positive")
   fit$parts[] <- Map(parts, list(seq_along(y), which(y > 0)), f = function(part, rows) {
     own <- lapply(by_row, function(values) if (length(values) > 1) values[rows] else values)
-    if (length(rows) == 0) part else do.call(gp_add, c(list(part, newdata[rows, , drop = FALSE]), own))
+    if (length(rows) == 0) {
+      part
+    } else {
+      do.call(gp_add, c(list(part, newdata[rows, , drop = FALSE]), own))
+    }
   })
   fit
 }
@@ -121,7 +135,9 @@ gp_loo.gp_delta_fit <- function(fit) {
   absent <- which(parts$presence$model$y == 0)
   design <- design_rows(positive_design(parts), absent)
   others <- c(law$marginals(design, predictive_parts), list(row_sizes = law$row_sizes(design)))
-  amounts <- joined_marginals(list(law$left_out(), others), list(which(parts$presence$model$y > 0), absent))
+  amounts <- joined_marginals(
+    list(law$left_out(), others), list(which(parts$presence$model$y > 0), absent)
+  )
   delta_scores(parts, response_law(parts$presence)$left_out(), amounts)
 }
 
@@ -135,7 +151,9 @@ gp_cv.gp_delta_fit <- function(fit, folds = 10, refit = FALSE, cluster = NULL) {
   chances <- fold_moments(presence, folds, check_flag(refit, "refit"), check_cluster(cluster))
   design <- positive_design(parts)
   amounts <- joined_marginals(rows = folds, lapply(folds, function(rows) {
-    found <- held_out_moments(which(which(presence$model$y > 0) %in% rows), parts$positive, refit, design_rows(design, rows))
+    found <- held_out_moments(
+      which(which(presence$model$y > 0) %in% rows), parts$positive, refit, design_rows(design, rows)
+    )
     found[names(found) != "converged"]
   }))
   table <- delta_scores(parts, chances, amounts)
@@ -145,8 +163,11 @@ gp_cv.gp_delta_fit <- function(fit, folds = 10, refit = FALSE, cluster = NULL) {
   present <- chances$response_mean
   scores <- list(observed = y, crps = NA * y, covered = NA & y)
   if (!is.null(law$cdf)) {
-    up_to <- 1 - present * ifelse(y > 0, 1 - mixture_cdf(law, replace(y, y == 0, max(y)), amounts), 1)
-    scores[-1] <- list(mixture_crps(law, y, amounts, present), up_to >= 0.025 & up_to * (y > 0) <= 0.975)
+    up_to <- 1 - present *
+      ifelse(y > 0, 1 - mixture_cdf(law, replace(y, y == 0, max(y)), amounts), 1)
+    scores[-1] <- list(
+      mixture_crps(law, y, amounts, present), up_to >= 0.025 & up_to * (y > 0) <= 0.975
+    )
   }
   table[names(scores)] <- table_by_row(presence, lapply(scores, scored, fit = presence))
   structure(table, class = c("gp_cv", "data.frame"))
@@ -173,7 +194,9 @@ delta_scores <- function(parts, chances, amounts) {
   own <- mixture_moments(law, amounts)
   rows <- which(y > 0)
   seen <- marginal_rows(amounts, rows)
-  scores <- replace(log1p(-present), rows, log(present[rows] * mixture_density(law, y[rows], seen$row_sizes, seen)))
+  scores <- replace(
+    log1p(-present), rows, log(present[rows] * mixture_density(law, y[rows], seen$row_sizes, seen))
+  )
   table_by_row(parts$presence, list(
     mean = present * own$mean, sd = sqrt(present * (own$sd^2 + (1 - present) * own$mean^2)),
     log_score = scored(parts$presence, scores)

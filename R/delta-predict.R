@@ -4,9 +4,9 @@
 
 #' @rdname gp_delta
 #' @export
-predict.gp_delta_fit <- function(object, newdata = NULL, se.fit = FALSE, interval = "none", level = 0.95,
-                                 type = "response", ..., part = NULL, weights = NULL, random = TRUE,
-                                 parameters = "uncertain", coordinates = NULL) {
+predict.gp_delta_fit <- function(object, newdata = NULL, se.fit = FALSE, interval = "none",
+                                 level = 0.95, type = "response", ..., part = NULL, weights = NULL,
+                                 random = TRUE, parameters = "uncertain", coordinates = NULL) {
   check_no_dots(...)
   parts <- parts_of(object)
   presence <- parts$presence
@@ -20,28 +20,45 @@ predict.gp_delta_fit <- function(object, newdata = NULL, se.fit = FALSE, interva
   every_row <- function(values) stats::napredict(if (is.null(newdata)) presence$na.action, values)
   if (!is.null(part)) {
     found <- predicted(
-      gp_part(object, part), rows, se.fit, interval, level, type, by_row, parent.frame(), random, 400,
+      gp_part(object, part), rows, se.fit, interval, level, type, by_row, parent.frame(), random,
+      400,
       if (!is_known) parameter_spread
     )
     by_rows <- intersect(names(found), c("fit", "se.fit", "lwr", "upr"))
-    return(if (is.list(found)) replace(found, by_rows, lapply(found[by_rows], every_row)) else every_row(found))
+    return(
+      if (is.list(found)) {
+        replace(found, by_rows, lapply(found[by_rows], every_row))
+      } else {
+        every_row(found)
+      }
+    )
   }
-  if (!check_choice(type, "type", c("response", "terms", "link", "median", "mean")) %in% c("response", "mean")) {
+  if (!check_choice(type, "type", c("response", "terms", "link", "median", "mean")) %in%
+    c("response", "mean")) {
     bad_argument("type = \"", type, "\" needs a `part`.")
   }
   tails <- (1 + c(lwr = -1, upr = 1) * check_level(level)) / 2
   rows <- with_stand_ins(presence, rows, random, interval == "prediction")
   designs <- lapply(parts, design_for, rows, random = random)
-  if (interval == "prediction") designs$positive <- with_new_noise(parts$positive, designs$positive, rows, by_row, parent.frame())
+  if (interval == "prediction") {
+    designs$positive <- with_new_noise(
+      parts$positive, designs$positive, rows, by_row, parent.frame()
+    )
+  }
   complete <- is_complete(designs$presence) & is_complete(designs$positive)
-  result <- product_answers(parts, lapply(designs, design_rows, complete), interval, tails, is_known)
+  result <- product_answers(
+    parts, lapply(designs, design_rows, complete), interval, tails, is_known
+  )
   if (!check_flag(se.fit, "se.fit") && interval == "none") result$se.fit <- NULL
-  result <- lapply(result, function(values) every_row(with_gaps(values, complete, designs$presence$rows)))
+  result <- lapply(
+    result, function(values) every_row(with_gaps(values, complete, designs$presence$rows))
+  )
   in_shapes_of_lm(result, se.fit, FALSE, sigma.gp_fit(parts$positive))
 }
 
 #' @export
-simulate.gp_delta_fit <- function(object, nsim = 1, seed = NULL, newdata = NULL, ..., type = "response") {
+simulate.gp_delta_fit <- function(object, nsim = 1, seed = NULL, newdata = NULL, ...,
+                                  type = "response") {
   check_choice(type, "type", "response")
   parts <- parts_of(object)
   stream <- start_stream(seed)
@@ -53,20 +70,30 @@ simulate.gp_delta_fit <- function(object, nsim = 1, seed = NULL, newdata = NULL,
   # Whatever a row's weight, it is present or absent once.
   draws <- as.matrix(eval(replace(call, c("object", "weights"), list(parts$presence, 1)), frame)) *
     as.matrix(eval(replace(call, "object", list(parts$positive)), frame))
-  structure(draws_table(stats::napredict(if (is.null(newdata)) parts$presence$na.action, draws)), seed = stream$seed)
+  structure(
+    draws_table(stats::napredict(if (is.null(newdata)) parts$presence$na.action, draws)),
+    seed = stream$seed
+  )
 }
 
 # nolint end
 
 product_answers <- function(parts, cells, interval, tails, is_known) {
-  own <- Map(answer_at, parts, cells, "response", list(c("variance", if (interval != "none") "quantiles")), FALSE)
+  own <- Map(
+    answer_at, parts, cells, "response", list(c("variance", if (interval != "none") "quantiles")),
+    FALSE
+  )
   mean <- own$presence$fit * own$positive$fit
   squares <- lapply(own, function(part) part$fit^2 + part$fit_variance)
   result <- list(fit = mean, se.fit = sqrt(pmax.int(squares[[1]] * squares[[2]] - mean^2, 0)))
   if (interval == "none") {
     return(result)
   }
-  marginals <- if (is_known || length(mean) == 0) lapply(own, `[[`, "marginals") else Map(uncertain_marginals, parts, cells)
+  marginals <- if (is_known || length(mean) == 0) {
+    lapply(own, `[[`, "marginals")
+  } else {
+    Map(uncertain_marginals, parts, cells)
+  }
   law <- response_law(parts$positive)
   if (interval == "confidence") {
     limits <- product_quantiles(marginals, law$link, tails)
@@ -90,16 +117,25 @@ uncertain_marginals <- function(fit, cells) {
   }
   mixture <- answers_over(fit, spread, answer, own)
   scores <- c(-5, -3:3, 5)
-  quantiles <- do.call(cbind, lapply(stats::pnorm(scores), mixed_limit, mixture$parts, mixture$shares))
-  lines <- apply(diag(length(scores)), 1, function(unit) stats::approx(scores, unit, knot_scores, rule = 2)$y)
-  list(mean = own$fit, variance = 1 + 0 * own$fit, shape = seq_along(own$fit), knots = tcrossprod(quantiles - own$fit, lines))
+  quantiles <- do.call(
+    cbind, lapply(stats::pnorm(scores), mixed_limit, mixture$parts, mixture$shares)
+  )
+  lines <- apply(
+    diag(length(scores)), 1, function(unit) stats::approx(scores, unit, knot_scores, rule = 2)$y
+  )
+  list(
+    mean = own$fit, variance = 1 + 0 * own$fit, shape = seq_along(own$fit),
+    knots = tcrossprod(quantiles - own$fit, lines)
+  )
 }
 
 # A column for each row.
 product_quantiles <- function(marginals, link, tails) {
   scores <- lapply(fibonacci_lattice, stats::qnorm)
   vapply(seq_along(marginals$presence$mean), FUN.VALUE = tails, function(row) {
-    eta <- Map(function(own, scores) marginal_quantiles(marginal_rows(own, row), scores), marginals, scores)
+    eta <- Map(
+      function(own, scores) marginal_quantiles(marginal_rows(own, row), scores), marginals, scores
+    )
     stats::quantile(stats::plogis(eta$presence) * link$from(eta$positive), tails, type = 5)
   })
 }

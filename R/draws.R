@@ -6,10 +6,10 @@
 #'
 #' It climbs to the posterior's peaks from several starts. With up to 12 parameters it then uses
 #' adaptive importance sampling, until the effective size is half of `draws` and Pareto's k is under
-#' 0.7. With more, or if that fails, it runs up to 64 chains of Hamiltonian Monte Carlo until R-hat is
-#' under 1.02 and every effective size is a tenth of `draws`. If those fall short, or paths diverge,
-#' it gives the warning `gpugp_poor_sample`. Either way it takes a few likelihoods for each draw,
-#' in batches where [`many`][gp_objective] has them. A peak that no start reaches is missed.
+#' 0.7. With more, or if that fails, it runs up to 64 chains of Hamiltonian Monte Carlo until R-hat
+#' is under 1.02 and every effective size is a tenth of `draws`. If those fall short, or paths
+#' diverge, it gives the warning `gpugp_poor_sample`. Either way it takes a few likelihoods for each
+#' draw, in batches where [`many`][gp_objective] has them. A peak that no start reaches is missed.
 #'
 #' For a family, the likelihood is the fit's approximation, and the trend given the other parameters
 #' is taken as normal.
@@ -24,8 +24,8 @@
 #' @param x,object The result.
 #' @param level The coverage of the intervals.
 #' @param which The parameters to plot; by default, the first six.
-#' @param nsim,newdata,se.fit,interval,type,known_sd,weights,random,coordinates As in [predict.gp_fit()] and
-#'   [simulate.gp_fit()].
+#' @param nsim,newdata,se.fit,interval,type,known_sd,weights,random,coordinates As in
+#'   [predict.gp_fit()] and [simulate.gp_fit()].
 #' @param digits For printing.
 #' @param ... For `simulate()`, as in [simulate.gp_fit()]. Otherwise it must be empty.
 #' @return A `gp_draws`. `as.matrix()` has equally weighted rows, with columns as in [coef()].
@@ -53,7 +53,8 @@ gp_sample <- function(fit, draws = 4000, seed = NULL) {
     list(values = `colnames<-`(found$points, names(fit$par)))
   } else {
     list(
-      values = fit_draws(fit, target, found), fit = fit, prior = all_priors(target$search$problem$model)
+      values = fit_draws(fit, target, found), fit = fit,
+      prior = all_priors(target$search$problem$model)
     )
   }
   result$ess <- draws_sizes(found, result$values, target$search$chart$name %||% names(fit$par))
@@ -77,7 +78,8 @@ scattered_starts <- function(target) {
   count <- length(target$start)
   moves <- t(start_distances * matrix(stats::rnorm(count * length(start_distances)), ncol = count))
   is_cheap <- count <= most_importance_parameters || target$chains > 16
-  target$start + target$scale * cbind(0, if (is_cheap) cbind(moves, -moves) else moves[, 1:2, drop = FALSE])
+  target$start + target$scale *
+    cbind(0, if (is_cheap) cbind(moves, -moves) else moves[, 1:2, drop = FALSE])
 }
 
 # Equally weighted `points`, the `rows` of the sample that they are, and its `accuracy` in words.
@@ -127,7 +129,9 @@ draws_sizes <- function(found, values, names) {
 fit_draws <- function(fit, target, found) {
   model <- target$search$problem$model
   estimates <- coef(fit)
-  values <- matrix(NA_real_, length(found$rows), length(estimates), dimnames = list(NULL, names(estimates)))
+  values <- matrix(
+    NA_real_, length(found$rows), length(estimates), dimnames = list(NULL, names(estimates))
+  )
   terms <- length(fit$beta)
   first <- which(!duplicated(found$rows))
   first <- first[winding_order(take_rows(found$points, first))]
@@ -142,7 +146,8 @@ fit_draws <- function(fit, target, found) {
     }
   } else if (terms > 0) {
     moves <- lapply(seq_len(terms), function(k) {
-      at$root_inverse[terms * (k - 1) + seq_len(terms), of, drop = FALSE] * rep(stats::rnorm(of), each = terms)
+      at$root_inverse[terms * (k - 1) + seq_len(terms), of, drop = FALSE] *
+        rep(stats::rnorm(of), each = terms)
     })
     beta <- beta + trend_root(model, Reduce(`+`, moves))
   }

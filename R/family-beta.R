@@ -12,7 +12,9 @@ families$gp_beta <- list(
     peak <- function(y, phi, ...) stats::qlogis((y * phi + 0.5) / (phi + 1))
     define_family(
       by_shapes(stats::dbeta, log = TRUE),
-      parameters = list(phi = function(spread, row_size) list(start = 20 / spread^2, lower = 1e-2, upper = 1e7)),
+      parameters = list(
+        phi = function(spread, row_size) list(start = 20 / spread^2, lower = 1e-2, upper = 1e7)
+      ),
       link = links$logit, spacing = 0, accepts = function(y) y > 0 & y < 1,
       must_be = "above 0 and below 1", peak = peak,
       width = function(y, phi, ...) {

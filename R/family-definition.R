@@ -46,9 +46,14 @@ define_family <- function(log_density, ..., is_sized = FALSE) {
   definition <- list(
     log_density = log_density, is_sized = is_sized, takes_size = is_sized, parameters = list(),
     read_levels = function(whole, used, name) {
-      list(levels = if (is_categorical(whole)) response_levels(if (nlevels(whole) == 2) whole else used))
+      list(
+        levels = if (is_categorical(whole)) {
+          response_levels(if (nlevels(whole) == 2) whole else used)
+        }
+      )
     },
-    learn = function(design) NULL, accepts_size = function(row_size) row_size > 0, replaces_intercept = FALSE,
+    learn = function(design) NULL, accepts_size = function(row_size) row_size > 0,
+    replaces_intercept = FALSE,
     read = function(response, name, count, levels) list(y = as_observations(response, name, count)),
     accepts = is.finite, must_be = "finite", weigh = if (is_sized) weigh_by_size else weigh_plainly,
     dispersion = function(...) 1, inflation = 1, is_concave = FALSE, handicap = 0

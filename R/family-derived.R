@@ -31,7 +31,8 @@ with_derived <- function(law, at, seen) {
   )
   law <- c(law, derived[setdiff(names(derived), names(law))])
   if (is.null(law$spacing)) law$spacing <- if (length(seen) > 0) spacing_of_cdf(law, seen) else 0
-  law$ends <- law$ends %||% function(y, row_size) list(below = y - lattice_spacing(law, row_size), up_to = y)
+  law$ends <- law$ends %||%
+    function(y, row_size) list(below = y - lattice_spacing(law, row_size), up_to = y)
   law
 }
 

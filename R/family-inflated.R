@@ -9,7 +9,10 @@ gp_zero_inflated <- function(family = stats::poisson(), zero = ~1) {
   if (!inherits(zero, "formula") || length(zero) != 2) {
     bad_argument("`zero` must be a one-sided formula, such as ~ 1 or ~ depth.")
   }
-  new_family("gp_zero_inflated", "log", counts = counts$family, size = counts$settings$size, zero = small_parts(zero))
+  new_family(
+    "gp_zero_inflated", "log", counts = counts$family, size = counts$settings$size,
+    zero = small_parts(zero)
+  )
 }
 
 # The terms of `zero` take the place of those of `dispersion`, so a row's size is exp(-2 terms).
@@ -25,7 +28,8 @@ define_inflated <- function(settings) {
   found <- define_counts(
     with_odds(function(odds, own, y, eta) {
       density <- own("log_density", y, eta)
-      ifelse(y > 0.5, density, odds - stats::plogis(odds - density, log.p = TRUE)) + stats::plogis(-odds, log.p = TRUE)
+      ifelse(y > 0.5, density, odds - stats::plogis(odds - density, log.p = TRUE)) +
+        stats::plogis(-odds, log.p = TRUE)
     }),
     parameters = c(counts$parameters, list(`zero.(Intercept)` = function(spread, row_size) {
       list(start = -1, lower = -15, upper = 15, kind = "zero", scale = "identity")
@@ -33,12 +37,24 @@ define_inflated <- function(settings) {
     takes_size = TRUE, row_terms = "zero",
     mean_share = with_odds(function(odds, own) stats::plogis(-odds)),
     width = with_odds(function(odds, own, y) 1 / sqrt(own("slopes", y, log(y + 0.5))$curvature)),
-    draw = with_odds(function(odds, own, eta) own("draw", eta) * (stats::rlogis(length(eta)) > odds)),
-    cdf = with_odds(function(odds, own, y, eta) (y >= 0) * stats::plogis(odds) + stats::plogis(-odds) * own("cdf", y, eta)),
-    quantile = with_odds(function(odds, own, p, eta) own("quantile", pmax.int(1 - (1 - p) / stats::plogis(-odds), 0), eta)),
+    draw = with_odds(
+      function(odds, own, eta) own("draw", eta) * (stats::rlogis(length(eta)) > odds)
+    ),
+    cdf = with_odds(
+      function(odds, own, y, eta) {
+        (y >= 0) * stats::plogis(odds) + stats::plogis(-odds) * own("cdf", y, eta)
+      }
+    ),
+    quantile = with_odds(
+      function(odds, own, p, eta) {
+        own("quantile", pmax.int(1 - (1 - p) / stats::plogis(-odds), 0), eta)
+      }
+    ),
     variance = with_odds(function(odds, own, eta) own("variance", eta)),
     compiled = function(..., row_size) {
-      list(name = paste("inflated", sub("gp_", "", settings$counts)), parameters = c(...), step = 0.3)
+      list(
+        name = paste("inflated", sub("gp_", "", settings$counts)), parameters = c(...), step = 0.3
+      )
     }
   )
   replace(found, "is_concave", FALSE)
@@ -54,7 +70,8 @@ families$gp_zero_inflated <- list(
 # The moments of the response, from those of its counts, which are kept with the chance `share`.
 thinned_marginals <- function(marginals, share) {
   if (!is.null(marginals$noise)) {
-    marginals$noise <- share * (marginals$noise + (1 - share) * (marginals$response_variance + marginals$response_mean^2))
+    marginals$noise <- share *
+      (marginals$noise + (1 - share) * (marginals$response_variance + marginals$response_mean^2))
   }
   if (!is.null(marginals$response_mean)) {
     marginals$response_mean <- share * marginals$response_mean

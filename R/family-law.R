@@ -2,7 +2,9 @@
 # functions take `row_size` as an argument, and check what they return.
 
 definition_of <- function(observation) {
-  families[[observation$family]]$define(c(observation$settings, observation["levels"], observation$learnt))
+  families[[observation$family]]$define(
+    c(observation$settings, observation["levels"], observation$learnt)
+  )
 }
 
 family_name <- function(observation) observation$settings$name %||% observation$family

@@ -53,7 +53,8 @@ mixture_cdf <- function(law, y, marginals) {
 mixture_density <- function(law, y, row_size, marginals, power = 1) {
   centre <- law$peak(y, row_size)
   marginal_expectation(
-    function(eta) exp(power * law$log_density(y, row_size, ordinary_eta(law, eta))), marginals, centre,
+    function(eta) exp(power * law$log_density(y, row_size, ordinary_eta(law, eta))), marginals,
+    centre,
     law$width(y, row_size, centre)
   )
 }
@@ -109,7 +110,8 @@ predictive_parts <- c("response", "noise", "quantiles")
 
 # The mean and standard deviation of an observation, and those of its linear predictor.
 mixture_moments <- function(law, marginals) {
-  noise <- marginals$noise * law$dispersion * law$inflation / (if (law$is_sized) marginals$row_sizes else 1)
+  noise <- marginals$noise * law$dispersion * law$inflation /
+    (if (law$is_sized) marginals$row_sizes else 1)
   list(
     mean = marginals$response_mean, sd = sqrt(marginals$response_variance + noise),
     link = marginals$mean, link_sd = sqrt(marginals$variance)
@@ -119,11 +121,13 @@ mixture_moments <- function(law, marginals) {
 # Two sets of chances that fill the unit square evenly.
 fibonacci_lattice <- local({
   count <- 987
-  list(first = (seq_len(count) - 0.5) / count, second = ((610 * seq_len(count)) %% count + 0.5) / count)
+  list(
+    first = (seq_len(count) - 0.5) / count, second = ((610 * seq_len(count)) %% count + 0.5) / count
+  )
 })
 
-# From that lattice of quantiles of eta and of the family, which is good to about 1%. The response is
-# zero unless it is `present`, which has this chance.
+# From that lattice of quantiles of eta and of the family, which is good to about 1%. The response
+# is zero unless it is `present`, which has this chance.
 mixture_crps <- function(law, y, marginals, present = 1 + 0 * y) {
   ranks <- fibonacci_lattice$first
   vapply(seq_along(y), function(row) {

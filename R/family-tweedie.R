@@ -4,28 +4,31 @@
 #'
 #' | Family | Response | Mean | Parameters |
 #' |---|---|---|---|
-#' | `gp_tweedie()` | Zero or a positive amount, of variance `phi * mu^power / weights` | `exp(eta)` | `power`, `phi` |
-#' | `gp_beta()` | Strictly between 0 and 1, of variance `mu * (1 - mu) / (1 + phi)` | `plogis(eta)` | `phi` |
-#' | `gp_zero_inflated()` | A count, or with chance `p` an extra zero | `(1 - p) * exp(eta)` | `zero.<name>` |
+#' | `gp_tweedie()` | Zero or a positive amount | `exp(eta)` | `power`, `phi` |
+#' | `gp_beta()` | Strictly between 0 and 1 | `plogis(eta)` | `phi` |
+#' | `gp_zero_inflated()` | A count, or 0 with chance `p` | `(1 - p) * exp(eta)` | `zero.<name>` |
 #' | `gp_ordinal()` | An ordered factor | See below | `threshold.<a>|<b>` |
-#' | `gaussian`, with `survival::Surv()` | A left, right or interval censored number | `eta` | `noise_sd` |
+#' | `gaussian`, with `survival::Surv()` | A censored number | `eta` | `noise_sd` |
 #'
-#' But for Tweedie's, `weights` multiply the rows' log likelihoods. [gp_delta()] is another model of
-#' amounts with zeros.
+#' With the mean `mu`, Tweedie's variance is `phi * mu^power / weights`, and the beta's is
+#' `mu * (1 - mu) / (1 + phi)`. But for Tweedie's, `weights` multiply the rows' log likelihoods.
+#' [gp_delta()] is another model of amounts with zeros.
 #'
 #' @section Ordered levels:
 #' As in `MASS::polr()`, the chance of a level or any before it is `plogis(threshold - eta)`, or the
 #' same for another `link`. The thresholds replace the trend's intercept. A level that no row has
 #' gets no threshold, and the chance 0.
 #'
-#' `fitted()` and `predict()` have a column of chances for each level, and `simulate(noise = TRUE)` gives
-#' levels. Everything else, and `predict(type = "mean")`, counts the levels that occur as 1, 2 and so
-#' on. Limits need that type, or `"link"`.
+#' `fitted()` and `predict()` have a column of chances for each level, and `simulate(noise = TRUE)`
+#' gives levels. Everything else, and `predict(type = "mean")`, counts the levels that occur as 1, 2
+#' and so on. Limits need that type, or `"link"`.
 #'
 #' @section Censoring:
-#' For a detection limit, write `Surv(pmax(value, limit), value > limit, type = "left")`. Predictions
-#' and draws are of the value itself, uncensored. A censored row's residual is from its limit, or the
-#' middle of its interval, but its quantile residual and its log score use all that is known of it.
+#' It may be on the left, on the right or to an interval.
+#' For a detection limit, write `Surv(pmax(value, limit), value > limit, type = "left")`.
+#' Predictions and draws are of the value itself, uncensored. A censored row's residual is from its
+#' limit, or the middle of its interval, but its quantile residual and its log score use all that is
+#' known of it.
 #'
 #' @param power A start, between 1 and 2, or `NULL` for 1.5. `fixed = "power"` holds it.
 #' @param link `"logit"`, `"probit"` or `"cloglog"`.
@@ -71,22 +74,32 @@ tweedie_density <- function(y, eta, power, phi, row_size) {
   peak <- log(replace(y, y <= 0, 1))
   own <- tweedie_parts(peak, power, phi)
   top <- native_tweedie(0, y / own$scale, own$rate, own$shape) - log(own$scale)
-  fall <- own$rate * (own$shape * expm1((1 - power) * (eta - peak)) + expm1((2 - power) * (eta - peak)))
+  fall <- own$rate * (own$shape * expm1((1 - power) * (eta - peak)) +
+    expm1((2 - power) * (eta - peak)))
   ifelse(y > 0, top - fall, -tweedie_parts(eta, power, phi)$rate)
 }
 
 define_tweedie <- function(settings) {
   start <- settings$power %||% 1.5
   with_parts <- function(work) {
-    function(x, eta, power, phi, row_size) work(rep_len(x, length(eta)), tweedie_parts(eta, power, phi / row_size))
+    function(x, eta, power, phi, row_size) {
+      work(rep_len(x, length(eta)), tweedie_parts(eta, power, phi / row_size))
+    }
   }
-  draw <- with_parts(function(x, own) own$scale * stats::rgamma(length(x), own$shape * stats::rpois(length(x), own$rate)))
+  draw <- with_parts(
+    function(x, own) {
+      own$scale * stats::rgamma(length(x), own$shape * stats::rpois(length(x), own$rate))
+    }
+  )
   define_family(
     tweedie_density,
     learn = function(design) list(typical = if (any(design$y > 0)) mean(design$y) else 1),
     parameters = list(
       power = function(spread, row_size) {
-        list(value = settings$power, start = start, lower = 1.01, upper = 1.99, least = 1 + 1e-6, limit = 2 - 1e-6, step = 0.1)
+        list(
+          value = settings$power, start = start, lower = 1.01, upper = 1.99, least = 1 + 1e-6,
+          limit = 2 - 1e-6, step = 0.1
+        )
       },
       phi = function(spread, row_size) {
         unit <- (settings$typical %||% 1)^(2 - c(start, 1, 2)) * row_size
@@ -117,4 +130,6 @@ define_tweedie <- function(settings) {
   )
 }
 
-families$gp_tweedie <- list(links = "log", make = function(power = NULL) gp_tweedie(power), define = define_tweedie)
+families$gp_tweedie <- list(
+  links = "log", make = function(power = NULL) gp_tweedie(power), define = define_tweedie
+)

@@ -2,7 +2,7 @@
 #'
 #' With a `family`, the trend plus the process is the linear predictor of a generalised linear
 #' model. [gp_fit()], [gp_objective()] and [gp_loglik()] take these, given as to [stats::glm()], or
-#' your own from [gp_family()]:
+#' your own from [gp_family()]. [Further families][gp_responses] are for zeros, ratings and limits.
 #'
 #' | Family | Links | Response | Parameter |
 #' |---|---|---|---|
@@ -101,7 +101,9 @@ as_observation <- function(family, approximation = "auto") {
       "`family` must be a family, such as binomial(), but it is ", describe_type(family), "."
     )
   }
-  if (inherits(family, "gp_delta")) bad_argument("gp_delta() is two models, so only gp_fit() takes it.")
+  if (inherits(family, "gp_delta")) {
+    bad_argument("gp_delta() is two models, so only gp_fit() takes it.")
+  }
   name <- check_string(family$family, "family$family")
   if (inherits(family, "gp_family")) name <- "gp_family"
   if (!name %in% names(makers)) {

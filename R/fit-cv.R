@@ -15,11 +15,12 @@
 #' @param ... Must be empty.
 #' @return `gp_cv()`: the data frame that [gp_loo()] gives, and each row's `fold`, its `observed`
 #'   value, its continuous ranked probability score `crps`, and whether its 95% prediction interval
-#'   `covered` it. For a family that score is good to about 1%. A censored row has neither it nor a value.
+#'   `covered` it. For a family that score is good to about 1%. A censored row has neither it nor a
+#'   value.
 #'
-#'   `summary()`: the `RMSE`, `MAE`, `CRPS`, `coverage` and mean `log_score`, with a row for each of several
-#'   responses. The last compares families for one response, if they agree on which of its values have a
-#'   chance and which a density.
+#'   `summary()`: the `RMSE`, `MAE`, `CRPS`, `coverage` and mean `log_score`, with a row for each of
+#'   several responses. The last compares families for one response, if they agree on which of its
+#'   values have a chance and which a density.
 #' @examples
 #' fit <- gp_fit(depth ~ cbind(long, lat), quakes[1:200, ], cov_exponential())
 #' summary(gp_cv(fit))
@@ -140,7 +141,8 @@ summary.gp_cv <- function(object, ...) {
   errors <- object$observed - object$mean
   scores <- cbind(
     RMSE = sqrt(means(errors^2)), MAE = means(abs(errors)), CRPS = means(object$crps),
-    coverage = means(object$covered), log_score = if (!is.null(object$log_score)) means(object$log_score)
+    coverage = means(object$covered),
+    log_score = if (!is.null(object$log_score)) means(object$log_score)
   )
   if (is.matrix(errors)) scores else scores[1, ]
 }

@@ -44,7 +44,9 @@ design_of <- function(reader, values, rows, name) {
       places[[k]] <- found$input
     }
     unit <- if (k == 1 || k %in% reader$offsets) recipe$unit
-    if (!inherits(values[[k]], "Surv")) values[[k]] <- term_numbers(values[[k]], reader$names[[k]], unit)
+    if (!inherits(values[[k]], "Surv")) {
+      values[[k]] <- term_numbers(values[[k]], reader$names[[k]], unit)
+    }
   }
   for (variable in names(recipe$levels)) {
     values[[variable]] <- with_levels(values[[variable]], recipe$levels[[variable]], variable)
@@ -141,11 +143,16 @@ trend_matrix <- function(reader, values, size) {
     cells <- c(rep.int(1, has_intercept * size), unlist(values[reader$summands], use.names = FALSE))
     return(base::matrix(cells, size, length(labels), dimnames = list(NULL, labels)))
   }
-  whole <- model_matrix(recipe$trend, values[reader$in_trend], size, recipe$contrasts, recipe, "the trend")
+  whole <- model_matrix(
+    recipe$trend, values[reader$in_trend], size, recipe$contrasts, recipe, "the trend"
+  )
   if (is.null(recipe$drops_intercept)) {
     return(whole)
   }
-  structure(whole[, -1, drop = FALSE], assign = attr(whole, "assign")[-1], contrasts = attr(whole, "contrasts"))
+  structure(
+    whole[, -1, drop = FALSE], assign = attr(whole, "assign")[-1],
+    contrasts = attr(whole, "contrasts")
+  )
 }
 
 dispersion_matrix <- function(reader, values, size) {

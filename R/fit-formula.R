@@ -73,5 +73,9 @@ input_expressions <- function(terms) {
     )
   }
   if (!is.null(attr(terms, "offset"))) bad_argument("offset() belongs in `trend`.")
-  if (length(labels) > 0) variables_of(terms)[apply(attr(terms, "factors") > 0, 2, which)] else list()
+  if (length(labels) > 0) {
+    variables_of(terms)[apply(attr(terms, "factors") > 0, 2, which)]
+  } else {
+    list()
+  }
 }

@@ -46,7 +46,9 @@ read_formulas <- function(formulas, data, smooths) {
   }
   found <- with_random_inputs(input_expressions(expanded), formulas$random, smooth_effects(smooths))
   if (length(found$inputs) == 0) {
-    bad_argument("`formula` names no inputs on its right side, and there is no `random` or smooth either.")
+    bad_argument(
+      "`formula` names no inputs on its right side, and there is no `random` or smooth either."
+    )
   }
   found$trend <- right_side(formulas$trend)
   if (attr(expanded, "intercept") < attr(found$trend, "intercept")) {
@@ -199,7 +201,9 @@ keeping_gaps <- function(na_action) {
 
 check_dispersion <- function(terms) {
   if (!is.null(terms) && qr(cbind(1, scale(terms, scale = FALSE)))$rank <= ncol(terms)) {
-    bad_argument("`dispersion` or `zero` is rank-deficient: a term is constant, or a combination of others.")
+    bad_argument(
+      "`dispersion` or `zero` is rank-deficient: a term is constant, or a combination of others."
+    )
   }
   terms
 }

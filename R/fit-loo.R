@@ -24,7 +24,9 @@ gp_loo.default <- function(fit) {
   fit <- open_fit(fit)
   law <- response_law(fit)
   marginals <- law$left_out()
-  table_by_row(fit, c(law$predictive(marginals), list(log_score = scored(fit, law$log_score(marginals)))))
+  table_by_row(
+    fit, c(law$predictive(marginals), list(log_score = scored(fit, law$log_score(marginals))))
+  )
 }
 
 # A row of no weight has no noise that could be scored.

@@ -121,7 +121,11 @@ fitted.gp_fit <- function(object, ...) {
   check_no_dots(...)
   fit <- open_fit(object)
   law <- response_law(fit)
-  if (is.null(law$categories)) stats::napredict(fit$na.action, law$fitted()) else predict.gp_fit(fit)
+  if (is.null(law$categories)) {
+    stats::napredict(fit$na.action, law$fitted())
+  } else {
+    predict.gp_fit(fit)
+  }
 }
 
 #' @rdname gp_fit-methods

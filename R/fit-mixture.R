@@ -34,12 +34,17 @@ answer_at <- function(fit, cells, type, wanted, has_noise) {
 
 link_for <- function(law, type) if (type %in% c("link", "terms")) links$identity else law$link
 
-# The `parts`, each an `answer(fit)`, and their `shares`. With no spread there is only the `own` one.
+# The `parts`, each an `answer(fit)`, and their `shares`. With no spread there is only the `own`
+# one.
 answers_over <- function(fit, spread, answer, own) {
   parts <- if (!is.null(spread)) over_parameters(fit, spread$thetas, answer, function(error) NULL)
   # As in the likelihood, parameters that fail have no share.
   is_sound <- lengths(parts) > 0
-  if (any(is_sound)) list(parts = parts[is_sound], shares = proportions(spread$shares[is_sound])) else list(parts = list(own), shares = 1)
+  if (any(is_sound)) {
+    list(parts = parts[is_sound], shares = proportions(spread$shares[is_sound]))
+  } else {
+    list(parts = list(own), shares = 1)
+  }
 }
 
 mixed_moments <- function(parts, shares) {
@@ -57,7 +62,9 @@ mixed_limit <- function(p, parts, shares) {
   first <- parts[[1]]
   if (isTRUE(first$falls)) p <- 1 - p
   # From one part's scale to another's.
-  moved <- function(x, rows, from, to) if (isTRUE(first$varies)) to$to(from$from(x, rows), rows) else x
+  moved <- function(x, rows, from, to) {
+    if (isTRUE(first$varies)) to$to(from$from(x, rows), rows) else x
+  }
   limit <- first$quantile(p)
   if (length(parts) > 1) {
     own <- lapply(parts, function(part) moved(part$quantile(p), TRUE, part, first))

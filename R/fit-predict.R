@@ -23,18 +23,18 @@
 #' session shows its progress.
 #'
 #' @param object A fit from [gp_fit()].
-#' @param newdata A data frame, or a [raster][gp_total]; by default, the training rows. Rows with missing
-#'   values give `NA`.
+#' @param newdata A data frame, or a [raster][gp_total]; by default, the training rows. Rows with
+#'   missing values give `NA`.
 #' @param coordinates For a raster, the names of the variables that its cells' x and y are.
 #' @param se.fit Whether to return standard errors.
 #' @param interval `"none"`, `"confidence"` for the latent function, or `"prediction"` for a new
 #'   observation, which adds the noise and any known error.
 #' @param level The intervals' coverage.
 #' @param type `"response"`; `"link"` for the linear predictor of a [family][gp_families];
-#'   `"median"`, which is `"response"` with the posterior median in place of the mean; `"mean"`, which differs
-#'   from `"response"` only for [ordered levels][gp_responses]; or `"terms"`
-#'   for a column each for the trend and every additive part of the covariance, which add up to the
-#'   linear predictor.
+#'   `"median"`, which is `"response"` with the posterior median in place of the mean; `"mean"`,
+#'   which differs from `"response"` only for [ordered levels][gp_responses]; or `"terms"` for a
+#'   column each for the trend and every additive part of the covariance, which add up to the linear
+#'   predictor.
 #' @param known_sd,weights The new rows' known errors and weights, looked up in `newdata` first. By
 #'   default the fit's own are evaluated there. For a binomial response the weights are the trials.
 #' @param random With `FALSE`, the [random effects][gp_models] are left out.
@@ -102,7 +102,9 @@ predicted <- function(fit, newdata, with_errors, interval, level, type, by_row, 
   mixture <- answers_over(fit, spread, answer, found)
   if (is_for_all) found <- mixed_moments(mixture$parts, mixture$shares)
   result <- c(list(fit = found$fit), if (wants_spread) list(se.fit = sqrt(found$fit_variance)))
-  if (interval != "none") result <- c(result, lapply(tails, mixed_limit, mixture$parts, mixture$shares))
+  if (interval != "none") {
+    result <- c(result, lapply(tails, mixed_limit, mixture$parts, mixture$shares))
+  }
   result <- lapply(result, function(values) {
     every_row <- by_response(fit, values, complete, design$rows)
     stats::napredict(if (is.null(newdata)) fit$na.action, every_row)
@@ -115,7 +117,9 @@ check_prediction <- function(design, law, type, interval, wants_spread) {
   link <- link_for(law, type)
   if (type == "response" && !is.null(law$categories)) {
     refuse_for_blocks(design, TRUE, "chances of levels. Use type = \"mean\"")
-    if (interval != "none") bad_argument("the levels' chances have no limits. Use type = \"mean\" or \"link\".")
+    if (interval != "none") {
+      bad_argument("the levels' chances have no limits. Use type = \"mean\" or \"link\".")
+    }
   }
   if (has_noise && type %in% c("link", "terms") && !isTRUE(law$is_normal)) {
     bad_argument("for this family, interval = \"prediction\" needs type = \"response\".")

@@ -4,8 +4,8 @@
 
 most_profile_steps <- 60
 
-# A row for each of the free parameters that are `wanted`, by their numbers among those. `errors` are
-# guesses at their standard errors on the unbounded scales.
+# A row for each of the free parameters that are `wanted`, by their numbers among those. `errors`
+# are guesses at their standard errors on the unbounded scales.
 profile_limits <- function(fit, wanted, level, errors) {
   # The fit's own solver would start from wherever it was last.
   problem <- new_problem(fit$model, fit$plan, gives_way = TRUE)
@@ -18,21 +18,25 @@ profile_limits <- function(fit, wanted, level, errors) {
   score <- stats::qnorm((1 + level) / 2)
   curvature <- made_positive(curvature_together(evaluate, centre, chart$step))
   k <- rep(match(which(fit$space$free)[wanted], chart$at), each = 2)
-  hunts <- Map(new_hunt, k, c(-1, 1), rep(errors, each = 2) * score / chart$unit[k], MoreArgs = list(
-    search = search, centre = centre, curvature = curvature
-  ))
+  hunts <- Map(
+    new_hunt, k, c(-1, 1), rep(errors, each = 2) * score / chart$unit[k],
+    MoreArgs = list(search = search, centre = centre, curvature = curvature)
+  )
   report <- progress_of("Profiling", length(hunts))
   for (step in seq_len(most_profile_steps)) {
     open <- which(vapply(hunts, function(hunt) is.null(hunt$limit), NA))
     if (length(open) == 0) break
     starts <- vapply(hunts[open], hunt_start, centre, chart = chart)
     found <- ascend_together(
-      evaluate, base::matrix(starts, length(centre)), lapply(hunts[open], `[[`, "curvature"), chart$step,
+      evaluate, base::matrix(starts, length(centre)), lapply(hunts[open], `[[`, "curvature"),
+      chart$step,
       chart$least, chart$most, outer(seq_along(centre), k[open], `==`),
       max(1e-7, problem$solver$traits$resolution / 10)
     )
     for (own in seq_along(open)) {
-      point <- list(at = found$at[, own], root = min(sqrt(2 * max(top - found$value[[own]], 0)), 100))
+      point <- list(
+        at = found$at[, own], root = min(sqrt(2 * max(top - found$value[[own]], 0)), 100)
+      )
       hunt <- replace(hunts[[open[[own]]]], "curvature", found$curvatures[own])
       hunts[[open[[own]]]] <- hunt <- hunt_after(hunt, point, score)
       if (!is.null(hunt$limit)) report(1)
@@ -87,6 +91,7 @@ hunt_after <- function(hunt, point, score) {
   hunt$was_inside <- is_inside
   # The Illinois method: an end that keeps its place counts for less.
   odds <- share / (1 - share) * 2^(hunt$repeats * (2 * is_inside - 1))
-  hunt$distance <- hunt$inside$distance + span * min(max(odds / (1 + odds), 1e-3, na.rm = TRUE), 0.999)
+  hunt$distance <- hunt$inside$distance +
+    span * min(max(odds / (1 + odds), 1e-3, na.rm = TRUE), 0.999)
   hunt
 }

@@ -13,12 +13,13 @@
 #' effects out. `nlme::ranef()` gives them. [cov_group()] and [cov_levels()] are the same idea as
 #' parts of a covariance, and can give each level a curve.
 #'
-#' With nothing on the formula's right, as in `y ~ 1`, there is no process, and the fit is a mixed model.
+#' With nothing on the formula's right, as in `y ~ 1`, there is no process, and the fit is a mixed
+#' model.
 #'
 #' @section Smooths in the trend:
-#' `trend` takes the terms `s()` and `t2()` of the 'mgcv' package, with their arguments. Each is fitted
-#' as a mixed model (Wood 2004): its straight part is the trend's `unpenalised(s(x))`, and the rest
-#' has the standard deviation `random.s(x)`. `predict(random = FALSE)` keeps it.
+#' `trend` takes the terms `s()` and `t2()` of the 'mgcv' package, with their arguments. Each is
+#' fitted as a mixed model (Wood 2004): its straight part is the trend's `unpenalised(s(x))`, and
+#' the rest has the standard deviation `random.s(x)`. `predict(random = FALSE)` keeps it.
 #'
 #' @section Several responses:
 #' `cbind(Cd, Ni, Zn) ~ ...` fits up to 50 Gaussian responses together, and any of them may be `NA`
@@ -131,7 +132,9 @@ with_random_groups <- function(recipe, parts, frame) {
   for (effect in parts$effects) {
     for (input in c(effect$groups, effect$slope)) {
       values <- frame[[recipe$inputs[[input]]]]
-      if (!is_smooth(effect)) check_effect_column(values, parts$inputs[[input]], input %in% effect$slope)
+      if (!is_smooth(effect)) {
+        check_effect_column(values, parts$inputs[[input]], input %in% effect$slope)
+      }
       if (!input %in% effect$slope) recipe$groups[[input]] <- keys_of(values)
     }
   }
@@ -189,7 +192,9 @@ grouped <- function(recipe, values) {
 
 # The code 0 is no level at all.
 without_effects <- function(design, inputs) {
-  columns <- which(inputs$term %in% unlist(lapply(Filter(Negate(is_smooth), inputs$effects), `[[`, "groups")))
+  columns <- which(
+    inputs$term %in% unlist(lapply(Filter(Negate(is_smooth), inputs$effects), `[[`, "groups"))
+  )
   design$points[, columns] <- 0
   if (!is.null(design$blocks)) design$blocks <- lapply(design$blocks, without_effects, inputs)
   design

@@ -9,30 +9,42 @@ raster_coordinates <- function(fit, raster, given, random) {
   reader <- reader_of(fit)
   if (!is.null(given)) {
     if (!is.character(given) || length(given) != 2 || !all(given %in% reader$needed)) {
-      bad_argument("`coordinates` must name two of the fit's variables: ", backquote(reader$needed), ".")
+      bad_argument(
+        "`coordinates` must name two of the fit's variables: ", backquote(reader$needed), "."
+      )
     }
     return(given)
   }
-  absent <- setdiff(reader$needed, c(names(raster), reader$for_noise, if (isFALSE(random)) reader$for_random))
+  absent <- setdiff(
+    reader$needed, c(names(raster), reader$for_noise, if (isFALSE(random)) reader$for_random)
+  )
   geometry <- geometry_names(fit, absent)
   if (length(geometry) > 0 || length(absent) == 0) {
     return(geometry)
   }
-  pairs <- list(c("x", "y"), c("lon", "lat"), c("long", "lat"), c("longitude", "latitude"), c("easting", "northing"))
+  pairs <- list(
+    c("x", "y"), c("lon", "lat"), c("long", "lat"), c("longitude", "latitude"),
+    c("easting", "northing")
+  )
   for (pair in pairs) {
     if (all(pair %in% tolower(absent))) {
       return(absent[match(pair, tolower(absent))])
     }
   }
-  bad_argument("the raster has no layer ", backquote(absent), ". If two of those are its x and y, give their names as `coordinates`.")
+  bad_argument(
+    "the raster has no layer ", backquote(absent),
+    ". If two of those are its x and y, give their names as `coordinates`."
+  )
 }
 
-# The data frame of some of its rows of cells, with which of them are `kept`. A cell is left out if it is
-# missing in a layer that the fit uses, or in the first if it uses none.
+# The data frame of some of its rows of cells, with which of them are `kept`. A cell is left out if
+# it is missing in a layer that the fit uses, or in the first if it uses none.
 raster_rows <- function(fit, raster, coordinates, rows = seq_len(nrow(raster))) {
   cells <- (rows[[1]] - 1) * as.double(ncol(raster)) + seq_len(length(rows) * ncol(raster))
   table <- with_rows_of(list(), length(cells))
-  if (terra::hasValues(raster)) table <- terra::values(raster, dataframe = TRUE, row = rows[[1]], nrows = length(rows))
+  if (terra::hasValues(raster)) {
+    table <- terra::values(raster, dataframe = TRUE, row = rows[[1]], nrows = length(rows))
+  }
   used <- intersect(names(table), reader_of(fit)$needed)
   if (length(used) == 0) used <- utils::head(names(table), 1)
   kept <- if (length(used) > 0) stats::complete.cases(table[used]) else rep(TRUE, length(cells))
@@ -46,18 +58,25 @@ raster_rows <- function(fit, raster, coordinates, rows = seq_len(nrow(raster))) 
     is_on_sphere <- any(vapply(reader_of(fit)$calls, function(call) {
       called_name(call) == "sphere" && all(coordinates %in% all.vars(call))
     }, NA))
-    if (is_on_sphere && any(kept) && nzchar(crs) && !terra::is.lonlat(raster)) xy <- terra::project(xy, crs, "+proj=longlat +datum=WGS84")
+    if (is_on_sphere && any(kept) && nzchar(crs) && !terra::is.lonlat(raster)) {
+      xy <- terra::project(xy, crs, "+proj=longlat +datum=WGS84")
+    }
     table[coordinates] <- list(xy[, 1], xy[, 2])
   }
   # A raster holds a logical layer as numbers, and its levels may be numbers too.
   for (name in intersect(names(table), names(fit$data))) {
-    if (is.logical(fit$data[[name]]) && is.numeric(table[[name]])) table[[name]] <- table[[name]] != 0
-    if (is_categorical(fit$data[[name]]) && is.numeric(table[[name]])) table[[name]] <- group_keys(table[[name]])
+    if (is.logical(fit$data[[name]]) && is.numeric(table[[name]])) {
+      table[[name]] <- table[[name]] != 0
+    }
+    if (is_categorical(fit$data[[name]]) && is.numeric(table[[name]])) {
+      table[[name]] <- group_keys(table[[name]])
+    }
   }
   structure(table, kept = kept)
 }
 
-# `call` is that of a method of predict() for the `object`, which is made again for each run of rows.
+# `call` is that of a method of predict() for the `object`, which is made again for each run of
+# rows.
 predicted_raster <- function(fit, raster, coordinates, call, frame, object = fit) {
   coordinates <- raster_coordinates(fit, raster, coordinates, eval(call$random, frame))
   call[[1]] <- stats::predict
@@ -68,7 +87,9 @@ predicted_raster <- function(fit, raster, coordinates, call, frame, object = fit
   on.exit(if (!is.null(result)) terra::writeStop(result), add = TRUE)
   for (rows in runs) {
     table <- raster_rows(fit, raster, coordinates, rows)
-    layers <- prediction_layers(eval(replace(call, c("object", "newdata"), list(object, table)), frame))
+    layers <- prediction_layers(
+      eval(replace(call, c("object", "newdata"), list(object, table)), frame)
+    )
     if (is.null(result)) {
       result <- terra::rast(raster, nlyrs = ncol(layers), names = colnames(layers))
       terra::writeStart(result, "", datatype = "FLT8S", progress = 0)
@@ -86,8 +107,14 @@ prediction_layers <- function(found) {
   if (!is.list(found)) found <- list(fit = found)
   found <- found[intersect(c("fit", "lwr", "upr", "se.fit"), names(found))]
   do.call(cbind, Map(found, names(found), f = function(values, name) {
-    labels <- do.call(paste, c(expand.grid(dimnames(values)[-1], stringsAsFactors = FALSE), sep = "."))
-    if (length(labels) == 0) labels <- name else if (name != "fit") labels <- paste(name, labels, sep = ".")
+    labels <- do.call(
+      paste, c(expand.grid(dimnames(values)[-1], stringsAsFactors = FALSE), sep = ".")
+    )
+    if (length(labels) == 0) {
+      labels <- name
+    } else {
+      if (name != "fit") labels <- paste(name, labels, sep = ".")
+    }
     matrix(values, NROW(values), length(labels), dimnames = list(NULL, labels))
   }))
 }

@@ -67,7 +67,9 @@ simulate.gp_fit <- function(object, nsim = 1, seed = NULL, newdata = NULL, noise
   draws <- by_response(fit, draws, complete, whole$rows)
   table <- draws_table(stats::napredict(if (is.null(newdata)) fit$na.action, draws))
   if (noise && !is.null(law$categories)) {
-    table[] <- lapply(table, function(codes) ordered(law$categories$occurring[codes], law$categories$declared))
+    table[] <- lapply(
+      table, function(codes) ordered(law$categories$occurring[codes], law$categories$declared)
+    )
   }
   structure(table, seed = stream$seed)
 }

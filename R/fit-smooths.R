@@ -1,5 +1,5 @@
-# mgcv's smooths in the trend, as mixed models. Each is rewritten as terms that call two functions in
-# the formula's environment: unpenalised(s(x)) for the trend, and penalised(s(x), k) for its kth
+# mgcv's smooths in the trend, as mixed models. Each is rewritten as terms that call two functions
+# in the formula's environment: unpenalised(s(x)) for the trend, and penalised(s(x), k) for its kth
 # random effect, whose one group is penalised(s(x), 0).
 #
 # A smooth has its `call` and mgcv's `spec`. Once it has `bases`, it has a matrix for each of its
@@ -20,21 +20,34 @@ smooths_in <- function(trend) {
   env <- environment(trend) %||% globalenv()
   is_wanted <- function(term) called_name(term) %in% c("s", "t2") && is_foreign_call(term, env)
   smooths <- lapply(Filter(is_wanted, summands(trend[[2]])), function(call) {
-    if (!requireNamespace("mgcv", quietly = TRUE)) bad_argument("smooths in `trend` need the package mgcv.")
+    if (!requireNamespace("mgcv", quietly = TRUE)) {
+      bad_argument("smooths in `trend` need the package mgcv.")
+    }
     call[[1]] <- as.name(called_name(call))
     spec <- by_mgcv(call, eval(call, list(s = mgcv::s, t2 = mgcv::t2), env))
-    if (!is.null(c(spec$sp, spec$id))) bad_argument(backquote(deparse1(call)), " cannot have `sp` or `id`. Use `fixed` and `starts`.")
+    if (!is.null(c(spec$sp, spec$id))) {
+      bad_argument(
+        backquote(deparse1(call)), " cannot have `sp` or `id`. Use `fixed` and `starts`."
+      )
+    }
     variables <- setdiff(c(spec$term, spec$by), "NA")
-    list(call = call, spec = spec, variables = sapply(variables, str2lang, simplify = FALSE), names = spec$label)
+    list(
+      call = call, spec = spec, variables = sapply(variables, str2lang, simplify = FALSE),
+      names = spec$label
+    )
   })
   keys <- vapply(smooths, function(smooth) paste(smooth$spec$label, smooth$spec$by), "")
-  for (smooth in smooths[duplicated(keys)]) bad_argument("`trend` has ", backquote(smooth$spec$label), " twice.")
+  for (smooth in smooths[duplicated(keys)]) {
+    bad_argument("`trend` has ", backquote(smooth$spec$label), " twice.")
+  }
   smooths
 }
 
 by_mgcv <- function(call, work) {
   tryCatch(work, error = function(error) {
-    bad_argument("mgcv cannot make ", backquote(toString(deparse1(call), 60)), ": ", conditionMessage(error))
+    bad_argument(
+      "mgcv cannot make ", backquote(toString(deparse1(call), 60)), ": ", conditionMessage(error)
+    )
   })
 }
 
@@ -55,7 +68,9 @@ with_basis <- function(smooth, rows_of, env) {
       replace(found, is.na(found), 0)
     }
     if (length(mixed$Xf) > 0) parts[[1]] <- cbind(parts[[1]], into(mixed$Xf))
-    parts <- c(parts, lapply(unname(mixed$rand), function(own) into(own / sqrt(mean(rowSums(own^2))))))
+    parts <- c(
+      parts, lapply(unname(mixed$rand), function(own) into(own / sqrt(mean(rowSums(own^2)))))
+    )
     numbers <- if (length(mixed$rand) == 1) "" else seq_along(mixed$rand)
     smooth$names <- c(smooth$names, paste0(bases[[k]]$label, numbers, recycle0 = TRUE))
     bases[[k]]$X <- NULL
@@ -77,20 +92,28 @@ trend_with_smooths <- function(trend, smooths) {
   }
   terms <- lapply(summands(trend[[2]]), function(term) {
     smooth <- Find(function(smooth) is_call_of(smooth, term), smooths)
-    if (is.null(smooth)) term else if (length(smooth$parts[[1]]) > 0) call("unpenalised", smooth$call)
+    if (is.null(smooth)) {
+      term
+    } else {
+      if (length(smooth$parts[[1]]) > 0) call("unpenalised", smooth$call)
+    }
   })
   trend[[2]] <- Reduce(function(a, b) call("+", a, b), Filter(Negate(is.null), terms)) %||% 1
   trend
 }
 
 is_call_of <- function(smooth, term) {
-  called_name(term) == called_name(smooth$call) && identical(deparse(as.list(term)[-1]), deparse(as.list(smooth$call)[-1]))
+  called_name(term) == called_name(smooth$call) &&
+    identical(deparse(as.list(term)[-1]), deparse(as.list(smooth$call)[-1]))
 }
 
 smooth_effects <- function(smooths) {
   do.call(c, lapply(smooths, function(smooth) {
     Map(smooth$names, seq_along(smooth$names) + 0, USE.NAMES = FALSE, f = function(name, k) {
-      list(groups = list(call("penalised", smooth$call, 0)), slope = call("penalised", smooth$call, k), name = name, is_smooth = TRUE)
+      list(
+        groups = list(call("penalised", smooth$call, 0)), slope = call("penalised", smooth$call, k),
+        name = name, is_smooth = TRUE
+      )
     })
   }))
 }
@@ -102,7 +125,9 @@ with_smooth_functions <- function(env, smooths) {
   }
   list2env(parent = env, list(
     unpenalised = function(term) smooth_columns(smooths, substitute(term), parent.frame(), 0),
-    penalised = function(term, k) smooth_columns(smooths, substitute(term), parent.frame(), if (k > 0) k)
+    penalised = function(term, k) {
+      smooth_columns(smooths, substitute(term), parent.frame(), if (k > 0) k)
+    }
   ))
 }
 

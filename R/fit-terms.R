@@ -4,7 +4,8 @@
 
 # Calls whose arguments are not values, or whose value must follow the number of rows.
 unfrozen_calls <- c(
-  "function", "quote", "~", "$", "@", "with", "length", "NROW", "nrow", "dim", "NCOL", "ncol", "penalised", "unpenalised"
+  "function", "quote", "~", "$", "@", "with", "length", "NROW", "nrow", "dim", "NCOL", "ncol",
+  "penalised", "unpenalised"
 )
 most_frozen_depth <- 30
 

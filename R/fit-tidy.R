@@ -80,7 +80,9 @@ augment.gp_fit <- function(x, data = NULL, newdata = NULL, se_fit = FALSE, inter
     x$na.action <- if (!is.null(omitted)) structure(omitted, class = "exclude")
   }
   se_fit <- check_flag(se_fit, "se_fit")
-  predicted <- predict.gp_fit(x, newdata, se_fit, interval, check_level(conf.level, "conf.level"), "mean")
+  predicted <- predict.gp_fit(
+    x, newdata, se_fit, interval, check_level(conf.level, "conf.level"), "mean"
+  )
   columns <- predicted_columns(x, predicted, se_fit)
   for (name in names(columns)) table[[name]] <- without_row_names(columns[[name]])
   response <- intersect(variable_names(x$recipe$formula[[2]]), names(x$data))

@@ -3,17 +3,22 @@
 update.gp_fit <- function(object, formula., ..., evaluate = TRUE) { # nolint: object_name.
   object <- open_fit(object)
   changes <- as.list(match.call(expand.dots = FALSE)$...)
-  updated(object, object, if (!missing(formula.)) formula., changes, evaluate, parent.frame(), object)
+  updated(
+    object, object, if (!missing(formula.)) formula., changes, evaluate, parent.frame(), object
+  )
 }
 
-# `object` is the `whole` fit, or the part of it that has its formulas, and `with_rows` the one with its rows.
+# `object` is the `whole` fit, or the part of it that has its formulas, and `with_rows` the one with
+# its rows.
 updated <- function(whole, object, change, changes, evaluate, caller, with_rows) {
   if (length(changes) > 0 && is.null(usable_names(names(changes) %||% ""))) {
     bad_argument("every change after the formula must be a named argument of gp_fit().")
   }
   call <- getCall(whole)
   formula <- object$recipe$formula
-  if (!is.null(change)) call$formula <- formula <- changed_formula(object, stats::as.formula(change))
+  if (!is.null(change)) {
+    call$formula <- formula <- changed_formula(object, stats::as.formula(change))
+  }
   call <- as.call(utils::modifyList(as.list(call), changes))
   trend <- object$recipe$written_trend %||% stats::formula(object$recipe$trend)
   if ("trend" %in% names(changes)) {

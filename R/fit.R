@@ -104,7 +104,9 @@ gp_fit <- function(formula, data, covariance = cov_matern52(), trend = ~1, noise
                    random = NULL, dispersion = NULL, approximation = "auto", prior = NULL) {
   if (missing(formula)) bad_argument("`formula` is required.")
   if (missing(data)) data <- NULL
-  by_row <- list(subset = substitute(subset), known_sd = substitute(known_sd), weights = substitute(weights))
+  by_row <- list(
+    subset = substitute(subset), known_sd = substitute(known_sd), weights = substitute(weights)
+  )
   given <- mget(setdiff(names(formals()), c("...", names(by_row))))
   given <- c(given, list(settings = model_settings(...), by_row = by_row))
   if (is.function(family)) given$family <- tryCatch(family(), error = function(error) family)
@@ -130,7 +132,10 @@ fit_to_solve <- function(given, call) {
   covariance <- given$covariance
   if (identical(read$recipe$visible, 0L)) {
     if (!identical(covariance, cov_matern52()) || given$settings$method == "vecchia") {
-      bad_argument("`formula` names no inputs, so there is no process for a `covariance` or for method = \"vecchia\".")
+      bad_argument(
+        "`formula` names no inputs, so there is no process for a `covariance` or for ",
+        "method = \"vecchia\"."
+      )
     }
     covariance <- NULL
   }

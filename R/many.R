@@ -44,7 +44,8 @@ evaluate_in_turn <- function(problem, thetas, with_slopes) {
     base::matrix(cells, size, length(each))
   }
   list(
-    value = c(gather("value", 1)), slopes = gather("slopes", nrow(thetas)), beta = gather("beta", terms),
+    value = c(gather("value", 1)), slopes = gather("slopes", nrow(thetas)),
+    beta = gather("beta", terms),
     root_inverse = gather("root_inverse", terms^2), trend_site = lapply(each, `[[`, "trend_site")
   )
 }
@@ -82,7 +83,9 @@ observed_many.gp_gaussian <- function(problem, thetas, with_slopes) {
   )
   if (facts$varies) {
     systems$nugget[] <- model$jitter
-    systems$variance <- apply(thetas, 2, function(theta) gaussian_system(model, plan, theta)$variance)
+    systems$variance <- apply(
+      thetas, 2, function(theta) gaussian_system(model, plan, theta)$variance
+    )
   }
   wanted <- c("reml", "sums", "diagonal")[c(model$reml, with_slopes, with_slopes && facts$varies)]
   found <- solver_many(problem$solver, systems, wanted)

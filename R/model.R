@@ -78,7 +78,9 @@ problem_from_arguments <- function(x, y, covariance, trend, by_row, reml, family
     bad_argument("`trend` has ", nrow(trend), " rows, but `x` has ", nrow(points), ".")
   }
   observation <- as_observation(family, approximation)
-  observation <- with_response_levels(censored_observation(observation, y, approximation), y, y, "y")
+  observation <- with_response_levels(
+    censored_observation(observation, y, approximation), y, y, "y"
+  )
   if (length(all.vars(observation$settings$zero)) > 0) {
     bad_argument("terms in `zero` need a data frame, so use gp_fit().")
   }

@@ -29,9 +29,10 @@
 #' * `unpack(par)`, which gives a list of `covariance`, `noise_sd` (or the family's own parameter)
 #'   and `beta` at the nearest point inside the bounds;
 #' * the function `many`, which takes a matrix `pars` and gives `fn` at each row. If its argument
-#'   `gradient` is `TRUE`, the rows' gradients are the attribute of that name. A row that fails gives
-#'   `Inf`, and harms no other. For a Gaussian response by the dense method, in double precision, the
-#'   rows share their launches on a device (up to 4,096 points) or the CPU's threads (up to 200).
+#'   `gradient` is `TRUE`, the rows' gradients are the attribute of that name. A row that fails
+#'   gives `Inf`, and harms no other. For a Gaussian response by the dense method, in double
+#'   precision, the rows share their launches on a device (up to 4,096 points) or the CPU's threads
+#'   (up to 200).
 #' @examples
 #' x <- matrix(runif(200), ncol = 2)
 #' y <- sin(5 * x[, 1]) + x[, 2] + rnorm(100, sd = 0.1)
@@ -138,7 +139,9 @@ objective_values <- function(saved, pars, gradient) {
   with_slopes <- check_flag(gradient, "gradient")
   if (setequal(colnames(pars), names) && !anyDuplicated(names)) pars <- pars[, names, drop = FALSE]
   values <- rep(Inf, nrow(pars))
-  slopes <- if (with_slopes) matrix(NA_real_, nrow(pars), length(names), dimnames = list(NULL, names))
+  slopes <- if (with_slopes) {
+    matrix(NA_real_, nrow(pars), length(names), dimnames = list(NULL, names))
+  }
   rows <- which(is.finite(rowSums(pars)))
   if (length(rows) > 0) {
     given <- t(pars[rows, , drop = FALSE])

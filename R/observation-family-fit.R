@@ -16,7 +16,9 @@ response_law.gp_from_family <- function(fit) {
   thinned <- function(found, design) {
     if (is.null(law$mean_share)) found else thinned_marginals(found, mean_shares(design))
   }
-  marginals <- function(design, wanted, ...) thinned(family_marginals(fit, law, design, wanted, ...), design)
+  marginals <- function(design, wanted, ...) {
+    thinned(family_marginals(fit, law, design, wanted, ...), design)
+  }
   fitted <- function() {
     cached(fit, "fitted", function() marginals(model_design(fit), "response")$response_mean)
   }
@@ -28,9 +30,11 @@ response_law.gp_from_family <- function(fit) {
   }
   list(
     link = law$link, scale = sqrt(law$dispersion), row_sizes = row_sizes, is_sized = law$is_sized,
-    mean_shares = mean_shares, mean_varies = length(law$values) > 0 && !is.null(c(law$mean, law$mean_share)),
+    mean_shares = mean_shares,
+    mean_varies = length(law$values) > 0 && !is.null(c(law$mean, law$mean_share)),
     categories = law$categories, level_chances = function(...) level_chances(law, ...),
-    spacing = function(row_sizes) lattice_spacing(law, row_sizes), has_trials = law$has_trials, lacks_cdf = is.null(law$cdf),
+    spacing = function(row_sizes) lattice_spacing(law, row_sizes), has_trials = law$has_trials,
+    lacks_cdf = is.null(law$cdf),
     marginals = marginals,
     lines = function(digits) {
       c(
@@ -78,7 +82,10 @@ response_law.gp_from_family <- function(fit) {
 # nolint end
 
 family_law <- function(fit) {
-  cached(fit, "law", function() law_at(fit$model$observation, observation_part(fit$plan, fit$theta), fit$model$y))
+  cached(
+    fit, "law",
+    function() law_at(fit$model$observation, observation_part(fit$plan, fit$theta), fit$model$y)
+  )
 }
 
 family_line <- function(model, law, digits) {
@@ -102,8 +109,15 @@ family_residuals <- function(law, model, row_sizes, mean, type) {
     if (is_identity(law$link)) eta else pmin.int(pmax.int(eta, -700), 700)
   }
   if (type == "pearson") {
-    counts <- list(noise = known_variances(law, law$variance(eta_at(mean / share))), response_mean = mean / share, response_variance = 0)
-    variances <- if (is.null(law$mean_share)) counts$noise else thinned_marginals(counts, share)$noise
+    counts <- list(
+      noise = known_variances(law, law$variance(eta_at(mean / share))),
+      response_mean = mean / share, response_variance = 0
+    )
+    variances <- if (is.null(law$mean_share)) {
+      counts$noise
+    } else {
+      thinned_marginals(counts, share)$noise
+    }
     scaled <- (y - mean) * sqrt(row_sizes^law$is_sized / variances)
     return(sqrt(model$by_row$weight) * replace(scaled, y == mean, 0))
   }

@@ -68,7 +68,10 @@ observed_rows.gp_from_family <- function(observation, design) {
 }
 
 stop_no_dispersion <- function(family) {
-  bad_argument("`dispersion` needs the `noise_sd` of gaussian or gp_student(), which the ", family, " family lacks.")
+  bad_argument(
+    "`dispersion` needs the `noise_sd` of gaussian or gp_student(), which the ", family,
+    " family lacks."
+  )
 }
 
 # A search for the peaks is worth keeping, and so is the number by which a message names each `row`.
@@ -237,7 +240,9 @@ guide_information <- function(latent, guide, scores) {
     own <- crossprod(scores)
     if (latent$law$replaces_intercept) {
       # The process and the trend take up most of a common shift.
-      shared <- 2 * c(tangent_information(latent$solver, guide$system, cbind(1 + 0 * guide$w), basis))
+      shared <- 2 * c(
+        tangent_information(latent$solver, guide$system, cbind(1 + 0 * guide$w), basis)
+      )
       own <- own - tcrossprod(rowSums(own)) / sum(own) * max(1 - shared / sum(own), 0)
     }
     between <- matrix(0, nrow(result), ncol(scores))
@@ -273,7 +278,9 @@ rows_are_sound.gp_from_family <- function(model) {
   observation <- model$observation
   made <- as_observation(observation_family(observation), observation$approximation)
   law <- law_at(observation)
-  bare <- function(own) lapply(c(own$settings, own$approximation), function(x) if (is.call(x)) deparse(x) else x)
+  bare <- function(own) {
+    lapply(c(own$settings, own$approximation), function(x) if (is.call(x)) deparse(x) else x)
+  }
   fields <- c("row_size", "weight", "offset", "weights", if (!law$has_peak) c("peak", "row"))
   all(
     identical(bare(made), bare(observation), ignore.environment = TRUE),

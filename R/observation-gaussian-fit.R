@@ -27,7 +27,9 @@ response_law.gp_gaussian <- function(fit) {
       chance <- stats::pnorm(y, moments$mean, spread(moments))
       list(below = chance, up_to = chance, normal = (y - moments$mean) / spread(moments))
     },
-    log_score = function(moments) stats::dnorm(observed(fit), moments$mean, spread(moments), log = TRUE),
+    log_score = function(moments) {
+      stats::dnorm(observed(fit), moments$mean, spread(moments), log = TRUE)
+    },
     mean_shares = function(design) NULL,
     crps = function(moments) {
       z <- (observed(fit) - moments$mean) / spread(moments)

@@ -45,7 +45,10 @@ with_varying_noise <- function(noise, rows) {
 
 term_coefficients <- function(terms, kind) {
   spreads <- pmax(apply(terms, 2, function(term) root_mean_square(term - mean(term))), 1e-100)
-  own_parameter(paste0(kind, ".", colnames(terms)), NULL, 0, -10 / spreads, 10 / spreads, kind, 1 / spreads, "identity")
+  own_parameter(
+    paste0(kind, ".", colnames(terms)), NULL, 0, -10 / spreads, 10 / spreads, kind, 1 / spreads,
+    "identity"
+  )
 }
 
 dispersion_values <- function(model, own) {
@@ -58,6 +61,11 @@ dispersion_lines <- function(model, own, digits) {
   values <- found[["dispersion"]] %||% found[["zero"]]
   if (length(values) > 0) {
     text <- paste(names(values), "=", vapply(values, format, "", digits = digits))
-    strwrap(paste(if (is.null(found[["zero"]])) "Its logarithm's slopes:" else "Slopes of `zero`:", toString(text)), exdent = 2)
+    strwrap(
+      paste(
+        if (is.null(found[["zero"]])) "Its logarithm's slopes:" else "Slopes of `zero`:",
+        toString(text)
+      ), exdent = 2
+    )
   }
 }

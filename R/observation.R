@@ -8,8 +8,8 @@ observation_family <- function(observation) UseMethod("observation_family")
 # say where a wrong value is.
 read_response <- function(observation, response, label, rows, source) UseMethod("read_response")
 
-# With the `levels` of a response that has some. That is `whole` as it was given, and `used` in the rows
-# that count.
+# With the `levels` of a response that has some. That is `whole` as it was given, and `used` in the
+# rows that count.
 with_response_levels <- function(observation, whole, used, name) UseMethod("with_response_levels")
 
 # With whatever it keeps from a new model's design.
@@ -138,21 +138,21 @@ check_saved_solution <- function(fit) UseMethod("check_saved_solution", fit$mode
 #   predictive(marginals)     its `mean` and `sd`, and any further columns for gp_loo()
 #   cdf(y, marginals)         the chance of y or less
 #   spacing(row_sizes)        of its possible values; 0 or absent if it is continuous
-#   chances(marginals)        for the model's own rows, as are the next two: that a new observation is
+#   chances(marginals) for the model's own rows, as are the next two: that a new observation is
 #                             `below` the row's, and `up_to` it; and that as a `normal` quantile
-#   crps(marginals)           the continuous ranked probability score
-#   log_score(marginals)      the logarithm of the density
-#   lacks_cdf                 whether `quantile`, `cdf`, `chances` and `crps` are refused
-#   mean_shares(design)       what multiplies the link's mean in each row, or NULL
-#   mean_varies               whether the mean depends on the family's parameters
-#   categories, level_chances(marginals, with_variance)  for a response of ordered levels
-#   fitted()                  for each row of the data
-#   residuals(type)           the same: "response", "pearson" or "deviance"
-#   left_out()                the `marginals` of each of the model's rows, given the others
-#   folds(folds)              those of each set of rows, or NULL where there is no cheap closed form
-#   trend_covariance()        given the other parameters
-#   moves_trend               whether that estimate moves with those
-#   accurate()                the fit, with the trend of the accurate likelihood if it has another
+#                             crps(marginals) the continuous ranked probability score
+#                             log_score(marginals) the logarithm of the density lacks_cdf whether
+#                             `quantile`, `cdf`, `chances` and `crps` are refused
+#                             mean_shares(design) what multiplies the link's mean in each row, or
+#                             NULL mean_varies whether the mean depends on the family's parameters
+#                             categories, level_chances(marginals, with_variance) for a response of
+#                             ordered levels fitted() for each row of the data residuals(type) the
+#                             same: "response", "pearson" or "deviance" left_out() the `marginals`
+#                             of each of the model's rows, given the others folds(folds) those of
+#                             each set of rows, or NULL where there is no cheap closed form
+#                             trend_covariance() given the other parameters moves_trend whether that
+#                             estimate moves with those accurate() the fit, with the trend of the
+#                             accurate likelihood if it has another
 response_law <- function(fit) UseMethod("response_law", fit$model$observation)
 
 # A parameter for observation_parameters(). A `value` of NULL is left to the data.

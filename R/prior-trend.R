@@ -141,7 +141,9 @@ sites_by_moments <- function(prior, site, covariance) {
   for (k in seq_along(prior)) {
     site <- about(site, mean)
     variance <- covariance[[k, k]]
-    tilted <- tilted_coefficient(prior[[k]], mean[[k]], variance, site$slope[[k]], site$precision[[k]])
+    tilted <- tilted_coefficient(
+      prior[[k]], mean[[k]], variance, site$slope[[k]], site$precision[[k]]
+    )
     correction <- correction + tilted$log_mass
     change <- max(change, abs(tilted$variance / variance - 1))
     site$slope[[k]] <- site$slope[[k]] + tilted$shift / tilted$variance
@@ -150,7 +152,9 @@ sites_by_moments <- function(prior, site, covariance) {
     mean <- mean + tilted$shift * along
     covariance <- covariance + (tilted$variance - variance) * tcrossprod(along)
   }
-  list(site = about(site, mean), change = max(change, abs(mean - first) / sd), correction = correction)
+  list(
+    site = about(site, mean), change = max(change, abs(mean - first) / sd), correction = correction
+  )
 }
 
 # The law of one coefficient, with its true prior in place of its site: its `log_mass`, its mean's
@@ -158,7 +162,9 @@ sites_by_moments <- function(prior, site, covariance) {
 tilted_coefficient <- function(entry, mean, variance, slope, precision) {
   limits <- entry$support - mean
   ends <- pmin.int(pmax.int(c(-12, 12) * sqrt(variance), limits[[1]]), limits[[2]])
-  if (diff(ends) == 0) ends <- pmin.int(pmax.int(ends + c(-1, 1) * sqrt(variance), limits[[1]]), limits[[2]])
+  if (diff(ends) == 0) {
+    ends <- pmin.int(pmax.int(ends + c(-1, 1) * sqrt(variance), limits[[1]]), limits[[2]])
+  }
   nodes <- outer(legendre_rule$nodes, 0:15, `+`) / 16
   # The data alone may be level, but no more than that.
   bend <- max(1 / variance - precision, 0)

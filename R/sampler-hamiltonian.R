@@ -1,6 +1,6 @@
 # Hamiltonian Monte Carlo with a random length of path (Neal 2011), for what importance sampling
-# cannot reach. Many short chains move in step, and share their step and their metric (Hoffman, Radul
-# and Sountsov 2021).
+# cannot reach. Many short chains move in step, and share their step and their metric (Hoffman,
+# Radul and Sountsov 2021).
 
 most_leapfrog_steps <- 128
 wanted_acceptance <- 0.85
@@ -8,13 +8,15 @@ wanted_acceptance <- 0.85
 # A path whose energy errs by this much has met a curvature that its step cannot follow.
 divergent_error <- 1000
 
-# `chains` has a column of `u` for each, with the target's `value` and `slopes`; and their `root` and
-# `step`. After a move it also has each one's `acceptance`, and whether it `diverged`.
+# `chains` has a column of `u` for each, with the target's `value` and `slopes`; and their `root`
+# and `step`. After a move it also has each one's `acceptance`, and whether it `diverged`.
 hamiltonian_move <- function(target, chains) {
   count <- ncol(chains$u)
   momenta <- array(stats::rnorm(length(chains$u)), dim(chains$u))
   energy <- colSums(momenta^2) / 2 - chains$value
-  steps <- array(rep(chains$step * stats::runif(count, 0.7, 1.3), each = nrow(momenta)), dim(momenta))
+  steps <- array(
+    rep(chains$step * stats::runif(count, 0.7, 1.3), each = nrow(momenta)), dim(momenta)
+  )
   moved <- chains
   error <- double(count)
   for (leap in seq_len(min(ceiling(stats::runif(1, 0.5, 3) / chains$step), most_leapfrog_steps))) {

@@ -1,8 +1,8 @@
 # A target is a density on all real vectors, as the samplers see it. It has
 #
 #   start, scale    a point where it is finite, and a rough size for each element
-#   evaluate(u, with_slopes)  for each column its `value`, which is -Inf where it fails, and on request
-#                   its `slopes`
+#   evaluate(u, with_slopes) for each column its `value`, which is -Inf where it fails, and on
+#                   request its `slopes`
 #   chains          how many it is worth evaluating together
 
 # Reals are folded into the bounds smoothly: unchanged far inside them, and as a logarithm near one.
@@ -37,7 +37,9 @@ fit_target <- function(fit) {
   chart <- search$chart
   lower <- unname(chart$least)
   upper <- unname(chart$most)
-  in_chart <- function(u) replace(u, TRUE, pmin.int(pmax.int(folded(u, lower, upper), lower), upper))
+  in_chart <- function(u) {
+    replace(u, TRUE, pmin.int(pmax.int(folded(u, lower, upper), lower), upper))
+  }
   values_at <- function(u) on_scales(in_chart(u) * chart$unit, chart$scale, "from")
   log_jacobian <- function(u) {
     log(on_scales(values_at(u), chart$scale, "slope")) + log_folding(u, lower, upper)
@@ -54,7 +56,8 @@ fit_target <- function(fit) {
   }
   is_on_gpu <- place_speed(solver_place(problem$solver)) > 1 && nrow(model$points) %in% 101:1024
   list(
-    start = unname(to_chart(chart, fit$theta)), scale = chart$step, search = search, evaluate = evaluate,
+    start = unname(to_chart(chart, fit$theta)), scale = chart$step, search = search,
+    evaluate = evaluate,
     theta = function(u) replace(space$value, chart$at, values_at(u)),
     chains = if (!gains_together(problem, 64)) 4 else if (is_on_gpu) 64 else 16
   )
@@ -67,7 +70,9 @@ program_target <- function(objective) {
     found <- list(value = rep(-Inf, ncol(u)), slopes = 0 * u)
     for (k in which(is.finite(colSums(u)))) {
       is_sound <- is.null(evaluate_program(state, u[, k])$error)
-      if (is_sound && with_slopes) found$slopes[, k] <- -suppressWarnings(program_gradient(state, u[, k]))
+      if (is_sound && with_slopes) {
+        found$slopes[, k] <- -suppressWarnings(program_gradient(state, u[, k]))
+      }
       if (is.null(state$latest$error)) found$value[[k]] <- -state$latest$value
     }
     found
@@ -76,12 +81,14 @@ program_target <- function(objective) {
   list(start = start, scale = 1 + 0 * start, evaluate = evaluate, chains = 4)
 }
 
-# The distinct peaks that matter, highest first, from a column of `starts` each. A peak has its place
-# `at`, its `value`, and an upper `root` of the covariance that its curvature suggests.
+# The distinct peaks that matter, highest first, from a column of `starts` each. A peak has its
+# place `at`, its `value`, and an upper `root` of the covariance that its curvature suggests.
 target_peaks <- function(target, starts) {
   evaluate <- function(u) target$evaluate(u, TRUE)
   guess <- made_positive(curvature_together(evaluate, target$start, target$scale))
-  found <- ascend_together(evaluate, starts, guess, target$scale, tolerance = if (ncol(starts) > 1) 1e-3 else 1e-10)
+  found <- ascend_together(
+    evaluate, starts, guess, target$scale, tolerance = if (ncol(starts) > 1) 1e-3 else 1e-10
+  )
   peaks <- list()
   for (k in order(-found$value)) {
     at <- found$at[, k]

@@ -49,7 +49,9 @@ check_saved_model <- function(model, what) {
 # A plan follows from its covariance and the inputs, so it is made again and compared. The fresh one
 # is the one to use, since it has any fields that were added after this one was saved.
 replanned <- function(plan, inputs, what) {
-  require_fields(what, "", plan = inherits(plan$covariance, "gp_covariance") || identical(inputs$visible, 0L))
+  require_fields(
+    what, "", plan = inherits(plan$covariance, "gp_covariance") || identical(inputs$visible, 0L)
+  )
   fresh <- checking(what, plan_covariance(plan$covariance, inputs))
   same <- c("family", "entries", "column", "steps", "sigma_at", "shape_at", "scale_at")
   same_parameters <- c("name", "kind", "leaf")

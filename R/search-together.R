@@ -3,9 +3,10 @@
 
 most_together_steps <- 200
 
-# `evaluate(at)` gives the `value` and `slopes` at some columns, and `at` has a column for each start.
-# `curvature` is a guess for all or a list of them, in units of `scale`. Elements that are `held` do
-# not move. An ascent ends once it expects to gain under `tolerance`, or all do when `is_over()`.
+# `evaluate(at)` gives the `value` and `slopes` at some columns, and `at` has a column for each
+# start. `curvature` is a guess for all or a list of them, in units of `scale`. Elements that are
+# `held` do not move. An ascent ends once it expects to gain under `tolerance`, or all do when
+# `is_over()`.
 ascend_together <- function(evaluate, at, curvature, scale, lower = -Inf, upper = Inf, held = FALSE,
                             tolerance = 1e-8, is_over = function(count) FALSE) {
   count <- ncol(at)
@@ -77,7 +78,8 @@ promising_spaces <- function(problem, spaces, budget) {
   evaluate <- function(pars) evaluate_in_chart(search, pars, TRUE)
   starts <- do.call(cbind, lapply(spaces[is_exact], function(space) to_chart(chart, space$value)))
   found <- ascend_together(
-    evaluate, starts, made_positive(curvature_together(evaluate, starts[, 1], chart$step)), chart$step,
+    evaluate, starts, made_positive(curvature_together(evaluate, starts[, 1], chart$step)),
+    chart$step,
     chart$least, chart$most, tolerance = 1e-4, is_over = function(count) {
       add_evaluations(budget, nrow(problem$model$points), count - 1L)
       count_evaluation(budget, problem$model)

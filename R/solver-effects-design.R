@@ -10,12 +10,15 @@ effect_design <- function(points, inputs, known = NULL) {
   effects <- inputs$effects
   size <- nrow(points)
   # A smooth is one effect for each column of its basis.
-  slopes <- lapply(effects, function(effect) if (is.null(effect$slope)) NA else which(inputs$term == effect$slope))
+  slopes <- lapply(
+    effects, function(effect) if (is.null(effect$slope)) NA else which(inputs$term == effect$slope)
+  )
   owners <- rep(seq_along(effects), lengths(slopes))
   slopes <- unlist(slopes)
   effects <- effects[owners]
   design <- list(
-    level = matrix(1L, size, length(effects)), slope = matrix(0, size, length(effects)), owners = owners,
+    level = matrix(1L, size, length(effects)), slope = matrix(0, size, length(effects)),
+    owners = owners,
     count = known$count %||% 0L, effect = known$effect, response = known$response, keys = known$keys
   )
   response_column <- match(inputs$stacking[1], inputs$term)

@@ -22,7 +22,10 @@ vecchia_settings <- function(neighbours, ordering, latent = NULL) {
 #' @include solver.R
 solver_methods$vecchia <- list(settings = vecchia_settings, start = function(solver, model) {
   for (name in leaf_trait(solver$plan, "name")[leaf_trait(solver$plan, "is_tabled")]) {
-    bad_argument("cov_", name, "() cannot be used with method = \"vecchia\", since its levels have no distances.")
+    bad_argument(
+      "cov_", name,
+      "() cannot be used with method = \"vecchia\", since its levels have no distances."
+    )
   }
   set_traits(
     solver,

@@ -5,25 +5,33 @@
 source("bench/common.R")
 jobs <- grep(":", arguments, value = TRUE)
 if (length(jobs) == 0) {
-  jobs <- c(paste0("batch:", c(256, 1024, 4096), ":2"), "sample:256:2", "sample:300:20", "sample:1024:2")
+  jobs <- c(
+    paste0("batch:", c(256, 1024, 4096), ":2"), "sample:256:2", "sample:300:20", "sample:1024:2"
+  )
 }
 
 batch <- function(x, y, centre) {
   objective <- gp_objective(x, y, cov_matern52(1, rep(1, ncol(x))), 1)
   count <- min(1024, 2^28 / length(y)^2)
-  points <- lapply(0:9, function(run) t(centre + matrix(stats::rnorm(count * length(centre), sd = 0.1), ncol = count)))
+  points <- lapply(
+    0:9,
+    function(run) t(centre + matrix(stats::rnorm(count * length(centre), sd = 0.1), ncol = count))
+  )
   job <- function(run) objective$many(points[[run + 1]], gradient = TRUE)
   taken <- time_ms(job, 0.3)
   if ("profile" %in% arguments) print_profile(gpu_profile(job(0)))
   first <- objective$many(rbind(centre, points[[1]][-1, ]), gradient = TRUE)
   sprintf(
     "%.4f ms each; at the centre %.8f, off fn and gr by %.0e and %.0e", taken / count, first[[1]],
-    abs(first[[1]] / objective$fn(centre) - 1), max(abs(attr(first, "gradient")[1, ] / objective$gr(centre) - 1))
+    abs(first[[1]] / objective$fn(centre) - 1),
+    max(abs(attr(first, "gradient")[1, ] / objective$gr(centre) - 1))
   )
 }
 
 sample <- function(x, y, centre) {
-  prior <- lapply(c(sigma = 0, lengthscale = centre[[2]], noise_sd = -1), function(mean) ~ dlnorm(mean, 1))
+  prior <- lapply(
+    c(sigma = 0, lengthscale = centre[[2]], noise_sd = -1), function(mean) ~ dlnorm(mean, 1)
+  )
   fitted <- function() gp_fit(y ~ ., data.frame(x, y), trend = ~0, prior = prior)
   # The kernels are built once for each machine.
   if (ncol(x) == 2) gp_sample(fitted(), 100, 2)

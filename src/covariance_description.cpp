@@ -14,12 +14,15 @@ using formulas::Family;
 constexpr const char* kPartsMustAgree = "the parts of a covariance must agree in length";
 constexpr const char* kMustHaveValues = "a covariance must have a value for each parameter";
 
-// One R matrix gives one table for as long as any covariance holds that, so a device keeps its copy.
+// One R matrix gives one table for as long as any covariance holds that, so a device keeps its
+// copy.
 std::shared_ptr<const LevelTable> table_of(SEXP matrix, Index count) {
   static std::map<SEXP, std::weak_ptr<const LevelTable>> held;
-  require(TYPEOF(matrix) == REALSXP && Rf_isMatrix(matrix) != FALSE, "a covariance must have its table");
+  require(TYPEOF(matrix) == REALSXP && Rf_isMatrix(matrix) != FALSE,
+          "a covariance must have its table");
   const Rcpp::NumericMatrix cells(matrix);
-  require(whole(cells).nrow() > 0 && cells.ncol() == count * cells.nrow(), "a table must be square");
+  require(whole(cells).nrow() > 0 && cells.ncol() == count * cells.nrow(),
+          "a table must be square");
   for (auto at = held.begin(); at != held.end();) at = at->second.expired() ? held.erase(at) : ++at;
   auto table = held[matrix].lock();
   if (!table) {
@@ -37,7 +40,13 @@ Formula formula_of(SEXP description, Index count) {
   const Rcpp::CharacterVector functions = parts["functions"];
   const Rcpp::IntegerVector arguments = parts["arguments"], results = parts["results"];
   require(arguments.size() == 3 * functions.size() && results.size() == 4, kPartsMustAgree);
-  Formula formula{std::vector<double>(Rf_xlength(parts["numbers"]) / count), {}, results[0], results[1], results[2], results[3], 50};
+  Formula formula{std::vector<double>(Rf_xlength(parts["numbers"]) / count),
+                  {},
+                  results[0],
+                  results[1],
+                  results[2],
+                  results[3],
+                  50};
   const auto require_made = [&](int value) {
     require(value >= 0 && value < formula.first_step() + static_cast<int>(formula.steps.size()),
             "a formula's step must follow its arguments");
@@ -46,7 +55,8 @@ Formula formula_of(SEXP description, Index count) {
   for (R_xlen_t step = 0; step < functions.size(); ++step) {
     const Function function = function_named(std::string(functions[step]));
     const int* own = &arguments[3 * step];
-    formula.steps.push_back({function, require_made(own[0]), require_made(own[1]), require_made(own[2])});
+    formula.steps.push_back(
+        {function, require_made(own[0]), require_made(own[1]), require_made(own[2])});
     formula.flops += flops_of(function);
   }
   for (const int result : results) require_made(result);
@@ -179,7 +189,8 @@ class Description {
     numbers_[own] = loadings;
     for (int k = 0; k < leaf.entries; ++k) {
       Covariance::Entry& entry = form_.entries[leaf.first + k];
-      entry.reading = is_low_rank && k == leaf.entries - 1 ? formulas::kOwnLoading : formulas::kLoading;
+      entry.reading =
+          is_low_rank && k == leaf.entries - 1 ? formulas::kOwnLoading : formulas::kLoading;
       entry.cosine = 0;
       entry.levels = matrix.nrow();
     }
@@ -190,8 +201,9 @@ class Description {
     const bool is_sloped = leaf.family == formulas::kCar;
     leaf.table = table_of(matrix, is_sloped ? 2 : 1);
     Covariance::Entry& entry = form_.entries[leaf.first];
-    entry.reading = is_sloped ? formulas::kSlopedTable
-                    : leaf.family == formulas::kBym2 ? formulas::kMixedTable : formulas::kTable;
+    entry.reading = is_sloped                        ? formulas::kSlopedTable
+                    : leaf.family == formulas::kBym2 ? formulas::kMixedTable
+                                                     : formulas::kTable;
     entry.cosine = 0;
     entry.levels = static_cast<int>(leaf.table->levels);
     entry.between_levels = leaf.table->cells;
@@ -216,7 +228,8 @@ class Description {
     const double shape = value(shape_, set, own), angle = of_set(angle_, set)[own];
     leaf.variance = value(variance_, set, own);
     leaf.shape = {shape, 0, 0};
-    if (leaf.family == formulas::kMatern) leaf.shape = {shape, std::lgamma(shape), formulas::digamma_of(shape)};
+    if (leaf.family == formulas::kMatern)
+      leaf.shape = {shape, std::lgamma(shape), formulas::digamma_of(shape)};
     for (int k = 0; k < leaf.entries; ++k) covariance.entries[leaf.first + k].shape = shape;
     if (!formulas::is_not_available(angle)) rotate(leaf, angle, &covariance.entries[leaf.first]);
     if (!leaf.formula) return;

@@ -24,8 +24,8 @@ SEXP native_many_gain(SEXP place, int rows, int count) {
 
 // As Likelihoods. `wanted` says whether REML is, and the sums, and their diagonal.
 // [[Rcpp::export(rng = false)]]
-SEXP native_many(SEXP place, Rcpp::NumericMatrix points, Rcpp::NumericMatrix data,
-                 SEXP covariances, Rcpp::NumericVector nuggets, Rcpp::NumericMatrix variances,
+SEXP native_many(SEXP place, Rcpp::NumericMatrix points, Rcpp::NumericMatrix data, SEXP covariances,
+                 Rcpp::NumericVector nuggets, Rcpp::NumericMatrix variances,
                  Rcpp::LogicalVector wanted) {
   return guarded([&] {
     const Index count = nuggets.size();
@@ -36,16 +36,17 @@ SEXP native_many(SEXP place, Rcpp::NumericMatrix points, Rcpp::NumericMatrix dat
             "each set must have data and variances for the points");
     require(backend.id() != "cpu" || Likelihoods::gain_on(backend, points.nrow(), count),
             "the CPU takes only small sets together");
-    const Likelihoods found(
-        backend, {copied_from_r(points), copied_from_r(data),
-                  covariances_of(covariances, points.ncol(), count),
-                  Eigen::Map<const Eigen::VectorXd>(nuggets.begin(), count),
-                  copied_from_r(variances), wanted[0] == TRUE, wanted[1] == TRUE, wanted[2] == TRUE});
+    const Likelihoods found(backend, {copied_from_r(points), copied_from_r(data),
+                                      covariances_of(covariances, points.ncol(), count),
+                                      Eigen::Map<const Eigen::VectorXd>(nuggets.begin(), count),
+                                      copied_from_r(variances), wanted[0] == TRUE,
+                                      wanted[1] == TRUE, wanted[2] == TRUE});
     using Rcpp::Named;
     return Rcpp::List::create(
         Named("log_determinant") = copied_to_r(found.log_determinants),
-        Named("log_root") = copied_to_r(found.log_roots), Named("squares") = copied_to_r(found.squares),
-        Named("shift") = copied_to_r(found.shifts), Named("root_inverse") = copied_to_r(found.root_inverses),
+        Named("log_root") = copied_to_r(found.log_roots),
+        Named("squares") = copied_to_r(found.squares), Named("shift") = copied_to_r(found.shifts),
+        Named("root_inverse") = copied_to_r(found.root_inverses),
         Named("sums") = copied_to_r(found.sums), Named("diagonal") = copied_to_r(found.diagonals));
   });
 }

@@ -23,13 +23,15 @@ SEXP native_unsymmetric_cell(Rcpp::NumericMatrix x, double share) {
         for (Index col = left; col < right; ++col) {
           for (Index row = std::max(top, col); row < std::min(size, top + kSide); ++row) {
             const double gap = std::abs(cell[row + col * size] - cell[col + row * size]);
-            if (!(gap <= roots[row] * roots[col]) && found[task] < 0) found[task] = row + col * size;
+            if (!(gap <= roots[row] * roots[col]) && found[task] < 0)
+              found[task] = row + col * size;
           }
         }
       }
     });
     for (const Index at : found) {
-      if (at >= 0) return std::vector<int>{static_cast<int>(at % size + 1), static_cast<int>(at / size + 1)};
+      if (at >= 0)
+        return std::vector<int>{static_cast<int>(at % size + 1), static_cast<int>(at / size + 1)};
     }
     return std::vector<int>{};
   });

@@ -38,14 +38,17 @@ double likely_count(double amount, double rate, double shape) {
 double log_tweedie(double amount, double rate, double shape) {
   if (amount == 0) return -rate;
   const auto log_term = [&](double count) {
-    return formulas::log_poisson_term(count, rate) + formulas::log_gamma_density(amount, count * shape, 1);
+    return formulas::log_poisson_term(count, rate) +
+           formulas::log_gamma_density(amount, count * shape, 1);
   };
   const double peak = likely_count(amount, rate, shape);
-  const double top = std::max(log_term(std::max(1.0, std::floor(peak))), log_term(std::floor(peak) + 1));
+  const double top =
+      std::max(log_term(std::max(1.0, std::floor(peak))), log_term(std::floor(peak) + 1));
   if (!std::isfinite(top)) return top;
-  return top + std::log(sum_over_counts(std::floor(peak) + (log_term(std::floor(peak) + 1) == top ? 1 : 0),
-                                        std::sqrt(peak / (1 + shape)), kNegligibleTerm,
-                                        [&](double count) { return std::exp(log_term(count) - top); }));
+  return top + std::log(sum_over_counts(
+                   std::floor(peak) + (log_term(std::floor(peak) + 1) == top ? 1 : 0),
+                   std::sqrt(peak / (1 + shape)), kNegligibleTerm,
+                   [&](double count) { return std::exp(log_term(count) - top); }));
 }
 
 double tweedie_below(double amount, double rate, double shape) {
@@ -54,10 +57,11 @@ double tweedie_below(double amount, double rate, double shape) {
   // Neither the count's chance nor the amounts' is negligible at the start.
   const double peak = std::min(rate, std::max(likely_count(amount, rate, shape), 1.0));
   if (!(peak < 1e15)) return amount / shape >= rate ? 1 : 0;
-  const double rest = sum_over_counts(peak, std::sqrt(peak / (1 + shape)), 1e-11, [&](double count) {
-    const double chance = std::exp(formulas::log_poisson_term(count, rate));
-    return chance > 0 ? chance * R::pgamma(amount, count * shape, 1, 1, 0) : 0;
-  });
+  const double rest =
+      sum_over_counts(peak, std::sqrt(peak / (1 + shape)), 1e-11, [&](double count) {
+        const double chance = std::exp(formulas::log_poisson_term(count, rate));
+        return chance > 0 ? chance * R::pgamma(amount, count * shape, 1, 1, 0) : 0;
+      });
   return std::min(1.0, std::exp(-rate) + rest);
 }
 
@@ -66,12 +70,14 @@ double tweedie_quantile(double chance, double rate, double shape) {
   const double none = std::exp(-rate), some = -std::expm1(-rate);
   if (!(chance > none) || chance >= 1) return chance <= none ? 0 : chance >= 1 ? INFINITY : NAN;
   const double mean = rate * shape / some, scale = 1 + shape - mean * none;
-  double at = std::log(std::max(R::qgamma((chance - none) / some, mean / scale, scale, 1, 0), 1e-300));
+  double at =
+      std::log(std::max(R::qgamma((chance - none) / some, mean / scale, scale, 1, 0), 1e-300));
   double low = -700, high = 700;
   for (int step = 0; step < 100 && std::isfinite(at); ++step) {
     const double gap = tweedie_below(std::exp(at), rate, shape) - chance;
     (gap < 0 ? low : high) = at;
-    const double move = std::clamp(-gap / std::exp(log_tweedie(std::exp(at), rate, shape) + at), -30.0, 30.0);
+    const double move =
+        std::clamp(-gap / std::exp(log_tweedie(std::exp(at), rate, shape) + at), -30.0, 30.0);
     if (std::abs(move) < 1e-5 / std::sqrt(1 + rate)) return std::exp(at + move);
     at = at + move > low && at + move < high ? at + move : (low + high) / 2;
   }

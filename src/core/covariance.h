@@ -30,7 +30,7 @@ struct Formula {
 struct LevelTable {
   const double* cells;
   Index levels, count;
-  std::shared_ptr<const void> owner;  // of the cells
+  std::shared_ptr<const void> owner;             // of the cells
   mutable std::shared_ptr<void> copy = nullptr;  // whatever a back end keeps while this lives
 };
 
@@ -46,7 +46,9 @@ struct Covariance {
     std::shared_ptr<const Formula> formula = nullptr;
     std::shared_ptr<const LevelTable> table = nullptr;  // which its one entry points into
 
-    double profile_flops() const { return formula ? formula->flops : family == formulas::kMatern ? 2500 : 100; }
+    double profile_flops() const {
+      return formula ? formula->flops : family == formulas::kMatern ? 2500 : 100;
+    }
   };
 
   // Values are numbered from the leaves on, and each step makes the next. The last is the result.

@@ -85,10 +85,11 @@ const double* CovarianceChunk::evaluate(Range rows, Index other) {
 }
 
 [[gnu::noinline]] void CovarianceChunk::run_formula(const Formula& formula, const double* s,
-                                  formulas::Profile* profiles) {
+                                                    formulas::Profile* profiles) {
   const Index count = rows_.size();
   int next = formula.first_step();
-  formula_values_.resize(std::max(formula_values_.size(), kMostRows * (next + formula.steps.size())));
+  formula_values_.resize(
+      std::max(formula_values_.size(), kMostRows * (next + formula.steps.size())));
   const auto value = [&](int number) { return &formula_values_[number * kMostRows]; };
   for (Index row = 0; row < count; ++row) value(0)[row] = std::sqrt(std::min(s[row], FARTHEST));
   for (int k = 1; k < next; ++k) std::fill_n(value(k), count, formula.numbers[k - 1]);

@@ -67,14 +67,16 @@ double normal_between(double low, double high) {
 }
 
 double extreme_between(double low, double high) {
-  return -std::exp(low) + (std::isinf(high) ? 0 : log_cloglog(high + std::log(-std::expm1(low - high))));
+  return -std::exp(low) +
+         (std::isinf(high) ? 0 : log_cloglog(high + std::log(-std::expm1(low - high))));
 }
 
 auto ordinal_rows(std::vector<double> thresholds, double (*between)(double, double)) {
   thresholds.insert(thresholds.begin(), -INFINITY);
   thresholds.push_back(INFINITY);
   return [thresholds, between](double level, double) {
-    const auto top = static_cast<size_t>(std::fmin(std::fmax(level, 1), static_cast<double>(thresholds.size() - 1)));
+    const auto top = static_cast<size_t>(
+        std::fmin(std::fmax(level, 1), static_cast<double>(thresholds.size() - 1)));
     return [between, low = thresholds[top - 1], high = thresholds[top]](double eta) {
       return between(low - eta, high - eta);
     };
@@ -88,7 +90,9 @@ auto poisson_row(double given, double /*size*/) {
 
 auto negbin_rows(double size) {
   return [size, origin = std::log(size)](double given, double) {
-    return [=, count = std::round(given)](double eta) { return logistic_counts(count, size, eta - origin); };
+    return [=, count = std::round(given)](double eta) {
+      return logistic_counts(count, size, eta - origin);
+    };
   };
 }
 
@@ -127,7 +131,8 @@ std::unique_ptr<Density> compiled_density(const std::string& name, const double*
   if (is("poisson", 0)) return made(poisson_row);
   if (is("negbin", 1)) return made(negbin_rows(parameters[0]));
   if (is("inflated poisson", 1)) return made(inflated_rows(parameters[0], poisson_row));
-  if (is("inflated negbin", 2)) return made(inflated_rows(parameters[1], negbin_rows(parameters[0])));
+  if (is("inflated negbin", 2))
+    return made(inflated_rows(parameters[1], negbin_rows(parameters[0])));
   if (name == "ordinal logit") return made(ordinal_rows(parameters, logistic_between));
   if (name == "ordinal probit") return made(ordinal_rows(parameters, normal_between));
   if (name == "ordinal cloglog") return made(ordinal_rows(parameters, extreme_between));
@@ -138,15 +143,20 @@ std::unique_ptr<Density> compiled_density(const std::string& name, const double*
       const double high = span >= open ? INFINITY : span <= -open ? value : value + span / 2;
       return [=](double eta) {
         const double z = (value - eta) / scale;
-        return std::abs(span) < 1e-4 * scale ? -z * z / 2 : normal_between((low - eta) / scale, (high - eta) / scale);
+        return std::abs(span) < 1e-4 * scale
+                   ? -z * z / 2
+                   : normal_between((low - eta) / scale, (high - eta) / scale);
       };
     });
   }
   if (is("tweedie", 2)) {
-    return made([fall = parameters[0] - 1, rise = 2 - parameters[0], phi = parameters[1]](double amount, double size) {
-      const double peak = std::log(amount), height = size / phi * (amount > 0 ? std::pow(amount, rise) : 1);
+    return made([fall = parameters[0] - 1, rise = 2 - parameters[0], phi = parameters[1]](
+                    double amount, double size) {
+      const double peak = std::log(amount),
+                   height = size / phi * (amount > 0 ? std::pow(amount, rise) : 1);
       return [=](double eta) {
-        return amount > 0 ? -height * (std::expm1(fall * (peak - eta)) / fall + std::expm1(rise * (eta - peak)) / rise)
+        return amount > 0 ? -height * (std::expm1(fall * (peak - eta)) / fall +
+                                       std::expm1(rise * (eta - peak)) / rise)
                           : -height * std::exp(rise * eta) / rise;
       };
     });
@@ -156,7 +166,8 @@ std::unique_ptr<Density> compiled_density(const std::string& name, const double*
       // In Loader's form, since the gamma functions would cancel for a large phi.
       return [=](double eta) {
         const double a = phi / (1 + std::exp(-eta)), b = phi / (1 + std::exp(eta));
-        return formulas::log_poisson_term(a, phi * share) + formulas::log_poisson_term(b, phi * (1 - share)) +
+        return formulas::log_poisson_term(a, phi * share) +
+               formulas::log_poisson_term(b, phi * (1 - share)) +
                formulas::log_logistic_below(eta) + formulas::log_logistic_below(-eta);
       };
     });

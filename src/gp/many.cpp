@@ -51,7 +51,8 @@ Likelihoods::Likelihoods(Backend& backend, Job job) : job_(std::move(job)) {
   log_determinants = log_roots = squares = Eigen::VectorXd::Constant(count, NAN);
   shifts.setZero(terms(), count);
   root_inverses.setZero(terms() * terms(), count);
-  sums.setZero(job_.with_sums ? CovarianceSums::count_with_loadings(job_.covariances[0]) : 0, count);
+  sums.setZero(job_.with_sums ? CovarianceSums::count_with_loadings(job_.covariances[0]) : 0,
+               count);
   diagonals.setZero(job_.with_diagonal ? size() : 0, count);
   if (suits_host(backend, size())) {
     const Index run = ceil_divide(kManyCellsPerTask, size() * size());
@@ -87,7 +88,8 @@ MatrixXd Likelihoods::profile(Index set, const MatrixXd& products) {
     lower.col(col).tail(rest) /= pivot;
     log_roots[set] += std::log(pivot);
     root_inverse.col(col) =
-        root_inverse.leftCols(col).lazyProduct(lower.row(col).head(col).transpose()).eval() / -pivot;
+        root_inverse.leftCols(col).lazyProduct(lower.row(col).head(col).transpose()).eval() /
+        -pivot;
     root_inverse(col, col) = 1 / pivot;
   }
   squares[set] = products(last, last) - lower.row(last).head(last).squaredNorm();
@@ -146,10 +148,12 @@ void Likelihoods::find_in_layers(Backend& layered, const Shared& shared, Index f
     noise = layered.allocate(size(), 1, Packing::Full);
     assign(noise, read(shared.variances));
   }
-  assign(noise, read(noise) + as_rows(read(in_layers(layered, &job_.nuggets[first], 1, 1)), size()));
+  assign(noise,
+         read(noise) + as_rows(read(in_layers(layered, &job_.nuggets[first], 1, 1)), size()));
 
   Block work = layered.allocate(round_up(size(), unit) + columns, size(), Packing::Lower);
-  Block lower = work.rows_from(0, size()), whitened = work.rows_from(work.rows() - columns, columns);
+  Block lower = work.rows_from(0, size()),
+        whitened = work.rows_from(work.rows() - columns, columns);
   if (size() % unit != 0) fill(work.rows_from(size() / unit * unit, unit), 0);
   const Covariance* covariances = &job_.covariances[first];
   layered.covariance(lower, {*covariances, shared.points, shared.points, covariances}, noise,
@@ -165,8 +169,9 @@ void Likelihoods::find_in_layers(Backend& layered, const Shared& shared, Index f
   const MatrixXd all_products = layers_of(products, count);
   MatrixXd mixes(columns * mix_columns(), count);
   for (Index layer = 0; layer < count; ++layer) {
-    Eigen::Map<MatrixXd>(mixes.col(layer).data(), columns, mix_columns()) = profile(
-        first + layer, Eigen::Map<const MatrixXd>(all_products.col(layer).data(), columns, columns));
+    Eigen::Map<MatrixXd>(mixes.col(layer).data(), columns, mix_columns()) =
+        profile(first + layer,
+                Eigen::Map<const MatrixXd>(all_products.col(layer).data(), columns, columns));
   }
   if (!job_.with_sums) return;
 

@@ -36,9 +36,7 @@ class Plan {
   }
 
   Launch launch(const char* kernel, const char* file, const std::string& defines = "") const {
-    return {backend_,
-            kernel,
-            covariance_files(covariance_, {"gp/covariance_patch.cl", file}),
+    return {backend_, kernel, covariance_files(covariance_, {"gp/covariance_patch.cl", file}),
             defines + define("CELLS", cells_) + covariance_source(covariance_)};
   }
 
@@ -51,10 +49,11 @@ class Plan {
   void for_each_part(Index rows, Index cols, Index above, Index most_cells,
                      const std::function<void(const Part&)>& body) const {
     const Index tile = backend_.block_size();
-    const double in_time =
-        OpenClBackend::kSecondsPerLaunch * backend_.flops_per_second() / (covariance_.flops() * static_cast<double>(backend_.layers()));
+    const double in_time = OpenClBackend::kSecondsPerLaunch * backend_.flops_per_second() /
+                           (covariance_.flops() * static_cast<double>(backend_.layers()));
     const Index width =
-        std::max(tile, std::min(most_cells / backend_.layers(), static_cast<Index>(in_time)) / rows / tile * tile);
+        std::max(tile, std::min(most_cells / backend_.layers(), static_cast<Index>(in_time)) /
+                           rows / tile * tile);
     for (Index col = 0; col < cols; col += width) {
       const Index row = std::max<Index>(0, col - above), own = std::min(width, cols - col);
       const Index corner = std::max<Index>(0, col + own - row - above);
@@ -113,8 +112,9 @@ void OpenClBackend::covariance(const Block& target, const CovarianceBlock& block
         plan.launch("covariance", "gp/covariance.cl", define("BY_INPUT", by_input ? 1 : 0));
     launch.checked_by(trials::covariance(block, by_input));
     launch << cl_long{part.rows} << cl_long{part.cols} << cl_int{!diagonal.is_empty()}
-           << static_cast<cl_int>(by_input.value_or(0)) << plan.table_size() << as_buffer(table) << part.of(target) << x
-           << part.across(block.x2) << (diagonal.is_empty() ? x : part.down(diagonal));
+           << static_cast<cl_int>(by_input.value_or(0)) << plan.table_size() << as_buffer(table)
+           << part.of(target) << x << part.across(block.x2)
+           << (diagonal.is_empty() ? x : part.down(diagonal));
     launch.run(plan.groups(part), {"covariance", part.flops});
   });
 }

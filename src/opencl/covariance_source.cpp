@@ -11,12 +11,14 @@ constexpr Index kLeafFields = 6, kEntryFields = 11;
 void write_formula(std::ostringstream& text, int leaf, const Formula& formula) {
   text << " if (leaf == " << leaf << ") { const real v0 = r";
   int next = 1;
-  for (; next < formula.first_step(); ++next) text << ", v" << next << " = numbers[" << next - 1 << "]";
+  for (; next < formula.first_step(); ++next)
+    text << ", v" << next << " = numbers[" << next - 1 << "]";
   for (const auto& [function, a, b, c] : formula.steps) {
-    text << ", v" << next++ << " = " << info(function).kernel_name << "(v" << a << ", v" << b << ", v" << c << ")";
+    text << ", v" << next++ << " = " << info(function).kernel_name << "(v" << a << ", v" << b
+         << ", v" << c << ")";
   }
-  text << "; return by_distance(r, v" << formula.at_zero << ", v" << formula.value << ", v" << formula.by_r
-       << ", v" << formula.by_shape << "); }";
+  text << "; return by_distance(r, v" << formula.at_zero << ", v" << formula.value << ", v"
+       << formula.by_r << ", v" << formula.by_shape << "); }";
 }
 
 Index first_loading(const Covariance& covariance) {
@@ -32,7 +34,8 @@ std::vector<const char*> covariance_files(const Covariance& covariance,
   if (std::any_of(covariance.leaves.begin(), covariance.leaves.end(), is_custom)) {
     files.insert(files.end(), {"core/distributions.h", "core/cell_functions.h"});
   }
-  files.insert(files.end(), {"gp/covariance_formulas.h", "gp/covariance_terms.h", "gp/covariance_table.cl"});
+  files.insert(files.end(),
+               {"gp/covariance_formulas.h", "gp/covariance_terms.h", "gp/covariance_table.cl"});
   files.insert(files.end(), more);
   return files;
 }
@@ -95,30 +98,33 @@ Index covariance_table_size(const Covariance& covariance) {
   return size;
 }
 
-std::vector<double> covariance_table(const Covariance& covariance, const std::vector<Index>& places) {
+std::vector<double> covariance_table(const Covariance& covariance,
+                                     const std::vector<Index>& places) {
   const auto real = [](Index whole) { return static_cast<double>(whole); };
   std::vector<double> table;
   table.reserve(covariance_table_size(covariance));
   Index first_number = first_loading(covariance) + covariance.loading_count();
   for (const Covariance::Leaf& leaf : covariance.leaves) {
-    table.insert(table.end(), {leaf.variance, leaf.formula ? real(first_number) : leaf.shape.value,
+    table.insert(table.end(),
+                 {leaf.variance, leaf.formula ? real(first_number) : leaf.shape.value,
                   leaf.shape.log_gamma, leaf.shape.digamma, real(leaf.first), real(leaf.entries)});
     if (leaf.formula) first_number += leaf.formula->first_step() - 1;
   }
   auto place = places.begin();
   for (const Covariance::Entry& entry : covariance.entries) {
     const Index offset = entry.loadings ? entry.loadings - covariance.loadings->data() : 0;
-    table.insert(table.end(),
-                 {real(entry.reading), real(entry.column), entry.inverse_lengthscale, entry.centre,
-                  real(entry.partner), entry.partner_centre, entry.cosine, entry.sine, entry.turn,
-                  real(entry.levels),
-                  real(entry.between_levels ? *place++ / kTableStep : first_loading(covariance) + offset)});
+    table.insert(table.end(), {real(entry.reading), real(entry.column), entry.inverse_lengthscale,
+                               entry.centre, real(entry.partner), entry.partner_centre,
+                               entry.cosine, entry.sine, entry.turn, real(entry.levels),
+                               real(entry.between_levels ? *place++ / kTableStep
+                                                         : first_loading(covariance) + offset)});
   }
   if (covariance.loadings) {
     table.insert(table.end(), covariance.loadings->begin(), covariance.loadings->end());
   }
   for (const Covariance::Leaf& leaf : covariance.leaves) {
-    if (leaf.formula) table.insert(table.end(), leaf.formula->numbers.begin(), leaf.formula->numbers.end());
+    if (leaf.formula)
+      table.insert(table.end(), leaf.formula->numbers.begin(), leaf.formula->numbers.end());
   }
   return table;
 }

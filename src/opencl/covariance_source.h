@@ -22,7 +22,8 @@ std::vector<const char*> covariance_files(const Covariance& covariance,
 constexpr Index kTableStep = 4096;
 
 // The table of parameters that it describes, given the places of the tables between levels.
-std::vector<double> covariance_table(const Covariance& covariance, const std::vector<Index>& places = {});
+std::vector<double> covariance_table(const Covariance& covariance,
+                                     const std::vector<Index>& places = {});
 Index covariance_table_size(const Covariance& covariance);
 
 }  // namespace gpugp::opencl

@@ -28,45 +28,56 @@ struct TablesCopy {
 };
 
 template <class Cell>
-void write_halves(OpenClBackend& backend, const LevelTable& table, const Pool::Buffer& buffer, Index place) {
+void write_halves(OpenClBackend& backend, const LevelTable& table, const Pool::Buffer& buffer,
+                  Index place) {
   constexpr Index kCellsPerCopy = Index{1} << 22;
   const Index size = table.levels, width = std::max<Index>(1, kCellsPerCopy / size);
   const auto start = [&](Index col) { return col * (2 * size - col + 1) / 2; };
   for (Index half = 0; half < table.count; ++half, place += start(size)) {
     for (Index first = 0; first < size; first += width) {
-      const Index end = std::min(size, first + width), bytes = (start(end) - start(first)) * Index{sizeof(Cell)};
+      const Index end = std::min(size, first + width),
+                  bytes = (start(end) - start(first)) * Index{sizeof(Cell)};
       const auto staging = std::static_pointer_cast<Cell>(backend.staging(bytes));
       parallel_for(end - first, [&](Index task) {
         const Index col = first + task;
         const double* column = table.cells + (half * size + col) * size;
         std::copy(column + col, column + size, staging.get() + start(col) - start(first));
       });
-      backend.device().write(as_buffer(buffer), (place + start(first)) * sizeof(Cell), bytes, staging.get());
+      backend.device().write(as_buffer(buffer), (place + start(first)) * sizeof(Cell), bytes,
+                             staging.get());
     }
   }
 }
 
-std::shared_ptr<TablesCopy> copy_tables(OpenClBackend& backend, const Tables& tables, Index head_size) {
+std::shared_ptr<TablesCopy> copy_tables(OpenClBackend& backend, const Tables& tables,
+                                        Index head_size) {
   auto copy = std::make_shared<TablesCopy>(
       TablesCopy{&backend, {tables.begin(), tables.end()}, {round_up(head_size, kTableStep)}});
   for (const auto& table : tables) {
-    copy->places.push_back(round_up(copy->places.back() + table->count * table->levels * (table->levels + 1) / 2, kTableStep));
+    copy->places.push_back(round_up(
+        copy->places.back() + table->count * table->levels * (table->levels + 1) / 2, kTableStep));
   }
   const double bytes = cells(copy->places.back(), backend.real_bytes());
   const auto most = static_cast<double>(backend.limits().buffer_bytes);
   if (bytes > most) {
-    throw OutOfMemory(bytes, most, "A covariance's matrices between levels must fit in one of this device's buffers.");
+    throw OutOfMemory(
+        bytes, most,
+        "A covariance's matrices between levels must fit in one of this device's buffers.");
   }
   copy->buffer = backend.take_reals(copy->places.back());
   for (size_t k = 0; k < tables.size(); ++k) {
-    (backend.is_single() ? write_halves<float> : write_halves<double>)(backend, *tables[k], copy->buffer, copy->places[k]);
+    (backend.is_single() ? write_halves<float> : write_halves<double>)(backend, *tables[k],
+                                                                       copy->buffer,
+                                                                       copy->places[k]);
   }
   return copy;
 }
 
-Pool::Buffer table_with_levels(OpenClBackend& backend, const Covariance& covariance, const Tables& tables) {
-  const LevelTable& largest = **std::max_element(
-      tables.begin(), tables.end(), [](const auto& a, const auto& b) { return a->levels < b->levels; });
+Pool::Buffer table_with_levels(OpenClBackend& backend, const Covariance& covariance,
+                               const Tables& tables) {
+  const LevelTable& largest =
+      **std::max_element(tables.begin(), tables.end(),
+                         [](const auto& a, const auto& b) { return a->levels < b->levels; });
   const Index head_size = covariance_table_size(covariance);
   auto copy = std::static_pointer_cast<TablesCopy>(largest.copy);
   if (!copy || !copy->serves(backend, tables, head_size)) {

@@ -144,15 +144,18 @@ void Device::build(Kernel& kernel) {
                 std::min<size_t>(kernel.items, 256);
 }
 
-void Device::enqueue(const Kernel& kernel, Index groups, Index layers, const Work& work, double seconds) {
+void Device::enqueue(const Kernel& kernel, Index groups, Index layers, const Work& work,
+                     double seconds) {
   const bool is_timed = profile_ && asides_ == 0;
   cl::Event event;
   const cl::NDRange items(static_cast<size_t>(groups) * kernel.items, static_cast<size_t>(layers));
-  check(queue().enqueueNDRangeKernel(kernel.handle, cl::NullRange, items, cl::NDRange(kernel.items, 1),
-                                     nullptr, is_timed ? &event : nullptr),
+  check(queue().enqueueNDRangeKernel(kernel.handle, cl::NullRange, items,
+                                     cl::NDRange(kernel.items, 1), nullptr,
+                                     is_timed ? &event : nullptr),
         "starting a kernel");
   const auto times = static_cast<double>(layers);
-  if (is_timed) profile_->emplace_back(Work{work.label, times * work.flops, times * work.bytes}, event);
+  if (is_timed)
+    profile_->emplace_back(Work{work.label, times * work.flops, times * work.bytes}, event);
 
   queued_seconds_ += seconds;
   if (queued_seconds_ < kSecondsBetweenMilestones) return;

@@ -32,10 +32,10 @@ Launch& Launch::operator<<(Real number) {
 
 Kernel& Launch::build(size_t parts) {
   const Limits& limits = backend_.limits();
-  const std::string head =
-      define("SINGLE", backend_.is_single() ? 1 : 0) + define("PARTS", static_cast<Index>(parts)) +
-      define("SIDE", limits.side) + define("TILE_SHIFT", limits.tile_shift) +
-      define("LAYERED", backend_.is_layered() ? 1 : 0) + generated_;
+  const std::string head = define("SINGLE", backend_.is_single() ? 1 : 0) +
+                           define("PARTS", static_cast<Index>(parts)) +
+                           define("SIDE", limits.side) + define("TILE_SHIFT", limits.tile_shift) +
+                           define("LAYERED", backend_.is_layered() ? 1 : 0) + generated_;
   const auto source = [&] {
     std::string text = define("IS_GPU", limits.is_gpu ? 1 : 0) + head +
                        host::kernel_file("core/real.cl") + host::kernel_file("core/tiles.cl");
@@ -79,7 +79,8 @@ void Launch::run(Index groups, const Work& work) {
       set(sizeof(cl_mem), &as_buffer(buffers[std::min(part, buffers.size() - 1)])());
     }
   }
-  backend_.device().enqueue(kernel, groups, backend_.layers(), work, kSecondsToLaunch + backend_.seconds_for(work));
+  backend_.device().enqueue(kernel, groups, backend_.layers(), work,
+                            kSecondsToLaunch + backend_.seconds_for(work));
 }
 
 }  // namespace gpugp::opencl

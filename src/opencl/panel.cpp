@@ -48,7 +48,8 @@ void launch_panel(OpenClBackend& backend, const Panel& panel) {
   const bool streams = backend.streams_tiles();
   std::vector<const char*> files{"linalg/product/matrix_units.cl", "linalg/solve_panel.cl"};
   if (streams) files.insert(files.begin() + 1, "linalg/product/matrix_stream.cl");
-  const Pool::Buffer counts = take_filled(backend, (1 + down * backend.layers()) * Index{sizeof(cl_int)}, 0);
+  const Pool::Buffer counts =
+      take_filled(backend, (1 + down * backend.layers()) * Index{sizeof(cl_int)}, 0);
 
   Launch launch(backend, "solve_panel", files,
                 define("BLOCK", tile) + define("WARP_ROWS", 16) + define("WARP_COLS", tile) +

@@ -60,7 +60,8 @@ void multiply_ordinary(OpenClBackend& backend, const TileProduct& product, int m
     return multiply_ordinary(backend, (product.*part)(middle, size - middle), matrix_rows);
   }
   // Whole tiles run fastest, but only quarters can keep the device busy when there are few.
-  const bool few = backend.limits().is_gpu && load.tiles * backend.layers() < backend.limits().compute_units;
+  const bool few =
+      backend.limits().is_gpu && load.tiles * backend.layers() < backend.limits().compute_units;
   if (!few && matrix_rows > 0 && backend.streams_tiles())
     return multiply_streamed(backend, product);
   launch_product(backend, product, matrix_rows, few ? Piece::Quarter : Piece::Tile, {},

@@ -117,7 +117,8 @@ void multiply_upright(OpenClBackend& backend, const Product& product) {
     }
     return;
   }
-  const bool is_symmetric = !backend.is_layered() && a.is_mirrored() && a.is_same(a.t()) && b.cols() == 1 && a.rows() > tile;
+  const bool is_symmetric = !backend.is_layered() && a.is_mirrored() && a.is_same(a.t()) &&
+                            b.cols() == 1 && a.rows() > tile;
   add_terms(backend, product, (is_symmetric ? by_symmetry : by_pieces)(backend, a, b));
 }
 

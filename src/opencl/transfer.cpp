@@ -203,7 +203,8 @@ void OpenClBackend::download(const Block& source, double* to) {
   parallel_for(ceil_divide(count, kTaskCells), [&](Index task) {
     std::fill(to + task * kTaskCells, to + std::min(count, (task + 1) * kTaskCells), 0.0);
   });
-  if (is_layered()) return (is_single() ? read_layers<float> : read_layers<double>)(*this, source, to, 0);
+  if (is_layered())
+    return (is_single() ? read_layers<float> : read_layers<double>)(*this, source, to, 0);
   (is_single() ? read_tiles<float> : read_tiles<double>)(*this, source, to);
 }
 

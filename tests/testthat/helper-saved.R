@@ -51,3 +51,7 @@ local_saved_orders <- function(frame = parent.frame()) {
 local_fitted_by_weights <- function(frame = parent.frame()) {
   local_binding("is_approximate", function(fit) FALSE, frame)
 }
+
+catalogue_answers <- function(fit, new) {
+  list(coef = coef(fit), loglik = c(logLik(fit)), fitted = fitted(fit), new = predict(fit, new))
+}

@@ -46,9 +46,8 @@ contract_case <- function(name, cluster = NULL) {
   arguments <- solver_cases[[name]]
   data <- data.frame(a = stats::runif(40), b = stats::runif(40), g = gl(4, 1, 40), y = 1:40 %% 3)
   formulas <- list(formula = y ~ a + b, trend = ~1, random = arguments$random)
-  read <- read_training_data(
-    formulas, data, list(), NULL, as_observation(arguments$family %||% "gaussian"), cov_matern52()
-  )
+  observation_for <- function(y) as_observation(arguments$family %||% "gaussian")
+  read <- read_training_data(formulas, data, list(), NULL, observation_for, cov_matern52())
   settings <- do.call(model_settings, arguments[setdiff(names(arguments), c("random", "family"))])
   fit <- unsolved_fit(read, cov_matern52(0.8, c(0.3, 0.5)), FALSE, settings)
   has_effects <- !is.null(arguments$random)

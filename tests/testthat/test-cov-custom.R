@@ -5,7 +5,8 @@ test_on_devices("a custom covariance has its function's values, and slopes by ev
   correlation <- function(r, nu, wave) {
     s <- sqrt(2 * nu) * r
     matern <- 2^(1 - nu) / gamma(nu) * s^nu * besselK(s, nu = nu)
-    (1 - settings$share) * matern * taper(r) + settings$share * if (r < 2) cos(wave * r) * exp(-r) else 0
+    (1 - settings$share) * matern * taper(r) +
+      settings$share * if (r < 2) cos(wave * r) * exp(-r) else 0
   }
   x <- matrix(runif(60), 30)
   expected <- function(p, x) {
@@ -18,8 +19,12 @@ test_on_devices("a custom covariance has its function's values, and slopes by ev
   weights <- matrix(rnorm(900), 30)
   found <- gp_cov_adjoint(covariance, x, weights, points = TRUE)
   slopes <- function(f, at) numDeriv::grad(f, at, method.args = list(d = 1e-6, r = 2))
-  expect_each_close(unname(c(found)), slopes(function(p) sum(weights * expected(p, x)), values), 1e-6, 10)
-  expect_each_close(c(attr(found, "x")), slopes(function(x) sum(weights * expected(values, x)), x), 1e-5, 10)
+  expect_each_close(
+    unname(c(found)), slopes(function(p) sum(weights * expected(p, x)), values), 1e-6, 10
+  )
+  expect_each_close(
+    c(attr(found, "x")), slopes(function(x) sum(weights * expected(values, x)), x), 1e-5, 10
+  )
 })
 
 test_that("every function that can be compiled has its derivative", {
@@ -35,12 +40,18 @@ test_that("every function that can be compiled has its derivative", {
 
 test_on_devices("it fits, predicts and is saved as the built-in one is, by each method", {
   secret <- "not to be saved"
-  own <- cov_custom(function(r, alpha, two) (1 + r^two / (2 * alpha))^-alpha, c(alpha = 1, two = 2), c(alpha = 0), fixed = "two")
+  own <- cov_custom(
+    function(r, alpha, two) (1 + r^two / (2 * alpha))^-alpha, c(alpha = 1, two = 2), c(alpha = 0),
+    fixed = "two"
+  )
   expect_length(grepRaw(secret, serialize(own, NULL)), 0)
   data <- quakes[1:120, ]
   for (method in c("exact", "vecchia")) {
     fits <- lapply(list(own, cov_rational()), function(covariance) {
-      gp_fit(depth ~ cbind(lat, long), data, covariance, method = method, latent = if (method != "exact") FALSE)
+      gp_fit(
+        depth ~ cbind(lat, long), data, covariance, method = method,
+        latent = if (method != "exact") FALSE
+      )
     })
     expect_equal(logLik(fits[[1]]), logLik(fits[[2]]), tolerance = 1e-7)
     fits[[1]] <- unserialize(serialize(fits[[1]], NULL))

@@ -18,7 +18,9 @@ bym2_matrix <- function(mixing) {
 }
 
 area_data <- function(rows) {
-  data <- data.frame(area = sample(area_names[-2], rows, TRUE), year = sample(2001:2012, rows, TRUE), x = runif(rows))
+  data <- data.frame(
+    area = sample(area_names[-2], rows, TRUE), year = sample(2001:2012, rows, TRUE), x = runif(rows)
+  )
   transform(data, y = match(area, area_names) / 4 + sin(year) + rnorm(rows, sd = 0.5))
 }
 
@@ -40,7 +42,10 @@ test_on_devices("tables and lags have their definitions, and add, multiply and d
   slopes <- numDeriv::grad(function(p) sum(weights * expected(p)), values)
   expect_each_close(unname(gp_cov_adjoint(covariance, data[1:2], weights)), slopes, 1e-7)
   found <- gpu_gradient(function(p) {
-    sum(gp_cov(cov_car(area_adjacency, p[1], p[2], "area") * cov_ar1(1, p[3], "year"), data[1:2]) * weights)
+    sum(
+      gp_cov(cov_car(area_adjacency, p[1], p[2], "area") * cov_ar1(1, p[3], "year"), data[1:2]) *
+        weights
+    )
   }, values[1:3])
   expect_each_close(unname(found$gradient), slopes[1:3], 1e-7)
 })
@@ -49,16 +54,23 @@ test_on_devices("fits match levels by name, predict those without data, and are 
   withr::local_seed(1)
   data <- area_data(220)
   for (make in list(cov_car, cov_bym2)) {
-    fit <- suppressWarnings(gp_fit(y ~ area + year, data, make(area_adjacency, columns = "area") * cov_ar1()))
+    fit <- suppressWarnings(
+      gp_fit(y ~ area + year, data, make(area_adjacency, columns = "area") * cov_ar1())
+    )
     p <- coef(fit)
     table <- (if (identical(make, cov_car)) car_matrix else bym2_matrix)(p[[2]])
     k <- function(a, b) p[[1]]^2 * table[a$area, b$area] * p[[3]]^abs(outer(a$year, b$year, "-"))
     new <- data.frame(area = c("d", "isle"), year = c(2005, 2014))
-    expected <- p[[5]] + drop(k(new, data) %*% solve(k(data, data) + diag(p[[4]]^2, 220), data$y - p[[5]]))
-    expect_each_close(unname(predict(unserialize(serialize(fit, NULL)), new)), unname(expected), 1e-8)
+    expected <- p[[5]] + drop(
+      k(new, data) %*% solve(k(data, data) + diag(p[[4]]^2, 220), data$y - p[[5]])
+    )
+    expect_each_close(
+      unname(predict(unserialize(serialize(fit, NULL)), new)), unname(expected), 1e-8
+    )
     order <- sample(8)
     shuffled <- suppressWarnings(update(
-      fit, data = transform(data, area = factor(area)), covariance = make(area_adjacency[order, ], columns = "area") * cov_ar1()
+      fit, data = transform(data, area = factor(area)),
+      covariance = make(area_adjacency[order, ], columns = "area") * cov_ar1()
     ))
     expect_equal(logLik(shuffled), logLik(fit), tolerance = 1e-7)
   }
@@ -71,7 +83,9 @@ test_that("a known matrix may be singular, and numbers may be its levels", {
   ids <- 1e5 * 1:12
   known <- outer(1:12 %% 4, 1:12 %% 4, "==") + 0
   dimnames(known) <- list(ids, ids)
-  data <- data.frame(id = as.integer(rep(ids, 3)), y = rnorm(4)[1:36 %% 4 + 1] + rnorm(36, sd = 0.3))
+  data <- data.frame(
+    id = as.integer(rep(ids, 3)), y = rnorm(4)[1:36 %% 4 + 1] + rnorm(36, sd = 0.3)
+  )
   fit <- gp_fit(y ~ id, data, cov_known(Matrix::Matrix(known)), reml = TRUE)
   peer <- nlme::lme(y ~ 1, transform(data, family = factor(1:36 %% 4)), ~ 1 | family)
   expect_equal(c(logLik(fit)), c(logLik(peer)), tolerance = 1e-7)

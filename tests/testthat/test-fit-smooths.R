@@ -5,7 +5,9 @@ test_that("with no inputs a fit is a mixed model, as nlme and lme4 have it", {
   expect_equal(c(logLik(fit)), c(logLik(peer)), tolerance = 1e-8)
   fit <- unserialize(serialize(fit, NULL))
   expect_each_close(unname(fitted(fit)), c(unname(fitted(peer))), 1e-5)
-  expect_each_close(unname(predict(fit, data[1:3, ], random = FALSE)), c(predict(peer, data[1:3, ], 0)), 1e-5)
+  expect_each_close(
+    unname(predict(fit, data[1:3, ], random = FALSE)), c(predict(peer, data[1:3, ], 0)), 1e-5
+  )
   expect_null(gp_parameters(fit)$covariance)
   expect_output(print(summary(fit)), "random.Subject")
   expect_equal(logLik(update(fit, starts = gp_parameters(fit))), logLik(fit))
@@ -15,7 +17,10 @@ test_that("with no inputs a fit is a mixed model, as nlme and lme4 have it", {
   slopes <- gp_fit(Reaction ~ 1, lme4::sleepstudy, trend = ~Days, random = ~ (Days || Subject))
   peer <- lme4::lmer(Reaction ~ Days + (Days || Subject), lme4::sleepstudy, REML = FALSE)
   expect_equal(logLik(slopes)[[1]], logLik(peer)[[1]], tolerance = 1e-7)
-  herds <- gp_fit(cbind(incidence, size - incidence) ~ 1, lme4::cbpp, trend = ~period, random = ~herd, family = binomial)
+  herds <- gp_fit(
+    cbind(incidence, size - incidence) ~ 1, lme4::cbpp, trend = ~period, random = ~herd,
+    family = binomial
+  )
   expect_each_close(c(logLik(herds), coef(herds)[["random.herd"]]), c(-91.9834, 0.6475), 2e-4, 1)
 })
 
@@ -24,7 +29,10 @@ test_that("smooths in the trend are mgcv's, in the fit's rows and in new ones", 
   data <- transform(airquality, summer = factor(Month %in% 7:8))
   new <- data.frame(Temp = c(60, 80, NA), Wind = c(5, 14, 9), summer = c("TRUE", "FALSE", "TRUE"))
   knots <- 6
-  for (trend in c(~ s(Temp) + s(log(Wind), k = knots, bs = "cs"), ~ summer + s(Wind, by = summer, k = 5), ~ t2(Temp, Wind, k = 4))) {
+  for (trend in c(
+    ~ s(Temp) + s(log(Wind), k = knots, bs = "cs"), ~ summer + s(Wind, by = summer, k = 5),
+    ~ t2(Temp, Wind, k = 4)
+  )) {
     fit <- suppressWarnings(gp_fit(Ozone ~ 1, data, trend = trend, reml = TRUE))
     peer <- mgcv::gam(update(trend, Ozone ~ .), data = data, method = "REML")
     found <- predict(unserialize(serialize(fit, NULL)), new[1:2, ], se.fit = TRUE, random = FALSE)

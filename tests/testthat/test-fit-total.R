@@ -12,38 +12,57 @@ test_on_devices("a Gaussian total has the joint posterior's moments, by group", 
   se <- sqrt(colSums(sums * joint$cov %*% sums))
   expect_identical(found$zone, c("far", "north"))
   expect_each_close(found$total, drop(joint$mean %*% sums), 1e-10)
-  expect_each_close(found[c("se", "lower", "upper")], c(se, found$total - qnorm(0.95) * se, found$total + qnorm(0.95) * se), 0.15, se)
+  expect_each_close(
+    found[c("se", "lower", "upper")],
+    c(se, found$total - qnorm(0.95) * se, found$total + qnorm(0.95) * se), 0.15, se
+  )
   expect_identical(gp_total(fit, grid, "zone", "size", 0.9, parameters = "known"), found)
   if (gpu_device() != "cpu") return()
   local_binding("most_exact_total_cells", 20)
   expect_each_close(gp_total(fit, grid, zone, size, parameters = "known")$se, se, 0.06)
   expect_each_close(gp_total(fit, grid, zone, size, nsim = 1000)$se, 1.05 * se, 0.12)
   draws <- gp_sample(fit, 50, 1)
-  expect_each_close(gp_total(draws, grid, zone, size, nsim = 50)$total, drop(predict(draws, grid) %*% sums), 1e-8)
+  expect_each_close(
+    gp_total(draws, grid, zone, size, nsim = 50)$total, drop(predict(draws, grid) %*% sums), 1e-8
+  )
   expect_bad_argument(gp_total(fit, rbind(grid, NA)), "row 136 of `newdata` has a missing value")
 })
 
 test_that("a raster goes in and out with its cells, CRS, layers and gaps", {
   skip_if_not_installed("terra")
   skip_if_not_installed("sf")
-  raster <- terra::rast(nrows = 7, ncols = 5, xmin = 170, xmax = 180, ymin = -28, ymax = -14, crs = "+proj=longlat +datum=WGS84")
-  raster <- c(terra::rast(raster, names = "mag", vals = c(rep(NA, 10), 11:35 / 6)), terra::rast(raster, names = "other", vals = NA))
-  cells <- stats::setNames(terra::as.data.frame(raster, xy = TRUE, na.rm = FALSE)[1:3], c("long", "lat", "mag"))
+  raster <- terra::rast(
+    nrows = 7, ncols = 5, xmin = 170, xmax = 180, ymin = -28, ymax = -14,
+    crs = "+proj=longlat +datum=WGS84"
+  )
+  raster <- c(
+    terra::rast(raster, names = "mag", vals = c(rep(NA, 10), 11:35 / 6)),
+    terra::rast(raster, names = "other", vals = NA)
+  )
+  cells <- stats::setNames(
+    terra::as.data.frame(raster, xy = TRUE, na.rm = FALSE)[1:3], c("long", "lat", "mag")
+  )
   local_binding("cells_read_at_once", 10)
   fit <- quake_fit(~mag)
   found <- predict(fit, raster, se.fit = TRUE, interval = "prediction", parameters = "known")
   expect_true(terra::compareGeom(found, raster))
   expected <- predict(fit, cells, se.fit = TRUE, interval = "prediction", parameters = "known")
-  expect_equal(terra::values(found), cbind(expected$fit, se.fit = expected$se.fit), ignore_attr = "dimnames")
+  expect_equal(
+    terra::values(found), cbind(expected$fit, se.fit = expected$se.fit), ignore_attr = "dimnames"
+  )
   expect_identical(names(found), c("fit", "lwr", "upr", "se.fit"))
   expect_equal(gp_total(fit, raster, nsim = 10)$total, sum(expected$fit[, 1], na.rm = TRUE))
 
-  points <- sf::st_transform(sf::st_as_sf(quakes[1:80, ], coords = c("long", "lat"), crs = 4326), 3460)
+  points <- sf::st_transform(
+    sf::st_as_sf(quakes[1:80, ], coords = c("long", "lat"), crs = 4326), 3460
+  )
   mapped <- gp_fit(depth ~ geometry, points, trend = ~mag)
   expected <- predict(mapped, sf::st_as_sf(cells, coords = 1:2, crs = 4326))
   expect_equal(c(terra::values(predict(mapped, raster))), unname(expected))
   renamed <- gp_fit(depth ~ b + a, transform(quakes[1:50, ], a = long, b = lat))
   expect_bad_argument(predict(renamed, raster), "give their names as `coordinates`")
   expected <- predict(renamed, data.frame(a = cells$long, b = cells$lat))[-(1:10)]
-  expect_equal(c(terra::values(predict(renamed, raster, coordinates = c("a", "b"))))[-(1:10)], unname(expected))
+  expect_equal(
+    c(terra::values(predict(renamed, raster, coordinates = c("a", "b"))))[-(1:10)], unname(expected)
+  )
 })

@@ -3,12 +3,15 @@ many_covariances <- list(
   mixed = cov_matern(1, c(0.5, 0.3), 1.2, columns = 1:2, angle = 0.4) +
     cov_levels("g", 1) * cov_periodic(NULL, 1, 0.7, columns = 1),
   own = cov_custom(
-    function(r, a, b) (1 + r^a)^-b, c(a = 1, b = 2), c(a = 0, b = 0), c(a = 2), 1, 0.5, columns = 1:2
+    function(r, a, b) (1 + r^a)^-b, c(a = 1, b = 2), c(a = 0, b = 0), c(a = 2), 1, 0.5,
+    columns = 1:2
   ) * cov_ar1(1, -0.3, "day")
 )
 
 many_data <- function(rows) {
-  x <- data.frame(a = runif(rows), b = runif(rows), g = factor(seq_len(rows) %% 3), day = rpois(rows, 3))
+  x <- data.frame(
+    a = runif(rows), b = runif(rows), g = factor(seq_len(rows) %% 3), day = rpois(rows, 3)
+  )
   list(x = x, y = sin(5 * x$a) + x$b + rnorm(rows, sd = 0.3), trend = cbind(1, x$b))
 }
 
@@ -24,10 +27,13 @@ expect_as_one_by_one <- function(objective, count = 9) {
 
 test_on_devices("many sets give each one's value and gradient, for every kind of covariance", {
   withr::local_seed(1)
-  for (case in list(list(1, 7), list(1, 129), list(1, 256), list(2, 40), list(2, 131), list(3, 110))) {
+  for (case in list(
+    list(1, 7), list(1, 129), list(1, 256), list(2, 40), list(2, 131), list(3, 110)
+  )) {
     data <- many_data(case[[2]])
     expect_as_one_by_one(gp_objective(
-      data$x[if (case[[1]] != 2) -3 else 1:4], data$y, many_covariances[[case[[1]]]], 0.3, data$trend,
+      data$x[if (case[[1]] != 2) -3 else 1:4], data$y, many_covariances[[case[[1]]]], 0.3,
+      data$trend,
       reml = case[[2]] %% 2 == 1, method = "dense"
     ))
   }
@@ -49,7 +55,9 @@ test_on_devices("a set that fails harms no other, and any number fit in little m
   withr::local_seed(1)
   for (rows in c(30, 140)) {
     data <- many_data(rows)
-    objective <- gp_objective(data$x[1:2], data$y, cov_gaussian(1, 0.02), 0, upper = c(lengthscale = 100))
+    objective <- gp_objective(
+      data$x[1:2], data$y, cov_gaussian(1, 0.02), 0, upper = c(lengthscale = 100)
+    )
     pars <- cbind(rnorm(40), log(runif(40, 0.01, 0.02)))
     pars[c(2, 17), 2] <- c(log(50), NA)
     withr::local_options(gpugp.memory_limit = 3e7)

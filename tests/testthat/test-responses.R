@@ -14,7 +14,9 @@ test_that("ordered levels have clm()'s estimates, and quadrature's with a random
   skip_if_not_installed("ordinal")
   wine <- ordinal::wine
   for (approximation in c("laplace", "auto")) {
-    fit <- without_process(rating ~ 1, wine, ~ temp + contact, family = gp_ordinal(), approximation = approximation)
+    fit <- without_process(
+      rating ~ 1, wine, ~ temp + contact, family = gp_ordinal(), approximation = approximation
+    )
     expect_known_fit(fit, -86.49192, c(-1.3444, 1.2508, 3.4669, 5.0064, 2.5031, 1.5278))
   }
   for (link in c("probit", "cloglog")) {
@@ -23,7 +25,9 @@ test_that("ordered levels have clm()'s estimates, and quadrature's with a random
     expect_known_fit(fit, peer$logLik, unname(coef(peer)))
     expect_each_close(sqrt(diag(vcov(fit))), sqrt(diag(vcov(peer))), 0.01)
   }
-  mixed <- gp_fit(rating ~ 1, wine, trend = ~ temp + contact, random = ~judge, family = gp_ordinal())
+  mixed <- gp_fit(
+    rating ~ 1, wine, trend = ~ temp + contact, random = ~judge, family = gp_ordinal()
+  )
   expect_each_close(c(logLik(mixed), coef(mixed)[["random.judge"]]), c(-81.53246, 1.1348), 2e-4, 1)
   expect_each_close(c(logLik(update(mixed, approximation = "laplace"))), -81.56541, 2e-4, 1)
 })
@@ -42,15 +46,21 @@ test_that("extra zeros, proportions and amounts have glmmTMB's estimates", {
   data$y <- mgcv::rTweedie(exp(3 + data$x), 1.6, 9)
   peer <- glmmTMB::glmmTMB(y ~ x, data, glmmTMB::tweedie())
   expected <- c(1 + plogis(peer$fit$par[[4]]), sigma(peer), glmmTMB::fixef(peer)$cond)
-  expect_known_fit(without_process(y ~ 1, data, ~x, family = gp_tweedie()), c(logLik(peer)), unname(expected))
+  expect_known_fit(
+    without_process(y ~ 1, data, ~x, family = gp_tweedie()), c(logLik(peer)), unname(expected)
+  )
 })
 
 test_that("censored responses have survreg()'s estimates", {
   skip_if_not_installed("survival")
   data <- transform(na.omit(airquality), low = 10 * floor(Ozone / 10), w = 1 + Day %% 2)
-  data <- transform(data, high = ifelse(low > 80, NA, ifelse(Day < 9, low, low + 10)), low = ifelse(low < 10, NA, low))
+  data <- transform(
+    data, high = ifelse(low > 80, NA, ifelse(Day < 9, low, low + 10)),
+    low = ifelse(low < 10, NA, low)
+  )
   for (formula in c(
-    survival::Surv(pmax(Ozone, 20), Ozone > 20, type = "left") ~ Temp, survival::Surv(pmin(Ozone, 60), Ozone < 60) ~ Temp,
+    survival::Surv(pmax(Ozone, 20), Ozone > 20, type = "left") ~ Temp,
+    survival::Surv(pmin(Ozone, 60), Ozone < 60) ~ Temp,
     survival::Surv(low, high, type = "interval2") ~ Temp
   )) {
     peer <- survival::survreg(formula, data, w, dist = "gaussian")
@@ -76,15 +86,23 @@ test_that("Tweedie's density, distribution and quantiles agree with the sum that
     p <- c(0.2, 0.9, 0.999)
     eta <- rep(log(case[[3]]), 3)
     y <- law$quantile(p, 1, eta)
-    by_count <- function(f) vapply(y, function(y) sum(dpois(counts, own$rate) * f(y, counts * own$shape, scale = own$scale)), 0)
+    by_count <- function(f) {
+      vapply(
+        y, function(y) sum(dpois(counts, own$rate) * f(y, counts * own$shape, scale = own$scale)), 0
+      )
+    }
     expect_each_close(law$cdf(y, 1, eta), exp(-own$rate) + by_count(pgamma), 1e-8)
     expect_each_close(law$cdf(y, 1, eta), pmax(p, exp(-own$rate)), 1e-7)
-    expect_each_close(exp(law$log_density(y, 1, eta)), ifelse(y > 0, by_count(dgamma), exp(-own$rate)), 1e-9)
+    expect_each_close(
+      exp(law$log_density(y, 1, eta)), ifelse(y > 0, by_count(dgamma), exp(-own$rate)), 1e-9
+    )
   }
 })
 
 test_that("impossible responses are named", {
-  data <- data.frame(x = 1:6, y = c(0.2, 0.5, 1, 0.1, 0.3, 0.4), level = factor(c(1, 2, 2, 3, 1, 3)))
+  data <- data.frame(
+    x = 1:6, y = c(0.2, 0.5, 1, 0.1, 0.3, 0.4), level = factor(c(1, 2, 2, 3, 1, 3))
+  )
   expect_bad_argument(gp_fit(y ~ x, data, family = gp_beta()), "is 1 in row 3")
   expect_bad_argument(gp_fit(y - 0.15 ~ x, data, family = gp_tweedie()), "in row 4")
   expect_bad_argument(gp_fit(y ~ x, data, family = gp_zero_inflated()), "in row 1")
@@ -92,7 +110,11 @@ test_that("impossible responses are named", {
   expect_bad_argument(gp_zero_inflated(binomial), "poisson or gp_negbin()")
   skip_if_not_installed("survival")
   surv <- function(formula, ...) suppressWarnings(gp_fit(formula, data, ...))
-  expect_bad_argument(surv(survival::Surv(y, x / 4, type = "interval2") ~ x), "interval in row 3 ends at 0.75")
+  expect_bad_argument(
+    surv(survival::Surv(y, x / 4, type = "interval2") ~ x), "interval in row 3 ends at 0.75"
+  )
   expect_bad_argument(surv(survival::Surv(y, x < 0) ~ x), "every row is censored")
-  expect_bad_argument(surv(survival::Surv(y, x < 3) ~ x, family = poisson), "needs the gaussian family")
+  expect_bad_argument(
+    surv(survival::Surv(y, x < 3) ~ x, family = poisson), "needs the gaussian family"
+  )
 })

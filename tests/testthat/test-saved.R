@@ -113,6 +113,15 @@ test_on_devices("saved families, a user's too, give what they gave", {
   }
 })
 
+test_on_devices("saved tables, further families, smooths and priors give what they gave", {
+  skip_if_not_installed("mgcv")
+  saved <- readRDS(test_path("fixtures", "catalogue-format-3.rds"))
+  for (name in names(saved$fits)) {
+    answers <- catalogue_answers(saved$fits[[name]], saved$new)
+    expect_same_answers(answers, saved$answers[[name]], 1e-6, name)
+  }
+})
+
 test_that("a released fit of an outbreak opens with its likelihood, and the true total", {
   saved <- readRDS(test_path("fixtures", "outbreak-format-2.rds"))
   expect_gt(saved$total, 1e10)

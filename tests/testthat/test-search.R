@@ -212,9 +212,9 @@ test_that("cov_linear() has one parameter, and is a random slope", {
 test_that("the subsets of a fit with several responses shrink to an end", {
   data <- data.frame(x = runif(3000))
   data$y <- outer(data$x, 1:5, function(x, k) sin(k * x)) + rnorm(15000, sd = 0.1)
-  observation <- as_observation("gaussian")
+  observation_for <- function(y) as_observation("gaussian")
   read <- read_training_data(
-    list(formula = y ~ x, trend = ~1), data, list(), NULL, observation, cov_matern52()
+    list(formula = y ~ x, trend = ~1), data, list(), NULL, observation_for, cov_matern52()
   )
   fit <- unsolved_fit(read, cov_matern52(), FALSE, model_settings())
   problem <- new_problem(fit$model, fit$plan, new_solver(fit$model))

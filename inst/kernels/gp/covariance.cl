@@ -2,9 +2,9 @@
 // of k by one column of x.
 
 KERNEL(GROUP)
-covariance(const long rows, const long cols, const int adds_diagonal, const int input, const int table_size,
-           const __global real* restrict table, MATRIX(target), MATRIX(x), MATRIX(x2),
-           MATRIX(diagonal)) {
+covariance(const long rows, const long cols, const int adds_diagonal, const int input,
+           const int table_size, const __global real* restrict table, MATRIX(target), MATRIX(x),
+           MATRIX(x2), MATRIX(diagonal)) {
   table += LAYER * table_size;
   OPEN(target);
   OPEN(x);

@@ -108,7 +108,8 @@ FUNCTION Profile autoregressive(real s, real rho) {
 // From a correlation of the distance r, with its derivative by that. At r = 0 a formula is often
 // 0 / 0, so there it is `at_zero`.
 FUNCTION Profile by_distance(real r, real at_zero, real value, real by_r, real by_shape) {
-  const Profile profile = {r > 0 ? value : at_zero, r > 0 ? 0.5 * by_r / r : 0, r > 0 ? by_shape : 0};
+  const Profile profile = {r > 0 ? value : at_zero, r > 0 ? 0.5 * by_r / r : 0,
+                           r > 0 ? by_shape : 0};
   return profile;
 }
 

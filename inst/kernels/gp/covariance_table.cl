@@ -62,12 +62,12 @@ FUNCTION Profile leaf_profile(const __global real* table, int leaf, real s, Shap
 }
 
 // Declares and fills, from the sums of terms s_of_leaf, profiles[leaf], value and by_leaf[leaf].
-#define EVALUATE_CELL(s_of_leaf)                                     \
-  Profile profiles[LEAVES];                                          \
-  real leaves[LEAVES], by_leaf[LEAVES], value;                       \
-  FOR_EACH_LEAF {                                                    \
-    const Leaf own = read_leaf(table, leaf);                         \
+#define EVALUATE_CELL(s_of_leaf)                                      \
+  Profile profiles[LEAVES];                                           \
+  real leaves[LEAVES], by_leaf[LEAVES], value;                        \
+  FOR_EACH_LEAF {                                                     \
+    const Leaf own = read_leaf(table, leaf);                          \
     profiles[leaf] = leaf_profile(table, leaf, s_of_leaf, own.shape); \
-    leaves[leaf] = own.variance * profiles[leaf].value;              \
-  }                                                                  \
+    leaves[leaf] = own.variance * profiles[leaf].value;               \
+  }                                                                   \
   COMBINE_LEAVES

@@ -24,11 +24,11 @@ enum Metric { kDifference, kWave, kDotProduct };
 
 enum Reading {
   kNumber,
-  kLevel,      // a factor's code, as the corner of a simplex whose edges have length 1
-  kRotated,    // cosine times the column, plus sine times the partner
-  kLoading,    // a number for each level
-  kOwnLoading,  // the same, but only where the two levels are the same
-  kTable,       // a number for each pair of levels
+  kLevel,        // a factor's code, as the corner of a simplex whose edges have length 1
+  kRotated,      // cosine times the column, plus sine times the partner
+  kLoading,      // a number for each level
+  kOwnLoading,   // the same, but only where the two levels are the same
+  kTable,        // a number for each pair of levels
   kSlopedTable,  // the same, with a second table of its derivatives by the leaf's shape
   kMixedTable    // the leaf's shape is that table's share, and the rest is the identity's
 };
@@ -98,7 +98,8 @@ FUNCTION real table_cell(Entry entry, Pair codes, int table) {
   return entry.between_levels[a + (b + std::int64_t{table} * entry.levels) * entry.levels];
 #else
   const long size = entry.levels, col = min(a, b);
-  return entry.between_levels[table * size * (size + 1) / 2 + col * (2 * size - col - 1) / 2 + max(a, b)];
+  return entry
+      .between_levels[table * size * (size + 1) / 2 + col * (2 * size - col - 1) / 2 + max(a, b)];
 #endif
 }
 
@@ -118,7 +119,8 @@ FUNCTION Pair reading_of(Entry entry, Pair own, Pair partner) {
   if (entry.reading == kRotated) return along_axis(entry, entry.cosine, entry.sine, own, partner);
   if (entry.reading >= kTable) {
     const real cell = table_cell(entry, own, 0), identity = own.a == own.b ? 1 : 0;
-    return pair_of(entry.reading == kMixedTable ? entry.shape * cell + (1 - entry.shape) * identity : cell, 1);
+    return pair_of(
+        entry.reading == kMixedTable ? entry.shape * cell + (1 - entry.shape) * identity : cell, 1);
   }
   // A factor's code 0 is no level at all, and is not even the same as itself.
   const bool is_same = own.a == own.b && (own.a != 0 || entry.levels == 0);
