@@ -97,7 +97,8 @@ compare_fits <- function(fits, labels) {
 check_comparable <- function(a, b) {
   same <- function(x, y) isTRUE(all.equal(x, y, tolerance = 1e-10, check.attributes = FALSE))
   sorted <- function(fit) fit$model$trend[, order(as.character(colnames(fit$model$trend)))]
-  if (!same(observed(a), observed(b)) || !same(is_censored(a$model), is_censored(b$model)) ||
+  censored <- function(fit) which(is_censored(fit$model))
+  if (!same(observed(a), observed(b)) || !same(censored(a), censored(b)) ||
     nobs.gp_fit(a) != nobs.gp_fit(b)) {
     bad_argument("the fits have different rows or responses, so their likelihoods do not compare.")
   }

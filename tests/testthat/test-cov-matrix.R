@@ -234,7 +234,7 @@ test_that("a damaged covariance is refused", {
     expect_bad_argument(gp_cov(damaged, 1:3), "this covariance is damaged")
     expect_bad_argument(print(damaged), "this covariance is damaged")
   }
-  expect_bad_argument(coef(field("format", 3L)(cov_gaussian(1, 1))), "later version")
+  expect_bad_argument(coef(field("format", 4L)(cov_gaussian(1, 1))), "later version")
 })
 
 test_on_devices("a covariance of the same form as the last has its own values and checks", {

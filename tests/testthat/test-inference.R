@@ -68,7 +68,8 @@ test_on_devices("cross-validation in closed form is prediction from the other fo
   errors <- na.omit(data$y - found$mean)
   expect_equal(summary(found)[-3], c(
     RMSE = sqrt(mean(errors^2)), MAE = mean(abs(errors)),
-    coverage = mean(abs(errors) < 1.96 * found$sd[-4])
+    coverage = mean(abs(errors) < 1.96 * found$sd[-4]),
+    log_score = mean(dnorm(errors, 0, found$sd[-4], log = TRUE))
   ))
 })
 
@@ -82,7 +83,7 @@ test_that("folds can be refitted, on a cluster too, and a level that one holds a
     found$mean[own], unname(predict(update(fit, subset = -own), data[own, ])), tolerance = 1e-4
   )
   expect_equal(gp_cv(fit, rep(1:3, 15), TRUE, local_cluster()), found)
-  expect_equal(gp_cv(fit, 45)[1:2], gp_loo(fit), ignore_attr = TRUE)
+  expect_equal(gp_cv(fit, 45)[c("mean", "sd", "log_score")], gp_loo(fit), ignore_attr = TRUE)
   expect_identical(
     is.na(gp_cv(given_fit(data, trend = ~f), rep(1:3, each = 15))$mean), data$f == "q"
   )

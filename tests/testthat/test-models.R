@@ -153,7 +153,7 @@ test_that("a group may be any vector, and wrong effects are named", {
   expect_bad_argument(fit_with(~ (0 + factor(h) | g)), "one column of numbers")
   expect_bad_argument(fit_with("g"), "`random` must be a one-sided formula")
   expect_bad_argument(
-    given_fit(data, dispersion = ~ a + I(2 * a)), "`dispersion` is rank-deficient"
+    given_fit(data, dispersion = ~ a + I(2 * a)), "`dispersion` or `zero` is rank-deficient"
   )
   expect_bad_argument(
     given_family_fit(count_data(9), poisson, dispersion = ~a), "poisson family lacks"
