@@ -189,7 +189,9 @@ With \code{r} the Euclidean distance after dividing each input by its length sca
 }
 
 
-Here \code{d} is the difference in one input. For factors, see \code{\link[=cov_group]{cov_group()}} and \code{\link[=cov_levels]{cov_levels()}}.
+Here \code{d} is the difference in one input. For factors, see \code{\link[=cov_group]{cov_group()}}, \code{\link[=cov_levels]{cov_levels()}} and
+\code{\link[=cov_known]{cov_known()}}; for areas, \code{\link[=cov_car]{cov_car()}}; for whole steps, \code{\link[=cov_ar1]{cov_ar1()}}; and for your own,
+\code{\link[=cov_custom]{cov_custom()}}.
 
 Covariances combine with \code{+} and \code{*}, up to 32 in all. A product has only one free magnitude, so
 the first \code{sigma} of each later factor is a fixed multiplier, 1 by default.

@@ -26,10 +26,12 @@ closed form.}
 \value{
 \code{gp_cv()}: the data frame that \code{\link[=gp_loo]{gp_loo()}} gives, and each row's \code{fold}, its \code{observed}
 value, its continuous ranked probability score \code{crps}, and whether its 95\% prediction interval
-\code{covered} it. For a family the score is good to about 1\%.
+\code{covered} it. For a family that score is good to about 1\%. A censored row has neither it nor a
+value.
 
-\code{summary()}: the \code{RMSE}, \code{MAE}, \code{CRPS} and \code{coverage}, with a row for each of several
-responses.
+\code{summary()}: the \code{RMSE}, \code{MAE}, \code{CRPS}, \code{coverage} and mean \code{log_score}, with a row for each of
+several responses. The last compares families for one response, if they agree on which of its
+values have a chance and which a density.
 }
 \description{
 Predicts each fold from the other rows. The trend is estimated anew each time. The other

@@ -22,7 +22,7 @@ A \code{family} object.
 \description{
 With a \code{family}, the trend plus the process is the linear predictor of a generalised linear
 model. \code{\link[=gp_fit]{gp_fit()}}, \code{\link[=gp_objective]{gp_objective()}} and \code{\link[=gp_loglik]{gp_loglik()}} take these, given as to \code{\link[stats:glm]{stats::glm()}}, or
-your own from \code{\link[=gp_family]{gp_family()}}:
+your own from \code{\link[=gp_family]{gp_family()}}. \link[=gp_responses]{Further families} are for zeros, ratings and limits.
 }
 \details{
 \tabular{llll}{

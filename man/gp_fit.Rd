@@ -93,7 +93,7 @@ the \code{seconds} taken, whether it \code{converged}, and the optimiser's \code
 Fits \code{response = trend + process + noise} by maximum likelihood, on the device in use. The
 likelihood is exact, by any \link[=gp_structure]{structure} that the model has, unless you ask for
 \code{\link[=gp_vecchia]{method = "vecchia"}}. Other pages cover
-\link[=gp_families]{counts, proportions and outliers}, \link[=gp_models]{groups, several responses and uneven noise}, and \link[=gp_spatial]{sf objects}.
+\link[=gp_families]{counts, proportions and outliers}, \link[=gp_responses]{zeros, ratings and detection limits}, \link[=gp_models]{groups, several responses and uneven noise}, and \link[=gp_spatial]{sf objects}.
 }
 \section{Inputs}{
 

@@ -10,7 +10,8 @@ gp_loo(fit)
 \item{fit}{A fit from \code{\link[=gp_fit]{gp_fit()}}.}
 }
 \value{
-A data frame of \code{mean} and \code{sd}, which includes the noise and any known error. Both are
+A data frame of \code{mean} and \code{sd}, which includes the noise and any known error, and
+\code{log_score}: the logarithm of the row's own chance or density, where higher is better. All are
 \code{NA} for a row without which the trend cannot be estimated. A family adds \code{link} and \code{link_sd},
 those of the linear predictor. With several responses they are matrices, and the row's other
 responses stay in.

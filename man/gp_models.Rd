@@ -30,6 +30,16 @@ intercept and a slope together are written \code{(1 + x || site)}.
 A level that the fit has not seen takes the prior, and \code{predict(random = FALSE)} leaves the
 effects out. \code{nlme::ranef()} gives them. \code{\link[=cov_group]{cov_group()}} and \code{\link[=cov_levels]{cov_levels()}} are the same idea as
 parts of a covariance, and can give each level a curve.
+
+With nothing on the formula's right, as in \code{y ~ 1}, there is no process, and the fit is a mixed
+model.
+}
+
+\section{Smooths in the trend}{
+
+\code{trend} takes the terms \code{s()} and \code{t2()} of the 'mgcv' package, with their arguments. Each is
+fitted as a mixed model (Wood 2004): its straight part is the trend's \code{unpenalised(s(x))}, and
+the rest has the standard deviation \code{random.s(x)}. \code{predict(random = FALSE)} keeps it.
 }
 
 \section{Several responses}{

@@ -73,8 +73,11 @@ A list of
 \item \code{lower} and \code{upper}, also logarithms;
 \item \code{unpack(par)}, which gives a list of \code{covariance}, \code{noise_sd} (or the family's own parameter)
 and \code{beta} at the nearest point inside the bounds;
-\item \code{many(pars, gradient = FALSE)}: \code{fn} at each row of a matrix, one after another, with the rows'
-gradients as the attribute \code{"gradient"}. A row that fails gives \code{Inf}, and harms no other.
+\item the function \code{many}, which takes a matrix \code{pars} and gives \code{fn} at each row. If its argument
+\code{gradient} is \code{TRUE}, the rows' gradients are the attribute of that name. A row that fails
+gives \code{Inf}, and harms no other. For a Gaussian response by the dense method, in double
+precision, the rows share their launches on a device (up to 4,096 points) or the CPU's threads
+(up to 200).
 }
 }
 \description{

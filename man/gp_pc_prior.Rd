@@ -28,8 +28,9 @@ The fit then maximises the log likelihood plus the log prior, with no Jacobian. 
 the likelihood there, and \code{\link[=vcov]{vcov()}} and \code{\link[=confint]{confint()}} follow the sum. \code{\link[=gp_sample]{gp_sample()}} gives the whole
 posterior. A prior must be finite at the start, and at any value that should be possible.
 
-The trend's coefficients always have a flat prior, and any other is refused. For a normal one,
-put the term in a \code{\link[=cov_linear]{cov_linear()}} or in \code{random}.
+The trend's coefficients are \verb{trend.<name>}, or all of them \code{trend}, and are otherwise flat. With
+\code{reml = TRUE} they are integrated out under their priors, which \code{\link[=logLik]{logLik()}} then includes. A
+prediction's standard error takes them as normal.
 
 \code{gp_pc_prior()} gives the penalised-complexity priors of Fuglstad, Simpson, Lindgren and Rue
 (2019), which lean towards a long length scale and a small \code{sigma}.

@@ -21,7 +21,8 @@
   ...,
   known_sd = NULL,
   weights = NULL,
-  random = TRUE
+  random = TRUE,
+  coordinates = NULL
 )
 
 \method{fitted}{gp_draws}(object, ...)
@@ -43,8 +44,8 @@ gp_sample(fit, draws = 4000, seed = NULL)
 
 \item{...}{For \code{simulate()}, as in \code{\link[=simulate.gp_fit]{simulate.gp_fit()}}. Otherwise it must be empty.}
 
-\item{nsim, newdata, se.fit, interval, type, known_sd, weights, random}{As in \code{\link[=predict.gp_fit]{predict.gp_fit()}} and
-\code{\link[=simulate.gp_fit]{simulate.gp_fit()}}.}
+\item{nsim, newdata, se.fit, interval, type, known_sd, weights, random, coordinates}{As in
+\code{\link[=predict.gp_fit]{predict.gp_fit()}} and \code{\link[=simulate.gp_fit]{simulate.gp_fit()}}.}
 
 \item{seed}{As in \code{\link[stats:simulate]{stats::simulate()}}. It repeats the draws, and leaves R's own stream as it was.}
 
@@ -66,15 +67,15 @@ effective size \code{ess}. \code{posterior::as_draws()} and \code{loo::loo()} ta
 \description{
 \code{gp_sample()} draws from the joint posterior of a fit's free parameters and its trend, with no
 tuning. A parameter without a \link[=gp_priors]{prior} gets a weak, proper one in the data's own units,
-which printing shows. The trend's is flat.
+which printing shows. The trend's is flat, unless it is given one.
 }
 \details{
 It climbs to the posterior's peaks from several starts. With up to 12 parameters it then uses
 adaptive importance sampling, until the effective size is half of \code{draws} and Pareto's k is under
-0.7. With more, or if that fails, it runs four chains of Hamiltonian Monte Carlo until R-hat is
-under 1.02 and every effective size is a tenth of \code{draws}. If those fall short, or paths diverge,
-it gives the warning \code{gpugp_poor_sample}. Either way it takes a few likelihoods for each draw,
-one at a time. A peak that no start reaches is missed.
+0.7. With more, or if that fails, it runs up to 64 chains of Hamiltonian Monte Carlo until R-hat
+is under 1.02 and every effective size is a tenth of \code{draws}. If those fall short, or paths
+diverge, it gives the warning \code{gpugp_poor_sample}. Either way it takes a few likelihoods for each
+draw, in batches where \code{\link[=gp_objective]{many}} has them. A peak that no start reaches is missed.
 
 For a family, the likelihood is the fit's approximation, and the trend given the other parameters
 is taken as normal.

@@ -17,13 +17,15 @@
   random = TRUE,
   block_points = 400,
   cluster = NULL,
-  parameters = "uncertain"
+  parameters = "uncertain",
+  coordinates = NULL
 )
 }
 \arguments{
 \item{object}{A fit from \code{\link[=gp_fit]{gp_fit()}}.}
 
-\item{newdata}{A data frame; by default, the training rows. Rows with missing values give \code{NA}.}
+\item{newdata}{A data frame, or a \link[=gp_total]{raster}; by default, the training rows. Rows with
+missing values give \code{NA}.}
 
 \item{se.fit}{Whether to return standard errors.}
 
@@ -33,9 +35,10 @@ observation, which adds the noise and any known error.}
 \item{level}{The intervals' coverage.}
 
 \item{type}{\code{"response"}; \code{"link"} for the linear predictor of a \link[=gp_families]{family};
-\code{"median"}, which is \code{"response"} with the posterior median in place of the mean; or \code{"terms"}
-for a column each for the trend and every additive part of the covariance, which add up to the
-linear predictor.}
+\code{"median"}, which is \code{"response"} with the posterior median in place of the mean; \code{"mean"},
+which differs from \code{"response"} only for \link[=gp_responses]{ordered levels}; or \code{"terms"} for a
+column each for the trend and every additive part of the covariance, which add up to the linear
+predictor.}
 
 \item{...}{Must be empty.}
 
@@ -50,6 +53,8 @@ default the fit's own are evaluated there. For a binomial response the weights a
 package whose workers share the rows. The answer is the same. An exact fit refuses it.}
 
 \item{parameters}{With \code{"known"}, limits take the estimated parameters as they are.}
+
+\item{coordinates}{For a raster, the names of the variables that its cells' x and y are.}
 }
 \value{
 A vector, or with an \code{interval} a matrix of \code{fit}, \code{lwr} and \code{upr}. With \code{se.fit}, a list

@@ -27,7 +27,8 @@
 
 \item{seed}{As in \code{\link[stats:simulate]{stats::simulate()}}. Given one, the random-number stream is left as it was.}
 
-\item{newdata}{A data frame; by default, the training rows. Rows with missing values give \code{NA}.}
+\item{newdata}{A data frame, or a \link[=gp_total]{raster}; by default, the training rows. Rows with
+missing values give \code{NA}.}
 
 \item{noise}{Whether to add the noise and any known errors, and so draw new observations.}
 
