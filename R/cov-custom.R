@@ -36,8 +36,9 @@ cov_custom <- function(correlation, parameters = NULL, lower = NULL, upper = NUL
   if (is_tracked(parameters)) {
     stop_untrackable("`parameters`", "here. `coef<-` sets any parameter", advise = FALSE)
   }
-  assign(".fields", custom_fields(correlation, check_family_parameters(parameters), lower, upper))
-  new_covariance("custom", environment(), ...)
+  given <- environment()
+  given$.fields <- custom_fields(correlation, check_family_parameters(parameters), lower, upper)
+  new_covariance("custom", given, ...)
 }
 
 most_custom_parameters <- 8

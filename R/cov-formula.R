@@ -96,7 +96,12 @@ formula_term <- function(listing, code, scope, depth = 0) {
   if (!is.null(form)) {
     return(form(given, term, scope))
   }
-  arguments <- lapply(given, term)
+  formula_call(listing, code, lapply(given, term))
+}
+
+# A call of one of R's own functions, whose arguments are terms already.
+formula_call <- function(listing, code, arguments) {
+  name <- called_name(code)
   if (length(arguments) == 1 && name %in% c("+", "-")) {
     return(formula_applied(listing, "*", c(arguments, if (name == "+") 1 else -1)))
   }

@@ -59,12 +59,7 @@ table_rounding <- 1e-8
 
 # A square matrix of doubles, whose columns are in the order of its rows' names.
 named_square <- function(x, name) {
-  if (is_gpu_matrix(x) || is.data.frame(x) || inherits(x, "Matrix")) x <- as.matrix(x)
-  if (!is.matrix(x) || !(is.numeric(x) || is.logical(x)) || nrow(x) != ncol(x) || nrow(x) == 0) {
-    bad_argument(
-      "`", name, "` must be a square matrix of numbers, but it is ", describe_type(x), "."
-    )
-  }
+  x <- check_square_table(x, name)
   labels <- check_level_labels(rownames(x) %||% colnames(x), name)
   if (!identical(colnames(x) %||% labels, labels)) {
     for (label in setdiff(labels, colnames(x))) {
@@ -74,6 +69,16 @@ named_square <- function(x, name) {
   }
   if (!is.double(x) || is.object(x) || !identical(unname(dimnames(x)), list(labels, labels))) {
     x <- matrix(as.double(x), nrow(x), dimnames = list(labels, labels))
+  }
+  x
+}
+
+check_square_table <- function(x, name) {
+  if (is_gpu_matrix(x) || is.data.frame(x) || inherits(x, "Matrix")) x <- as.matrix(x)
+  if (!is.matrix(x) || !(is.numeric(x) || is.logical(x)) || nrow(x) != ncol(x) || nrow(x) == 0) {
+    bad_argument(
+      "`", name, "` must be a square matrix of numbers, but it is ", describe_type(x), "."
+    )
   }
   x
 }

@@ -20,7 +20,7 @@ define_inflated <- function(settings) {
   counts <- families[[settings$counts]]$define(settings)
   # Each `work` is given the log odds of an extra zero, and a way to call the counts' own functions.
   with_odds <- function(work) {
-    function(..., `zero.(Intercept)`, size = NULL, row_size = 1) {
+    function(..., `zero.(Intercept)`, size = NULL, row_size = 1) { # nolint: object_name.
       own <- function(name, ...) do.call(counts[[name]], c(list(...), size = size))
       work(`zero.(Intercept)` - log(row_size) / 2, own, ...)
     }

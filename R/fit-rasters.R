@@ -63,7 +63,11 @@ raster_rows <- function(fit, raster, coordinates, rows = seq_len(nrow(raster))) 
     }
     table[coordinates] <- list(xy[, 1], xy[, 2])
   }
-  # A raster holds a logical layer as numbers, and its levels may be numbers too.
+  structure(with_fitted_types(fit, table), kept = kept)
+}
+
+# A raster holds a logical layer as numbers, and its levels may be numbers too.
+with_fitted_types <- function(fit, table) {
   for (name in intersect(names(table), names(fit$data))) {
     if (is.logical(fit$data[[name]]) && is.numeric(table[[name]])) {
       table[[name]] <- table[[name]] != 0
@@ -72,7 +76,7 @@ raster_rows <- function(fit, raster, coordinates, rows = seq_len(nrow(raster))) 
       table[[name]] <- group_keys(table[[name]])
     }
   }
-  structure(table, kept = kept)
+  table
 }
 
 # `call` is that of a method of predict() for the `object`, which is made again for each run of

@@ -21,7 +21,7 @@ area_data <- function(rows) {
   data <- data.frame(
     area = sample(area_names[-2], rows, TRUE), year = sample(2001:2012, rows, TRUE), x = runif(rows)
   )
-  transform(data, y = match(area, area_names) / 4 + sin(year) + rnorm(rows, sd = 0.5))
+  cbind(data, y = match(data$area, area_names) / 4 + sin(data$year) + rnorm(rows, sd = 0.5))
 }
 
 test_on_devices("tables and lags have their definitions, and add, multiply and differentiate", {

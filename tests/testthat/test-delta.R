@@ -1,6 +1,8 @@
 delta_data <- function(rows = 120) {
-  data <- data.frame(x = runif(rows), effort = runif(rows, 1, 2))
-  transform(data, y = (rlogis(x) < 2 * sin(6 * x)) * effort * rgamma(x, 4, 4 / exp(cos(5 * x))))
+  x <- runif(rows)
+  effort <- runif(rows, 1, 2)
+  y <- (rlogis(x) < 2 * sin(6 * x)) * effort * rgamma(x, 4, 4 / exp(cos(5 * x)))
+  data.frame(x, effort, y)
 }
 
 test_on_devices("a delta fit is its two parts, and predicts their product", {
