@@ -61,6 +61,9 @@ covariance_parameters <- function(covariance, own = length(covariance$leaves)) {
   parameters
 }
 
+# A position could not stand in for one of their values, which need not be any positive number.
+families_with_bounds <- c("levels", "custom", "ar1", "car", "bym2")
+
 # Its `values`, and a `form` that has their positions in their place. Where any may be absent or
 # wrong, or belongs to a level, the form is the covariance itself.
 split_covariance <- function(covariance) {
@@ -68,7 +71,7 @@ split_covariance <- function(covariance) {
   values <- double()
   for (k in seq_along(leaves)) {
     leaf <- leaves[[k]]
-    if (!is.list(leaf) || isTRUE(leaf[["family"]] %in% c("levels", "custom"))) {
+    if (!is.list(leaf) || isTRUE(leaf[["family"]] %in% families_with_bounds)) {
       return(list(form = covariance))
     }
     for (field in c("sigma", "lengthscale", "shape", "angle")) {

@@ -61,6 +61,7 @@ rules_of_any_shape <- alist(
 
 by_level <- matrix(c(2, 1, 1, 2), 2, dimnames = list(c("p", "q"), NULL))
 three_rows <- data.frame(f = c("p", "q", "p"))
+two_areas <- matrix(c(0, 1, 1, 0), 2, dimnames = list(c("p", "q"), c("p", "q")))
 
 rules_of_wide_shapes <- alist(
   sampled(x[c(2, 1, 2, 2), c(3, 3, 1)]), x[-1, -2], a[2:3, ], x[c(1, 1, 5)], x[x > 0.5],
@@ -86,7 +87,10 @@ rules_of_wide_shapes <- alist(
   qr.coef(qr(x[, 1:2]), y), qr.fitted(qr(x[, 1:2]), v), qr.resid(qr(x[, c(1, 1, 2)]), y),
   qr.coef(qr(x[, c(1, 1, 2)]), v)[-2], qr.qy(qr(diag(m) + 1), v), qr.qty(qr(diag(m) + 1), x),
   gp_cov(cov_matern32(s, u[1:2], rotate = TRUE, angle = v[1]), x[, 1:2]),
-  gp_cov(cov_group(s), c(1, 2, 1)),
+  gp_cov(cov_group(s), c(1, 2, 1)), gp_cov(cov_ar1(s, v[1]), c(1, 2, 5)),
+  gp_cov(cov_car(two_areas, s, v[1], "f") + cov_bym2(two_areas, v[2], v[3], "f"), three_rows),
+  gp_cov(cov_known(two_areas + diag(2, 2), s, "f"), three_rows),
+  gp_cov(cov_custom(function(r) exp(-r^2), sigma = s, lengthscale = u), x),
   gp_cov(`coef<-`(cov_levels("f", value = by_level), value = v[1:3]), three_rows),
   sampled(tcrossprod(forwardsolve(a, cbind(x, y, x^2, y^2, a, k)) / s)),
   crossprod(2 * t(s * backsolve(a, cbind(x, a, k), transpose = TRUE))),

@@ -184,6 +184,17 @@ likelihood_checks <- list(
     check_sums(case, found, weights)
     close_to(found$diagonal, diag(weights))
   },
+  takes_many = function(case) {
+    stopifnot(identical(solver_takes_many(case$solver, case$system$plan, 99), is_dense_case(case)))
+  },
+  many = function(case) {
+    if (is_dense_case(case)) {
+      both <- list(theta = cbind(case$system$theta, case$system$theta), nugget = c(0.04, 1.04))
+      found <- solver_many(case$solver, utils::modifyList(case$system, both), character())
+      expected <- c(determinant(case$k)$modulus, determinant(case$k + diag(40))$modulus)
+      close_to(found$log_determinant, expected)
+    }
+  },
   tangents = function(case) {
     found <- solver_tangents(case$solver, case$system, case$mix[, 1])
     stopifnot(is.null(found) != (is_exact_case(case) || is_latent(case$solver)))

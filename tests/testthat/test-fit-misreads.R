@@ -137,13 +137,13 @@ test_that("another package's formula or data gets told what to write", {
   expect_bad_argument(gp_fit(y | trials(id) ~ x, data), "cbind(successes")
   expect_bad_argument(gp_fit(y ~ x - 1, data), "trend = ~0")
   data$times <- structure(cbind(time = data$x, status = 1), class = "Surv", type = "right")
-  expect_bad_argument(gp_fit(times ~ day, data, family = poisson), "censored")
+  expect_bad_argument(gp_fit(times ~ day, data, family = poisson), "needs the gaussian family")
   s <- function(x) x / 2
   expect_equal(logLik(gp_fit(y ~ s(x), data)), logLik(gp_fit(y ~ x, data)))
   skip_if_not_installed("terra")
   raster <- terra::rast(matrix(1:20, 4))
   expect_bad_argument(gp_fit(lyr.1 ~ x + y, raster), "xy = TRUE")
-  expect_bad_argument(predict(gp_fit(y ~ x, data), raster), "xy = TRUE")
+  expect_bad_argument(predict(gp_fit(y ~ x, data), raster), "has no layer `x`")
 })
 
 test_that("a term is the same column however it is spaced", {

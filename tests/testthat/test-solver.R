@@ -8,10 +8,11 @@ solver_generics <- Filter(
   )
 )
 
-test_that("every generic of a solver has a check, and all but two have defaults", {
+test_that("every generic of a solver has a check, and only two are compulsory", {
   expect_setequal(paste0("solver_", names(solver_checks)), solver_generics)
   has_default <- paste0(solver_generics, ".default") %in% ls(asNamespace("gpugp"))
-  expect_setequal(solver_generics[!has_default], c("solver_factor", "solver_solve"))
+  # The third is asked only of a solver that says that it takes many.
+  expect_setequal(solver_generics[!has_default], c("solver_factor", "solver_solve", "solver_many"))
 })
 
 for (name in names(solver_cases)) {
