@@ -493,6 +493,82 @@ native_unsymmetric_cell <- function(x, share) {
     .Call(`_gpugp_native_unsymmetric_cell`, x, share)
 }
 
+native_start_tape <- function(blank) {
+    .Call(`_gpugp_native_start_tape`, blank)
+}
+
+native_use_tape <- function(owner, is_open) {
+    invisible(.Call(`_gpugp_native_use_tape`, owner, is_open))
+}
+
+native_end_tape <- function(owner) {
+    invisible(.Call(`_gpugp_native_end_tape`, owner))
+}
+
+native_value_of <- function(x, is_kept) {
+    .Call(`_gpugp_native_value_of`, x, is_kept)
+}
+
+native_values_of <- function(inputs) {
+    .Call(`_gpugp_native_values_of`, inputs)
+}
+
+native_are_plain <- function(values) {
+    .Call(`_gpugp_native_are_plain`, values)
+}
+
+native_steps_of <- function(inputs) {
+    .Call(`_gpugp_native_steps_of`, inputs)
+}
+
+native_add_step <- function(value, rule, is_leaf) {
+    .Call(`_gpugp_native_add_step`, value, rule, is_leaf)
+}
+
+native_step <- function(step) {
+    .Call(`_gpugp_native_step`, step)
+}
+
+native_add_adjoint <- function(step, bar, at) {
+    invisible(.Call(`_gpugp_native_add_adjoint`, step, bar, at))
+}
+
+native_adjoint <- function(step) {
+    .Call(`_gpugp_native_adjoint`, step)
+}
+
+native_sweep_back <- function() {
+    .Call(`_gpugp_native_sweep_back`)
+}
+
+native_operate <- function(name, operands) {
+    .Call(`_gpugp_native_operate`, name, operands)
+}
+
+native_take <- function(x, subscripts, drop) {
+    .Call(`_gpugp_native_take`, x, subscripts, drop)
+}
+
+native_put <- function(x, subscripts, value) {
+    .Call(`_gpugp_native_put`, x, subscripts, value)
+}
+
+native_multiply_tracked <- function(x, y) {
+    .Call(`_gpugp_native_multiply_tracked`, x, y)
+}
+
+native_add_sloped_step <- function(value, steps, slopes, count) {
+    .Call(`_gpugp_native_add_sloped_step`, value, steps, slopes, count)
+}
+
+native_positions <- function(values) {
+    .Call(`_gpugp_native_positions`, values)
+}
+
+native_add_moved_step <- function(sources, steps, values) {
+    .Call(`_gpugp_native_add_moved_step`, sources, steps, values)
+}
+
 native_tweedie <- function(what, x, rate, shape) {
     .Call(`_gpugp_native_tweedie`, what, x, rate, shape)
 }

@@ -74,7 +74,7 @@ custom_fields <- function(correlation, parameters, lower, upper) {
       " there."
     )
   }
-  text <- gsub("\\s+", " ", deparse1(without_source(body(correlation))))
+  text <- gsub("\\s+", " ", deparse1(without_source(unwritten(body(correlation)))))
   c(
     if (length(parameters) > 0) c(list(parameters = parameters), limits),
     list(formulas = formulas, text = toString(text, 60))

@@ -183,7 +183,7 @@ inlined_function <- function(listing, fn, arguments, depth) {
   for (name in names(defaults)[nzchar(as.character(defaults))]) {
     scope[[name]] <- formula_term(listing, defaults[[name]], scope, depth + 1)
   }
-  formula_term(listing, body(fn), scope, depth + 1)
+  formula_term(listing, unwritten(body(fn)), scope, depth + 1)
 }
 
 # The derivative of the term `result` by the step `input`.

@@ -6,7 +6,7 @@
 #
 #   log_density(y, eta)*
 #   parameters        by name, functions of the response's spread and a typical `row_size`, which
-#                     give arguments for own_parameter()
+#                     give arguments for own_parameter(), and any `domain` that is wider than those
 #   mean(eta)         or else a `link`, which is one of `links`
 #   draw(eta)*, cdf(y, eta)*
 #   mean_share()*     what multiplies the mean that the link gives

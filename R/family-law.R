@@ -134,12 +134,14 @@ require_function <- function(law, name, purpose) {
   }
 }
 
-# The step of a central difference by each parameter, which stays inside its limits.
+# The step of a central difference by each parameter, which stays inside its `domain`. That
+# may be wider than its limits, on which a search can rest.
 parameter_steps <- function(law) {
   as.double(Map(function(parameter, value) {
     own <- parameter(1, 1)
     scale <- if (identical(own$scale, "identity")) max(abs(value), own$step) else value
-    room <- min(value - (own$least %||% -Inf), (own$limit %||% Inf) - value)
+    domain <- own$domain %||% c(own$least %||% -Inf, own$limit %||% Inf)
+    room <- min(value - domain[[1]], domain[[2]] - value)
     min(tolerances$parameter_step * scale, if (room > 0) room / 2)
   }, law$parameters, law$values))
 }

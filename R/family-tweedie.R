@@ -30,7 +30,7 @@
 #' limit, or the middle of its interval, but its quantile residual and its log score use all that is
 #' known of it.
 #'
-#' @param power A start, between 1 and 2, or `NULL` for 1.5. `fixed = "power"` holds it.
+#' @param power A start, from 1.01 to 1.99, or `NULL` for 1.5. `fixed = "power"` holds it.
 #' @param link `"logit"`, `"probit"` or `"cloglog"`.
 #' @param family `poisson` or [gp_negbin()].
 #' @param zero A one-sided formula for the logit of `p`, which always has an intercept.
@@ -55,10 +55,14 @@ NULL
 gp_tweedie <- function(power = NULL) {
   if (!is.null(power)) {
     power <- unname(check_numeric(power, "power", 1))
-    check_each(power, power > 1 & power < 2, "power", "between 1 and 2")
+    is_inside <- power >= tweedie_powers[[1]] & power <= tweedie_powers[[2]]
+    check_each(power, is_inside, "power", "between 1.01 and 1.99")
   }
   new_family("gp_tweedie", "log", power = power)
 }
+
+# Nearer to 1 the density is a row of spikes, which rounded amounts would fit without limit.
+tweedie_powers <- c(1.01, 1.99)
 
 # As src/tweedie.cpp has them: the count's `rate`, and the amounts' `shape` and `scale`.
 tweedie_parts <- function(eta, power, phi) {
@@ -97,8 +101,9 @@ define_tweedie <- function(settings) {
     parameters = list(
       power = function(spread, row_size) {
         list(
-          value = settings$power, start = start, lower = 1.01, upper = 1.99, least = 1 + 1e-6,
-          limit = 2 - 1e-6, step = 0.1
+          value = settings$power, start = start, lower = tweedie_powers[[1]],
+          upper = tweedie_powers[[2]], least = tweedie_powers[[1]], limit = tweedie_powers[[2]],
+          domain = c(1, 2), step = 0.1
         )
       },
       phi = function(spread, row_size) {

@@ -140,7 +140,7 @@ user_parameter <- function(start, lower, upper) {
     list(
       value = start, start = start, lower = max(ends[[1]], inside[[1]]),
       upper = min(ends[[2]], inside[[2]]), least = inside[[1]], limit = inside[[2]],
-      kind = "family", step = step, scale = if (is_positive) "log" else "identity"
+      domain = limits, kind = "family", step = step, scale = if (is_positive) "log" else "identity"
     )
   }
 }

@@ -1,132 +1,167 @@
-# Densities and special functions. inst/kernels/core/distributions.h has their formulas.
+# The methods of R's densities, distribution functions and quantiles. R/distributions.R has what they
+# need of each distribution.
 
 #' @include matrix-class.R
-#' @importFrom stats dbinom dgamma dnorm dpois dt plogis pnorm
-#' @exportMethod dnorm dbinom dpois dgamma dt pnorm plogis besselK
+#' @importFrom stats dbeta dbinom dcauchy dchisq dexp df dgamma dgeom dlnorm dlogis dnbinom dnorm
+#' @importFrom stats dpois dt dunif dweibull pbeta pbinom pcauchy pchisq pexp pf pgamma pgeom plnorm
+#' @importFrom stats plogis pnbinom pnorm ppois pt punif pweibull qlogis qnorm
+#' @exportMethod dbeta dbinom dcauchy dchisq dexp df dgamma dgeom dlnorm dlogis dnbinom dnorm dpois
+#' @exportMethod dt dunif dweibull pbeta pbinom pcauchy pchisq pexp pf pgamma pgeom plnorm plogis
+#' @exportMethod pnbinom pnorm ppois pt punif pweibull qlogis qnorm
 NULL
 
 # Applies a function to cells, with base R's rule that the first of the longest arguments gives the
-# result its shape. `slopes(result, ...)` gives a function for the derivative by each argument.
+# result its shape. `slopes(result, ...)` gives a function for the derivative by each argument. With
+# no function for a device, the host does the work and the result goes back there.
 cell_by_cell <- function(arguments, on_host, on_device, slopes) {
+  values <- native_values_of(arguments)
+  if (native_are_plain(values)) {
+    is_one <- all(lengths(values) == 1L)
+    return(if (is_one) one_cell_rule(arguments, values, on_host, slopes) else cell_rule(arguments, on_host, slopes))
+  }
   shape <- arguments[[which.max(vapply(arguments, length, 0))]]
-  place <- if (!is_plain_vector(shape)) do.call(device_place, unname(arguments))
-  if (is.null(place) || min(vapply(arguments, length, 0)) == 0) {
-    arguments <- lapply(arguments, function(x) if (is_on_device(x)) as.matrix(x) else x)
-    return(cell_rule(check_constants(arguments), on_host, slopes))
+  place <- if (length(dim(shape)) == 2) do.call(device_place, unname(arguments))
+  if (min(vapply(arguments, length, 0)) == 0) place <- NULL
+  if (is.null(place) || is.null(on_device)) {
+    result <- cell_rule(check_constants(lapply(arguments, in_host_shape)), on_host, slopes)
+    return(if (is.null(place)) result else matrix_at(result, "x", place))
   }
-  for (name in names(arguments)) {
-    own <- arguments[[name]]
-    if (length(own) > 1 || is_on_device(own) || !is_plain_vector(own)) {
-      arguments[[name]] <- recycled(own, name, dim(shape), place)
-    }
-  }
+  # A formula may work on any one of them alone, so even a number is spread over the cells.
+  arguments <- Map(recycled, arguments, names(arguments), list(dim(shape)), list(place))
   result <- cell_rule(arguments, on_device, slopes)
   dimnames(result) <- dimnames(shape)
   result
 }
 
-# `log_slopes` are those of the log density. A density that is zero at the edge of its domain may
-# still rise from there, by its `edge_slopes`.
-density_at <- function(name, on_host, arguments, is_log, log_slopes, edge_slopes = NULL) {
+# From the parameters of R's functions to a distribution and its own.
+standard_forms <- list(
+  gamma = function(shape, rate, scale) {
+    if (!is.null(rate) && !is.null(scale)) bad_argument("give `rate` or `scale`, but not both.")
+    list("gamma", shape = shape, scale = scale %||% (1 / (rate %||% 1)))
+  },
+  chisq = function(df, ncp = NULL) {
+    if (is.null(ncp)) list("gamma", shape = df / 2, scale = 2) else list("chisq", df = df, ncp = ncp)
+  },
+  geom = function(prob) list("nbinom", size = 1, prob = prob),
+  nbinom = function(size, prob, mu) {
+    if (is.null(prob) == is.null(mu)) bad_argument("give `prob` or `mu`, but not both.")
+    if (is.null(mu)) {
+      return(list("nbinom", size = size, prob = prob))
+    }
+    list("nbinom_by_mean", size = size, mu = mu)
+  }
+)
+
+distribution_names <- c(
+  "beta", "binom", "cauchy", "chisq", "exp", "f", "gamma", "geom", "lnorm", "logis", "nbinom",
+  "norm", "pois", "t", "unif", "weibull"
+)
+
+# The function of stats that has this `prefix` and `name`, for a gpu_matrix or a tracked value.
+distribution_method <- function(prefix, name) {
+  method <- get(paste0(prefix, name), asNamespace("stats"))
+  arguments <- names(formals(method))
+  flags <- intersect(c("log", "lower.tail", "log.p"), arguments)
+  numbers <- lapply(stats::setNames(nm = setdiff(arguments, flags)), as.name)
+  # R tells some forms apart by which arguments are missing.
+  optional <- c("ncp", switch(name, gamma = c("rate", "scale"), nbinom = c("prob", "mu")))
+  for (own in intersect(optional, arguments)) {
+    numbers[[own]] <- bquote(if (!missing(.(numbers[[own]]))) .(numbers[[own]]))
+  }
+  body(method) <- as.call(c(
+    as.name(c(d = "density_at", p = "probability_at", q = "quantile_at")[[prefix]]),
+    call("given_distribution", name, as.call(c(quote(list), numbers))), lapply(flags, as.name)
+  ))
+  environment(method) <- topenv()
+  method
+}
+
+# A list of the distribution, and of its `arguments` in their standard form.
+given_distribution <- function(name, given) {
+  if (is.null(given$ncp)) given$ncp <- NULL
+  if (!is.null(standard_forms[[name]])) {
+    standard <- do.call(standard_forms[[name]], given[-1])
+    name <- standard[[1]]
+    given <- c(given[1], standard[-1])
+  }
+  own <- if (is.null(given$ncp)) distributions[[name]] else noncentral_distribution(name)
+  list(distribution = own, arguments = given)
+}
+
+check_counts <- function(arguments) {
+  for (name in names(arguments)[native_steps_of(arguments) != 0L]) {
+    bad_argument("`", name, "` is a count, so it cannot be a tracked value.")
+  }
+}
+
+from_stats <- function(prefix, own) getExportedValue("stats", paste0(prefix, own$name))
+
+density_at <- function(given, is_log) {
   check_flag(is_log, "log")
-  cell_by_cell(
-    arguments,
-    function(...) on_host(..., log = is_log),
-    function(...) {
-      logs <- map_cells(paste("log", name), list(...))
-      if (is_log) logs else exp(logs)
-    },
-    function(result, ...) {
-      if (is_log) {
-        return(log_slopes(...))
-      }
-      edges <- if (is.null(edge_slopes)) list(NULL) else edge_slopes(...)
-      Map(log_slopes(...), edges, f = function(slope, edge) {
-        if (!is.null(slope)) function() chain(result, slope()) + if (is.null(edge)) 0 else edge()
-      })
-    }
-  )
+  own <- given$distribution
+  if (!is.null(own$counts)) check_counts(given$arguments[own$counts])
+  on_host <- from_stats("d", own)
+  on_device <- if (!is.null(own$log_density)) {
+    function(...) if (is_log) own$log_density(...) else exp(own$log_density(...))
+  }
+  cell_by_cell(given$arguments, function(...) on_host(..., log = is_log), on_device, function(result, ...) {
+    if (is_log) own$slopes(...) else density_slopes(own, result, ...)
+  })
 }
 
-set_methods("dnorm", c("x", "mean", "sd"), function(x, mean = 0, sd = 1, log = FALSE) {
-  density_at("dnorm", stats::dnorm, list(x = x, mean = mean, sd = sd), log, normal_slopes)
-})
+side_of <- function(is_lower) if (check_flag(is_lower, "lower.tail")) 1 else -1
 
-set_methods("dpois", c("x", "lambda"), function(x, lambda, log = FALSE) {
-  arguments <- list(x = as_count(x, "x"), lambda = lambda)
-  density_at("dpois", stats::dpois, arguments, log, poisson_slopes, poisson_edges)
-})
-
-set_methods("dbinom", c("x", "size", "prob"), function(x, size, prob, log = FALSE) {
-  arguments <- list(x = as_count(x, "x"), size = as_count(size, "size"), prob = prob)
-  density_at("dbinom", stats::dbinom, arguments, log, binomial_slopes, binomial_edges)
-})
-
-set_methods("dgamma", c("x", "shape", "rate", "scale"), function(x, shape, rate = 1,
-                                                                 scale = 1 / rate, log = FALSE) {
-  if (!missing(rate) && !missing(scale)) bad_argument("give `rate` or `scale`, but not both.")
-  if (missing(scale)) scale <- 1 / rate
-  density_at(
-    "dgamma", stats::dgamma, list(x = x, shape = shape, scale = scale), log, gamma_slopes,
-    gamma_edges
-  )
-})
-
-set_methods("dt", c("x", "df"), function(x, df, ncp, log = FALSE) {
-  if (!missing(ncp)) bad_argument("`ncp` is not supported for a gpu_matrix or a tracked value.")
-  density_at("dt", stats::dt, list(x = x, df = df), log, student_slopes)
-})
-
-as_count <- function(x, name) {
-  if (is_tracked(x)) bad_argument("`", name, "` is a count, so it cannot be a tracked value.")
-  x
-}
-
-# For a distribution that is symmetric about its centre.
-probability_at <- function(name, on_host, arguments, is_lower, is_log, log_density, standardise,
-                           far_ratio = NULL) {
-  side <- if (check_flag(is_lower, "lower.tail")) 1 else -1
+probability_at <- function(given, is_lower, is_log) {
+  side <- side_of(is_lower)
   check_flag(is_log, "log.p")
-  cell_by_cell(
-    arguments,
-    function(...) on_host(..., lower.tail = is_lower, log.p = is_log),
+  own <- given$distribution
+  arguments <- given$arguments
+  # As in R, a count is rounded down, after a little help.
+  if (!is.null(own$counts)) arguments$q <- floor(check_constants(arguments["q"])$q + 1e-7)
+  check_counts(arguments[own$counts])
+  on_host <- from_stats("p", own)
+  on_device <- if (!is.null(own$log_tail)) {
     function(...) {
-      map_cells(paste0(if (is_log) "log ", name), list(q = side * standardise(...)))
-    },
-    function(result, ...) {
-      probability_slopes(
-        side, log_density, if (is_log) result else 0, ..1, ..2, ..3, if (is_log) far_ratio
-      )
+      if (is_log) {
+        own$log_tail(..., side = side)
+      } else if (is.null(own$tail)) {
+        exp(own$log_tail(..., side = side))
+      } else {
+        own$tail(..., side = side)
+      }
     }
+  }
+  cell_by_cell(
+    arguments, function(...) on_host(..., lower.tail = is_lower, log.p = is_log), on_device,
+    function(result, ...) tail_slopes(own, list(...), side, result, is_log)
   )
 }
 
-# nolint start: object_name_linter. The argument names are base R's.
-set_methods("pnorm", c("q", "mean", "sd"), function(q, mean = 0, sd = 1, lower.tail = TRUE,
-                                                    log.p = FALSE) {
-  arguments <- list(q = q, mean = mean, sd = sd)
-  log_density <- function(z) dnorm(z, log = TRUE)
-  standardise <- function(...) map_cells("standardise", list(...))
-  probability_at(
-    "pnorm", stats::pnorm, arguments, lower.tail, log.p, log_density, standardise, far_normal_ratio
-  )
-})
-
-set_methods("plogis", c("q", "location", "scale"), function(q, location = 0, scale = 1,
-                                                            lower.tail = TRUE, log.p = FALSE) {
-  arguments <- list(q = q, location = location, scale = scale)
-  log_density <- function(z) -abs(z) - 2 * log1p(exp(-abs(z)))
-  standardise <- function(q, location, scale) (q - location) / ifelse(scale > 0, scale, NaN)
-  probability_at("plogis", stats::plogis, arguments, lower.tail, log.p, log_density, standardise)
-})
-
-set_methods("besselK", c("x", "nu"), function(x, nu, expon.scaled = FALSE) {
-  scaled <- check_flag(expon.scaled, "expon.scaled")
+quantile_at <- function(given, is_lower, is_log) {
+  side <- side_of(is_lower)
+  check_flag(is_log, "log.p")
+  own <- given$distribution
+  on_host <- from_stats("q", own)
   cell_by_cell(
-    list(x = x, nu = nu),
-    function(x, nu) base::besselK(x, nu, scaled),
-    function(x, nu) map_cells("besselK", list(x = x, nu = nu, expon.scaled = scaled)),
-    function(result, x, nu) bessel_slopes(result, x, nu, scaled)
+    given$arguments, function(...) on_host(..., lower.tail = is_lower, log.p = is_log),
+    if (!is.null(own$quantile)) function(...) own$quantile(..., side = side, is_log = is_log),
+    function(result, ...) quantile_slopes(own, list(...), side, result, is_log)
   )
+}
+
+local({
+  with_generics <- list(d = distribution_names, p = distribution_names, q = c("logis", "norm"))
+  for (prefix in names(with_generics)) {
+    for (name in with_generics[[prefix]]) {
+      method <- distribution_method(prefix, name)
+      numbers <- setdiff(names(formals(method)), c("log", "lower.tail", "log.p"))
+      set_methods(paste0(prefix, name), numbers, method)
+    }
+  }
 })
-# nolint end
+
+# The other quantiles of continuous distributions have no generics.
+quantile_stand_ins <- function() {
+  names <- setdiff(distribution_names, c("binom", "geom", "logis", "nbinom", "norm", "pois"))
+  stats::setNames(lapply(names, distribution_method, prefix = "q"), paste0("q", names))
+}

@@ -35,9 +35,9 @@ method_aliases <- function(classes) {
   paste0("\\alias{", gsub("%", "\\\\%", sort(unlist(aliases), method = "radix")), "-method}")
 }
 
-value_of <- function(x) if (is_tracked(x)) x@value else x
+value_of <- function(x) if (isS4(x)) native_value_of(x, TRUE) else x
 
-is_on_device <- function(x) isS4(x) && is_gpu_matrix(value_of(x))
+is_on_device <- function(x) isS4(x) && is_gpu_matrix(native_value_of(x, FALSE))
 
 # Where the first argument that is on a device is, or NULL for the host.
 device_place <- function(...) {

@@ -13,7 +13,21 @@ set_methods("drop", "x", function(x) {
 })
 
 #' @export
-c.gpugp_value <- function(...) rearranged(lapply(list(...), off_device), c)
+c.gpugp_value <- function(...) joined(list(...))
+
+joined <- function(parts) {
+  is_option <- (names(parts) %||% character(length(parts))) %in% c("recursive", "use.names")
+  options <- parts[is_option]
+  parts <- parts[!is_option]
+  if (!native_are_plain(native_values_of(parts))) {
+    parts <- lapply(parts, off_device)
+    if (any_of(is.list, parts)) {
+      parts <- lapply(parts, function(x) if (is_tracked(x)) as.list(x) else x)
+      return(call_on(c, c(parts, options)))
+    }
+  }
+  moved(parts, function(parts) do.call(c, c(parts, options), quote = TRUE))
+}
 
 # Like c(), these give a vector that is as long as the matrix.
 #' @export
@@ -24,6 +38,9 @@ xtfrm.gpu_matrix <- function(x) xtfrm(as.matrix(x))
 
 set_methods("append", c("x", "values"), function(x, values, after = length(x)) {
   force(after)
+  if (is.list(x) && is_tracked(values)) {
+    return(append(x, as.list(values), after))
+  }
   rearranged(lapply(list(x, values), off_device), function(x, values) append(x, values, after))
 })
 

@@ -259,6 +259,7 @@ usual_summaries <- c(
 
 # NULL for any other function.
 summary_name <- function(summarise) {
+  summarise <- attr(summarise, "original") %||% summarise
   # Attaching a package can put a generic in a function's place.
   if (methods::is(summarise, "genericFunction")) {
     return(Find(function(name) name == summarise@generic, usual_summaries))

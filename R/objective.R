@@ -24,7 +24,7 @@
 #' @param prior A list of [priors][gp_priors], whose log density joins the log likelihood.
 #' @return A list of
 #' * `par`: the start, as named logarithms;
-#' * `fn(par)` and `gr(par)`;
+#' * `fn(par)`, `gr(par)`, and `he(par)` as from [gpu_hessian()];
 #' * `lower` and `upper`, also logarithms;
 #' * `unpack(par)`, which gives a list of `covariance`, `noise_sd` (or the family's own parameter)
 #'   and `beta` at the nearest point inside the bounds;
@@ -80,10 +80,11 @@ as_objective <- function(search, chart) {
   functions <- local(envir = list2env(list(search = search), parent = topenv()), list(
     fn = function(par) objective_value(search, par),
     gr = function(par) objective_gradient(search, par),
+    he = function(par) objective_hessian(search, par),
     unpack = function(par) objective_parameters(search, par),
     many = function(pars, gradient = FALSE) objective_values(search, pars, gradient)
   ))
-  c(list(par = par), functions[c("fn", "gr")], bounds, functions[c("unpack", "many")])
+  c(list(par = par), functions[c("fn", "gr", "he")], bounds, functions[c("unpack", "many")])
 }
 
 locate_given <- function(search, par) {
@@ -156,6 +157,24 @@ objective_values <- function(saved, pars, gradient) {
     }
   }
   structure(values, gradient = slopes)
+}
+
+objective_hessian <- function(saved, par) {
+  search <- open_objective(saved)
+  chart <- search$chart
+  at <- stats::setNames(locate_given(search, par)$par %||% as.double(par), names(par))
+  if (setequal(names(at), chart$name) && !anyDuplicated(chart$name)) at <- at[chart$name]
+  sides_of <- function(points) (points > chart$most) - (points < chart$least)
+  # The penalty beyond a bound is another function.
+  gradients_at <- function(points) {
+    points[, colSums(sides_of(points) != sides_of(at)) > 0] <- NA
+    unname(t(attr(objective_values(saved, t(points), TRUE), "gradient")))
+  }
+  gradient <- c(gradients_at(matrix(at)))
+  if (anyNA(gradient)) {
+    return(`dimnames<-`(diag(length(at)), list(chart$name, chart$name)))
+  }
+  differenced_hessian(gradients_at, stats::setNames(at, chart$name), gradient)
 }
 
 # The optimiser may have accepted this point's value already, and would take a gradient of zero for

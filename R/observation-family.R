@@ -132,7 +132,7 @@ observation_parameters.gp_from_family <- function(model, given) {
   each <- Map(function(name, describe) {
     own <- describe(spread, if (length(row_sizes) > 0) stats::median(row_sizes) else 1)
     own["value"] <- list(if (is.null(given[[name]])) own$value else checked_value(given, name, own))
-    do.call(own_parameter, c(list(name), own))
+    do.call(own_parameter, c(list(name), own[names(own) != "domain"]))
   }, names(law$parameters), law$parameters)
   parameters <- Reduce(
     function(a, b) Map(c, a, b), each, own_parameter(NULL, NULL, NULL, NULL, NULL)

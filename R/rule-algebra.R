@@ -71,7 +71,9 @@ tracked_gram <- function(x, multiply, turn) {
 }
 
 #' @include tape.R matrix-products.R matrix-solve.R matrix-chol.R
-set_methods("%*%", c("x", "y"), class = "gpu_tracked", function(x, y) tracked_product(x, y, `%*%`))
+set_methods("%*%", c("x", "y"), class = "gpu_tracked", function(x, y) {
+  native_multiply_tracked(x, y) %||% tracked_product(x, y, `%*%`)
+})
 
 set_methods("crossprod", c("x", "y"), class = "gpu_tracked", function(x, y = NULL, ...) {
   check_no_dots(...)
@@ -135,7 +137,7 @@ tracked_triangular_solve <- function(triangle, name, x, size, is_upper, transpos
   }
   inputs <- list(leading_block(triangle, size, size), leading_block(right, size, ncol(right)))
   ids <- locate_inputs(inputs)
-  held <- if (ids[[1]] > 0) inputs[[1]]@value else keep_on(session$tape, inputs[[1]])
+  held <- if (ids[[1]] > 0) value_of(inputs[[1]]) else keep_on(session$tape, inputs[[1]])
   pull <- function(bar) solved(held, bar, !transpose)
   by_triangle <- function(by_x, result) {
     -(if (transpose) times_transposed(result, by_x, half) else times_transposed(by_x, result, half))

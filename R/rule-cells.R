@@ -14,26 +14,68 @@ chain <- function(a, b) {
 # `slopes(result, ...)` gives, for each input, a function for the derivative by it.
 cell_rule <- function(inputs, forward, slopes) {
   track(inputs, forward, function(bar, result, wanted, ...) {
-    # R warns of NaN and of recycling, which the forward pass has done already.
-    suppressWarnings(Map(
-      function(slope, is_wanted) if (is_wanted) chain(bar, slope()), slopes(result, ...), wanted
-    ))
+    # Only the result's shape counts, and R's densities take lengths that arithmetic would not.
+    values <- if (isS4(result)) list(...) else lapply(list(...), as_cells_of, length(result))
+    if (!isS4(result)) attributes(result) <- attributes(bar) <- NULL
+    # R warns of NaN, which the forward pass has done already.
+    suppressWarnings({
+      adjoints <- do.call(slopes, c(list(result = result), values))
+      for (k in seq_along(wanted)) adjoints[k] <- list(if (wanted[[k]]) chain(bar, adjoints[[k]]()))
+    })
+    adjoints
   })
+}
+
+# The same for single numbers on the host, as in a loop, whose slopes cost less to take at once.
+one_cell_rule <- function(inputs, values, forward, slopes) {
+  steps <- locate_inputs(inputs)
+  result <- do.call(forward, values)
+  if (all(steps == 0L)) {
+    return(result)
+  }
+  taken <- function() {
+    found <- do.call(slopes, c(list(result = result), values))
+    for (k in which(steps > 0L)) found[[k]] <- found[[k]]()
+    found[seq_along(steps)]
+  }
+  native_add_sloped_step(result, steps, withCallingHandlers(taken(), warning = muffle), 1)
+}
+
+muffle <- function(warning) invokeRestart("muffleWarning")
+
+as_cells_of <- function(x, count) {
+  if (isS4(x)) x <- as.vector(x)
+  if (length(x) == 1 || length(x) == count) as.vector(x) else rep_len(x, count)
 }
 
 # Ordinary operands as plain numbers. Of their classes only "dist" matters, to as.matrix().
 check_constants <- function(inputs) {
+  if (native_are_plain(inputs[native_steps_of(inputs) == 0L])) {
+    return(inputs)
+  }
   for (k in seq_along(inputs)) {
     x <- inputs[[k]]
     if (is_value(x) || is.null(x)) next
+    if (is.complex(x)) {
+      where <- "here. Keep the real and imaginary parts apart, with cos() and sin()"
+      if (any_tracked(inputs)) stop_untrackable("complex numbers", where, advise = FALSE)
+    }
     name <- c(names(inputs)[k][nzchar(names(inputs)[k])], "...")[[1]]
-    x <- if (is.data.frame(x)) as_host_matrix(x, name) else check_cells(x, name)
+    x <- if (is.data.frame(x)) as_host_matrix(x, name) else check_array(x, name)
     if (is.object(x) && !inherits(x, "dist")) {
       attributes(x) <- attributes(x)[intersect(names(attributes(x)), c("dim", "dimnames", "names"))]
     }
     inputs[[k]] <- x
   }
   inputs
+}
+
+# As check_cells(), for any number of dimensions.
+check_array <- function(x, name) {
+  if (length(dim(x)) > 2 && (is.numeric(x) || is.logical(x))) {
+    return(array(x, dim(x), dimnames(x)))
+  }
+  check_cells(x, name)
 }
 
 # A function of inst/kernels/core/cell_functions.h that base R lacks. The CPU back end serves the
@@ -71,6 +113,10 @@ tracked_operator <- function(name, e1, e2) {
   operator <- get(name, baseenv())
   forward <- function(e1, e2) operator(e1, e2)
   inputs <- check_constants(list(e1 = e1, e2 = e2))
+  result <- native_operate(name, inputs)
+  if (!is.null(result)) {
+    return(result)
+  }
   if (name %in% c("+", "-")) {
     return(track(inputs, forward, function(bar, result, wanted, ...) {
       list(bar, if (name == "+") bar else if (wanted[[2]]) -bar)
@@ -90,16 +136,20 @@ tracked_operator <- function(name, e1, e2) {
 
 #' @include tape.R matrix-math.R
 set_methods("Ops", c("e1", "e2"), class = "gpu_tracked", function(e1, e2) {
-  tracked_operator(.Generic, e1, e2)
+  result <- native_operate(.Generic, list(e1, e2))
+  if (is.null(result)) tracked_operator(.Generic, e1, e2) else result
 })
 
 setMethod("Ops", c("gpu_tracked", "missing"), function(e1, e2) {
   if (!.Generic %in% c("+", "-")) bad_argument("this operator needs two operands.")
-  if (.Generic == "+") e1 else track(list(e1), function(x) -x, function(bar, ...) list(-bar))
+  if (.Generic == "+") {
+    return(e1)
+  }
+  native_operate("-", list(e1)) %||% track(list(e1), function(x) -x, function(bar, ...) list(-bar))
 })
 
 #' @export
-`!.gpu_tracked` <- function(x) !x@value
+`!.gpu_tracked` <- function(x) !value_of(x)
 
 # The derivative of each function at x, where its value is y.
 math_slopes <- list(
@@ -138,7 +188,7 @@ tracked_math <- function(name, x) {
   }
   f <- get(name, baseenv())
   if (name %in% c("sign", "floor", "ceiling", "trunc")) {
-    return(f(x@value))
+    return(f(value_of(x)))
   }
   slope <- math_slopes[[name]] %||% unsupported(x)
   cell_rule(list(x = x), function(x) f(x), function(result, x) list(function() slope(x, result)))
@@ -146,6 +196,10 @@ tracked_math <- function(name, x) {
 
 #' @export
 Math.gpu_tracked <- function(x, ...) {
+  result <- if (nargs() == 1L) native_operate(.Generic, list(x))
+  if (!is.null(result)) {
+    return(result)
+  }
   switch(.Generic,
     log = tracked_logarithm(x, ...),
     round = ,
@@ -163,6 +217,10 @@ tracked_logarithm <- function(x, base = NULL, ...) {
 # `choose` is ifelse() or gpu_ifelse(), and `test` is as long as either branch.
 chosen <- function(test, yes, no, choose) {
   inputs <- check_constants(list(test = test, yes = yes, no = no))
+  values <- native_values_of(inputs)
+  if (identical(choose, base::ifelse) && native_are_plain(values)) {
+    return(moved(inputs[-1], function(at) base::ifelse(values$test, at$yes, at$no)))
+  }
   forward <- function(test, yes, no) {
     result <- choose(test, yes, no)
     if (holds_logical(result) && any_of(is_tracked, inputs)) result + 0 else result

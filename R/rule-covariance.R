@@ -45,7 +45,7 @@ tracked_constructor <- function(frame, construct) {
   parameters <- covariance_parameters(covariance)
   at <- lapply(names(tracked), function(name) {
     own <- which(parameters$kind == name)
-    if (!identical(unname(parameters$value[own]), as.double(tracked[[name]]@value))) {
+    if (!identical(unname(parameters$value[own]), as.double(value_of(tracked[[name]])))) {
       stop_untrackable(paste0("`", name, "`"), "here. `coef<-` sets any parameter", advise = FALSE)
     }
     own

@@ -1,16 +1,25 @@
 # Reverse rules of subscripts and of assignment.
 
-# The subscripts that were written, with every position for an empty one.
-subscripts_of <- function(x, count, i, j) {
-  if (count > 2 || (count == 2 && is_plain_vector(x))) {
-    bad_argument("there are more subscripts than this value has dimensions.")
+# The `count` subscripts that were written in a method's frame, with every position for an empty one.
+subscripts_of <- function(x, count, i, j, ...) {
+  if (count < 2) {
+    return(list(if (missing(i)) seq_along(x) else i))
   }
-  given <- if (count == 2) {
-    list(if (missing(i)) seq_len(nrow(x)) else i, if (missing(j)) seq_len(ncol(x)) else j)
-  } else {
-    list(if (missing(i)) seq_along(x) else i)
+  dims <- dim(x)
+  if (count != length(dims)) {
+    bad_argument("there are ", count, " subscripts, but this value has ", length(dims), " dimensions.")
   }
-  if (any_of(is_tracked, given)) bad_argument("a subscript cannot be a tracked value.")
+  given <- list(if (missing(i)) seq_len(dims[[1]]) else i, if (missing(j)) seq_len(dims[[2]]) else j)
+  for (k in seq_len(count - 2)) {
+    is_empty <- eval(call("missing", as.name(paste0("..", k))))
+    given[k + 2] <- list(if (is_empty) seq_len(dims[[k + 2]]) else ...elt(k))
+  }
+  given
+}
+
+# R truncates a subscript, so no derivative flows through one.
+plain_subscripts <- function(x, given) {
+  given <- native_values_of(given)
   if (is_on_device(x)) given else lapply(given, single_subscript)
 }
 
@@ -18,45 +27,37 @@ subscripts_of <- function(x, count, i, j) {
 taking <- function(subscripts, drop) {
   force(subscripts)
   force(drop)
-  function(x) {
-    if (length(subscripts) == 1) {
-      x[subscripts[[1]]]
-    } else {
-      x[subscripts[[1]], subscripts[[2]], drop = drop]
-    }
-  }
+  function(x) call_on(`[`, c(list(x), subscripts, if (length(subscripts) > 1) list(drop = drop)))
 }
 
 putting <- function(subscripts) {
   force(subscripts)
-  function(x, value) {
-    if (length(subscripts) == 1) {
-      x[subscripts[[1]]] <- value
-    } else {
-      x[subscripts[[1]], subscripts[[2]]] <- value
-    }
-    x
-  }
+  function(x, value) call_on(`[<-`, c(list(x), subscripts, list(value = value)))
 }
 
 #' @export
 `[.gpu_tracked` <- function(x, i, j, ..., drop = TRUE) {
-  count <- nargs() - 1 - (!missing(drop))
-  if (count < 2 && missing(i)) {
+  count <- nargs() - 1L - (!missing(drop))
+  if (count < 2L && missing(i)) {
     return(x)
   }
-  subscripts <- subscripts_of(x, count, i, j)
+  subscripts <- if (count == 1L) list(i) else subscripts_of(x, count, i, j, ...)
+  cells <- native_take(x, subscripts, drop)
+  if (is.null(cells)) tracked_cells(x, plain_subscripts(x, subscripts), drop) else cells
+}
+
+tracked_cells <- function(x, subscripts, drop) {
   if (!is_on_device(x)) {
     return(rearranged(list(x), taking(subscripts, drop)))
   }
-  if (count == 1) {
-    cells <- pick_cells(x@value, single_subscript(i, x))
+  if (length(subscripts) == 1) {
+    cells <- pick_cells(value_of(x), single_subscript(subscripts[[1]], x))
     return(track(list(x), taking(list(cells), drop), function(bar, result, wanted, x) {
       sums <- scattered(linear_positions(cells, x), bar)
       list(`[<-`(spread_over(0, x), sums$at, value = sums$values))
     }))
   }
-  picks <- Map(pick, list(x@value), subscripts, 1:2)
+  picks <- Map(pick, list(value_of(x)), subscripts, 1:2)
   track(list(x), taking(picks, drop), function(bar, result, wanted, x) {
     bar <- as_top(if (is_gpu_matrix(bar)) bar else as.vector(bar), lengths(picks), place_of(x))
     by_row <- sum_equal_rows(bar, picks[[1]])
@@ -90,6 +91,10 @@ sum_equal_rows <- function(x, labels) {
 
 #' @export
 `[[.gpu_tracked` <- function(x, ...) {
+  cell <- native_take(x, list(...), NULL)
+  if (!is.null(cell)) {
+    return(cell)
+  }
   check_tracked_cell(x, ...)
   # mapply() overwrites its subscript in place, so the tape must keep a copy.
   unname(do.call(function(...) x[...], lapply(list(...), function(index) index[1])))
@@ -105,10 +110,10 @@ sum_equal_rows <- function(x, labels) {
 }
 
 check_tracked_cell <- function(x, ...) {
-  check_one_cell(x, ...)
-  if (...length() == 1 && is.character(..1) && !..1 %in% names(x)) {
+  if (...length() == 1 && is.character(..1) && !isTRUE(..1 %in% names(x))) {
     bad_argument("there is no element ", backquote(..1), ".")
   }
+  check_one_cell(x, ...)
 }
 
 #' @export
@@ -118,10 +123,14 @@ check_tracked_cell <- function(x, ...) {
 
 #' @export
 `[<-.gpu_tracked` <- function(x, i, j, ..., value) {
-  tracked_assignment(x, subscripts_of(x, nargs() - 2, i, j), value)
+  count <- nargs() - 2L
+  subscripts <- if (count == 1L && !missing(i)) list(i) else subscripts_of(x, count, i, j, ...)
+  changed <- native_put(x, subscripts, value)
+  if (is.null(changed)) tracked_assignment(x, subscripts, value) else changed
 }
 
 tracked_assignment <- function(x, subscripts, value) {
+  subscripts <- plain_subscripts(x, subscripts)
   if (!is_on_device(x)) {
     return(rearranged(list(x, value = off_device(value)), putting(subscripts)))
   }

@@ -157,3 +157,21 @@ for (signature in list(
   setMethod("qr.solve", signature, tracked_qr_solve)
 }
 rm(signature)
+
+# The parts of lm.wfit()'s result that a likelihood can use.
+tracked_weighted_regression <- function(x, y, w, offset = NULL, tol = 1e-7) {
+  root <- sqrt(as.vector(w))
+  parts <- qr(x * root, tol = tol)
+  coefficients <- qr.coef(parts, (y - (offset %||% 0)) * root)
+  fitted <- x %*% ifelse(is.na(coefficients), 0, coefficients)
+  fitted <- (if (is_plain_vector(y)) as.vector(fitted) else fitted) + (offset %||% 0)
+  list(
+    coefficients = coefficients, residuals = y - fitted, rank = parts$rank, fitted.values = fitted,
+    weights = w, qr = parts, df.residual = sum(rep_len(value_of(w), nrow(x)) > 0) - parts$rank
+  )
+}
+
+tracked_regression <- function(x, y, offset = NULL, tol = 1e-7) {
+  parts <- tracked_weighted_regression(x, y, 1, offset, tol)
+  parts[names(parts) != "weights"]
+}

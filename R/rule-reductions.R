@@ -12,6 +12,11 @@ total_of <- function(x, by_row, drop_missing = TRUE) {
 tracked_sum <- function(x, drop_missing, by_row) {
   check_flag(drop_missing, "na.rm")
   forward <- function(x) if (by_row) rowSums(x, drop_missing) else sum(x, na.rm = drop_missing)
+  if (!is_on_device(x)) {
+    cells <- value_of(x)
+    slopes <- if (drop_missing) !is.na(cells) else 1
+    return(track_slopes(forward(cells), list(x), list(slopes), length(cells)))
+  }
   track(list(x), forward, function(bar, result, wanted, x) {
     bar <- spread_over(bar, x)
     list(if (drop_missing) chain(bar, !is.na(x)) else bar)
@@ -22,11 +27,15 @@ tracked_sum <- function(x, drop_missing, by_row) {
 # its adjoint.
 selected <- function(x, values, by_row) {
   force(values)
-  track(list(x), function(x) values, function(bar, result, wanted, x) {
-    is_source <- x == result
+  adjoint <- function(bar, x) {
+    is_source <- x == values
     share <- bar / total_of(is_source, by_row)
-    list(chain(spread_over(share, x), if (anyNA(result)) is_source else is_source & !is.na(x)))
-  })
+    chain(spread_over(share, x), if (anyNA(values)) is_source else is_source & !is.na(x))
+  }
+  if (is_tracked(x) && !is_on_device(x)) {
+    return(track_slopes(values, list(x), list(adjoint(1, value_of(x))), length(x)))
+  }
+  track(list(x), function(x) values, function(bar, result, wanted, x) list(adjoint(bar, x)))
 }
 
 product_of <- function(x, drop_missing, by_row) {
@@ -51,14 +60,34 @@ product_of <- function(x, drop_missing, by_row) {
   })
 }
 
+extreme_on_host <- function(extreme, inputs, values, drop_missing) {
+  cells <- unlist(values, use.names = FALSE)
+  best <- extreme(cells, na.rm = drop_missing)
+  at <- which(cells == best)
+  if (length(at) != 1L) {
+    return(selected(joined(unname(inputs)), best, FALSE))
+  }
+  native_add_moved_step(at, locate_inputs(inputs), values)
+}
+
 tracked_summary <- function(generic, arguments, drop_missing) {
+  if (generic == "sum" && length(arguments) == 1L) {
+    return(tracked_sum(arguments[[1]], drop_missing, FALSE))
+  }
   check_flag(drop_missing, "na.rm")
+  if (generic == "max" || generic == "min") {
+    values <- native_values_of(arguments)
+    if (native_are_plain(values)) {
+      return(extreme_on_host(if (generic == "max") max else min, arguments, values, drop_missing))
+    }
+  }
   if (generic %in% c("any", "all")) {
     return(do.call(generic, c(lapply(arguments, value_of), na.rm = drop_missing)))
   }
   if (generic == "range") {
-    if (isTRUE(arguments$finite)) bad_argument("`finite` is not supported for a tracked value.")
+    is_finite <- isTRUE(arguments$finite)
     arguments$finite <- NULL
+    if (is_finite) arguments <- lapply(arguments, function(x) x[is.finite(x)])
     ends <- lapply(c("min", "max"), tracked_summary, arguments, drop_missing)
     return(rearranged(ends, c))
   }
@@ -70,23 +99,36 @@ tracked_summary <- function(generic, arguments, drop_missing) {
     switch(generic,
       sum = tracked_sum(x, drop_missing, FALSE),
       prod = product_of(x, drop_missing, FALSE),
-      selected(x, summarise(x@value, na.rm = drop_missing), FALSE)
+      selected(x, summarise(value_of(x), na.rm = drop_missing), FALSE)
     )
   }
-  parts <- lapply(unname(check_constants(arguments)), of_one, drop_missing)
+  arguments <- unname(check_constants(arguments))
+  if (length(arguments) > 1 && !any_of(is_on_device, arguments)) {
+    return(of_one(rearranged(arguments, c), drop_missing))
+  }
+  parts <- lapply(arguments, of_one, drop_missing)
   if (length(parts) == 1) parts[[1]] else of_one(rearranged(parts, c), FALSE)
 }
 
-tracked_rows <- function(x, drop_missing, dims, average, ...) {
+# The sums or means that keep the first `dims` dimensions, or else the others.
+tracked_margin <- function(x, drop_missing, dims, keeps_first, average, ...) {
   check_no_dots(...)
-  check_count(dims, "dims", 1)
-  sums <- tracked_sum(x, drop_missing, TRUE)
-  if (average) sums / if (drop_missing) count_present(x, TRUE) else ncol(x) else sums
-}
-
-as_columns_of <- function(x) {
   if (is_plain_vector(x)) bad_argument("`x` must be a matrix, but it is a vector.")
-  t(x)
+  first <- seq_len(check_count(dims, "dims", length(dim(x)) - 1))
+  kept <- if (keeps_first) first else -first
+  shape <- list(dim = dim(x)[kept], labels = dimnames(x)[kept])
+  is_array <- length(dim(x)) > 2
+  if (is_array) dim(x) <- c(prod(dim(x)[first]), prod(dim(x)[-first]))
+  if (!keeps_first) x <- t(x)
+  sums <- tracked_sum(x, drop_missing, TRUE)
+  if (average) sums <- sums / if (drop_missing) count_present(x, TRUE) else ncol(x)
+  if (!is_array) {
+    return(sums)
+  }
+  if (length(shape$dim) == 1) {
+    return(`names<-`(sums, shape$labels[[1]]))
+  }
+  `dimnames<-`(`dim<-`(sums, shape$dim), shape$labels)
 }
 
 # nolint start: object_name_linter. The argument names are base R's.
@@ -101,19 +143,19 @@ mean.gpu_tracked <- function(x, na.rm = FALSE, ...) {
 }
 
 setMethod("rowSums", "gpu_tracked", function(x, na.rm = FALSE, dims = 1, ...) {
-  tracked_rows(x, na.rm, dims, FALSE, ...)
+  tracked_margin(x, na.rm, dims, TRUE, FALSE, ...)
 })
 
 setMethod("colSums", "gpu_tracked", function(x, na.rm = FALSE, dims = 1, ...) {
-  tracked_rows(as_columns_of(x), na.rm, dims, FALSE, ...)
+  tracked_margin(x, na.rm, dims, FALSE, FALSE, ...)
 })
 
 setMethod("rowMeans", "gpu_tracked", function(x, na.rm = FALSE, dims = 1, ...) {
-  tracked_rows(x, na.rm, dims, TRUE, ...)
+  tracked_margin(x, na.rm, dims, TRUE, TRUE, ...)
 })
 
 setMethod("colMeans", "gpu_tracked", function(x, na.rm = FALSE, dims = 1, ...) {
-  tracked_rows(as_columns_of(x), na.rm, dims, TRUE, ...)
+  tracked_margin(x, na.rm, dims, FALSE, TRUE, ...)
 })
 # nolint end
 

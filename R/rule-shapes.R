@@ -2,7 +2,15 @@
 
 # Applies a function that keeps the cells in their order, though it may repeat or cut the sequence.
 reshaped <- function(x, forward) {
-  if (is_tracked(x)) track(list(x), forward, function(bar, ...) list(bar)) else forward(x)
+  if (!is_tracked(x)) {
+    return(forward(x))
+  }
+  track(list(x), forward, function(bar, ...) list(bar))
+}
+
+# The same for a function that leaves a value on the host there, and numeric.
+relabelled <- function(x, forward) {
+  if (is_on_device(x)) reshaped(x, forward) else track_slopes(forward(value_of(x)), list(x), list(1))
 }
 
 # The adjoint of a value on the host whose cells `at` were read. They may repeat, or be 0 or NA.
@@ -16,36 +24,19 @@ scattered <- function(at, bar) {
   list(at = unique(at), values = as.vector(rowsum(bar, at, reorder = FALSE)))
 }
 
-# Applies a function of base R that only moves the cells of values on the host.
-rearranged <- function(inputs, forward) {
-  if (!any_of(is_tracked, inputs)) {
-    return(do.call(forward, inputs))
-  }
-  ids <- locate_inputs(inputs)
-  values <- lapply(check_constants(inputs), value_of)
-  reverse <- rearrangement_reverse(forward, lapply(values, form_of))
-  add_step(session$tape, do.call(forward, values), ids, reverse)
-}
+# Applies a function of base R that only moves the cells of values on the host, or adds 0 or NA.
+rearranged <- function(inputs, forward) moved(inputs, function(values) do.call(forward, values))
 
-# Applied to the cells' positions instead, the function says where each one went. Only forms are
-# kept for that, so that a loop of assignments does not keep every copy.
-rearrangement_reverse <- function(forward, forms) {
-  force(forward)
-  counts <- vapply(forms, `[[`, 0, "length")
-  function(bar) {
-    starts <- cumsum(counts) - counts
-    positions <- Map(function(form, start) {
-      if (form$length > 0 || !is.null(form$dim)) {
-        `attributes<-`(seq.int(start + 1, length.out = form$length), form$attributes)
-      }
-    }, forms, starts)
-    sources <- as.vector(suppressWarnings(do.call(forward, positions)))
-    if (length(forms) == 1) {
-      return(list(scattered(sources, bar)))
-    }
-    cells <- split(seq_along(sources), factor(findInterval(sources - 1, starts), seq_along(forms)))
-    Map(function(own, start) scattered(sources[own] - start, bar[own]), cells, starts)
+# The same for a function of the whole list. Applied to the cells' positions, it says where each
+# one went.
+moved <- function(inputs, forward) {
+  steps <- locate_inputs(inputs)
+  if (all(steps == 0L)) {
+    return(forward(inputs))
   }
+  values <- native_values_of(inputs)
+  if (!native_are_plain(values)) values <- native_values_of(check_constants(inputs))
+  native_add_moved_step(forward(native_positions(values)), steps, values)
 }
 
 #' @export
@@ -56,11 +47,11 @@ as.vector.gpu_tracked <- function(x, mode = "any") {
     stop_untrackable("an assignment to an ordinary vector or matrix", "here", "[<-")
   }
   if (mode %in% c("any", "numeric", "double")) {
-    return(reshaped(x, function(x) as.vector(x)))
+    return(relabelled(x, as.vector))
   }
   switch(mode,
     list = as.list(x),
-    character = as.character(x@value),
+    character = as.character(value_of(x)),
     unsupported(x)
   )
 }
@@ -71,7 +62,7 @@ as.double.gpu_tracked <- function(x, ...) as.vector(x)
 #' @export
 as.matrix.gpu_tracked <- function(x, ...) {
   refuse_base_caller(x)
-  if (inherits(x@value, "dist")) {
+  if (inherits(value_of(x), "dist")) {
     return(rearranged(list(x), as.matrix))
   }
   reshaped(x, function(x) as.matrix(x))
@@ -79,31 +70,58 @@ as.matrix.gpu_tracked <- function(x, ...) {
 
 #' @export
 as.list.gpu_tracked <- function(x, ...) {
-  if (is_on_device(x)) unsupported(x@value)
+  if (is_on_device(x)) unsupported(value_of(x))
   stats::setNames(lapply(seq_along(x), function(k) x[[k]]), names(x))
 }
 
 #' @export
 `dim<-.gpu_tracked` <- function(x, value) {
   force(value)
-  reshaped(if (is.null(value)) off_device(x) else x, function(x) `dim<-`(x, value))
+  relabelled(if (is.null(value)) off_device(x) else x, function(x) `dim<-`(x, value))
 }
 
 #' @export
 `dimnames<-.gpu_tracked` <- function(x, value) {
-  if (is.null(value) && is.null(dimnames(x))) x else reshaped(x, function(x) `dimnames<-`(x, value))
+  is_same <- is.null(value) && is.null(dimnames(x))
+  if (is_same) x else relabelled(x, function(x) `dimnames<-`(x, value))
 }
 
 #' @export
 `names<-.gpu_tracked` <- function(x, value) {
-  if (is.null(value) && is.null(names(x))) x else reshaped(x, function(x) `names<-`(x, value))
+  if (is.null(value) && is.null(names(x))) x else relabelled(x, function(x) `names<-`(x, value))
 }
 
 #' @export
-rep.gpu_tracked <- function(x, ...) off_device(x)[rep(seq_along(x), ...)]
+rep.gpu_tracked <- function(x, ...) moved(list(off_device(x)), function(at) rep(at[[1]], ...))
+
+#' @export
+`length<-.gpu_tracked` <- function(x, value) {
+  moved(list(off_device(x)), function(at) `length<-`(at[[1]], value))
+}
+
+#' @export
+aperm.gpu_tracked <- function(a, perm = NULL, ...) {
+  moved(list(in_host_shape(a)), function(at) aperm(at[[1]], perm, ...))
+}
+
+in_host_shape <- function(x) if (is_on_device(x)) as.matrix(x) else x
+
+# A data frame can hold a tracked vector as a column.
+# nolint start: object_name_linter. The argument name is base R's.
+#' @export
+as.data.frame.gpu_tracked <- function(x, row.names = NULL, optional = FALSE, ...) {
+  x <- in_host_shape(x)
+  frame <- unclass(as.data.frame(native_positions(list(value_of(x)))[[1]], row.names, optional))
+  frame[] <- lapply(frame, function(at) unname(x[at]))
+  structure(frame, class = "data.frame")
+}
+# nolint end
 
 #' @export
 t.gpu_tracked <- function(x) {
+  if (!is_on_device(x)) {
+    return(moved(list(x), function(at) t(at[[1]])))
+  }
   note_turned(track(list(x), function(x) t(x), function(bar, ...) list(t(bar))), x)
 }
 
@@ -128,17 +146,15 @@ setMethod("diag", "gpu_tracked", function(x = 1, nrow, ncol, names = TRUE) {
   )
   forward <- function(x) do.call(diag, c(list(quote(x)), extra))
   if (is_plain_vector(x) && length(x) == 1 && length(extra) == 1) {
-    return(forward(x@value))
+    return(forward(value_of(x)))
   }
-  track(list(x), forward, function(bar, result, wanted, x) {
-    list(if (is_plain_vector(x)) diag(bar) else diagonal_like(x, bar))
-  })
+  if (!is_on_device(x)) {
+    return(rearranged(list(x), forward))
+  }
+  track(list(x), forward, function(bar, result, wanted, x) list(diagonal_like(x, bar)))
 })
 
 diagonal_like <- function(x, cells) {
-  if (!is_gpu_matrix(x)) {
-    return(scattered((seq_along(cells) - 1) * (nrow(x) + 1) + 1, cells))
-  }
   if (nrow(x) == ncol(x)) {
     with_view(spread_over(cells, x), "diagonal")
   } else {

@@ -3,7 +3,7 @@
 # The parts of a decomposition, whose matrices last as long as the tape.
 decomposed <- function(x, decompose) {
   locate_inputs(list(x))
-  scoped(session$tape, failing_as("check_failed", decompose(x@value)))
+  scoped(session$tape, failing_as("check_failed", decompose(value_of(x))))
 }
 
 tracked_part <- function(x, value, reverse) {
@@ -47,10 +47,10 @@ times_columns <- function(x, factors) t(t(x) * factors)
 #' @include tape.R matrix-eigen.R
 setMethod("eigen", "gpu_tracked", function(x, symmetric, only.values = FALSE, EISPACK = FALSE) {
   x <- square_of(x, "x")
-  if (missing(symmetric) && is_on_device(x)) check_eigen_symmetry(x@value)
-  if (missing(symmetric)) symmetric <- is_on_device(x) || isSymmetric(unname(x@value))
+  if (missing(symmetric) && is_on_device(x)) check_eigen_symmetry(value_of(x))
+  if (missing(symmetric)) symmetric <- is_on_device(x) || isSymmetric(unname(value_of(x)))
   if (!check_flag(symmetric, "symmetric")) {
-    stop_untrackable("eigen() of a matrix that is not symmetric", "here", advise = FALSE)
+    return(tracked_general_eigen(in_host_shape(x), only.values))
   }
   parts <- decomposed(x, function(x) eigen(x, TRUE, only.values))
   values <- tracked_part(x, parts$values, function(bar, x) {
@@ -68,6 +68,28 @@ setMethod("eigen", "gpu_tracked", function(x, symmetric, only.values = FALSE, EI
   structure(list(values = values, vectors = vectors), class = "eigen")
 })
 # nolint end
+
+# For real eigenvalues (Giles 2008), with vectors of unit length.
+tracked_general_eigen <- function(x, only_values) {
+  parts <- decomposed(x, function(x) eigen(x, FALSE))
+  if (is.complex(parts$values)) {
+    stop_untrackable(
+      "complex eigenvalues", "here. For the largest, multiply a vector by the matrix until it settles",
+      advise = FALSE
+    )
+  }
+  v <- parts$vectors
+  from_inner <- function(inner) failing_as("check_failed", solve(t(v), tcrossprod(inner, v)))
+  values <- tracked_part(x, parts$values, function(bar, x) from_inner(diag(bar, length(bar))))
+  vectors <- if (!only_values) {
+    tracked_part(x, v, function(bar, x) {
+      # Unlike a symmetric matrix's, these vectors move even where their values are zero.
+      values <- parts$values + 2 * max(abs(parts$values))
+      from_inner(over_gaps(crossprod(v, bar - times_columns(v, colSums(v * bar))), values, bar))
+    })
+  }
+  structure(list(values = values, vectors = vectors), class = if (!only_values) "eigen")
+}
 
 setMethod("svd", "gpu_tracked", function(x, nu = min(dim(x)), nv = min(dim(x)), ...) {
   check_no_dots(...)

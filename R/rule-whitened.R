@@ -8,7 +8,7 @@
 note_whitened <- function(x, inputs, pull, by_triangle) {
   if (is_on_device(x) && nrow(x) > 0 && ncol(x) >= 2 * nrow(x)) {
     attr(x, "origin") <- list(
-      cells = x@value, inputs = inputs, pull = pull, by_triangle = by_triangle, is_turned = FALSE
+      cells = value_of(x), inputs = inputs, pull = pull, by_triangle = by_triangle, is_turned = FALSE
     )
   }
   x
@@ -82,6 +82,6 @@ whitened_step <- function(origin, y, power, forward, reverse) {
   if (!all(is.finite(value))) {
     return(NULL)
   }
-  result <- add_step(tape, value, ids, function(bar) reverse(bar, value, ids > 0))
+  result <- add_step(value, ids, function(bar) reverse(bar, value, ids > 0))
   if (length(origin$factors) == 0) result else result * Reduce(`*`, origin$factors)^power
 }

@@ -62,14 +62,11 @@
 #' @evalRd method_aliases(c("gpu_tracked", "gpu_tracked_covariance", "gpu_tracked_qr"))
 NULL
 
-tracked_advice <- paste(
-  "Put the tracked value first in c(), sum() and max(); use do.call(c, lapply()) for sapply();",
-  "make a vector tracked before assigning to it; leave out `base::` and `stats::`; or use",
-  "gpu_primitive() or gpu_constant(). See ?gpu_tracked."
-)
-
 holds_tracked <- function(x) {
-  is_tracked(x) || is_tracked_covariance(x) || (is.list(x) && any_of(is_tracked, x))
+  if (!is.list(x)) {
+    return(is_tracked(x) || is_tracked_covariance(x))
+  }
+  any_tracked(x) || any_of(holds_tracked, unclass(x)[vapply(x, is.list, NA)])
 }
 
 # Every check of a type describes a wrong one, so this is where it learns that one is tracked.
@@ -79,33 +76,106 @@ refuse_tracked <- function(x) {
   }
 }
 
-stop_untrackable <- function(what, where, fn = NULL, advise = TRUE) {
+# Says which of the user's calls was running, and unless `where` has done so, how to get round it.
+stop_untrackable <- function(what, where, fn = NULL, advise = TRUE, failed = NULL) {
+  own <- users_call(failed)
+  name <- called_name(own$call)
   abort(
-    c("not_differentiable", "bad_argument"), "no derivative can pass through ", what, " ", where,
-    ".", if (advise) paste0(" ", tracked_advice),
-    fn = fn
+    c("not_differentiable", "bad_argument"), "no derivative can pass through ", what, " ", where, ".",
+    if (!is.null(own)) paste0("\nIn `", shortened(own$call), "`", own$line, "."),
+    if (advise) paste0("\n", way_round(name)),
+    fn = fn %||% if (nzchar(name)) name else if (!is.null(failed)) "gpu_gradient"
   )
+}
+
+shortened <- function(code) {
+  text <- deparse(code, 100L, nlines = 2L)
+  paste0(trimws(text[[1]], "right"), if (length(text) > 1) " ...")
+}
+
+way_round <- function(name) {
+  if (name %in% c("optim", "optimize", "optimise", "nlm", "nlminb")) {
+    paste(
+      "Search with gpu_constant() of the parameters, and then evaluate the function at that optimum",
+      "with the tracked ones: its derivative is the minimum's."
+    )
+  } else if (name %in% c("lm", "lsfit", ".lm.fit")) {
+    "Use lm.fit(), with a model.matrix()."
+  } else if (startsWith(name, "r") && exists(sub("r", "q", name), asNamespace("stats"))) {
+    paste0("Draw with runif() outside the function, and give those to ", sub("r", "q", name), "().")
+  } else if (name == "ts") {
+    "Use the plain vector."
+  } else {
+    "Give it a rule with gpu_primitive(), or gpu_constant() arguments if no derivative should flow."
+  }
+}
+
+# The latest `call` from the user's own code, and its `line` if R has kept the source. A primitive
+# has no frame, and is known only as the call that `failed`.
+users_call <- function(failed = NULL) {
+  frames <- sys.frames()
+  parents <- sys.parents()
+  is_users <- vapply(seq_along(frames), FUN.VALUE = NA, function(k) {
+    fn <- sys.function(k)
+    typeof(fn) == "closure" && is.null(attr(fn, "original")) && is_scoped(environment(fn)) &&
+      !environmentName(topenv(environment(fn))) %in% c("base", "stats")
+  })
+  calls <- lapply(sys.calls(), `attr<-`, "srcref", NULL)
+  is_users <- is_users & (!vapply(frames, is_in_package, NA) | seq_along(frames) == match(TRUE, is_users))
+  latest_first <- rev(which(is_users))
+  for (code in c(list(failed), rev(calls[parents %in% which(is_users)]))) {
+    for (k in latest_first) {
+      line <- if (is.call(code)) line_of(code, body(sys.function(k)), sys.function(k))
+      if (!is.null(line)) {
+        return(list(call = unwritten(code), line = line))
+      }
+    }
+  }
+  NULL
+}
+
+is_in_package <- function(env) isNamespace(topenv(env)) && !identical(topenv(env), topenv())
+
+# NULL if the call is not in the code, and "" if its source was not kept.
+line_of <- function(call, code, source) {
+  if (identical(code, call)) {
+    line <- utils::getSrcLocation(source)
+    file <- utils::getSrcFilename(source)
+    has_file <- isTRUE(nzchar(file) && !startsWith(file, "<"))
+    return(if (is.null(line)) "" else paste0(", at line ", line, if (has_file) paste(" of", file)))
+  }
+  sources <- attr(code, "srcref")
+  for (k in seq_along(code)) {
+    line <- if (is.call(code) && is.call(code[[k]])) {
+      line_of(call, code[[k]], if (is.list(sources)) sources[[k]] else source)
+    }
+    if (!is.null(line)) {
+      return(line)
+    }
+  }
+  NULL
 }
 
 # What R says when one of its own functions meets a tracked value, or a list of them.
 untrackable_signs <- paste(
   "S4|list|[Nn]umeric|atomic|for\\(\\) loop|invalid ('.*' )?(arg|value)|as logical|\\.Data",
   "replacement (has )?length|long vectors|(must be|not) an? (array|matrix|vector)|is\\.matrix",
+  "invalid input|invalid type",
   sep = "|"
 )
 
 # R's own message does not say that tracking is the cause.
 explaining_failures <- function(code) {
   explain <- function(condition) {
-    call <- deparse(conditionCall(condition), 80L, nlines = 1L)
-    stop_untrackable(
-      paste0("`", call, "`, it seems,"), paste0("where R said: ", conditionMessage(condition)),
-      fn = "gpu_gradient"
-    )
+    said <- paste0("it seems, where R said: ", sub("[.]$", "", conditionMessage(condition)))
+    stop_untrackable("this function,", said, failed = conditionCall(condition))
   }
   withCallingHandlers(
     code,
-    simpleError = function(error) {
+    error = function(error) {
+      if (!inherits(error, c("simpleError", "C++Error"))) {
+        return()
+      }
       if (grepl(untrackable_signs, conditionMessage(error)) && !raised_by_user()) explain(error)
     },
     # The mean of a list is only NA, with a warning.

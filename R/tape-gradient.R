@@ -14,7 +14,7 @@
 #'
 #' @param fn A function of `par` that returns one number. It must not call `gpu_gradient()` or an
 #'   objective's functions itself.
-#' @param par A numeric vector, matrix or `gpu_matrix`, or a named list of those. A `gpu_matrix`
+#' @param par A numeric vector, matrix, array or `gpu_matrix`, or a named list of those. A `gpu_matrix`
 #'   with a view is a function of the cells that [gpu_matrix()] reads for that view.
 #' @param ... Further arguments of `fn`.
 #' @return `gpu_gradient()`: a list of `value` and `gradient`. That has the shape and names of
@@ -41,8 +41,7 @@ gpu_gradient <- function(fn, par, ...) {
   check_function(fn, "fn")
   tape <- new_tape()
   on.exit(release_tape(tape))
-  scoped_fn <- in_scope(fn)
-  record_on(tape, function(par) scoped_fn(par, ...), par)
+  record_on(tape, function(par) in_scope(fn)(par, ...), par)
   list(value = tape$value, gradient = gradient_from(tape, par))
 }
 
@@ -55,10 +54,7 @@ check_function <- function(x, name) {
 
 check_not_nested <- function() {
   if (!is.null(session$tape)) {
-    bad_argument(
-      "differentiation cannot be nested. For second derivatives, take differences of the ",
-      "gradient, as optimHess() does."
-    )
+    bad_argument("differentiation cannot be nested. gpu_hessian() gives second derivatives.")
   }
 }
 
@@ -80,25 +76,27 @@ check_parameters <- function(par) {
     if (is_gpu_matrix(x)) {
       return(x)
     }
-    x <- check_cells(x, name)
-    if (!is.matrix(x)) {
-      return(check_numeric(x, name))
-    }
-    matrix(as.double(x), nrow(x), ncol(x), dimnames = dimnames(x))
+    x <- check_array(x, name)
+    if (is_plain_vector(x)) check_numeric(x, name) else array(as.double(x), dim(x), dimnames(x))
   })
 }
 
-with_tape <- function(tape, code) {
+with_tape <- function(tape, is_open, code) {
   check_not_nested()
+  on.exit({
+    session$tape <- NULL
+    native_use_tape(NULL, FALSE)
+  })
   session$tape <- tape
-  on.exit(session$tape <- NULL)
+  native_use_tape(tape$record, is_open)
   code
 }
 
 # Runs the function, and leaves its `value` on the tape with its step as `output`, if it has one.
 record_on <- function(tape, compute, par) {
-  with_tape(tape, {
-    leaves <- map_parameters(par, function(x, k) add_step(tape, keep_on(tape, x), integer(), NULL))
+  on.exit(for (demote in tape$demotions) demote())
+  with_tape(tape, TRUE, {
+    leaves <- map_parameters(par, function(x, k) add_step(keep_on(tape, x)))
     tracked <- map_parameters(leaves, function(x, k) {
       if (is_on_device(x) && gpu_view(x) != "full") viewed(x, gpu_view(x), identity) else x
     })
@@ -111,16 +109,17 @@ record_on <- function(tape, compute, par) {
     }
     tape$output <- if (is_tracked(result)) locate_inputs(list(result))
     tape$value <- as.double(value)
-    tape$is_open <- FALSE
   })
 }
 
 gradient_from <- function(tape, par) {
-  count <- length(parameter_list(par))
-  bars <- if (!is.null(tape$output)) with_tape(tape, sweep_back(tape, tape$output, count))
+  bars <- with_tape(tape, FALSE, {
+    if (!is.null(tape$output)) sweep_back(tape, tape$output)
+    lapply(seq_along(parameter_list(par)), adjoint_of)
+  })
   map_parameters(par, function(x, k) {
     if (!is_gpu_matrix(x)) {
-      return(replace(x, seq_along(x), bars[[k]] %||% 0))
+      return(`attributes<-`(bars[[k]], attributes(x)))
     }
     bar <- bars[[k]] %||% spread_over(0, x)
     view <- if (gpu_view(x) == "symmetric") "lower" else gpu_view(x)

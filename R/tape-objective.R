@@ -1,17 +1,19 @@
 #' @rdname gpu_gradient
 #' @export
-gpu_objective <- function(fn, par, ...) {
+gpu_objective <- function(fn, par, ...) program_objective(program_state(fn, par, list(...)))
+
+program_state <- function(fn, par, arguments) {
   par <- check_parameters(par)
   start <- flatten(par)
   names(start) <- flat_names(par)
   state <- list2env(parent = emptyenv(), list(
-    format = 2L, program = new_program(check_function(fn, "fn"), list(...)), start = start,
+    format = 2L, program = new_program(check_function(fn, "fn"), arguments), start = start,
     shape = map_parameters(par, function(x, k) own_handle(x))
   ))
   first <- evaluate_program(state, check_finite(start, "par"))
   if (!is.null(first$error)) stop(first$error)
   state$failure_value <- first$value + 100 * (abs(first$value) + 1)
-  program_objective(state)
+  state
 }
 
 # Here the function follows its own environment. What is saved is a copy, with the values that it
@@ -40,6 +42,7 @@ program_objective <- function(state) {
     par = state$start,
     fn = function(par) program_value(state, par),
     gr = function(par) program_gradient(state, par),
+    he = function(par) program_hessian(state, par),
     unpack = function(par) program_parameters(state, par)
   )
 }
@@ -55,12 +58,21 @@ flat_names <- function(par) {
 
 check_flat <- function(state, par) {
   if (!identical(state$format, 2L)) check_format(state$format, "objective")
+  is_ready <- is.double(par) && !is.object(par) && length(par) == length(state$start) &&
+    (is.null(names(par)) || identical(names(par), names(state$start)))
+  if (is_ready) {
+    # A copy, since optimisers in C may change their vector in place.
+    return(as.vector(par) + 0)
+  }
   par <- check_numeric(par, "par", length(state$start))
   unname(if (setequal(names(par), names(state$start))) par[names(state$start)] else par)
 }
 
 program_parameters <- function(state, par) {
   par <- check_flat(state, par)
+  if (is.numeric(state$shape)) {
+    return(`attributes<-`(par, attributes(state$shape)))
+  }
   counts <- vapply(parameter_list(state$shape), length, 0)
   map_parameters(state$shape, function(x, k) {
     cells <- par[sum(counts[seq_len(k - 1)]) + seq_len(counts[[k]])]
@@ -85,38 +97,78 @@ attempt <- function(tape, code) {
   })
 }
 
+# What an objective remembers between calls, which is not saved.
+memory_of <- function(state) {
+  if (is.null(state$memory)) state$memory <- new_workspace()
+  native_workspace_content(state$memory)
+}
+
 # The latest evaluation keeps its tape until its gradient is taken or the point moves.
 evaluate_program <- function(state, par) {
   check_not_nested()
   flat <- check_flat(state, par)
-  if (identical(state$latest$flat, flat)) {
-    return(state$latest)
+  memory <- memory_of(state)
+  if (identical(memory$latest$flat, flat) && is_still_true(memory$latest)) {
+    return(memory$latest)
   }
-  forget_latest(state)
+  forget_latest(memory)
   tape <- new_tape()
-  on.exit(if (is.null(state$latest$tape)) release_tape(tape))
+  on.exit(if (is.null(memory$latest$tape)) release_tape(tape))
   parameters <- map_parameters(program_parameters(state, flat), function(x, k) {
     if (is_gpu_matrix(x)) on.exit(native_free(x))
     keep_on(tape, x)
   })
   program <- program_of(state)
-  fn <- in_scope(program$fn)
-  compute <- function(par) call_on(fn, c(list(par), program$arguments))
+  compute <- function(par) call_on(in_scope(program$fn), c(list(par), program$arguments))
   error <- attempt(tape, {
     record_on(tape, compute, parameters)
     if (!is.finite(tape$value)) {
       abort("check_failed", must_be_message("the value of `fn`", tape$value, "finite"))
     }
   })
-  state$latest <- list(
-    flat = flat, error = error, value = tape$value, tape = if (is.null(error)) tape
+  memory$latest <- list(
+    flat = flat, error = error, value = tape$value, tape = if (is.null(error)) tape,
+    is_tracked = !is.null(tape$output), followed = tape$followed, captured = captured_values(tape$followed),
+    arguments = program$arguments
   )
-  state$latest
+  memory$latest
 }
 
-forget_latest <- function(state) {
-  tape <- state$latest$tape
-  state$latest <- NULL
+# The variables that these functions name, as they are now.
+captured_values <- function(followed) {
+  lapply(followed, function(own) values_named(own$names, own$env, "any"))
+}
+
+# Whether the function would see what it saw, as far as can be known.
+is_still_true <- function(evaluation) {
+  identical(captured_values(evaluation$followed), evaluation$captured, num.eq = FALSE) &&
+    (isTRUE(evaluation$has_no_gradient) ||
+      !(can_change(evaluation$captured) || can_change(evaluation$arguments)))
+}
+
+# These change in place, or lead to variables that no function names.
+can_change <- function(x) {
+  for (own in unclass(x)) {
+    if (is.atomic(own) || is.null(own)) next
+    is_open <- switch(typeof(own),
+      list = inherits(own, "data.table") || can_change(own),
+      closure = identical(own, get) || identical(own, get0) || identical(own, mget) ||
+        identical(own, eval) || identical(own, getOption),
+      builtin = ,
+      special = FALSE,
+      S4 = is.environment(own),
+      TRUE
+    )
+    if (is_open) {
+      return(TRUE)
+    }
+  }
+  FALSE
+}
+
+forget_latest <- function(memory) {
+  tape <- memory$latest$tape
+  memory$latest <- NULL
   if (!is.null(tape)) release_tape(tape)
 }
 
@@ -125,30 +177,37 @@ program_value <- function(state, par) {
   if (is.null(evaluation$error)) evaluation$value else state$failure_value
 }
 
-program_gradient <- function(state, par) {
+differentiated_program <- function(state, par) {
   evaluation <- evaluate_program(state, par)
-  if (!is.null(evaluation$tape)) {
-    # The sweep uses up the tape, even if it is interrupted.
-    state$latest <- NULL
-    tape <- evaluation$tape
-    on.exit(release_tape(tape))
-    evaluation$tape <- NULL
-    evaluation$error <- attempt(tape, {
-      gradient <- gradient_from(tape, state$shape)
-      evaluation$slopes <- flatten(gradient)
-      lapply(parameter_list(gradient), free_any)
-      slopes <- evaluation$slopes
-      gpu_check(slopes, is.finite(slopes), "finite", "the gradient", "gpu_objective")
-    })
-    state$latest <- evaluation
-    if (is.null(evaluation$error)) {
-      state$last_good <- evaluation$flat
-    } else {
-      warn("no_gradient", "this point counts as failed. ", conditionMessage(evaluation$error))
-    }
+  tape <- evaluation$tape
+  if (is.null(tape)) {
+    return(evaluation)
   }
+  # The sweep uses up the tape, even if it is interrupted.
+  memory <- memory_of(state)
+  memory$latest <- evaluation$tape <- NULL
+  on.exit(release_tape(tape))
+  evaluation$error <- attempt(tape, {
+    gradient <- gradient_from(tape, state$shape)
+    evaluation$slopes <- slopes <- flatten(gradient)
+    lapply(parameter_list(gradient), free_any)
+    if (!all(is.finite(slopes))) {
+      gpu_check(slopes, is.finite(slopes), "finite", "the gradient", "gpu_objective")
+    }
+  })
+  evaluation$has_no_gradient <- !is.null(evaluation$error)
+  memory$latest <- evaluation
+  if (evaluation$has_no_gradient) {
+    warn("no_gradient", "this point counts as failed. ", conditionMessage(evaluation$error))
+  }
+  evaluation
+}
+
+program_gradient <- function(state, par) {
+  evaluation <- differentiated_program(state, par)
+  if (is.null(evaluation$error)) state$last_good <- evaluation$flat
   slopes <- if (is.null(evaluation$error)) evaluation$slopes else way_out(state, evaluation)
-  stats::setNames(slopes, names(state$start))
+  `names<-`(slopes, names(state$start))
 }
 
 # At a failed point the slope rises away from the last good one. Zero would pass for an optimum.

@@ -17,14 +17,16 @@
 #' @examples
 #' gpu_gradient(function(p) p * gpu_constant(p), 3)
 #'
-#' probit <- gpu_primitive(qnorm, function(bar, result, p) list(bar / dnorm(result)))
-#' gpu_gradient(function(p) sum(probit(p)), c(0.2, 0.5))
+#' bessel_j0 <- gpu_primitive(
+#'   function(x) besselJ(x, 0), function(bar, result, x) list(-bar * besselJ(x, 1))
+#' )
+#' gpu_gradient(function(p) sum(bessel_j0(p)), c(0.2, 0.5))
 #' @export
 gpu_constant <- function(x) {
   if (is.list(x)) {
     return(rapply(x, gpu_constant, c("gpu_tracked", "gpu_tracked_covariance"), how = "replace"))
   }
-  if (is_tracked_covariance(x)) x@covariance else if (is_tracked(x)) own_handle(x@value) else x
+  if (is_tracked_covariance(x)) x@covariance else if (is_tracked(x)) own_handle(value_of(x)) else x
 }
 
 #' @rdname gpu_constant
@@ -56,8 +58,8 @@ apply_primitive <- function(value, adjoint, arguments) {
   matched <- in_formal_order(value, arguments)
   ids <- locate_inputs(matched$arguments)
   tape <- session$tape
-  tape$is_open <- FALSE
-  on.exit(tape$is_open <- TRUE)
+  native_use_tape(tape$record, FALSE)
+  on.exit(native_use_tape(tape$record, TRUE))
   plain <- lapply(matched$arguments, function(x) own_handle(value_of(x)))
   held <- lapply(plain, keep_on, tape = tape)
   result <- call_on(value, plain)
@@ -68,7 +70,7 @@ apply_primitive <- function(value, adjoint, arguments) {
     )
   }
   result <- keep_on(tape, result)
-  add_step(tape, result, ids, function(bar) {
+  add_step(result, ids, function(bar) {
     adjoints <- unscoped(call_on(adjoint, c(list(bar, result), held)))
     check_adjoints(adjoints, matched, held, ids > 0)
   })
@@ -93,7 +95,7 @@ check_adjoints <- function(adjoints, matched, values, wanted) {
       return(NULL)
     }
     name <- paste0("adjoint()[[", k, "]]")
-    if (!is_gpu_matrix(own)) own <- check_cells(own, name)
+    if (!is_gpu_matrix(own)) own <- check_array(own, name)
     if (length(own) != length(values[[k]])) {
       bad_argument(
         "`", name, "` has ", length(own), " cells, but its argument has ", length(values[[k]]), "."

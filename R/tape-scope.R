@@ -1,54 +1,120 @@
-# Some of R's functions cannot dispatch on a tracked value, and would answer wrongly without a word.
-# A function that names one, itself or through the user's other functions, runs as a copy in a scope
-# that holds a stand-in. The user's own objects are left alone, and `<<-` passes through.
+# Much of R cannot dispatch on a tracked value. So the user's functions run as copies, each in a scope
+# that holds stand-ins for what it names. Their own objects and the search path are left alone.
 
-by_plain_value <- function(name) {
-  test <- get(name, baseenv())
-  function(x, ...) test(value_of(x), ...)
-}
-
-type_tests <- c(
-  "is.matrix", "is.array", "is.numeric", "is.double", "is.vector", "is.atomic", "is.object", "isS4",
-  "class", "inherits", "typeof", "mode", "storage.mode"
-)
-
-stand_ins <- c(sapply(type_tests, by_plain_value), list(
-  tryCatch = function(expr, ...) tryCatch(noting_failures(expr), ...),
-  try = function(expr, ...) try(noting_failures(expr), ...),
-  det = function(x, ...) if (is_tracked(x)) tracked_det(x, ...) else det(x, ...)
-))
-
-# The function itself, if it needs no stand-in. `met` has the user's functions that are being
-# copied, with their scopes, so that recursion ends.
-in_scope <- function(fn, met = new.env()) {
-  if (typeof(fn) != "closure" || isS4(fn) || isNamespace(environment(fn))) {
+# The function to call in place of `fn`, while a tape is recording.
+in_scope <- function(fn) {
+  tape <- session$tape
+  if (is.null(tape) || !is.function(fn)) {
     return(fn)
   }
-  for (own in met$functions) {
-    if (identical(own$original, fn)) {
-      return(own$copy)
-    }
+  stand_in <- stand_in_for(fn)
+  if (!is.null(stand_in) || !is_followed(fn)) {
+    return(stand_in %||% fn)
   }
-  scope <- new.env(parent = environment(fn))
-  copy <- `environment<-`(fn, scope)
-  at <- length(met$functions) + 1
-  met$functions[[at]] <- list(original = fn, copy = copy)
-  names <- all.names(as.call(c(list(body(fn)), formals(fn))), unique = TRUE)
-  for (name in setdiff(names, c(names(formals(fn)), "..."))) {
-    found <- settled_function(name, environment(fn))
-    if (is.null(found)) next
-    is_replaced <- name %in% names(stand_ins) && identical(found, baseenv()[[name]])
-    own <- if (is_replaced) stand_ins[[name]] else in_scope(found, met)
-    if (!identical(own, found)) scope[[name]] <- own
-  }
-  if (length(scope) == 0) met$functions[[at]]$copy <- fn
-  met$functions[[at]]$copy
+  if (is.null(tape$copies)) tape$copies <- utils::hashtab("address")
+  utils::gethash(tape$copies, fn) %||% utils::sethash(tape$copies, fn, scoped_copy(fn, tape))
 }
 
-# What a name means, if that is a function. An enclosing call's argument may be missing, or fail.
-settled_function <- function(name, env) {
-  found <- tryCatch(get0(name, env), error = function(error) NULL)
-  if (is.function(found)) found
+unfollowed_packages <- c(
+  "base", "stats", "utils", "methods", "graphics", "grDevices", "tools", "parallel", "compiler",
+  "gpugp"
+)
+
+# A function that was made inside a scope is there already.
+is_followed <- function(fn) {
+  if (typeof(fn) != "closure" || isS4(fn) || !is.null(attr(fn, "original"))) {
+    return(FALSE)
+  }
+  env <- environment(fn)
+  if (isNamespace(env)) !environmentName(env) %in% unfollowed_packages else !is_scoped(env)
+}
+
+is_scoped <- function(env) exists(".gpugp_scope", env)
+
+# Nothing of a scope is kept between evaluations, so it cannot go stale.
+scoped_copy <- function(fn, tape = NULL) {
+  outline <- outline_of(fn)
+  env <- environment(fn)
+  if (!is.null(tape)) append_to(tape, "followed", list(names = outline$names, env = env))
+  scope <- new.env(parent = env)
+  functions <- values_named(outline$free, env, "function")
+  # Other packages use eval() to reach their callers' frames.
+  if (isNamespace(env)) functions$eval <- NULL
+  for (name in names(functions)[lengths(functions) > 0]) {
+    bind_in_scope(name, functions[[name]], scope, env)
+  }
+  copy <- outline$template
+  environment(copy) <- with_variables_in_sight(scope, env)
+  scope$.gpugp_scope <- TRUE
+  attributes(copy) <- attributes(fn)
+  copy
+}
+
+bind_in_scope <- function(name, fn, scope, env) {
+  stand_in <- stand_in_for(fn)
+  if (!is.null(stand_in)) {
+    scope[[name]] <- stand_in
+  } else if (is_followed(fn)) {
+    pass_through(name, scope, env, "function")
+    # R looks for a generic's methods from where it was called.
+    if ("UseMethod" %in% outline_of(fn)$names) {
+      own <- ls(environment(fn))
+      for (method in own[startsWith(own, paste0(name, "."))]) {
+        if (exists(method, env, mode = "function")) pass_through(method, scope, env, "function")
+      }
+    }
+  }
+}
+
+# A variable may share its name with a function, as `beta` and `c` often do.
+with_variables_in_sight <- function(scope, env) {
+  values <- values_named(names(scope), env, "any")
+  for (name in names(values)) {
+    if (!is.function(values[[name]])) pass_through(name, scope <- new.env(parent = scope), env, "any")
+  }
+  scope
+}
+
+# A binding that reads the user's own each time, and lets `<<-` reach it.
+pass_through <- function(name, scope, env, mode) {
+  force(env)
+  force(mode)
+  if (exists(name, scope, inherits = FALSE)) {
+    return()
+  }
+  makeActiveBinding(name, env = scope, function(value) {
+    if (missing(value)) in_scope(get(name, env, mode = mode)) else assign(name, value, env, inherits = TRUE)
+  })
+}
+
+# An enclosing call's argument may fail when it is forced.
+values_named <- function(names, env, mode) {
+  read <- function(names) mget(names, env, mode, list(NULL), TRUE)
+  tryCatch(read(names), error = function(error) {
+    sapply(names, function(name) tryCatch(read(name)[[1]], error = function(error) NULL), simplify = FALSE)
+  })
+}
+
+most_outlines <- 500
+
+# The rewritten `template` of a function, the `names` that it may read, and those of them that are
+# `free`. They depend on its code alone.
+outline_of <- function(fn) {
+  if (is.null(session$outlines) || utils::numhash(session$outlines) > most_outlines) {
+    session$outlines <- utils::hashtab("address")
+  }
+  code <- body(fn)
+  outline <- utils::gethash(session$outlines, code)
+  if (is.null(outline) || !identical(outline$formals, formals(fn))) {
+    own <- rewritten(call("function", formals(fn), code))
+    names <- setdiff(own$names, names(formals(fn)))
+    names <- names[!grepl("^[.][.][0-9]+$", names, useBytes = TRUE)]
+    outline <- utils::sethash(session$outlines, code, list(
+      formals = formals(fn), template = eval(own$code, baseenv()), names = names,
+      free = setdiff(names, own$locals)
+    ))
+  }
+  outline
 }
 
 # An operation with no rule fails where plain R would not, so no handler of the user's may hide it.

@@ -1,52 +1,55 @@
 # What a tracked value answers with its plain value, since no derivative flows through the answer.
 
 #' @export
-length.gpu_tracked <- function(x) length(x@value)
+length.gpu_tracked <- function(x) length(native_value_of(x, FALSE))
 
 #' @export
-dim.gpu_tracked <- function(x) dim(x@value)
+dim.gpu_tracked <- function(x) dim(native_value_of(x, FALSE))
 
 #' @export
-dimnames.gpu_tracked <- function(x) dimnames(x@value)
+dimnames.gpu_tracked <- function(x) dimnames(native_value_of(x, FALSE))
 
 #' @export
-names.gpu_tracked <- function(x) names(x@value)
+names.gpu_tracked <- function(x) names(native_value_of(x, FALSE))
 
 #' @export
-is.na.gpu_tracked <- function(x) is.na(x@value)
+is.na.gpu_tracked <- function(x) is.na(value_of(x))
 
 #' @export
-is.nan.gpu_tracked <- function(x) is.nan(x@value)
+is.nan.gpu_tracked <- function(x) is.nan(value_of(x))
 
 #' @export
-is.finite.gpu_tracked <- function(x) is.finite(x@value)
+is.finite.gpu_tracked <- function(x) is.finite(value_of(x))
 
 #' @export
-is.infinite.gpu_tracked <- function(x) is.infinite(x@value)
+is.infinite.gpu_tracked <- function(x) is.infinite(value_of(x))
 
 #' @export
-anyNA.gpu_tracked <- function(x, recursive = FALSE) anyNA(x@value)
+anyNA.gpu_tracked <- function(x, recursive = FALSE) anyNA(value_of(x))
 
 #' @export
-as.logical.gpu_tracked <- function(x, ...) as.logical(x@value)
+as.logical.gpu_tracked <- function(x, ...) as.logical(value_of(x))
+
+#' @export
+as.integer.gpu_tracked <- function(x, ...) as.integer(value_of(x))
 
 # Ranks sort the same, and truly have no slope.
 #' @export
-xtfrm.gpu_tracked <- function(x) rank(as.vector(x@value), "keep", "min")
+xtfrm.gpu_tracked <- function(x) rank(as.vector(value_of(x)), "keep", "min")
 
 #' @method all.equal gpu_tracked
 #' @export
 all.equal.gpu_tracked <- function(target, current, ...) {
-  all.equal(target@value, value_of(current), ...)
+  all.equal(value_of(target), value_of(current), ...)
 }
 
 #' @export
-format.gpu_tracked <- function(x, ...) format(x@value, ...)
+format.gpu_tracked <- function(x, ...) format(value_of(x), ...)
 
 #' @export
 print.gpu_tracked <- function(x, ...) {
   writeLines("<tracked value>")
-  print(x@value, ...)
+  print(value_of(x), ...)
   invisible(x)
 }
 
@@ -56,16 +59,9 @@ setMethod("show", "gpu_tracked", function(object) print.gpu_tracked(object))
 #' @export
 str.gpu_tracked <- function(object, ...) {
   cat(" tracked")
-  str(object@value, ...)
+  str(value_of(object), ...)
 }
 
-# These would give numbers that depend on the value, without their derivatives.
-
-#' @export
-as.integer.gpu_tracked <- function(x, ...) unsupported(x)
-
-#' @export
-as.data.frame.gpu_tracked <- function(x, ...) unsupported(x)
-
+# This would give numbers that depend on the value, without their derivatives.
 #' @export
 summary.gpu_tracked <- function(object, ...) unsupported(object)

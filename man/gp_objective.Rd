@@ -69,7 +69,7 @@ accurate, or \code{"laplace"}. See \link{gp_families}. A Gaussian likelihood is 
 A list of
 \itemize{
 \item \code{par}: the start, as named logarithms;
-\item \code{fn(par)} and \code{gr(par)};
+\item \code{fn(par)}, \code{gr(par)}, and \code{he(par)} as from \code{\link[=gpu_hessian]{gpu_hessian()}};
 \item \code{lower} and \code{upper}, also logarithms;
 \item \code{unpack(par)}, which gives a list of \code{covariance}, \code{noise_sd} (or the family's own parameter)
 and \code{beta} at the nearest point inside the bounds;

@@ -24,7 +24,7 @@ gp_tweedie(power = NULL)
 
 \item{link}{\code{"logit"}, \code{"probit"} or \code{"cloglog"}.}
 
-\item{power}{A start, between 1 and 2, or \code{NULL} for 1.5. \code{fixed = "power"} holds it.}
+\item{power}{A start, from 1.01 to 1.99, or \code{NULL} for 1.5. \code{fixed = "power"} holds it.}
 }
 \value{
 A \code{family} object.

@@ -33,6 +33,8 @@ function with a reverse rule of your own.
 \examples{
 gpu_gradient(function(p) p * gpu_constant(p), 3)
 
-probit <- gpu_primitive(qnorm, function(bar, result, p) list(bar / dnorm(result)))
-gpu_gradient(function(p) sum(probit(p)), c(0.2, 0.5))
+bessel_j0 <- gpu_primitive(
+  function(x) besselJ(x, 0), function(bar, result, x) list(-bar * besselJ(x, 1))
+)
+gpu_gradient(function(p) sum(bessel_j0(p)), c(0.2, 0.5))
 }

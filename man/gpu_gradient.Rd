@@ -13,7 +13,7 @@ gpu_objective(fn, par, ...)
 \item{fn}{A function of \code{par} that returns one number. It must not call \code{gpu_gradient()} or an
 objective's functions itself.}
 
-\item{par}{A numeric vector, matrix or \code{gpu_matrix}, or a named list of those. A \code{gpu_matrix}
+\item{par}{A numeric vector, matrix, array or \code{gpu_matrix}, or a named list of those. A \code{gpu_matrix}
 with a view is a function of the cells that \code{\link[=gpu_matrix]{gpu_matrix()}} reads for that view.}
 
 \item{...}{Further arguments of \code{fn}.}

@@ -1451,6 +1451,209 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_start_tape
+SEXP native_start_tape(SEXP blank);
+RcppExport SEXP _gpugp_native_start_tape(SEXP blankSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type blank(blankSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_start_tape(blank));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_use_tape
+void native_use_tape(SEXP owner, bool is_open);
+RcppExport SEXP _gpugp_native_use_tape(SEXP ownerSEXP, SEXP is_openSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type owner(ownerSEXP);
+    Rcpp::traits::input_parameter< bool >::type is_open(is_openSEXP);
+    native_use_tape(owner, is_open);
+    return R_NilValue;
+END_RCPP
+}
+// native_end_tape
+void native_end_tape(SEXP owner);
+RcppExport SEXP _gpugp_native_end_tape(SEXP ownerSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type owner(ownerSEXP);
+    native_end_tape(owner);
+    return R_NilValue;
+END_RCPP
+}
+// native_value_of
+SEXP native_value_of(SEXP x, bool is_kept);
+RcppExport SEXP _gpugp_native_value_of(SEXP xSEXP, SEXP is_keptSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< bool >::type is_kept(is_keptSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_value_of(x, is_kept));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_values_of
+SEXP native_values_of(Rcpp::List inputs);
+RcppExport SEXP _gpugp_native_values_of(SEXP inputsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type inputs(inputsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_values_of(inputs));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_are_plain
+bool native_are_plain(Rcpp::List values);
+RcppExport SEXP _gpugp_native_are_plain(SEXP valuesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type values(valuesSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_are_plain(values));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_steps_of
+SEXP native_steps_of(Rcpp::List inputs);
+RcppExport SEXP _gpugp_native_steps_of(SEXP inputsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type inputs(inputsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_steps_of(inputs));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_add_step
+SEXP native_add_step(SEXP value, SEXP rule, bool is_leaf);
+RcppExport SEXP _gpugp_native_add_step(SEXP valueSEXP, SEXP ruleSEXP, SEXP is_leafSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type rule(ruleSEXP);
+    Rcpp::traits::input_parameter< bool >::type is_leaf(is_leafSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_add_step(value, rule, is_leaf));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_step
+SEXP native_step(int step);
+RcppExport SEXP _gpugp_native_step(SEXP stepSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type step(stepSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_step(step));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_add_adjoint
+void native_add_adjoint(int step, Rcpp::NumericVector bar, Rcpp::Nullable<Rcpp::NumericVector> at);
+RcppExport SEXP _gpugp_native_add_adjoint(SEXP stepSEXP, SEXP barSEXP, SEXP atSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< int >::type step(stepSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type bar(barSEXP);
+    Rcpp::traits::input_parameter< Rcpp::Nullable<Rcpp::NumericVector> >::type at(atSEXP);
+    native_add_adjoint(step, bar, at);
+    return R_NilValue;
+END_RCPP
+}
+// native_adjoint
+SEXP native_adjoint(int step);
+RcppExport SEXP _gpugp_native_adjoint(SEXP stepSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type step(stepSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_adjoint(step));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_sweep_back
+SEXP native_sweep_back();
+RcppExport SEXP _gpugp_native_sweep_back() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(native_sweep_back());
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_operate
+SEXP native_operate(SEXP name, Rcpp::List operands);
+RcppExport SEXP _gpugp_native_operate(SEXP nameSEXP, SEXP operandsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type name(nameSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type operands(operandsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_operate(name, operands));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_take
+SEXP native_take(SEXP x, Rcpp::List subscripts, SEXP drop);
+RcppExport SEXP _gpugp_native_take(SEXP xSEXP, SEXP subscriptsSEXP, SEXP dropSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type subscripts(subscriptsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type drop(dropSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_take(x, subscripts, drop));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_put
+SEXP native_put(SEXP x, Rcpp::List subscripts, SEXP value);
+RcppExport SEXP _gpugp_native_put(SEXP xSEXP, SEXP subscriptsSEXP, SEXP valueSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type subscripts(subscriptsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_put(x, subscripts, value));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_multiply_tracked
+SEXP native_multiply_tracked(SEXP x, SEXP y);
+RcppExport SEXP _gpugp_native_multiply_tracked(SEXP xSEXP, SEXP ySEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type y(ySEXP);
+    rcpp_result_gen = Rcpp::wrap(native_multiply_tracked(x, y));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_add_sloped_step
+SEXP native_add_sloped_step(SEXP value, Rcpp::IntegerVector steps, Rcpp::List slopes, double count);
+RcppExport SEXP _gpugp_native_add_sloped_step(SEXP valueSEXP, SEXP stepsSEXP, SEXP slopesSEXP, SEXP countSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type steps(stepsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type slopes(slopesSEXP);
+    Rcpp::traits::input_parameter< double >::type count(countSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_add_sloped_step(value, steps, slopes, count));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_positions
+SEXP native_positions(Rcpp::List values);
+RcppExport SEXP _gpugp_native_positions(SEXP valuesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type values(valuesSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_positions(values));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_add_moved_step
+SEXP native_add_moved_step(Rcpp::NumericVector sources, Rcpp::IntegerVector steps, Rcpp::List values);
+RcppExport SEXP _gpugp_native_add_moved_step(SEXP sourcesSEXP, SEXP stepsSEXP, SEXP valuesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type sources(sourcesSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type steps(stepsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type values(valuesSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_add_moved_step(sources, steps, values));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_tweedie
 SEXP native_tweedie(int what, Rcpp::NumericVector x, Rcpp::NumericVector rate, double shape);
 RcppExport SEXP _gpugp_native_tweedie(SEXP whatSEXP, SEXP xSEXP, SEXP rateSEXP, SEXP shapeSEXP) {
@@ -1724,6 +1927,25 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_series_products", (DL_FUNC) &_gpugp_native_series_products, 2},
     {"_gpugp_native_series_data_sums", (DL_FUNC) &_gpugp_native_series_data_sums, 3},
     {"_gpugp_native_unsymmetric_cell", (DL_FUNC) &_gpugp_native_unsymmetric_cell, 2},
+    {"_gpugp_native_start_tape", (DL_FUNC) &_gpugp_native_start_tape, 1},
+    {"_gpugp_native_use_tape", (DL_FUNC) &_gpugp_native_use_tape, 2},
+    {"_gpugp_native_end_tape", (DL_FUNC) &_gpugp_native_end_tape, 1},
+    {"_gpugp_native_value_of", (DL_FUNC) &_gpugp_native_value_of, 2},
+    {"_gpugp_native_values_of", (DL_FUNC) &_gpugp_native_values_of, 1},
+    {"_gpugp_native_are_plain", (DL_FUNC) &_gpugp_native_are_plain, 1},
+    {"_gpugp_native_steps_of", (DL_FUNC) &_gpugp_native_steps_of, 1},
+    {"_gpugp_native_add_step", (DL_FUNC) &_gpugp_native_add_step, 3},
+    {"_gpugp_native_step", (DL_FUNC) &_gpugp_native_step, 1},
+    {"_gpugp_native_add_adjoint", (DL_FUNC) &_gpugp_native_add_adjoint, 3},
+    {"_gpugp_native_adjoint", (DL_FUNC) &_gpugp_native_adjoint, 1},
+    {"_gpugp_native_sweep_back", (DL_FUNC) &_gpugp_native_sweep_back, 0},
+    {"_gpugp_native_operate", (DL_FUNC) &_gpugp_native_operate, 2},
+    {"_gpugp_native_take", (DL_FUNC) &_gpugp_native_take, 3},
+    {"_gpugp_native_put", (DL_FUNC) &_gpugp_native_put, 3},
+    {"_gpugp_native_multiply_tracked", (DL_FUNC) &_gpugp_native_multiply_tracked, 2},
+    {"_gpugp_native_add_sloped_step", (DL_FUNC) &_gpugp_native_add_sloped_step, 4},
+    {"_gpugp_native_positions", (DL_FUNC) &_gpugp_native_positions, 1},
+    {"_gpugp_native_add_moved_step", (DL_FUNC) &_gpugp_native_add_moved_step, 3},
     {"_gpugp_native_tweedie", (DL_FUNC) &_gpugp_native_tweedie, 4},
     {"_gpugp_native_shuffled_order", (DL_FUNC) &_gpugp_native_shuffled_order, 1},
     {"_gpugp_native_vecchia", (DL_FUNC) &_gpugp_native_vecchia, 4},

@@ -24,6 +24,9 @@ all_glue = \
   prediction.cpp \
   series.cpp \
   symmetry.cpp \
+  tape.cpp \
+  tape_steps.cpp \
+  tracked.cpp \
   tweedie.cpp \
   vecchia.cpp \
   workspace.cpp
@@ -152,6 +155,10 @@ all_structure = \
   structure/state_space.cpp
 joined/all_structure.cpp: objects.mk $(all_structure)
 	$(JOIN) $(all_structure) >$@
+all_tape = \
+  tape/record.cpp
+joined/all_tape.cpp: objects.mk $(all_tape)
+	$(JOIN) $(all_tape) >$@
 COMMON_OBJECTS = \
   RcppExports.o \
   core/system.o \
@@ -162,7 +169,8 @@ COMMON_OBJECTS = \
   joined/all_gp.o \
   joined/all_linalg.o \
   joined/all_spatial.o \
-  joined/all_structure.o
+  joined/all_structure.o \
+  joined/all_tape.o
 WITH_OPENCL = \
   opencl/loader.o \
   joined/all_opencl.o
@@ -173,6 +181,7 @@ HEADERS = \
   ../inst/kernels/core/distributions.h \
   ../inst/kernels/core/reductions.h \
   ../inst/kernels/core/special_functions.h \
+  ../inst/kernels/core/tails.h \
   ../inst/kernels/gp/covariance_formulas.h \
   ../inst/kernels/gp/covariance_terms.h \
   core/backend.h \
@@ -268,4 +277,7 @@ HEADERS = \
   structure/sided_weights.h \
   structure/small_factor.h \
   structure/state_space.h \
+  tape/operations.h \
+  tape/record.h \
+  tracked.h \
   vecchia_sets.h

@@ -26,7 +26,10 @@ const FunctionInfo& info(Function function) { return functions()[static_cast<siz
 
 double flops_of(Function function) {
   const std::string_view name = info(function).r_name;
-  for (const char* series : {"gamma", "bessel", "norm"}) {
+  for (const char* fraction : {"tail", "below", "log pt"}) {
+    if (name.find(fraction) != std::string_view::npos) return 4000;
+  }
+  for (const char* series : {"gamma", "bessel", "norm", "beta", "binom", "choose", "log d"}) {
     if (name.find(series) != std::string_view::npos) return 1000;
   }
   const bool is_operator = name.find_first_not_of("+-*<=>!&|") == std::string_view::npos;

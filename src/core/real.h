@@ -34,6 +34,7 @@ To same_bits(From from) {
 // clang-format off
 #include "kernels/core/special_functions.h"
 #include "kernels/core/distributions.h"
+#include "kernels/core/tails.h"
 #include "kernels/core/cell_functions.h"
 #include "kernels/core/reductions.h"
 #include "kernels/gp/covariance_formulas.h"

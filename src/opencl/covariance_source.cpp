@@ -32,7 +32,7 @@ std::vector<const char*> covariance_files(const Covariance& covariance,
   std::vector<const char*> files{"core/special_functions.h"};
   const auto is_custom = [](const Covariance::Leaf& leaf) { return leaf.formula != nullptr; };
   if (std::any_of(covariance.leaves.begin(), covariance.leaves.end(), is_custom)) {
-    files.insert(files.end(), {"core/distributions.h", "core/cell_functions.h"});
+    files.insert(files.end(), {"core/distributions.h", "core/tails.h", "core/cell_functions.h"});
   }
   files.insert(files.end(),
                {"gp/covariance_formulas.h", "gp/covariance_terms.h", "gp/covariance_table.cl"});

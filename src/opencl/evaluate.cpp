@@ -24,14 +24,14 @@ double bytes_moved(const Program& program, const Block* target, Index real_bytes
 }
 
 // Roughly the arithmetic for one cell, for sizing launches.
-double flops_of(const Instruction& step) {
+double instruction_flops(const Instruction& step) {
   if (step.op == Op::Divide || step.op == Op::Modulo) return 50;
-  return step.op == Op::Apply ? gpugp::flops_of(static_cast<Function>(step.detail)) : 1;
+  return step.op == Op::Apply ? flops_of(static_cast<Function>(step.detail)) : 1;
 }
 
 Work work_of(const Program& program, const Block* target, const Fold* fold, Index real_bytes) {
   double flops = 0;
-  for (const Instruction& step : program.code) flops += flops_of(step);
+  for (const Instruction& step : program.code) flops += instruction_flops(step);
   return {fold != nullptr ? "reduction" : "expression", flops * cells(program.rows, program.cols),
           bytes_moved(program, target, real_bytes)};
 }
@@ -62,7 +62,7 @@ Block run_program(OpenClBackend& backend, const Program& program, const Block* t
                ceil_divide(groups, std::max<Index>(1, static_cast<Index>(launches))));
   for (Index first = 0; first < groups; first += at_once) {
     Launch launch(backend, "evaluate",
-                  {"core/special_functions.h", "core/distributions.h", "core/cell_functions.h",
+                  {"core/special_functions.h", "core/distributions.h", "core/tails.h", "core/cell_functions.h",
                    "core/reductions.h", "core/evaluate.cl"},
                   expression_source(program, fold));
     launch << Domain{program.rows,

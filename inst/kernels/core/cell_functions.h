@@ -85,6 +85,10 @@ FUNCTION real r_extreme(real a, real b, bool take_b) {
   X("tetragamma", tetragamma, tetragamma_of(a))                      \
   X("pnorm", pnorm, normal_below(a))                                 \
   X("log pnorm", log_pnorm, log_normal_below(a))                     \
+  X("qnorm", qnorm, normal_quantile(a))                              \
+  X("qnorm of log", qnorm_of_log, normal_quantile_of_log(a))         \
+  X("pcauchy", pcauchy, cauchy_below(a))                             \
+  X("log pcauchy", log_pcauchy, log_cauchy_below(a))                 \
   X("plogis", plogis, 1 / (1 + exp(-a)))                             \
   X("log plogis", log_plogis, log_logistic_below(a))
 
@@ -96,6 +100,10 @@ FUNCTION real r_extreme(real a, real b, bool take_b) {
   X("%/%", quotient, r_quotient(a, b))                               \
   X("round", round, round_to_places(a, floor(b + 0.5)))              \
   X("signif", signif, round_to_digits(a, floor(b + 0.5)))            \
+  X("lbeta", lbeta, log_beta_function(a, b))                         \
+  X("choose", choose, choose_of(a, b))                               \
+  X("lchoose", lchoose, log_choose(a, b))                            \
+  X("log pt", log_pt, log_student_below(a, b))                       \
   X("log dpois", log_dpois, log_poisson(a, b))                       \
   X("log dt", log_dt, log_student(a, b))
 
@@ -104,6 +112,16 @@ FUNCTION real r_extreme(real a, real b, bool take_b) {
   X("log dnorm", log_dnorm, log_normal(a, b, c))                     \
   X("log dbinom", log_dbinom, log_binomial(a, b, c))                 \
   X("log dgamma", log_dgamma, log_gamma_density(a, b, c))            \
+  X("log dbeta", log_dbeta, log_beta_density(a, b, c))               \
+  X("log df", log_df, log_f_density(a, b, c))                        \
+  X("log dnbinom", log_dnbinom, log_failures_by_chance(a, b, c))     \
+  X("log dnbinom by mean", by_mean, log_failures_by_mean(a, b, c))   \
+  X("log dweibull", log_dweibull, log_weibull(a, b, c))              \
+  X("log dlogis", log_dlogis, log_logistic(a, b, c))                 \
+  X("log dcauchy", log_dcauchy, log_cauchy(a, b, c))                 \
+  X("log gamma tail", log_gamma_tail, log_gamma_tail(a, b, c))       \
+  X("log beta below", log_beta_below, log_beta_below(a, b, c))       \
+  X("besselI", bessel_i, bessel_i(a, b, c != 0))                     \
   X("besselK", bessel_k, bessel_k(a, b, c != 0, false))              \
   X("besselK by nu", bessel_k_by_nu, bessel_k(a, b, c != 0, true))
 
