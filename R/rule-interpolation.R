@@ -62,21 +62,31 @@ tracked_approxfun <- function(...) {
   }
 }
 
-# These kinds of spline are linear in the values at their knots.
-tracked_splinefun <- function(x, y = NULL, method = "fmm") {
+tracked_splinefun <- function(x, y = NULL, method = "fmm", ...) {
+  if (!holds_tracked(list(x, y))) {
+    curve <- stats::splinefun(x, y, method, ...)
+    return(function(x, deriv = 0L, ...) {
+      slopes <- function(result, x) list(function() if (deriv < 3) curve(x, deriv + 1, ...) else 0)
+      cell_rule(list(x = x), function(x) curve(x, deriv, ...), slopes)
+    })
+  }
+  check_no_dots(...)
   knots <- ordered_knots(x, y, TRUE, FALSE)
   if (is_tracked(knots$x) || is.na(pmatch(method, c("fmm", "natural", "periodic")))) {
-    stop_untrackable(
-      "the knots of a spline, or a monotone one,", "here. Use approx()", "splinefun",
-      advise = FALSE
-    )
+    what <- "the knots of a spline, or a monotone one,"
+    stop_untrackable(what, "here. Use approx()", "splinefun", advise = FALSE)
   }
   through <- function(values) stats::splinefun(knots$x, values, method)
   function(x, deriv = 0L) {
-    track(list(knots$y, as.vector(x)), function(y, x) through(y)(x, deriv), function(bar, result, wanted, y, x) {
-      by_value <- function(k) sum(chain(bar, suppressWarnings(through(seq_along(y) == k))(x, deriv)))
-      list(vapply(seq_along(y), by_value, 0), if (wanted[[2]] && deriv < 3) chain(bar, through(y)(x, deriv + 1)))
-    })
+    # These kinds of spline are linear in the values at their knots.
+    reverse <- function(bar, result, wanted, y, x) {
+      basis <- function(k) suppressWarnings(through(seq_along(y) == k))(x, deriv)
+      list(
+        vapply(seq_along(y), function(k) sum(chain(bar, basis(k))), 0),
+        if (wanted[[2]] && deriv < 3) chain(bar, through(y)(x, deriv + 1))
+      )
+    }
+    track(list(knots$y, as.vector(x)), function(y, x) through(y)(x, deriv), reverse)
   }
 }
 

@@ -166,10 +166,29 @@ tracked_cumulation <- function(name, x) {
       return(list(rev(cumsum(rev(bar)))))
     }
     if (name != "cumprod") {
-      return(list(scattered(cummax(ifelse(x == result, seq_along(x), 0L)), bar)))
+      return(list(running_extreme_adjoint(bar, result, x)))
     }
     # Dividing by a cell would fail at a zero.
     for (k in rev(seq_along(x)[-1])) bar[[k - 1]] <- bar[[k - 1]] + chain(bar[[k]], x[[k]])
     list(chain(bar, c(1, result[-length(x)])))
   })
+}
+
+# Each extreme is shared among the cells so far that equal it.
+running_extreme_adjoint <- function(bar, extremes, x) {
+  is_source <- x == extremes & !is.na(extremes)
+  run <- match(extremes, extremes)
+  sources <- cumsum(is_source)
+  shares <- chain(bar, 1 / (sources - sources[run] + 1))
+  chain(is_source, stats::ave(shares, run, FUN = function(own) rev(cumsum(rev(own)))))
+}
+
+#' @export
+sort.gpu_tracked <- function(x, decreasing = FALSE, na.last = NA, ...) { # nolint: object_name_linter.
+  x <- off_device(x)
+  sorted <- x[order(value_of(x), decreasing = decreasing, na.last = na.last)]
+  if (!anyDuplicated(value_of(sorted))) {
+    return(sorted)
+  }
+  track(list(sorted), identity, function(bar, result, ...) list(stats::ave(bar, match(result, result))))
 }

@@ -110,10 +110,12 @@ in_host_shape <- function(x) if (is_on_device(x)) as.matrix(x) else x
 # nolint start: object_name_linter. The argument name is base R's.
 #' @export
 as.data.frame.gpu_tracked <- function(x, row.names = NULL, optional = FALSE, ...) {
+  name <- if (!optional && is_plain_vector(x)) deparse1(unwritten(substitute(x)))
   x <- in_host_shape(x)
   frame <- unclass(as.data.frame(native_positions(list(value_of(x)))[[1]], row.names, optional))
   frame[] <- lapply(frame, function(at) unname(x[at]))
-  structure(frame, class = "data.frame")
+  if (!is.null(name)) names(frame) <- name
+  `class<-`(frame, "data.frame")
 }
 # nolint end
 

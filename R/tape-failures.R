@@ -123,7 +123,8 @@ users_call <- function(failed = NULL) {
   calls <- lapply(sys.calls(), `attr<-`, "srcref", NULL)
   is_users <- is_users & (!vapply(frames, is_in_package, NA) | seq_along(frames) == match(TRUE, is_users))
   latest_first <- rev(which(is_users))
-  for (code in c(list(failed), rev(calls[parents %in% which(is_users)]))) {
+  is_scoped_frame <- vapply(frames, is_scoped, NA)
+  for (code in c(list(failed), rev(calls[parents %in% which(is_scoped_frame)]))) {
     for (k in latest_first) {
       line <- if (is.call(code)) line_of(code, body(sys.function(k)), sys.function(k))
       if (!is.null(line)) {
@@ -134,7 +135,7 @@ users_call <- function(failed = NULL) {
   NULL
 }
 
-is_in_package <- function(env) isNamespace(topenv(env)) && !identical(topenv(env), topenv())
+is_in_package <- function(env) isNamespace(topenv(env)) && environmentName(topenv(env)) != "gpugp"
 
 # NULL if the call is not in the code, and "" if its source was not kept.
 line_of <- function(call, code, source) {

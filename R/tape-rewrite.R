@@ -8,7 +8,7 @@ assignment_operators <- c("<-", "=", "<<-")
 # These need no stand-in, and are too common to look up.
 syntax_names <- c(
   arithmetic_operators, assignment_operators, "{", "(", "if", "for", "while", "repeat", "break",
-  "next", "function", "return", "[", "[[", "[<-", "[[<-", "$", "$<-", "@", ":", "::", ":::", "!",
+  "next", "function", "return", "[", "[[", "[<-", "[[<-", "$", "$<-", "@", "::", ":::", "!",
   "&", "|", "&&", "||", "==", "!=", "<", ">", "<=", ">=", "~", "..."
 )
 

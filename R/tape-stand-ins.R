@@ -21,7 +21,7 @@ by_moving_cells <- c("array", "toeplitz", "embed", "rep_len", "rep.int")
 
 # Their own code will do, in a scope. Each comes after those that it calls.
 by_own_code <- c(
-  "Reduce", "Map", "replicate", "replace", "ave", "marginSums", "margin.table", "proportions",
+  "Reduce", "Map", "replicate", "replace", "ave", "data.frame", "marginSums", "margin.table", "proportions",
   "prop.table"
 )
 
@@ -84,9 +84,9 @@ own_rules <- function() {
   list(
     c = function(...) joined(list(...)), det = tracked_det, filter = tracked_filter,
     convolve = tracked_convolution, rowsum = tracked_group_sums, dmultinom = tracked_multinomial,
-    lm.fit = tracked_regression, lm.wfit = tracked_weighted_regression, splinefun = tracked_splinefun,
+    lm.fit = tracked_regression, lm.wfit = tracked_weighted_regression,
     spline = tracked_spline, atan2 = tracked_angle, relist = tracked_relist, seq = tracked_sequence,
-    seq.int = tracked_sequence, unique = function(x) x[!duplicated(value_of(x))],
+    seq.int = tracked_sequence, `:` = tracked_sequence, unique = function(x) x[!duplicated(value_of(x))],
     attr = function(x, which, exact = FALSE) {
       attr(value_of(x), which, exact) %||%
         if (!which %in% c("class", methods::slotNames(x))) attr(x, which, TRUE)
@@ -116,6 +116,7 @@ whole_stand_ins <- function() {
     tryCatch = function(expr, ...) tryCatch(noting_failures(expr), ...),
     try = function(expr, ...) try(noting_failures(expr), ...),
     eval = evaluate_rewritten, approx = tracked_approx, approxfun = tracked_approxfun,
+    splinefun = tracked_splinefun,
     unlist = tracked_unlist, simplify2array = simplified,
     do.call = function(what, args, quote = FALSE, envir = parent.frame()) {
       if (is.character(what)) what <- get(what, envir, mode = "function")

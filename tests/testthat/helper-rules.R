@@ -44,6 +44,12 @@ rules_of_any_shape <- alist(
   pnorm(30 * x, lower.tail = FALSE, log.p = TRUE), plogis(-90 * x, log.p = TRUE),
   dpois(seq_len(m) - 1, x), dbinom(seq_len(m) - 1, m, x, log = TRUE), dgamma(x, 3 * y, s),
   dgamma(x, v, scale = y, log = TRUE), dt(x, 5 * y), besselK(x, y), besselK(9 * x, 2 * s, TRUE),
+  dbeta(x, y, s), pbeta(x, v, s), dcauchy(x, v, s), pcauchy(x, v, s), dchisq(x, y), pchisq(x, s),
+  dexp(x, v), pexp(x, y), df(x, y, s), pf(x, v, s), pgamma(x, y, s), dgeom(2, x), pgeom(2, x),
+  dlnorm(x, y, s), plnorm(x, v, s), dlogis(x, v, s), dnbinom(2, x, mu = v), pnbinom(2, s, x),
+  ppois(1, x), pbinom(1, 3, x), pt(x, y), dunif(x, -y, 1 + s), punif(x, -y, 1 + s), qnorm(x, y, s),
+  dweibull(x, y, s), pweibull(x, v, s), qlogis(x, v, s), dt(x, y, s), besselI(x, y), beta(x, v),
+  lbeta(s, x), choose(x, 3), lchoose(x + 3, 2),
   norm(x), norm(x, "F"), norm(x, "I"), norm(x, "M"), mahalanobis(t(x), v, k), cov2cor(k),
   apply(x, 1, sum), apply(x, 2, max), apply(x, 1, prod), apply(x, 2, range), apply(x, 1, mean),
   gp_cov(cov_matern52(s, u), x), gp_cov(cov_matern32(s, 1), x, y), gp_cov(cov_gaussian(1, s), v),
@@ -100,6 +106,52 @@ rules_of_wide_shapes <- alist(
   na.omit(x), na.exclude(x), withr::with_seed(1, sample(v))
 )
 
+# Out of the package's namespace, whose functions get no scope.
+cube <- local(function(x, y) array(c(x, y), c(dim(x), 2), list(NULL, NULL, c("one", "two"))))
+groups_of <- function(v) rep_len(c("q", "p"), length(v))
+
+# These need a scope, or an array.
+rules_on_host <- alist(
+  c(1, v, NULL, s), c(a = 1, b = v)[c("b2", "a")], sum(1, v, s), max(0.5, v), min(0.5, x, s),
+  prod(2, v), range(0.5, v, Inf, finite = TRUE), sum(NA, v, s, na.rm = TRUE), cbind(1, v, s),
+  rbind(NULL, 1:n, u), do.call("c", c(list(1), v)), unlist(list(1, a = list(v, NULL, b = s), x)),
+  unlist(list(1, v), recursive = FALSE), unlist(append(list(1), v)), `length<-`(v, 2),
+  unique(c(v, v)), rep_len(v, 7), rep.int(v, 2), toeplitz(v), embed(v, 2), embed(x, 2),
+  sapply(v, function(own) c(own, s)), sapply(1:2, function(k) x^k, simplify = "array"),
+  vapply(u, function(own) v * own, double(m)), mapply(function(a, b) a^b, v, s),
+  unlist(sapply(1:2, function(k) v[1:k])), replicate(2, v * s), simplify2array(list(x, y)),
+  tapply(v, groups_of(v), prod), tapply(1:m, groups_of(v), function(k) sum(k * s)),
+  tapply(v, list(groups_of(v), 1:m), identity, default = 0), c(by(v, groups_of(v), max)),
+  unlist(tapply(v, groups_of(v), function(own) own * s, simplify = FALSE)),
+  c(by(data.frame(k = 1:m), groups_of(v), function(own) sum(own$k) * s)), ave(v, groups_of(v)),
+  ave(1:m, groups_of(v), FUN = function(k) cumsum(k * s)), unsplit(split(v, 1:m %% 2), 1:m %% 2),
+  Reduce(function(a, b) a * s + b, v, 1, accumulate = TRUE), replace(double(m), 2, s),
+  outer(1:2, v, function(a, b) b^a), outer(x, u), outer(1:2, 1:3, function(a, b) a + b * s),
+  apply(diag(2), 1, function(row) row * s), apply(cube(x, y), c(1, 3), prod), aperm(cube(x, y)),
+  cube(x, y)[2, , "two"] * cube(y, x)[, 1, , drop = FALSE][1], rowSums(cube(x, y), dims = 2),
+  colMeans(cube(x, y)), rowMeans(cube(x, y)), sweep(cube(x, y), 2, u, "/"), proportions(x, 2),
+  marginSums(cube(x, y), 3), rowsum(x, groups_of(v)), rowsum(v, groups_of(v), reorder = FALSE),
+  rowsum(c(v, NA), c(groups_of(v), "p"), na.rm = TRUE), with(data.frame(v, w = s), v * w),
+  stats::filter(c(v, x), u)[2:9], stats::filter(x, u[1:2], sides = 1)[-1, ],
+  stats::filter(v, u[1:2], circular = TRUE), stats::filter(x, u, "recursive", init = y[1:n, ]),
+  stats::filter(1:5, s, "r"), convolve(x[1:3], u[1:3]), convolve(x[1:3], u[1:3], FALSE),
+  convolve(v, u, type = "open"), convolve(v, u, FALSE, "open"), convolve(c(x), u, type = "filter"),
+  approx(v, y[, 1], c(0, s, 1), rule = 2)$y, unlist(approx(c(1, 1, 3), u[1:3], n = 4, ties = mean)),
+  approx(1:m, v, c(0, 1.5, 2), "constant", yleft = s, f = 0.3)$y, sapply(1 + u, approxfun(1:m, v)),
+  sapply(2 * u, splinefun(1:m, v, "natural")), spline(1:m, v, 5)$y, seq(s, v[1], length.out = 3),
+  seq(s, by = v[1], length.out = 3), seq(to = s, by = v[1], length.out = 3), seq(0, 1, s / 3), s:3,
+  atan2(x - 0.5, y - 0.5), dmultinom(1:m, prob = v), qt(v, 3 * s), qgamma(x, s, v),
+  unlist(relist(c(x), list(a = 0, b = matrix(0, 2, 2)))), structure(v, dim = c(1, m)),
+  `attr<-`(v, "dim", c(1, m)), weighted.mean(1:m, v), lm.fit(x[, 1:2], v)$residuals,
+  lm.wfit(x[, 1:2], v, y[, 1])$coefficients, binomial()$dev.resids(y, x, s),
+  binomial()$linkfun(v), binomial("cloglog")$linkinv(v), poisson()$dev.resids(1:m, v, 1),
+  binomial()$mu.eta(v), eigen(a + diag(1:m))$values, eigen(a + diag(1:m))$vectors^2,
+  stats::sd(v), base::rowSums(base::matrix(x, n)), base::ifelse(v > 0.5, s, v), base::pmax(0.5, x),
+  integrate(function(t, rate) t^s * exp(-rate * t), v[1], Inf, rate = u[1], rel.tol = 1e-12)$value,
+  integrate(function(t) abs(t - s)^3, 1, -v[1], rel.tol = 1e-12)$value, integrate(exp, 0, s)$value,
+  uniroot(function(t, w) t^3 + w * t - s, c(0, 2), w = v[1], tol = 1e-15)$root
+)
+
 rule_variables <- function(m, n, view) {
   cells <- function(count) stats::runif(count, 0.2, 0.8)
   square <- function() matrix(stats::runif(m * m, -1, 1), m) / (2 * m)
@@ -126,7 +178,8 @@ expect_rule <- function(rule, m, n, view = "full", on_device = c("x", "y", "a", 
   local_rule_seed(rule, m, n, view, constant)
   values <- rule_variables(m, n, view)
   values <- values[intersect(names(values), all.vars(rule))]
-  result_at <- function(values) eval(rule, c(values, m = m, n = n), environment())
+  code <- as.function(c(alist(values = ), bquote(with(c(values, m = m, n = n), .(rule)))))
+  result_at <- function(values) code(values)
   viewed <- function(values) {
     if (!is.null(values$a)) values$a <- seen_as(values$a, if ("a" %in% on_device) view else "full")
     values

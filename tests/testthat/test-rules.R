@@ -16,13 +16,21 @@ test_that("every rule agrees with finite differences on the host, and with mixed
     expect_rule(rule, 4, 3, on_device = NULL)
     for (name in if (length(used) > 1) used) {
       on_device <- sample(c("x", "y", "a", "k"), 2)
-      # R cannot dispatch these on anything but their first argument.
-      if (any(c("c", "sum", "max", "log", "[<-", "[[<-", "replace") %in% all.names(rule))) {
+      # These cannot put a gpu_matrix into a plain matrix.
+      if (any(c("log", "[<-", "[[<-", "replace") %in% all.names(rule))) {
         if (name == "v") next
         on_device <- c(on_device, intersect(name, c("x", "a")))
       }
       expect_rule(rule, 3, 4, on_device = on_device, constant = name)
     }
+  }
+})
+
+test_that("so does every rule that needs a scope, whichever of its variables are tracked", {
+  for (rule in own_part(rules_on_host)) {
+    expect_rule(rule, 4, 3, on_device = NULL)
+    used <- intersect(c("x", "y", "a", "k", "v", "u", "s"), all.vars(rule))
+    for (name in if (length(used) > 1) used) expect_rule(rule, 5, 4, on_device = NULL, constant = name)
   }
 })
 
@@ -72,19 +80,19 @@ test_that("every operation has an entry, or is known to need none", {
     grep("^(gpu_|cov_|gp_cov$|gp_loglik$)", getNamespaceExports(package), value = TRUE)
   )
   without_slope <- c(
-    "all", "any", "all.equal", "anyNA", "as.logical", "dim", "dimnames", "format", "is.finite",
+    "all", "any", "all.equal", "anyNA", "as.integer", "as.logical", "dim", "dimnames", "format", "is.finite",
     "is.infinite", "is.na", "is.nan", "isSymmetric", "length", "names", "print", "show", "str",
     "which", "which.max", "which.min", "xtfrm", "gpu_view", "gpu_precision", "gpu_free"
   )
   refused <- c(
-    "$", "Complex", "as.data.frame", "as.integer", "as.ts", "chisq.test", "lag", "lengths", "seq",
+    "$", "Complex", "as.ts", "chisq.test", "lag", "lengths", "seq",
     "summary", "time", "ts", "type.convert", "unique", "window", "gpu_chol_adjoint"
   )
   not_operations <- c(
-    "coerce", "gpu_device", "gpu_devices", "gpu_gradient", "gpu_memory", "gpu_objective",
+    "coerce", "gpu_device", "gpu_devices", "gpu_gradient", "gpu_hessian", "gpu_memory", "gpu_objective",
     "gpu_profile", "gpu_selftest", "gpu_use", "gpu_wait"
   )
-  entered <- c(unlist(lapply(all_rules, all.names)), "as.double", "as.list")
+  entered <- c(unlist(lapply(c(all_rules, rules_on_host), all.names)), "as.data.frame", "as.double", "as.list")
   missing <- setdiff(operations, c(groups, entered, without_slope, refused, not_operations))
   expect_identical(missing, character())
 })

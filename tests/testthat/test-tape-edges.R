@@ -11,6 +11,8 @@ test_on_devices("ties, edges and extremes have their true slopes", {
     list(
       function(p) sum(pnorm(p, lower.tail = FALSE, log.p = TRUE)), c(1e9, 0), -c(1e9, 2 * dnorm(0))
     ),
+    list(function(p) sum(cummax(p) + cummin(p)), c(1, 1), c(3, 1)),
+    list(function(p) sort(p)[2] - max(p) + p[1], c(1, 1), c(1, 0)),
     list(prod, c(1e-200, -1e-200, 3), c(-3e-200, 3e-200, 0)),
     list(prod, c(1e200, 1e200, 1e-10), c(1e190, 1e190, Inf))
   )
@@ -43,8 +45,10 @@ test_that("tests of type take the branch that plain R takes, in the user's other
 
 test_that("a handler cannot hide an operation that has no rule, but catches a true failure", {
   guarded <- function(p) tryCatch(sum(dexp(1:3, p, log = TRUE)), error = function(error) 1e10)
-  expect_error(gpu_gradient(guarded, 2), "dexp", class = "gpugp_not_differentiable")
-  tried <- function(p) if (inherits(try(as.integer(p), TRUE), "try-error")) 0 else p
+  expect_equal(slope_of(guarded, 2), -4.5)
+  guarded <- function(p) tryCatch(besselJ(p, 0), error = function(error) 1e10)
+  expect_error(gpu_gradient(guarded, 2), "besselJ", class = "gpugp_not_differentiable")
+  tried <- function(p) if (inherits(try(rnorm(1, p), TRUE), "try-error")) 0 else p
   expect_error(gpu_objective(tried, 2), class = "gpugp_not_differentiable")
   failing <- function(p) tryCatch(sum(chol(diag(2) * p)), error = function(error) p^2)
   expect_equal(slope_of(failing, -3), -6)

@@ -44,7 +44,7 @@ test_that("control flow follows the values", {
   }
   expect_equal(gpu_gradient(newton_root, 4)$gradient, 0.25)
   filled <- function(p) {
-    z <- double(3) + 0 * p[1]
+    z <- double(3)
     for (k in 1:3) z[k] <- k * p[k] + if (k > 1) z[k - 1] else 0
     sum(z)
   }
@@ -55,12 +55,12 @@ test_that("control flow follows the values", {
 test_that("a derivative is never dropped silently", {
   covariance <- function(p) cov_gaussian(p[1], 1)
   for (body in alist(
-    sum(c(1, p)), sum(1, p), max(0, p), sum(sapply(1:2, function(k) p[k])), mean(c(0, p)),
-    sum(unlist(lapply(p, exp))), vapply(p, exp, 0), `[<-`(c(0, 0), 1, value = p[1]),
-    `[<-`(diag(2), 1, 2, value = p[1]), `[[<-`(c(0, 0), 1, value = p[1]), stats::dnorm(p[1]),
-    stats::sd(p), sum(base::matrix(p)), base::ifelse(TRUE, p[1], 0),
-    qnorm(p[1] / 9), as.integer(p[1]), data.frame(p), rnorm(1, p[1]),
-    approx(1:2, p, 1.5)$y, sum(base::rowSums(cbind(p, p))),
+    rnorm(1, p[1]), besselJ(p[1], 0), sum(fft(p)), Mod(p[1] * 1i), log(3, p[2]),
+    optimize(function(x) (x - p[1])^2, c(0, 3))$minimum, optim(1:2, function(x) sum(x * p))$value,
+    nlminb(1, function(x) (x - p[1])^2)$objective, nlm(function(x) (x - p[1])^2, 0)$minimum,
+    coef(lm(p ~ 1)), mean(as.list(p)), sum(ts(p)), sum(runmed(p, 1)), sum(mad(p, 1), fivenum(p), rle(p)$values),
+    structure(p[1], class = "logLik"), integrate(function(x) dunif(x, 0, p[1]), 0, 3)$value,
+    Re(eigen(rbind(c(0, p[1]), -p))$values[1]), splinefun(p, 1:2)(1),
     gp_fit(y ~ x, list(x = 1:3, y = 1:3), covariance(p)), gp_objective(1:2, p, cov_gaussian()),
     gp_cov_adjoint(covariance(p), 1:2, diag(2)), cov_gaussian(columns = p[1]),
     gp_loglik(1:2, p, cov_gaussian(1, 1), 1, gradient = TRUE),
@@ -71,11 +71,6 @@ test_that("a derivative is never dropped silently", {
       class = "gpugp_not_differentiable", label = deparse1(body)
     )
   }
-  # R compiles any function with a loop, unless its JIT is off. Uncompiled, a loop takes an S4
-  # object's length from memory that was never set.
-  looping <- compiler::cmpfun(function(p) for (value in p) value)
-  expect_error(gpu_gradient(looping, c(1, 2)), class = "gpugp_not_differentiable")
-  expect_untrackable(gpu_gradient(function(p) max(0, p), 1), "`max(0, p)`")
   by_points <- function(p) gp_loglik(p, 1:3, cov_gaussian(1, 1), 1, method = "vecchia")
   expect_untrackable(gpu_gradient(by_points, 1:3), "through `x` with this method")
   expect_error(gpu_gradient(function(p) stop("not numeric"), 1), "^not numeric$")
@@ -111,8 +106,7 @@ test_that("vectors of repeated values, and what else a decomposition cannot give
   expect_equal(expect_silent(gpu_gradient(low_rank, 1:4))$gradient, rep(20, 4))
   tall <- cbind(1, 1:3)
   for (body in alist(
-    qr(p)$qr, qr(p)$qraux, qr.Q(qr(p), TRUE), qr.qy(qr(p), 1:3), svd(p, 3)$u, qr.R(qr(cbind(p, p))),
-    eigen(p[2:3, ])$values
+    qr(p)$qr, qr(p)$qraux, qr.Q(qr(p), TRUE), qr.qy(qr(p), 1:3), svd(p, 3)$u, qr.R(qr(cbind(p, p)))
   )) {
     expect_error(
       gpu_gradient(function(p) sum(eval(body)), tall),
