@@ -12,15 +12,18 @@
 #' | Search | [which()], [which.max()], [which.min()], [median()], [quantile()], [summary()] |
 #' | Spread | [sd()], [var()], [cov()], [cor()], [cov2cor()], [scale()], [apply()] |
 #' | Distance | [norm()], [dist()], [mahalanobis()], [isSymmetric()] |
-#' | Density | [dnorm()], [dbinom()], [dpois()], [dgamma()], [dt()] |
-#' | Other | [pnorm()], [plogis()], [besselK()] |
+#' | Quantile | [qnorm()], [qlogis()] |
+#' | Special | [beta()], [lbeta()], [choose()], [lchoose()], [besselI()], [besselK()] |
+#'
+#' So do the density, as [dnorm()], and the distribution function, as [pnorm()], of `beta`, `binom`,
+#' `cauchy`, `chisq`, `exp`, `f`, `gamma`, `geom`, `lnorm`, `logis`, `nbinom`, `norm`, `pois`, `t`,
+#' `unif` and `weibull`. With `ncp` the host works them out.
 #'
 #' * `outer()` takes a matrix of one column as a vector. More columns would need an array.
 #' * `apply()` runs `sum`, `prod`, `min`, `max`, `range`, `any`, `all`, `mean`, `median`, `var`,
 #'   `sd`, `which.min` and `which.max` on the device. Any other function needs the cells on the
 #'   host, and is refused if there are more than 65,536.
-#' * `cov()` and `cor()` are Pearson's, and not pairwise. `quantile()` is of type 7, and `dt()` is
-#'   central.
+#' * `cov()` and `cor()` are Pearson's, and not pairwise. `quantile()` is of type 7.
 #' * `dist()` is Euclidean, and gives base R's object. [gpu_dist()] stays on the device.
 #' * As in base R, `pmax()`, `pmin()` and `ifelse()` take their shape from their first argument, and
 #'   the densities from the first of their longest. So `pmax(x, 0)` stays on the device, and
@@ -124,7 +127,14 @@ type.convert.gpugp_value <- unsupported
 
 #' @importFrom stats na.exclude na.omit
 #' @export
-na.omit.gpugp_value <- function(object, ...) if (anyNA(object)) unsupported(object) else object
+na.omit.gpugp_value <- function(object, ...) {
+  if (!anyNA(object)) {
+    return(object)
+  }
+  if (is_on_device(object)) unsupported(object)
+  is_whole <- stats::complete.cases(value_of(object))
+  if (is_plain_vector(object)) object[is_whole] else object[is_whole, , drop = FALSE]
+}
 
 #' @export
 na.exclude.gpugp_value <- na.omit.gpugp_value

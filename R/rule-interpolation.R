@@ -90,7 +90,15 @@ tracked_splinefun <- function(x, y = NULL, method = "fmm", ...) {
   }
 }
 
-tracked_spline <- function(x, y = NULL, n = 3 * length(x), method = "fmm", xmin = min(x),
-                           xmax = max(x), xout = tracked_sequence(xmin, xmax, length.out = n)) {
-  list(x = xout, y = tracked_splinefun(x, y, method)(xout))
+tracked_spline <- function(x, y = NULL, n = 3 * length(x), method = "fmm", xmin = min(places),
+                           xmax = max(places), xout = NULL) {
+  knots <- ordered_knots(x, y, TRUE, FALSE)
+  places <- x <- knots$x
+  xout <- xout %||% tracked_sequence(xmin, xmax, length.out = n)
+  list(x = xout, y = tracked_splinefun(places, knots$y, method)(xout))
+}
+
+tracked_stepfun <- function(x, y, right = FALSE) {
+  position <- stats::stepfun(value_of(x), seq_along(y), right = right)
+  function(v) y[position(value_of(v))]
 }

@@ -42,8 +42,9 @@ moved <- function(inputs, forward) {
 #' @export
 as.vector.gpu_tracked <- function(x, mode = "any") {
   # R's own assignment calls this again and again, until it is given something plain. The call is
-  # then the assignment's, which has more arguments.
-  if (length(sys.call()) > 3) {
+  # then the assignment's, which has other arguments.
+  call <- sys.call()
+  if (length(call) > 3 || (length(call) == 3 && !identical(call[[3]], quote(mode)) && !is.character(call[[3]]))) {
     stop_untrackable("an assignment to an ordinary vector or matrix", "here", "[<-")
   }
   if (mode %in% c("any", "numeric", "double")) {
@@ -148,7 +149,7 @@ setMethod("diag", "gpu_tracked", function(x = 1, nrow, ncol, names = TRUE) {
   )
   forward <- function(x) do.call(diag, c(list(quote(x)), extra))
   if (is_plain_vector(x) && length(x) == 1 && length(extra) == 1) {
-    return(forward(value_of(x)))
+    return(diag(value_of(x)))
   }
   if (!is_on_device(x)) {
     return(rearranged(list(x), forward))

@@ -1,28 +1,39 @@
 #' What can be differentiated
 #'
 #' Inside [gpu_gradient()] the parameters are *tracked*, and so is whatever is computed from them.
-#' A tracked value stands for a vector or matrix on the host, or for a `gpu_matrix`, and gives the
-#' same answers. The function is recorded afresh on every call, so `if`, `for` and `while` work.
+#' A tracked value stands for a vector, matrix or array on the host, or for a `gpu_matrix`, and
+#' gives the same answers. Write the function as you would for [optim()]. It is recorded afresh on
+#' every call, so `if`, `for` and `while` work, and so do the functions that it calls, whether they
+#' are yours or another package's R code.
 #'
-#' * **Arithmetic**: the operators, with recycling; the `Math` group; `ifelse`, `gpu_ifelse`,
-#'   `pmax`, `pmin`, `sweep`, `diff`.
-#' * **Reductions**: `sum`, `prod`, `min`, `max`, `range`, `mean`, `rowSums`, `colSums`, `rowMeans`,
-#'   `colMeans`.
-#' * **Cells**: `[`, `[[` and `diag`, and assigning to them; `t`, `c`, `cbind`, `rbind`, `rep`,
-#'   `rev`, `sort`, `lapply`, `Map`; setting `dim` or names.
-#' * **Conversions**: `gpu_matrix`, `as.matrix`, `as.vector`, `as.numeric`, `gpu_check`,
-#'   `gpu_compute`.
+#' * **Arithmetic**: the operators, with recycling; the `Math` group; `ifelse`, `pmax`, `pmin`,
+#'   `sweep`, `outer`, `diff`, `seq`, `atan2`.
+#' * **Reductions**: `sum`, `prod`, `min`, `max`, `range`, `mean`, `rowSums` and its kin, `rowsum`,
+#'   `proportions`, `marginSums`, with their arguments in any order.
+#' * **Cells**: `[`, `[[` and `diag`, and assigning to them, in a plain vector too; `c`, `cbind`,
+#'   `rbind`, `array`, `t`, `aperm`, `rep`, `rev`, `sort`, `toeplitz`, `embed`, `split`, `unlist`,
+#'   `relist`; `dim` and names; the columns of a data frame.
+#' * **Loops**: `lapply`, `sapply`, `vapply`, `mapply`, `apply`, `tapply`, `by`, `ave`, `Reduce`,
+#'   `replicate`, `Vectorize`, `do.call`, `with`, `eval`.
+#' * **Distributions**: the densities and distribution functions in [gpu_matrix-base], by every real
+#'   argument; `dmultinom`; the continuous ones' quantiles; the functions of a [family()].
+#' * **Series and curves**: `filter`, which gives no `ts`; `convolve`; `approx`, `approxfun` and
+#'   `stepfun`; `spline` and `splinefun`, but not by their knots.
+#' * **Searches**: `integrate`, by its limits too, and the `root` of `uniroot`.
 #' * **Products**: `%*%`, `crossprod`, `tcrossprod`.
 #' * **Factors**: `chol`, `gpu_chol`, `chol2inv`, `gpu_tri_inverse`, `forwardsolve`, `backsolve`,
 #'   `solve`, `determinant`, `det`.
-#' * **Decompositions**: `eigen`, `svd`, `qr`, and `qr.Q` and the others that take its result.
+#' * **Decompositions**: `eigen`, if its values are real; `svd`; `qr`, and `qr.Q` and the others
+#'   that take its result; `lm.fit`, `lm.wfit`.
 #' * **Processes**: the covariance constructors and `coef<-`; [gp_cov()] and [gpu_dist()], by their
 #'   points too; [gpu_dmvnorm()]; [gp_loglik()], by the parameters, `x`, `offset`, and a Gaussian
 #'   `y` and `known_sd`.
-#' * **Others**: those of [gpu_matrix-base] but `summary`, and whatever [gpu_primitive()] makes.
+#' * **Others**: those of [gpu_matrix-base] but `summary`; `gpu_matrix`, `as.matrix`, `as.numeric`,
+#'   `gpu_ifelse`, `gpu_check`, `gpu_compute`; and whatever [gpu_primitive()] makes.
 #'
-#' Comparisons, `is.na()`, `round()`, `floor()`, `sign()`, `which.max()`, `order()` and the like
-#' have no slope, and give plain values.
+#' Comparisons, `is.na()`, `round()`, `floor()`, `sign()`, `which.max()`, `order()`, `cut()` and the
+#' like have no slope, and give plain values. `is.matrix()`, `class()` and `cat()` see the plain
+#' value.
 #'
 #' @section Conventions:
 #' * The derivative is that of the program as written. `chol()` reads the upper half, so the lower
@@ -30,33 +41,43 @@
 #' * Nothing flows through a cell that the result does not use, such as the branch of `ifelse()`
 #'   that is not taken, even if that cell is `NaN`.
 #' * At zero, `abs()`, `sqrt()` and powers below 1 have slope zero, so that a zero distance is safe.
-#' * Equal extremes share their derivative, in `pmax()` and `pmin()` too.
+#' * Equal cells share their derivative, in `max()`, `pmax()`, `cummax()`, `sort()` and their kin.
 #' * Eigenvectors and singular vectors have a derivative only where their values are distinct.
 #'   Elsewhere they are an error.
-#' * In the function, and in your other functions that it names, `is.matrix()`, `is.numeric()`,
-#'   `class()` and the like answer as for the plain value.
+#' * `integrate()` and `uniroot()` give R's own value, with the derivative of the exact integral or
+#'   root. Tighten their tolerances if an optimiser finds the two at odds. An integrand that jumps
+#'   is an error: integrate each side separately.
+#' * A distribution function's slope by a shape or by degrees of freedom comes from differences,
+#'   and has at least six digits. With `ncp`, all slopes do, and have five.
 #'
-#' @section What R cannot dispatch:
-#' A derivative is never dropped silently. Each of these is an error of class
-#' `gpugp_not_differentiable`, at once or when its result is used, even inside `tryCatch()`. Here
-#' `x` is tracked.
+#' @section What does not work:
+#' A derivative is never dropped silently. Any other function ends in an error of class
+#' `gpugp_not_differentiable`, at once or when its result is used, even inside `tryCatch()`. It
+#' shows your call, and its line if R has kept the source, as `source(keep.source = TRUE)` does.
 #'
 #' | Instead of | Write |
 #' |---|---|
-#' | `c(1, x)`, `sum(1, x)`, `max(0, x)` | `append(1, x)`, `sum(x, 1)`, `max(x, 0)` |
-#' | `sapply()`, `vapply()`, `unlist()`, `apply()` of a plain matrix | `do.call(c, lapply(v, f))` |
-#' | `z[1] <- x`, for an ordinary `z` | `z <- z + 0 * x[1]` first, which makes `z` tracked |
-#' | `dexp(x)`, `dbeta(x)` and other densities | Their formula, with `log()` and `lgamma()` |
-#' | `for (value in x)` | `for (value in as.list(x))` |
-#' | `stats::dnorm(x)`, `base::ifelse()` | `dnorm(x)`, `ifelse()`, with gpugp attached |
-#' | Any other function | [gpu_primitive()], or [gpu_constant()] if no derivative should flow |
+#' | Complex numbers, `fft()` | The real and imaginary parts apart |
+#' | `optim()` or `optimize()` inside | A search with [gpu_constant()] values; then its minimum |
+#' | `rnorm(n, x)` and other draws | `qnorm(u, x)`, with `u` from `runif()` outside the function |
+#' | `lm()` | `lm.fit()` |
+#' | Compiled code, or any other function | [gpu_primitive()]; or [gpu_constant()], for no slope |
+#'
+#' Methods of your own for R's generics, such as `logLik()`, run as they are. There, put the tracked
+#' value first in `c()` and `sum()`, and do not test its type.
 #'
 #' A tracked value is valid only during its own evaluation. Its device memory is given back when
-#' that ends, so [gpu_free()] does nothing to it.
+#' that ends, so [gpu_free()] does nothing to it. To keep a whole one with `<<-`, store
+#' `gpu_constant()` of it.
 #'
 #' @examples
-#' gpu_gradient(function(p) sum(ifelse(p > 0, log(abs(p)), 0)), c(-1, 0, 2))
-#' try(gpu_gradient(function(p) max(0, p), 1))
+#' garch <- function(p, y) {
+#'   h <- rep(var(y), length(y))
+#'   for (t in 2:length(y)) h[t] <- p[1] + p[2] * y[t - 1]^2 + p[3] * h[t - 1]
+#'   -sum(dnorm(y, 0, sqrt(h), log = TRUE))
+#' }
+#' gpu_gradient(garch, c(0.1, 0.1, 0.8), 100 * diff(log(EuStockMarkets[, "DAX"])))
+#' try(gpu_gradient(function(p) besselJ(p, 0), 1))
 #' @name gpu_tracked
 #' @aliases gpu_tracked-class gpu_tracked_covariance-class
 #' @evalRd method_aliases(c("gpu_tracked", "gpu_tracked_covariance", "gpu_tracked_qr"))
@@ -161,7 +182,7 @@ line_of <- function(call, code, source) {
 untrackable_signs <- paste(
   "S4|list|[Nn]umeric|atomic|for\\(\\) loop|invalid ('.*' )?(arg|value)|as logical|\\.Data",
   "replacement (has )?length|long vectors|(must be|not) an? (array|matrix|vector)|is\\.matrix",
-  "invalid input|invalid type",
+  "invalid input|invalid ('.' )?type|only to vectors|requires vector|non-vector|cannot coerce",
   sep = "|"
 )
 

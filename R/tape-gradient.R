@@ -4,7 +4,8 @@
 #' mode, at a few times the cost of the value. `gpu_objective()` does the same for [optim()].
 #' [gpu_tracked] lists what the function may do.
 #'
-#' The objective's `gr` after `fn` at the same point repeats nothing. Where a factorisation or a
+#' The objective's `gr` after `fn` at the same point repeats nothing, unless a variable that `fn`
+#' reads has changed, or is an environment and so may have. Where a factorisation or a
 #' check fails, a parameter overflows or the value is not finite, `fn` gives a finite value well
 #' above that at the start, so that the optimiser backs off. So it does once `gr` has found a
 #' gradient that is not finite, which also gives a warning. The start itself must work.
@@ -20,8 +21,8 @@
 #' @return `gpu_gradient()`: a list of `value` and `gradient`. That has the shape and names of
 #'   `par`, and is on the device where `par` is.
 #'
-#'   `gpu_objective()`: a list of `par`, a flat named vector; `fn(par)` and `gr(par)`; and
-#'   `unpack(par)`, which gives a flat vector its first shape again.
+#'   `gpu_objective()`: a list of `par`, a flat named vector; `fn(par)`, `gr(par)`, and
+#'   `he(par)` as from [gpu_hessian()]; and `unpack(par)`, which gives a flat vector its first shape again.
 #' @examples
 #' gpu_gradient(function(p) sum(p^2 * 1:3), c(a = 1, b = 1, c = 2))
 #'

@@ -12,7 +12,7 @@ from_r <- function(name) get0(name, asNamespace("stats")) %||% get(name, asNames
 by_plain_value <- c(
   "is.matrix", "is.array", "is.numeric", "is.double", "is.vector", "is.atomic", "is.object", "isS4",
   "class", "oldClass", "inherits", "typeof", "mode", "storage.mode", "attributes", "identical",
-  "match", "%in%", "findInterval", "cut", "rank", "duplicated", "is.unsorted", "max.col", "seq_len",
+  "match", "%in%", "findInterval", "cut", "rank", "duplicated", "anyDuplicated", "is.unsorted", "max.col", "seq_len",
   "cat", "sprintf", "formatC"
 )
 
@@ -85,7 +85,7 @@ own_rules <- function() {
     c = function(...) joined(list(...)), det = tracked_det, filter = tracked_filter,
     convolve = tracked_convolution, rowsum = tracked_group_sums, dmultinom = tracked_multinomial,
     lm.fit = tracked_regression, lm.wfit = tracked_weighted_regression,
-    spline = tracked_spline, atan2 = tracked_angle, relist = tracked_relist, seq = tracked_sequence,
+    spline = tracked_spline, stepfun = tracked_stepfun, atan2 = tracked_angle, relist = tracked_relist, seq = tracked_sequence,
     seq.int = tracked_sequence, `:` = tracked_sequence, unique = function(x) x[!duplicated(value_of(x))],
     attr = function(x, which, exact = FALSE) {
       attr(value_of(x), which, exact) %||%

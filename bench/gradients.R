@@ -1,6 +1,7 @@
 # Likelihoods written in ordinary R and differentiated by gpu_objective(), beside JAX.
 #
 #   Rscript bench/gradients.R exact 16384          the example of ?gpu_objective, with 8 scales
+#   Rscript bench/gradients.R readme 256           the README's own likelihood, alone
 #   Rscript bench/gradients.R sparse 200000 2048   Titsias's bound, by its inducing points too
 #   Rscript bench/gradients.R small 50             overhead against base R, on the CPU
 #
@@ -75,6 +76,18 @@ run_sparse <- function(n, m) {
   compare(sparse_bound, par, data, peer, as.double(n) * m, "n m")
 }
 
+run_readme <- function(n) {
+  data <- headline_data(n, 2)
+  deviance <- function(par, x, y) {
+    k <- gp_cov(cov_matern52(exp(par[1]), exp(par[2])), x)
+    diag(k) <- diag(k) + exp(2 * par[3])
+    root <- chol(k)
+    2 * sum(log(diag(root))) + sum(backsolve(root, y, transpose = TRUE)^2)
+  }
+  job <- headline_job(gpu_objective(deviance, c(0, -1, -2), data$x, data$y))
+  cat(sprintf("gpugp %.2f ms\n", time_ms(job, leaves_garbage = FALSE)))
+}
+
 # One program, given an ordinary matrix and a gpu_matrix. The rounds alternate, and CPU time counts,
 # so set OPENBLAS_NUM_THREADS=1: idle threads spin.
 run_small <- function(n) {
@@ -105,4 +118,5 @@ run_small <- function(n) {
 }
 
 sizes <- as.list(as.integer(setdiff(arguments[-1], "profile")))
-do.call(list(exact = run_exact, sparse = run_sparse, small = run_small)[[arguments[[1]]]], sizes)
+runs <- list(exact = run_exact, readme = run_readme, sparse = run_sparse, small = run_small)
+do.call(runs[[arguments[[1]]]], sizes)

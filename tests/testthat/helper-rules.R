@@ -139,7 +139,7 @@ rules_on_host <- alist(
   approx(v, y[, 1], c(0, s, 1), rule = 2)$y, unlist(approx(c(1, 1, 3), u[1:3], n = 4, ties = mean)),
   approx(1:m, v, c(0, 1.5, 2), "constant", yleft = s, f = 0.3)$y, sapply(1 + u, approxfun(1:m, v)),
   sapply(2 * u, splinefun(1:m, v, "natural")), spline(1:m, v, 5)$y, seq(s, v[1], length.out = 3),
-  seq(s, by = v[1], length.out = 3), seq(to = s, by = v[1], length.out = 3), seq(0, 1, s / 3), s:3,
+  seq(s, by = v[1], length.out = 3), seq(to = s, by = v[1], length.out = 3), seq(0, 1, s / 3), s:3, s * diag(2 + s), spline(v)$y, sapply(u, stepfun(0.5, v[1:2])), na.omit(rbind(x, NA)),
   atan2(x - 0.5, y - 0.5), dmultinom(1:m, prob = v), qt(v, 3 * s), qgamma(x, s, v),
   unlist(relist(c(x), list(a = 0, b = matrix(0, 2, 2)))), structure(v, dim = c(1, m)),
   `attr<-`(v, "dim", c(1, m)), weighted.mean(1:m, v), lm.fit(x[, 1:2], v)$residuals,

@@ -55,7 +55,7 @@ test_that("control flow follows the values", {
 test_that("a derivative is never dropped silently", {
   covariance <- function(p) cov_gaussian(p[1], 1)
   for (body in alist(
-    rnorm(1, p[1]), besselJ(p[1], 0), sum(fft(p)), Mod(p[1] * 1i), log(3, p[2]),
+    rnorm(1, p[1]), sum(`[<-`(1:2, p)), besselJ(p[1], 0), sum(fft(p)), Mod(p[1] * 1i), log(3, p[2]),
     optimize(function(x) (x - p[1])^2, c(0, 3))$minimum, optim(1:2, function(x) sum(x * p))$value,
     nlminb(1, function(x) (x - p[1])^2)$objective, nlm(function(x) (x - p[1])^2, 0)$minimum,
     coef(lm(p ~ 1)), mean(as.list(p)), sum(ts(p)), sum(runmed(p, 1)), sum(mad(p, 1), fivenum(p), rle(p)$values),
