@@ -92,7 +92,7 @@ differenced_hessian <- function(gradients_at, at, gradient) {
   if (any(is_rough)) {
     warn(
       "rough_hessian", "the gradient does not change smoothly with ",
-      backquote(utils::head(names(at)[is_rough], 5)), " here, so these second derivatives are rough."
+      backquote(utils::head(names(at)[is_rough], 5)), " here, so its second derivatives are rough."
     )
   }
   hessian <- ifelse(is_better, found$slopes, t(found$slopes))

@@ -21,7 +21,10 @@ on_cells <- function(name) function(...) map_cells(name, list(...))
 # For one that is symmetric about its centre. `score(z)` is the fall of its log density.
 symmetric_distribution <- function(name, score, quantile = NULL) {
   standardise <- function(q, ...) {
-    if (name == "norm") map_cells("standardise", list(q = q, ...)) else (q - ..1) / ..2 + unless_valid(..2 > 0)
+    if (name == "norm") {
+      return(map_cells("standardise", list(q = q, ...)))
+    }
+    (q - ..1) / ..2 + unless_valid(..2 > 0)
   }
   tail_by <- function(formula) {
     function(q, ..., side) map_cells(formula, list(q = side * standardise(q, ...)))
@@ -74,9 +77,12 @@ hazard_tail <- function(hazard, side) {
 # digamma(a + b) - digamma(a), by the asymptotic series where those would cancel.
 digamma_gap <- function(a, b) {
   series <- function(x) 1 / (12 * x^2) - 1 / (120 * x^4) + 1 / (252 * x^6)
-  far <- log1p(b / a) + b / (2 * a * (a + b)) + (series(a) - series(a + b))
+  near <- digamma(a + b) - digamma(a)
   is_far <- a > 100 & a + b > 100
-  if (!any(is_far, na.rm = TRUE)) digamma(a + b) - digamma(a) else either(is_far, far, digamma(a + b) - digamma(a))
+  if (!any(is_far, na.rm = TRUE)) {
+    return(near)
+  }
+  either(is_far, log1p(b / a) + b / (2 * a * (a + b)) + (series(a) - series(a + b)), near)
 }
 
 # The distance over which a shape changes its distribution.
@@ -87,10 +93,13 @@ distributions <- list(
     z <- side * map_cells(if (is_log) "qnorm of log" else "qnorm", list(p = p))
     either(is.finite(z), mean + sd * z + unless_valid(sd >= 0), z)
   }),
-  logis = symmetric_distribution("logis", function(z) tanh(z / 2), function(p, location, scale, side, is_log) {
-    z <- side * if (is_log) p - hazard_tail(-p, 1) else log(p / (1 - p))
-    either(is.finite(z), location + scale * z + unless_valid(scale >= 0), z)
-  }),
+  logis = symmetric_distribution(
+    "logis", function(z) tanh(z / 2),
+    function(p, location, scale, side, is_log) {
+      z <- side * if (is_log) p - hazard_tail(-p, 1) else log(p / (1 - p))
+      either(is.finite(z), location + scale * z + unless_valid(scale >= 0), z)
+    }
+  ),
   cauchy = symmetric_distribution("cauchy", function(z) 2 / (z + 1 / z)),
   lnorm = distribution(
     "lnorm",
@@ -112,10 +121,13 @@ distributions <- list(
   unif = distribution(
     "unif",
     function(x, min, max) log(x >= min & x <= max) - log(max - min) + unless_valid(max > min),
-    function(x, min, max) list(function() 0, function() 1 / (max - min), function() 1 / (min - max)),
+    function(x, min, max) {
+      list(function() 0, function() 1 / (max - min), function() 1 / (min - max))
+    },
     function(q, min, max, side) {
       inside <- log((if (side > 0) q - min else max - q) / (max - min))
-      either(q >= max, log(side > 0), either(q <= min, log(side < 0), inside)) + unless_valid(max >= min)
+      either(q >= max, log(side > 0), either(q <= min, log(side < 0), inside)) +
+        unless_valid(max >= min)
     },
     function(q, min, max) {
       list(function() 1, function() (q - max) / (max - min), function() (min - q) / (max - min))
@@ -124,7 +136,9 @@ distributions <- list(
   exp = distribution(
     "exp", function(x, rate) map_cells("log dweibull", list(x = x, shape = 1, rate = 1 / rate)),
     function(x, rate) list(function() -rate, function() 1 / rate - x),
-    function(q, rate, side) hazard_tail(chain(rate, chain(q, q > 0)), side) + unless_valid(rate >= 0),
+    function(q, rate, side) {
+      hazard_tail(chain(rate, chain(q, q > 0)), side) + unless_valid(rate >= 0)
+    },
     function(q, rate) list(function() 1, function() q / rate)
   ),
   weibull = distribution(
@@ -152,7 +166,9 @@ distributions <- list(
         function() (x / scale - shape) / scale
       )
     },
-    function(q, shape, scale, side) log_gamma_tail(q / scale + unless_valid(scale > 0), shape, side),
+    function(q, shape, scale, side) {
+      log_gamma_tail(q / scale + unless_valid(scale > 0), shape, side)
+    },
     function(q, shape, scale) {
       list(function() 1, by_differences(shape_spread(shape)), function() -q / scale)
     },
@@ -201,10 +217,15 @@ distributions <- list(
       list(
         function() chain(df1 / 2 - 1, 1 / x) - df1 / 2 * weight,
         function() {
-          by_constant <- either(is.finite(df2), digamma_gap(df1 / 2, df2 / 2) - log1p(1 / odds), log(df1 * x / 2) - digamma(df1 / 2))
+          by_constant <- either(
+            is.finite(df2), digamma_gap(df1 / 2, df2 / 2) - log1p(1 / odds),
+            log(df1 * x / 2) - digamma(df1 / 2)
+          )
           (by_constant + 1 - weight * x) / 2
         },
-        function() (digamma_gap(df2 / 2, df1 / 2) - log1p(odds) + (x - 1) * df1 / df2 / (1 + odds)) / 2
+        function() {
+          (digamma_gap(df2 / 2, df1 / 2) - log1p(odds) + (x - 1) * df1 / df2 / (1 + odds)) / 2
+        }
       )
     },
     function(q, df1, df2, side) {
@@ -214,7 +235,8 @@ distributions <- list(
         return(finite)
       }
       either(
-        is.finite(df2), either(is.finite(df1), finite, log_gamma_tail(df2 / (2 * q), df2 / 2, -side)),
+        is.finite(df2),
+        either(is.finite(df1), finite, log_gamma_tail(df2 / (2 * q), df2 / 2, -side)),
         log_gamma_tail(df1 * q / 2, df1 / 2, side)
       )
     },
@@ -238,7 +260,8 @@ distributions <- list(
     },
     function(q, size, prob, side) {
       is_valid <- prob >= 0 & prob <= 1 & size >= 0 & size == round(size) & size < Inf
-      count_tail(q, size, side, log_beta_tail(prob, 1 - prob, q + 1, size - q, -side)) + unless_valid(is_valid)
+      count_tail(q, size, side, log_beta_tail(prob, 1 - prob, q + 1, size - q, -side)) +
+        unless_valid(is_valid)
     },
     function(q, size, prob) list(NULL, NULL, function() -size),
     function(x, size, prob) {
@@ -274,7 +297,9 @@ distributions <- list(
     },
     function(q, size, mu, side) {
       logs <- log_beta_tail(size, mu, size, q + 1, side)
-      if (!all(is.finite(size))) logs <- either(size == Inf, log_gamma_tail(mu, q + 1, -side), logs)
+      if (any(size == Inf, na.rm = TRUE)) {
+        logs <- either(size == Inf, log_gamma_tail(mu, q + 1, -side), logs)
+      }
       count_tail(q, Inf, side, logs) + unless_valid(mu >= 0 & mu < Inf & size >= 0)
     },
     function(q, size, mu) {

@@ -1,5 +1,5 @@
-# The methods of R's densities, distribution functions and quantiles. R/distributions.R has what they
-# need of each distribution.
+# The methods of R's densities, distribution functions and quantiles. R/distributions.R has what
+# they need of each distribution.
 
 #' @include matrix-class.R
 #' @importFrom stats dbeta dbinom dcauchy dchisq dexp df dgamma dgeom dlnorm dlogis dnbinom dnorm
@@ -16,8 +16,10 @@ NULL
 cell_by_cell <- function(arguments, on_host, on_device, slopes) {
   values <- native_values_of(arguments)
   if (native_are_plain(values)) {
-    is_one <- all(lengths(values) == 1L)
-    return(if (is_one) one_cell_rule(arguments, values, on_host, slopes) else cell_rule(arguments, on_host, slopes))
+    if (all(lengths(values) == 1L)) {
+      return(one_cell_rule(arguments, values, on_host, slopes))
+    }
+    return(cell_rule(arguments, on_host, slopes))
   }
   shape <- arguments[[which.max(vapply(arguments, length, 0))]]
   place <- if (length(dim(shape)) == 2) do.call(device_place, unname(arguments))
@@ -40,7 +42,10 @@ standard_forms <- list(
     list("gamma", shape = shape, scale = scale %||% (1 / (rate %||% 1)))
   },
   chisq = function(df, ncp = NULL) {
-    if (is.null(ncp)) list("gamma", shape = df / 2, scale = 2) else list("chisq", df = df, ncp = ncp)
+    if (!is.null(ncp)) {
+      return(list("chisq", df = df, ncp = ncp))
+    }
+    list("gamma", shape = df / 2, scale = 2)
   },
   geom = function(prob) list("nbinom", size = 1, prob = prob),
   nbinom = function(size, prob, mu) {
@@ -104,9 +109,10 @@ density_at <- function(given, is_log) {
   on_device <- if (!is.null(own$log_density)) {
     function(...) if (is_log) own$log_density(...) else exp(own$log_density(...))
   }
-  cell_by_cell(given$arguments, function(...) on_host(..., log = is_log), on_device, function(result, ...) {
-    if (is_log) own$slopes(...) else density_slopes(own, result, ...)
-  })
+  cell_by_cell(
+    given$arguments, function(...) on_host(..., log = is_log), on_device,
+    function(result, ...) if (is_log) own$slopes(...) else density_slopes(own, result, ...)
+  )
 }
 
 side_of <- function(is_lower) if (check_flag(is_lower, "lower.tail")) 1 else -1

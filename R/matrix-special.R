@@ -30,7 +30,10 @@ set_methods("besselI", c("x", "nu"), function(x, nu, expon.scaled = FALSE) {
     function(result, x, nu) {
       list(
         function() (at(list(x, nu - 1)) + at(list(x, nu + 1))) / 2 - scaled * result,
-        function() differenced(at, list(x, nu), 2, by_differences(sqrt(1 + x) / (1 + abs(log(x + (x == 0))) / 3)))
+        function() {
+          spread <- sqrt(1 + x) / (1 + abs(log(x + (x == 0))) / 3)
+          differenced(at, list(x, nu), 2, by_differences(spread))
+        }
       )
     }
   )
@@ -54,13 +57,15 @@ set_methods("beta", c("a", "b"), function(a, b) beta_function(a, b, FALSE))
 binomial_coefficient <- function(n, k, is_log) {
   check_counts(list(k = k))
   on_device <- function(n, k) map_cells(if (is_log) "lchoose" else "choose", list(n = n, k = k))
-  cell_by_cell(list(n = n, k = k), if (is_log) base::lchoose else base::choose, on_device, function(result, n, k) {
+  on_host <- if (is_log) base::lchoose else base::choose
+  cell_by_cell(list(n = n, k = k), on_host, on_device, function(result, n, k) {
     k <- round(k)
     # The sum of 1 / (n - j), for j from 0 to below k.
     of_log <- chain(k > 0, either(n < 0, -digamma_gap(abs(n), k), digamma_gap(n - k + 1, k)))
     # The polynomial crosses zero at each of those j.
     at_root <- function() (-1)^(k - n - 1) / (k * choose(k - 1, n))
-    list(function() if (is_log) of_log else either(result == 0 & k > 0, at_root(), result * of_log), NULL)
+    by_n <- if (is_log) of_log else either(result == 0 & k > 0, at_root(), result * of_log)
+    list(function() by_n, NULL)
   })
 }
 

@@ -12,7 +12,10 @@ density_slopes <- function(own, density, ...) {
 # These two work wherever their `arguments` are.
 log_density_of <- function(own, arguments) {
   names(arguments)[[1]] <- "x"
-  if (isS4(arguments$x)) call_on(own$log_density, arguments) else call_on(from_stats("d", own), c(arguments, log = TRUE))
+  if (isS4(arguments$x)) {
+    return(call_on(own$log_density, arguments))
+  }
+  call_on(from_stats("d", own), c(arguments, log = TRUE))
 }
 
 log_tail_of <- function(own, arguments, side) {
@@ -25,7 +28,9 @@ log_tail_of <- function(own, arguments, side) {
 
 # Stands for a slope that has no closed form. The function changes over about this `spread`, and may
 # have no value for an argument that is any smaller than one `at_edge`.
-by_differences <- function(spread, at_edge = FALSE) list(spread = function() spread, at_edge = at_edge)
+by_differences <- function(spread, at_edge = FALSE) {
+  list(spread = function() spread, at_edge = at_edge)
+}
 
 # Of f by one of its `arguments`, by a formula of fourth order.
 differenced <- function(f, arguments, k, how) {
@@ -48,7 +53,11 @@ differenced_log_tail <- function(own, arguments, side, k, how) {
 
 # `tail` is the probability on this `side`, or its logarithm.
 tail_slopes <- function(own, arguments, side, tail, is_log) {
-  log_rate <- if (is.null(own$log_rate)) log_density_of(own, arguments) else call_on(own$log_rate, unname(arguments))
+  log_rate <- if (is.null(own$log_rate)) {
+    log_density_of(own, arguments)
+  } else {
+    call_on(own$log_rate, unname(arguments))
+  }
   rate <- side * exp(if (is_log) log_rate - tail else log_rate)
   # Far out those two logarithms cancel, and the tail falls as its nearest term does.
   is_far <- is_log && any(far <- tail < -1 / sqrt(rounding_of(tail)), na.rm = TRUE)
@@ -98,7 +107,9 @@ noncentral_distribution <- function(name) {
     count <- length(parameters)
     c(
       list(by_differences(spread / sharpness)),
-      lapply(parameters[-count], function(x) by_differences(if (name %in% c("t", "f")) x else shape_spread(x))),
+      lapply(parameters[-count], function(x) {
+        by_differences(if (name %in% c("t", "f")) x else shape_spread(x))
+      }),
       list(by_differences(if (name == "t") 1 else sqrt(1 + parameters[[count]]), name != "t"))
     )
   }

@@ -1,15 +1,15 @@
 # Reverse rules of subscripts and of assignment.
 
-# The `count` subscripts that were written in a method's frame, with every position for an empty one.
+# The `count` subscripts that were written, with every position for an empty one.
 subscripts_of <- function(x, count, i, j, ...) {
   if (count < 2) {
     return(list(if (missing(i)) seq_along(x) else i))
   }
   dims <- dim(x)
   if (count != length(dims)) {
-    bad_argument("there are ", count, " subscripts, but this value has ", length(dims), " dimensions.")
+    bad_argument("there are ", count, " subscripts, for ", max(length(dims), 1), " dimensions.")
   }
-  given <- list(if (missing(i)) seq_len(dims[[1]]) else i, if (missing(j)) seq_len(dims[[2]]) else j)
+  given <- list(if (missing(i)) seq_len(nrow(x)) else i, if (missing(j)) seq_len(ncol(x)) else j)
   for (k in seq_len(count - 2)) {
     is_empty <- eval(call("missing", as.name(paste0("..", k))))
     given[k + 2] <- list(if (is_empty) seq_len(dims[[k + 2]]) else ...elt(k))

@@ -23,7 +23,8 @@ tracked_approx <- function(x, y = NULL, xout, method = "linear", n = 50, yleft, 
   if (missing(yleft)) yleft <- if (rule[[1]] == 1) NA else knots$y[1]
   if (missing(yright)) yright <- if (rule[[2]] == 1) NA else knots$y[count]
   inside <- (1 - share) * knots$y[at] + share * knots$y[at + 1]
-  list(x = xout, y = ifelse(xout < knots$x[1], yleft, ifelse(xout > knots$x[count], yright, inside)))
+  from_first <- ifelse(xout > knots$x[count], yright, inside)
+  list(x = xout, y = ifelse(xout < knots$x[1], yleft, from_first))
 }
 
 # The knots in order, with the mean of the values at each.
@@ -58,7 +59,10 @@ tracked_approxfun <- function(...) {
   matched <- as.list(match.call(stats::approxfun, as.call(c(quote(approxfun), given))))[-1]
   plain <- if (!holds_tracked(given)) stats::approxfun(...)
   function(v) {
-    if (is.null(plain) || is_tracked(v)) call_on(tracked_approx, c(matched, list(xout = v)))$y else plain(v)
+    if (!is.null(plain) && !is_tracked(v)) {
+      return(plain(v))
+    }
+    call_on(tracked_approx, c(matched, list(xout = v)))$y
   }
 }
 

@@ -36,7 +36,10 @@ loop_stand_ins <- function() {
       f <- in_scope(match.fun(FUN))
       rows <- if (is_tracked(data)) seq_len(NROW(data)) else data
       part_of <- function(rows) {
-        if (!is_tracked(data)) rows else if (is_plain_vector(data)) data[rows] else as.data.frame(data[rows, , drop = FALSE])
+        if (!is_tracked(data)) {
+          return(rows)
+        }
+        if (is_plain_vector(data)) data[rows] else as.data.frame(data[rows, , drop = FALSE])
       }
       over_parts(rows, function(rows) f(part_of(rows), ...), function(rows, f) {
         by(rows, INDICES, f, simplify = simplify)
@@ -84,14 +87,14 @@ simplified <- function(x, higher = TRUE, ...) {
     return(simplify2array(x, higher, ...))
   }
   parts <- lapply(x, in_host_shape)
-  values <- native_values_of(parts)
-  if (any(lengths(values) != length(values[[1]])) || length(values[[1]]) == 0 || any_of(is.list, x)) {
+  counts <- lengths(native_values_of(parts))
+  if (any(counts != counts[[1]]) || counts[[1]] == 0 || any_of(is.list, x)) {
     return(x)
   }
   moved(parts, function(parts) simplify2array(parts, higher, ...))
 }
 
-# `run(x, f, ...)` is a function of base R that cuts x into parts and gathers what `f` makes of each.
+# `run(x, f, ...)` is a function of base R that cuts x into parts and gathers `f` of each.
 # It runs on the positions of x's cells, and again on those of any tracked results, and of `...`.
 over_parts <- function(x, f, run, ...) {
   cells <- if (is_tracked(x)) native_positions(list(value_of(x)))[[1]] else x

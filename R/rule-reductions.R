@@ -184,11 +184,13 @@ running_extreme_adjoint <- function(bar, extremes, x) {
 }
 
 #' @export
-sort.gpu_tracked <- function(x, decreasing = FALSE, na.last = NA, ...) { # nolint: object_name_linter.
+sort.gpu_tracked <- function(x, decreasing = FALSE, na.last = NA, ...) { # nolint: object_name.
   x <- off_device(x)
   sorted <- x[order(value_of(x), decreasing = decreasing, na.last = na.last)]
   if (!anyDuplicated(value_of(sorted))) {
     return(sorted)
   }
-  track(list(sorted), identity, function(bar, result, ...) list(stats::ave(bar, match(result, result))))
+  track(list(sorted), identity, function(bar, result, ...) {
+    list(stats::ave(bar, match(result, result)))
+  })
 }

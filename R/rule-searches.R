@@ -69,7 +69,8 @@ tracked_integral <- function(f, lower, upper, integrate) {
   })
   if (watch$is_tracked && ends[[1]] != ends[[2]]) {
     rule <- fitted_quadrature(watch$f, sort(ends), unlist(watch$points))
-    if (abs(rule$total - found$value * sign(diff(ends))) > 10 * found$abs.error + 1e-3 * rule$size) {
+    gap <- abs(rule$total - found$value * sign(diff(ends)))
+    if (gap > 10 * found$abs.error + 1e-3 * rule$size) {
       abort(
         "check_failed", "this gives ", format(found$value), ", but a finer rule gives ",
         format(rule$total), ". Give it limits that are close to where the function is not zero.",

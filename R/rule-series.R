@@ -57,7 +57,8 @@ tracked_convolution <- function(x, y, conj = TRUE, type = c("circular", "open", 
       x = joined(list(double(lead), inputs$x)), y = joined(list(inputs$y, double(length(x) - 1)))
     )
   }
-  whole <- track(inputs, function(x, y) stats::convolve(x, y, conj), function(bar, result, wanted, x, y) {
+  forward <- function(x, y) stats::convolve(x, y, conj)
+  whole <- track(inputs, forward, function(bar, result, wanted, x, y) {
     by_y <- if (conj) stats::convolve(x, bar) else stats::convolve(bar, x)
     list(stats::convolve(bar, y, !conj), by_y)
   })

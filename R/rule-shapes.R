@@ -10,7 +10,10 @@ reshaped <- function(x, forward) {
 
 # The same for a function that leaves a value on the host there, and numeric.
 relabelled <- function(x, forward) {
-  if (is_on_device(x)) reshaped(x, forward) else track_slopes(forward(value_of(x)), list(x), list(1))
+  if (is_on_device(x)) {
+    return(reshaped(x, forward))
+  }
+  track_slopes(forward(value_of(x)), list(x), list(1))
 }
 
 # The adjoint of a value on the host whose cells `at` were read. They may repeat, or be 0 or NA.
@@ -43,8 +46,9 @@ moved <- function(inputs, forward) {
 as.vector.gpu_tracked <- function(x, mode = "any") {
   # R's own assignment calls this again and again, until it is given something plain. The call is
   # then the assignment's, which has other arguments.
-  call <- sys.call()
-  if (length(call) > 3 || (length(call) == 3 && !identical(call[[3]], quote(mode)) && !is.character(call[[3]]))) {
+  given <- as.list(sys.call())[-(1:2)]
+  is_mode <- function(code) identical(code, quote(mode)) || is.character(code)
+  if (length(given) > 1 || !all(vapply(given, is_mode, NA))) {
     stop_untrackable("an assignment to an ordinary vector or matrix", "here", "[<-")
   }
   if (mode %in% c("any", "numeric", "double")) {

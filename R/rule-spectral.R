@@ -74,7 +74,8 @@ tracked_general_eigen <- function(x, only_values) {
   parts <- decomposed(x, function(x) eigen(x, FALSE))
   if (is.complex(parts$values)) {
     stop_untrackable(
-      "complex eigenvalues", "here. For the largest, multiply a vector by the matrix until it settles",
+      "complex eigenvalues",
+      "here. For the largest, multiply a vector by the matrix until it settles",
       advise = FALSE
     )
   }

@@ -8,7 +8,8 @@
 note_whitened <- function(x, inputs, pull, by_triangle) {
   if (is_on_device(x) && nrow(x) > 0 && ncol(x) >= 2 * nrow(x)) {
     attr(x, "origin") <- list(
-      cells = value_of(x), inputs = inputs, pull = pull, by_triangle = by_triangle, is_turned = FALSE
+      cells = value_of(x), inputs = inputs, pull = pull, by_triangle = by_triangle,
+      is_turned = FALSE
     )
   }
   x

@@ -102,7 +102,8 @@ stop_untrackable <- function(what, where, fn = NULL, advise = TRUE, failed = NUL
   own <- users_call(failed)
   name <- called_name(own$call)
   abort(
-    c("not_differentiable", "bad_argument"), "no derivative can pass through ", what, " ", where, ".",
+    c("not_differentiable", "bad_argument"),
+    "no derivative can pass through ", what, " ", where, ".",
     if (!is.null(own)) paste0("\nIn `", shortened(own$call), "`", own$line, "."),
     if (advise) paste0("\n", way_round(name)),
     fn = fn %||% if (nzchar(name)) name else if (!is.null(failed)) "gpu_gradient"
@@ -117,7 +118,7 @@ shortened <- function(code) {
 way_round <- function(name) {
   if (name %in% c("optim", "optimize", "optimise", "nlm", "nlminb")) {
     paste(
-      "Search with gpu_constant() of the parameters, and then evaluate the function at that optimum",
+      "Search with gpu_constant() of the parameters, then evaluate the function at that optimum",
       "with the tracked ones: its derivative is the minimum's."
     )
   } else if (name %in% c("lm", "lsfit", ".lm.fit")) {
@@ -142,7 +143,9 @@ users_call <- function(failed = NULL) {
       !environmentName(topenv(environment(fn))) %in% c("base", "stats")
   })
   calls <- lapply(sys.calls(), `attr<-`, "srcref", NULL)
-  is_users <- is_users & (!vapply(frames, is_in_package, NA) | seq_along(frames) == match(TRUE, is_users))
+  # A package's function is the user's only if it is the outermost.
+  is_first <- seq_along(frames) == match(TRUE, is_users)
+  is_users <- is_users & (is_first | !vapply(frames, is_in_package, NA))
   latest_first <- rev(which(is_users))
   is_scoped_frame <- vapply(frames, is_scoped, NA)
   for (code in c(list(failed), rev(calls[parents %in% which(is_scoped_frame)]))) {

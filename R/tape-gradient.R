@@ -15,14 +15,15 @@
 #'
 #' @param fn A function of `par` that returns one number. It must not call `gpu_gradient()` or an
 #'   objective's functions itself.
-#' @param par A numeric vector, matrix, array or `gpu_matrix`, or a named list of those. A `gpu_matrix`
-#'   with a view is a function of the cells that [gpu_matrix()] reads for that view.
+#' @param par A numeric vector, matrix, array or `gpu_matrix`, or a named list of those. A
+#'   `gpu_matrix` with a view is a function of the cells that [gpu_matrix()] reads for that view.
 #' @param ... Further arguments of `fn`.
 #' @return `gpu_gradient()`: a list of `value` and `gradient`. That has the shape and names of
 #'   `par`, and is on the device where `par` is.
 #'
 #'   `gpu_objective()`: a list of `par`, a flat named vector; `fn(par)`, `gr(par)`, and
-#'   `he(par)` as from [gpu_hessian()]; and `unpack(par)`, which gives a flat vector its first shape again.
+#'   `he(par)` as from [gpu_hessian()]; and `unpack(par)`, which gives a flat vector its first shape
+#'   again.
 #' @examples
 #' gpu_gradient(function(p) sum(p^2 * 1:3), c(a = 1, b = 1, c = 2))
 #'

@@ -4,11 +4,11 @@
 #' At the minimum of a negative log likelihood, its inverse is the covariance of the estimates. The
 #' objectives of [gpu_objective()] and [gp_objective()] have the same as `he`, for [nlminb()].
 #'
-#' It takes differences of the exact gradient, with Richardson's extrapolation. Each parameter's step
-#' is found by trial, so their units do not matter, and at the edge of a domain it is taken on one
-#' side. A smooth function needs about four gradients for each parameter, and cell `[i, j]` is then
-#' right to `1e-6` of the root of cells `[i, i]` and `[j, j]`. If no step gives three digits, as at a
-#' kink, it warns with class `gpugp_rough_hessian`.
+#' It takes differences of the exact gradient, with Richardson's extrapolation. Each parameter's
+#' step is found by trial, so their units do not matter, and at the edge of a domain it is taken on
+#' one side. A smooth function needs about four gradients for each parameter, and cell `[i, j]` is
+#' then right to `1e-6` of the root of the product of cells `[i, i]` and `[j, j]`. If no step gives
+#' three digits, as at a kink, it warns with class `gpugp_rough_hessian`.
 #'
 #' @inheritParams gpu_gradient
 #' @return A symmetric matrix, with a row and a column for each cell of `par`, named as by
@@ -39,7 +39,9 @@ program_hessian <- function(state, par) {
       suppressWarnings(differentiated_program(state, point)),
       simpleError = function(error) NULL
     )
-    if (!is.null(own) && is.null(own$error) && own$is_tracked == centre$is_tracked) own$slopes else NA * point
+    is_usable <- !is.null(own) && is.null(own$error) && own$is_tracked == centre$is_tracked
+    if (is_usable) own$slopes else NA * point
   }
-  differenced_hessian(function(points) matrix(apply(points, 2, gradient_at), length(at)), at, centre$slopes)
+  gradients_at <- function(points) matrix(apply(points, 2, gradient_at), length(at))
+  differenced_hessian(gradients_at, at, centre$slopes)
 }

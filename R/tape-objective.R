@@ -128,8 +128,8 @@ evaluate_program <- function(state, par) {
   })
   memory$latest <- list(
     flat = flat, error = error, value = tape$value, tape = if (is.null(error)) tape,
-    is_tracked = !is.null(tape$output), followed = tape$followed, captured = captured_values(tape$followed),
-    arguments = program$arguments
+    is_tracked = !is.null(tape$output), followed = tape$followed,
+    captured = captured_values(tape$followed), arguments = program$arguments
   )
   memory$latest
 }

@@ -1,5 +1,5 @@
-# Much of R cannot dispatch on a tracked value. So the user's functions run as copies, each in a scope
-# that holds stand-ins for what it names. Their own objects and the search path are left alone.
+# Much of R cannot dispatch on a tracked value. So the user's functions run as copies, each in a
+# scope with stand-ins for what it names. Their own objects and the search path are left alone.
 
 # The function to call in place of `fn`, while a tape is recording.
 in_scope <- function(fn) {
@@ -70,7 +70,9 @@ bind_in_scope <- function(name, fn, scope, env) {
 with_variables_in_sight <- function(scope, env) {
   values <- values_named(names(scope), env, "any")
   for (name in names(values)) {
-    if (!is.function(values[[name]])) pass_through(name, scope <- new.env(parent = scope), env, "any")
+    if (is.function(values[[name]])) next
+    scope <- new.env(parent = scope)
+    pass_through(name, scope, env, "any")
   }
   scope
 }
@@ -83,7 +85,11 @@ pass_through <- function(name, scope, env, mode) {
     return()
   }
   makeActiveBinding(name, env = scope, function(value) {
-    if (missing(value)) in_scope(get(name, env, mode = mode)) else assign(name, value, env, inherits = TRUE)
+    if (missing(value)) {
+      in_scope(get(name, env, mode = mode))
+    } else {
+      assign(name, value, env, inherits = TRUE)
+    }
   })
 }
 
@@ -91,7 +97,8 @@ pass_through <- function(name, scope, env, mode) {
 values_named <- function(names, env, mode) {
   read <- function(names) mget(names, env, mode, list(NULL), TRUE)
   tryCatch(read(names), error = function(error) {
-    sapply(names, function(name) tryCatch(read(name)[[1]], error = function(error) NULL), simplify = FALSE)
+    read_one <- function(name) tryCatch(read(name)[[1]], error = function(error) NULL)
+    sapply(names, read_one, simplify = FALSE)
   })
 }
 

@@ -12,8 +12,8 @@ from_r <- function(name) get0(name, asNamespace("stats")) %||% get(name, asNames
 by_plain_value <- c(
   "is.matrix", "is.array", "is.numeric", "is.double", "is.vector", "is.atomic", "is.object", "isS4",
   "class", "oldClass", "inherits", "typeof", "mode", "storage.mode", "attributes", "identical",
-  "match", "%in%", "findInterval", "cut", "rank", "duplicated", "anyDuplicated", "is.unsorted", "max.col", "seq_len",
-  "cat", "sprintf", "formatC"
+  "match", "%in%", "findInterval", "cut", "rank", "duplicated", "anyDuplicated", "is.unsorted",
+  "max.col", "seq_len", "cat", "sprintf", "formatC"
 )
 
 # They only move the cells of their first argument.
@@ -21,8 +21,8 @@ by_moving_cells <- c("array", "toeplitz", "embed", "rep_len", "rep.int")
 
 # Their own code will do, in a scope. Each comes after those that it calls.
 by_own_code <- c(
-  "Reduce", "Map", "replicate", "replace", "ave", "data.frame", "marginSums", "margin.table", "proportions",
-  "prop.table"
+  "Reduce", "Map", "replicate", "replace", "ave", "data.frame", "marginSums", "margin.table",
+  "proportions", "prop.table"
 )
 
 stand_in_table <- function() {
@@ -85,8 +85,9 @@ own_rules <- function() {
     c = function(...) joined(list(...)), det = tracked_det, filter = tracked_filter,
     convolve = tracked_convolution, rowsum = tracked_group_sums, dmultinom = tracked_multinomial,
     lm.fit = tracked_regression, lm.wfit = tracked_weighted_regression,
-    spline = tracked_spline, stepfun = tracked_stepfun, atan2 = tracked_angle, relist = tracked_relist, seq = tracked_sequence,
-    seq.int = tracked_sequence, `:` = tracked_sequence, unique = function(x) x[!duplicated(value_of(x))],
+    spline = tracked_spline, stepfun = tracked_stepfun, atan2 = tracked_angle,
+    relist = tracked_relist, seq = tracked_sequence, seq.int = tracked_sequence,
+    `:` = tracked_sequence, unique = function(x) x[!duplicated(value_of(x))],
     attr = function(x, which, exact = FALSE) {
       attr(value_of(x), which, exact) %||%
         if (!which %in% c("class", methods::slotNames(x))) attr(x, which, TRUE)

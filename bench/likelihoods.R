@@ -91,7 +91,8 @@ time_job <- function(k) {
   )
   peer <- Sys.getenv("PEER_RSCRIPT")
   if (nzchar(peer)) {
-    theirs <- scan(text = system2(peer, c("bench/likelihoods.R", k), TRUE, env = "R_LIBS="), quiet = TRUE)
+    line <- system2(peer, c("bench/likelihoods.R", k), TRUE, env = "R_LIBS=")
+    theirs <- scan(text = line, quiet = TRUE)
     stopifnot(abs(theirs[[3]] / objective$gr(job$par)[[1]] - 1) < 1e-8)
     times <- c(times, rtmb_taping = theirs[[1]], rtmb = theirs[[2]])
   }

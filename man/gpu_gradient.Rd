@@ -13,8 +13,8 @@ gpu_objective(fn, par, ...)
 \item{fn}{A function of \code{par} that returns one number. It must not call \code{gpu_gradient()} or an
 objective's functions itself.}
 
-\item{par}{A numeric vector, matrix, array or \code{gpu_matrix}, or a named list of those. A \code{gpu_matrix}
-with a view is a function of the cells that \code{\link[=gpu_matrix]{gpu_matrix()}} reads for that view.}
+\item{par}{A numeric vector, matrix, array or \code{gpu_matrix}, or a named list of those. A
+\code{gpu_matrix} with a view is a function of the cells that \code{\link[=gpu_matrix]{gpu_matrix()}} reads for that view.}
 
 \item{...}{Further arguments of \code{fn}.}
 }
@@ -22,8 +22,9 @@ with a view is a function of the cells that \code{\link[=gpu_matrix]{gpu_matrix(
 \code{gpu_gradient()}: a list of \code{value} and \code{gradient}. That has the shape and names of
 \code{par}, and is on the device where \code{par} is.
 
-\code{gpu_objective()}: a list of \code{par}, a flat named vector; \code{fn(par)} and \code{gr(par)}; and
-\code{unpack(par)}, which gives a flat vector its first shape again.
+\code{gpu_objective()}: a list of \code{par}, a flat named vector; \code{fn(par)}, \code{gr(par)}, and
+\code{he(par)} as from \code{\link[=gpu_hessian]{gpu_hessian()}}; and \code{unpack(par)}, which gives a flat vector its first shape
+again.
 }
 \description{
 \code{gpu_gradient()} gives the value and the gradient of a function written in ordinary R, by reverse
@@ -31,7 +32,8 @@ mode, at a few times the cost of the value. \code{gpu_objective()} does the same
 \link{gpu_tracked} lists what the function may do.
 }
 \details{
-The objective's \code{gr} after \code{fn} at the same point repeats nothing. Where a factorisation or a
+The objective's \code{gr} after \code{fn} at the same point repeats nothing, unless a variable that \code{fn}
+reads has changed, or is an environment and so may have. Where a factorisation or a
 check fails, a parameter overflows or the value is not finite, \code{fn} gives a finite value well
 above that at the start, so that the optimiser backs off. So it does once \code{gr} has found a
 gradient that is not finite, which also gives a warning. The start itself must work.

@@ -10,8 +10,8 @@ gpu_hessian(fn, par, ...)
 \item{fn}{A function of \code{par} that returns one number. It must not call \code{gpu_gradient()} or an
 objective's functions itself.}
 
-\item{par}{A numeric vector, matrix, array or \code{gpu_matrix}, or a named list of those. A \code{gpu_matrix}
-with a view is a function of the cells that \code{\link[=gpu_matrix]{gpu_matrix()}} reads for that view.}
+\item{par}{A numeric vector, matrix, array or \code{gpu_matrix}, or a named list of those. A
+\code{gpu_matrix} with a view is a function of the cells that \code{\link[=gpu_matrix]{gpu_matrix()}} reads for that view.}
 
 \item{...}{Further arguments of \code{fn}.}
 }
@@ -25,11 +25,11 @@ At the minimum of a negative log likelihood, its inverse is the covariance of th
 objectives of \code{\link[=gpu_objective]{gpu_objective()}} and \code{\link[=gp_objective]{gp_objective()}} have the same as \code{he}, for \code{\link[=nlminb]{nlminb()}}.
 }
 \details{
-It takes differences of the exact gradient, with Richardson's extrapolation. Each parameter's step
-is found by trial, so their units do not matter, and at the edge of a domain it is taken on one
-side. A smooth function needs about four gradients for each parameter, and cell \verb{[i, j]} is then
-right to \code{1e-6} of the root of cells \verb{[i, i]} and \verb{[j, j]}. If no step gives three digits, as at a
-kink, it warns with class \code{gpugp_rough_hessian}.
+It takes differences of the exact gradient, with Richardson's extrapolation. Each parameter's
+step is found by trial, so their units do not matter, and at the edge of a domain it is taken on
+one side. A smooth function needs about four gradients for each parameter, and cell \verb{[i, j]} is
+then right to \code{1e-6} of the root of the product of cells \verb{[i, i]} and \verb{[j, j]}. If no step gives
+three digits, as at a kink, it warns with class \code{gpugp_rough_hessian}.
 }
 \examples{
 loss <- function(p) -sum(dweibull(precip, p[["shape"]], p[["scale"]], log = TRUE))

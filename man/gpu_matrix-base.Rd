@@ -22,17 +22,20 @@ nothing changes.
    Search \tab \code{\link[=which]{which()}}, \code{\link[=which.max]{which.max()}}, \code{\link[=which.min]{which.min()}}, \code{\link[=median]{median()}}, \code{\link[=quantile]{quantile()}}, \code{\link[=summary]{summary()}} \cr
    Spread \tab \code{\link[=sd]{sd()}}, \code{\link[=var]{var()}}, \code{\link[=cov]{cov()}}, \code{\link[=cor]{cor()}}, \code{\link[=cov2cor]{cov2cor()}}, \code{\link[=scale]{scale()}}, \code{\link[=apply]{apply()}} \cr
    Distance \tab \code{\link[=norm]{norm()}}, \code{\link[=dist]{dist()}}, \code{\link[=mahalanobis]{mahalanobis()}}, \code{\link[=isSymmetric]{isSymmetric()}} \cr
-   Density \tab \code{\link[=dnorm]{dnorm()}}, \code{\link[=dbinom]{dbinom()}}, \code{\link[=dpois]{dpois()}}, \code{\link[=dgamma]{dgamma()}}, \code{\link[=dt]{dt()}} \cr
-   Other \tab \code{\link[=pnorm]{pnorm()}}, \code{\link[=plogis]{plogis()}}, \code{\link[=besselK]{besselK()}} \cr
+   Quantile \tab \code{\link[=qnorm]{qnorm()}}, \code{\link[=qlogis]{qlogis()}} \cr
+   Special \tab \code{\link[=beta]{beta()}}, \code{\link[=lbeta]{lbeta()}}, \code{\link[=choose]{choose()}}, \code{\link[=lchoose]{lchoose()}}, \code{\link[=besselI]{besselI()}}, \code{\link[=besselK]{besselK()}} \cr
 }
 
+
+So do the density, as \code{\link[=dnorm]{dnorm()}}, and the distribution function, as \code{\link[=pnorm]{pnorm()}}, of \code{beta}, \code{binom},
+\code{cauchy}, \code{chisq}, \code{exp}, \code{f}, \code{gamma}, \code{geom}, \code{lnorm}, \code{logis}, \code{nbinom}, \code{norm}, \code{pois}, \code{t},
+\code{unif} and \code{weibull}. With \code{ncp} the host works them out.
 \itemize{
 \item \code{outer()} takes a matrix of one column as a vector. More columns would need an array.
 \item \code{apply()} runs \code{sum}, \code{prod}, \code{min}, \code{max}, \code{range}, \code{any}, \code{all}, \code{mean}, \code{median}, \code{var},
 \code{sd}, \code{which.min} and \code{which.max} on the device. Any other function needs the cells on the
 host, and is refused if there are more than 65,536.
-\item \code{cov()} and \code{cor()} are Pearson's, and not pairwise. \code{quantile()} is of type 7, and \code{dt()} is
-central.
+\item \code{cov()} and \code{cor()} are Pearson's, and not pairwise. \code{quantile()} is of type 7.
 \item \code{dist()} is Euclidean, and gives base R's object. \code{\link[=gpu_dist]{gpu_dist()}} stays on the device.
 \item As in base R, \code{pmax()}, \code{pmin()} and \code{ifelse()} take their shape from their first argument, and
 the densities from the first of their longest. So \code{pmax(x, 0)} stays on the device, and

@@ -7,31 +7,42 @@
 \title{What can be differentiated}
 \description{
 Inside \code{\link[=gpu_gradient]{gpu_gradient()}} the parameters are \emph{tracked}, and so is whatever is computed from them.
-A tracked value stands for a vector or matrix on the host, or for a \code{gpu_matrix}, and gives the
-same answers. The function is recorded afresh on every call, so \code{if}, \code{for} and \code{while} work.
+A tracked value stands for a vector, matrix or array on the host, or for a \code{gpu_matrix}, and
+gives the same answers. Write the function as you would for \code{\link[=optim]{optim()}}. It is recorded afresh on
+every call, so \code{if}, \code{for} and \code{while} work, and so do the functions that it calls, whether they
+are yours or another package's R code.
 }
 \details{
 \itemize{
-\item \strong{Arithmetic}: the operators, with recycling; the \code{Math} group; \code{ifelse}, \code{gpu_ifelse},
-\code{pmax}, \code{pmin}, \code{sweep}, \code{diff}.
-\item \strong{Reductions}: \code{sum}, \code{prod}, \code{min}, \code{max}, \code{range}, \code{mean}, \code{rowSums}, \code{colSums}, \code{rowMeans},
-\code{colMeans}.
-\item \strong{Cells}: \code{[}, \code{[[} and \code{diag}, and assigning to them; \code{t}, \code{c}, \code{cbind}, \code{rbind}, \code{rep},
-\code{rev}, \code{sort}, \code{lapply}, \code{Map}; setting \code{dim} or names.
-\item \strong{Conversions}: \code{gpu_matrix}, \code{as.matrix}, \code{as.vector}, \code{as.numeric}, \code{gpu_check},
-\code{gpu_compute}.
+\item \strong{Arithmetic}: the operators, with recycling; the \code{Math} group; \code{ifelse}, \code{pmax}, \code{pmin},
+\code{sweep}, \code{outer}, \code{diff}, \code{seq}, \code{atan2}.
+\item \strong{Reductions}: \code{sum}, \code{prod}, \code{min}, \code{max}, \code{range}, \code{mean}, \code{rowSums} and its kin, \code{rowsum},
+\code{proportions}, \code{marginSums}, with their arguments in any order.
+\item \strong{Cells}: \code{[}, \code{[[} and \code{diag}, and assigning to them, in a plain vector too; \code{c}, \code{cbind},
+\code{rbind}, \code{array}, \code{t}, \code{aperm}, \code{rep}, \code{rev}, \code{sort}, \code{toeplitz}, \code{embed}, \code{split}, \code{unlist},
+\code{relist}; \code{dim} and names; the columns of a data frame.
+\item \strong{Loops}: \code{lapply}, \code{sapply}, \code{vapply}, \code{mapply}, \code{apply}, \code{tapply}, \code{by}, \code{ave}, \code{Reduce},
+\code{replicate}, \code{Vectorize}, \code{do.call}, \code{with}, \code{eval}.
+\item \strong{Distributions}: the densities and distribution functions in \link{gpu_matrix-base}, by every real
+argument; \code{dmultinom}; the continuous ones' quantiles; the functions of a \code{\link[=family]{family()}}.
+\item \strong{Series and curves}: \code{filter}, which gives no \code{ts}; \code{convolve}; \code{approx}, \code{approxfun} and
+\code{stepfun}; \code{spline} and \code{splinefun}, but not by their knots.
+\item \strong{Searches}: \code{integrate}, by its limits too, and the \code{root} of \code{uniroot}.
 \item \strong{Products}: \code{\%*\%}, \code{crossprod}, \code{tcrossprod}.
 \item \strong{Factors}: \code{chol}, \code{gpu_chol}, \code{chol2inv}, \code{gpu_tri_inverse}, \code{forwardsolve}, \code{backsolve},
 \code{solve}, \code{determinant}, \code{det}.
-\item \strong{Decompositions}: \code{eigen}, \code{svd}, \code{qr}, and \code{qr.Q} and the others that take its result.
+\item \strong{Decompositions}: \code{eigen}, if its values are real; \code{svd}; \code{qr}, and \code{qr.Q} and the others
+that take its result; \code{lm.fit}, \code{lm.wfit}.
 \item \strong{Processes}: the covariance constructors and \verb{coef<-}; \code{\link[=gp_cov]{gp_cov()}} and \code{\link[=gpu_dist]{gpu_dist()}}, by their
 points too; \code{\link[=gpu_dmvnorm]{gpu_dmvnorm()}}; \code{\link[=gp_loglik]{gp_loglik()}}, by the parameters, \code{x}, \code{offset}, and a Gaussian
 \code{y} and \code{known_sd}.
-\item \strong{Others}: those of \link{gpu_matrix-base} but \code{summary}, and whatever \code{\link[=gpu_primitive]{gpu_primitive()}} makes.
+\item \strong{Others}: those of \link{gpu_matrix-base} but \code{summary}; \code{gpu_matrix}, \code{as.matrix}, \code{as.numeric},
+\code{gpu_ifelse}, \code{gpu_check}, \code{gpu_compute}; and whatever \code{\link[=gpu_primitive]{gpu_primitive()}} makes.
 }
 
-Comparisons, \code{is.na()}, \code{round()}, \code{floor()}, \code{sign()}, \code{which.max()}, \code{order()} and the like
-have no slope, and give plain values.
+Comparisons, \code{is.na()}, \code{round()}, \code{floor()}, \code{sign()}, \code{which.max()}, \code{order()}, \code{cut()} and the
+like have no slope, and give plain values. \code{is.matrix()}, \code{class()} and \code{cat()} see the plain
+value.
 }
 \section{Conventions}{
 
@@ -41,37 +52,47 @@ half of its argument has none.
 \item Nothing flows through a cell that the result does not use, such as the branch of \code{ifelse()}
 that is not taken, even if that cell is \code{NaN}.
 \item At zero, \code{abs()}, \code{sqrt()} and powers below 1 have slope zero, so that a zero distance is safe.
-\item Equal extremes share their derivative, in \code{pmax()} and \code{pmin()} too.
+\item Equal cells share their derivative, in \code{max()}, \code{pmax()}, \code{cummax()}, \code{sort()} and their kin.
 \item Eigenvectors and singular vectors have a derivative only where their values are distinct.
 Elsewhere they are an error.
-\item In the function, and in your other functions that it names, \code{is.matrix()}, \code{is.numeric()},
-\code{class()} and the like answer as for the plain value.
+\item \code{integrate()} and \code{uniroot()} give R's own value, with the derivative of the exact integral or
+root. Tighten their tolerances if an optimiser finds the two at odds. An integrand that jumps
+is an error: integrate each side separately.
+\item A distribution function's slope by a shape or by degrees of freedom comes from differences,
+and has at least six digits. With \code{ncp}, all slopes do, and have five.
 }
 }
 
-\section{What R cannot dispatch}{
+\section{What does not work}{
 
-A derivative is never dropped silently. Each of these is an error of class
-\code{gpugp_not_differentiable}, at once or when its result is used, even inside \code{tryCatch()}. Here
-\code{x} is tracked.\tabular{ll}{
+A derivative is never dropped silently. Any other function ends in an error of class
+\code{gpugp_not_differentiable}, at once or when its result is used, even inside \code{tryCatch()}. It
+shows your call, and its line if R has kept the source, as \code{source(keep.source = TRUE)} does.\tabular{ll}{
    Instead of \tab Write \cr
-   \code{c(1, x)}, \code{sum(1, x)}, \code{max(0, x)} \tab \code{append(1, x)}, \code{sum(x, 1)}, \code{max(x, 0)} \cr
-   \code{sapply()}, \code{vapply()}, \code{unlist()}, \code{apply()} of a plain matrix \tab \code{do.call(c, lapply(v, f))} \cr
-   \code{z[1] <- x}, for an ordinary \code{z} \tab \code{z <- z + 0 * x[1]} first, which makes \code{z} tracked \cr
-   \code{dexp(x)}, \code{dbeta(x)} and other densities \tab Their formula, with \code{log()} and \code{lgamma()} \cr
-   \verb{for (value in x)} \tab \verb{for (value in as.list(x))} \cr
-   \code{stats::dnorm(x)}, \code{base::ifelse()} \tab \code{dnorm(x)}, \code{ifelse()}, with gpugp attached \cr
-   Any other function \tab \code{\link[=gpu_primitive]{gpu_primitive()}}, or \code{\link[=gpu_constant]{gpu_constant()}} if no derivative should flow \cr
+   Complex numbers, \code{fft()} \tab The real and imaginary parts apart \cr
+   \code{optim()} or \code{optimize()} inside \tab A search with \code{\link[=gpu_constant]{gpu_constant()}} values; then its minimum \cr
+   \code{rnorm(n, x)} and other draws \tab \code{qnorm(u, x)}, with \code{u} from \code{runif()} outside the function \cr
+   \code{lm()} \tab \code{lm.fit()} \cr
+   Compiled code, or any other function \tab \code{\link[=gpu_primitive]{gpu_primitive()}}; or \code{\link[=gpu_constant]{gpu_constant()}}, for no slope \cr
 }
 
+
+Methods of your own for R's generics, such as \code{logLik()}, run as they are. There, put the tracked
+value first in \code{c()} and \code{sum()}, and do not test its type.
 
 A tracked value is valid only during its own evaluation. Its device memory is given back when
-that ends, so \code{\link[=gpu_free]{gpu_free()}} does nothing to it.
+that ends, so \code{\link[=gpu_free]{gpu_free()}} does nothing to it. To keep a whole one with \verb{<<-}, store
+\code{gpu_constant()} of it.
 }
 
 \examples{
-gpu_gradient(function(p) sum(ifelse(p > 0, log(abs(p)), 0)), c(-1, 0, 2))
-try(gpu_gradient(function(p) max(0, p), 1))
+garch <- function(p, y) {
+  h <- rep(var(y), length(y))
+  for (t in 2:length(y)) h[t] <- p[1] + p[2] * y[t - 1]^2 + p[3] * h[t - 1]
+  -sum(dnorm(y, 0, sqrt(h), log = TRUE))
+}
+gpu_gradient(garch, c(0.1, 0.1, 0.8), 100 * diff(log(EuStockMarkets[, "DAX"])))
+try(gpu_gradient(function(p) besselJ(p, 0), 1))
 }
 \alias{\%*\%,ANY,gpu_tracked-method}
 \alias{\%*\%,gpu_matrix,gpu_tracked-method}

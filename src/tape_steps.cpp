@@ -33,7 +33,8 @@ std::optional<std::vector<Index>> axis_positions(SEXP subscript, Index extent, S
   if (TYPEOF(numbers) != INTSXP && TYPEOF(numbers) != REALSXP) return std::nullopt;
   std::vector<Index> positions(static_cast<size_t>(XLENGTH(numbers)));
   for (Index k = 0; k < XLENGTH(numbers); ++k) {
-    const double number = TYPEOF(numbers) == INTSXP ? INTEGER_ELT(numbers, k) : REAL_ELT(numbers, k);
+    const double number =
+        TYPEOF(numbers) == INTSXP ? INTEGER_ELT(numbers, k) : REAL_ELT(numbers, k);
     if (!(number >= 1 && number <= static_cast<double>(extent))) return std::nullopt;
     SEXP name = is_text ? STRING_ELT(subscript, k) : R_NilValue;
     if (name == NA_STRING || name == R_BlankString) return std::nullopt;

@@ -62,8 +62,8 @@ Block run_program(OpenClBackend& backend, const Program& program, const Block* t
                ceil_divide(groups, std::max<Index>(1, static_cast<Index>(launches))));
   for (Index first = 0; first < groups; first += at_once) {
     Launch launch(backend, "evaluate",
-                  {"core/special_functions.h", "core/distributions.h", "core/tails.h", "core/cell_functions.h",
-                   "core/reductions.h", "core/evaluate.cl"},
+                  {"core/special_functions.h", "core/distributions.h", "core/tails.h",
+                   "core/cell_functions.h", "core/reductions.h", "core/evaluate.cl"},
                   expression_source(program, fold));
     launch << Domain{program.rows,
                      program.cols,

@@ -57,7 +57,7 @@ expect_cells <- function(found, expected, tolerance, label, floor = 0) {
   wrong <- utils::head(which(!is_same | is.na(is_same)), 3)
   expect(
     length(wrong) == 0,
-    paste(label, "in cells", toString(wrong), ":", toString(found[wrong]), "for", toString(expected[wrong]))
+    paste(label, "in", toString(wrong), ":", toString(paste(found, "for", expected)[wrong]))
   )
 }
 
@@ -73,7 +73,8 @@ expect_slopes <- function(f, cells, label, place = identity, tolerance = 1e-6) {
     unit <- if (all(x > 0 & x < 1)) x * (1 - x) else abs(x)
     pace <- abs(log(abs(at(x + 1e-9 * unit) / values))) / 1e-9
     step <- 1e-3 * unit / pmax(pace, 3)
-    expected <- (8 * (at(x + step) - at(x - step)) - at(x + 2 * step) + at(x - 2 * step)) / (12 * step)
+    rise <- 8 * (at(x + step) - at(x - step)) - at(x + 2 * step) + at(x - 2 * step)
+    expected <- rise / (12 * step)
     found <- c(on_host(gpu_gradient(function(p) sum(at(p)[used]), place(x))$gradient))
     floor <- (tolerance / 1e6 * (abs(values) + grepl("^d.*TRUE", label)) / step)[used]
     expect_cells(found[used], expected[used], tolerance, paste(label, "by", k), floor)
@@ -102,7 +103,9 @@ test_that("they are R's at the edges of their domains and beyond, too", {
 
 test_that("every density and tail has its slope by every real argument", {
   for_each_function(distribution_cases, c("d", "p"), expect_slopes)
-  for_each_function(noncentral_cases, c("d", "p"), function(...) expect_slopes(..., tolerance = 1e-5))
+  for_each_function(noncentral_cases, c("d", "p"), function(...) {
+    expect_slopes(..., tolerance = 1e-5)
+  })
 })
 
 test_on_devices("so it has on a device", {
@@ -136,7 +139,7 @@ test_on_devices("quantiles and special functions on a device are R's, with their
     lapply(list(lbeta, beta, besselI, function(x, nu) besselI(x, nu - 2, TRUE)), function(f) {
       list(f, list(sizes, sizes[-6] + 0.1))
     }),
-    lapply(list(lchoose, choose), function(f) list(f, list(c(-7, -2.3, 0.4, 3, 6.5, 700), c(0, 1, 5))))
+    lapply(list(lchoose, choose), list, list(c(-7, -2.3, 0.4, 3, 6.5, 700), c(0, 1, 5)))
   )
   for (k in if (is_slow_to_build()) c(1, 7) else seq_along(cases)) {
     f <- function(cells) do.call(cases[[k]][[1]], cells)
@@ -158,7 +161,8 @@ test_on_devices("quantiles and special functions on a device are R's, with their
 test_that("slopes are true far into a tail, at the edge of a domain, and for a huge size", {
   slope <- function(fn, par) gpu_gradient(fn, par)$gradient
   upper <- function(f, ...) f(..., lower.tail = FALSE, log.p = TRUE)
-  expect_each_close(slope(function(p) upper(pweibull, p[1], 5, p[2]), c(1e4, 1)), c(-5e16, 5e20), 1e-8)
+  found <- slope(function(p) upper(pweibull, p[1], 5, p[2]), c(1e4, 1))
+  expect_each_close(found, c(-5e16, 5e20), 1e-8)
   expect_each_close(slope(function(p) upper(pexp, 1e18, p), 2), -1e18, 1e-8)
   expect_each_close(slope(function(p) upper(pgamma, p, 3), 1e15), -1, 1e-8)
   expect_each_close(slope(function(p) ppois(2, p, log.p = TRUE), 1e15), -1, 1e-8)

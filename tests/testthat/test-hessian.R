@@ -1,6 +1,7 @@
 expect_hessian <- function(found, expected, tolerance = 1e-6) {
   roots <- sqrt(abs(diag(expected)))
-  expect_lt(max(abs(found - expected) / pmax(outer(roots, roots), abs(expected), 1e-300)), tolerance)
+  scales <- pmax(outer(roots, roots), abs(expected), 1e-300)
+  expect_lt(max(abs(found - expected) / scales), tolerance)
   expect_identical(found, t(found))
 }
 

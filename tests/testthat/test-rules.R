@@ -30,7 +30,7 @@ test_that("so does every rule that needs a scope, whichever of its variables are
   for (rule in own_part(rules_on_host)) {
     expect_rule(rule, 4, 3, on_device = NULL)
     used <- intersect(c("x", "y", "a", "k", "v", "u", "s"), all.vars(rule))
-    for (name in if (length(used) > 1) used) expect_rule(rule, 5, 4, on_device = NULL, constant = name)
+    for (name in if (length(used) > 1) used) expect_rule(rule, 5, 4, "full", NULL, name)
   }
 })
 
@@ -80,19 +80,21 @@ test_that("every operation has an entry, or is known to need none", {
     grep("^(gpu_|cov_|gp_cov$|gp_loglik$)", getNamespaceExports(package), value = TRUE)
   )
   without_slope <- c(
-    "all", "any", "all.equal", "anyNA", "as.integer", "as.logical", "dim", "dimnames", "format", "is.finite",
-    "is.infinite", "is.na", "is.nan", "isSymmetric", "length", "names", "print", "show", "str",
-    "which", "which.max", "which.min", "xtfrm", "gpu_view", "gpu_precision", "gpu_free"
+    "all", "any", "all.equal", "anyNA", "as.integer", "as.logical", "dim", "dimnames", "format",
+    "is.finite", "is.infinite", "is.na", "is.nan", "isSymmetric", "length", "names", "print",
+    "show", "str", "which", "which.max", "which.min", "xtfrm", "gpu_view", "gpu_precision",
+    "gpu_free"
   )
   refused <- c(
     "$", "Complex", "as.ts", "chisq.test", "lag", "lengths", "seq",
     "summary", "time", "ts", "type.convert", "unique", "window", "gpu_chol_adjoint"
   )
   not_operations <- c(
-    "coerce", "gpu_device", "gpu_devices", "gpu_gradient", "gpu_hessian", "gpu_memory", "gpu_objective",
-    "gpu_profile", "gpu_selftest", "gpu_use", "gpu_wait"
+    "coerce", "gpu_device", "gpu_devices", "gpu_gradient", "gpu_hessian", "gpu_memory",
+    "gpu_objective", "gpu_profile", "gpu_selftest", "gpu_use", "gpu_wait"
   )
-  entered <- c(unlist(lapply(c(all_rules, rules_on_host), all.names)), "as.data.frame", "as.double", "as.list")
+  entered <- unlist(lapply(c(all_rules, rules_on_host), all.names))
+  entered <- c(entered, "as.data.frame", "as.double", "as.list")
   missing <- setdiff(operations, c(groups, entered, without_slope, refused, not_operations))
   expect_identical(missing, character())
 })

@@ -57,7 +57,7 @@ expect_differences <- function(fn, par, step, tolerance) {
   })
   found <- gpu_gradient(fn, par)
   expect(
-    isTRUE(all(abs(c(found$value - fn(par), found$gradient - expected)) < c(1e-12, rep(tolerance, 8)))),
+    isTRUE(abs(found$value - fn(par)) < 1e-12 && all(abs(found$gradient - expected) < tolerance)),
     paste(c(deparse(body(fn)), toString(par), toString(found$gradient - expected)), collapse = "\n")
   )
 }
@@ -81,10 +81,11 @@ test_that("at a kink they have the mean of its two slopes", {
 
 test_that("at the edge of a domain they have the slope from inside it", {
   edge_steps <- alist(
-    a^2, a^1, a^0, a^2.5, a^(2 + b), a^2 * sqrt(a), dpois(0:3, a), dbinom(0:3, 3, a), pexp(a, 1 + b),
-    dgamma(a, 1:4), dbeta(a, 1:4, 4:1), dweibull(a, 1:4), ppois(0:3, a), dnbinom(0:3, 2, mu = a),
-    pbinom(0:3, 3, a), pgamma(a, 1:4), cumprod(a), prod(a) * b, ifelse(a > -1, a, log(a)), plnorm(a),
-    dlnorm(a), besselI(a, 0:3), pweibull(a, 2 + b), pbeta(a, 1:4, 2), dexp(a, 1 + b), dchisq(a, 2 * 1:4)
+    a^2, a^1, a^0, a^2.5, a^(2 + b), a^2 * sqrt(a), dpois(0:3, a), dbinom(0:3, 3, a),
+    pexp(a, 1 + b), dgamma(a, 1:4), dbeta(a, 1:4, 4:1), dweibull(a, 1:4), ppois(0:3, a),
+    dnbinom(0:3, 2, mu = a), pbinom(0:3, 3, a), pgamma(a, 1:4), cumprod(a), prod(a) * b,
+    ifelse(a > -1, a, log(a)), plnorm(a), dlnorm(a), besselI(a, 0:3), pweibull(a, 2 + b),
+    pbeta(a, 1:4, 2), dexp(a, 1 + b), dchisq(a, 2 * 1:4)
   )
   withr::local_seed(1)
   for (edge in rep(edge_steps, 4)) {

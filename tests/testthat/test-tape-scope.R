@@ -13,7 +13,8 @@ test_that("the user's functions are followed however they are reached", {
     function(p) sapply(list(p), model$own), function(p) sapply(list(p), "padded"),
     function(p) size(p), function(p, f = padded) f(p), function(p) eval(quote(padded(p))),
     function(p) eval(parse(text = "z <- 1; z[2:3] <- p; sum(z^2)")), compiler::cmpfun(padded),
-    function(p) with(list(x = p), base::sum(base::c(1, x)^2)), function(p) sum(Vectorize(padded)(p)),
+    function(p) with(list(x = p), base::sum(base::c(1, x)^2)),
+    function(p) sum(Vectorize(padded)(p)),
     function(p) (\(x) if (length(x) == 0) 0 else sum(0, x[1]^2, Recall(x[-1])))(p)
   )) {
     expect_equal(slope_of(fn, c(2, 3)), c(4, 6), label = deparse1(body(fn)))
@@ -131,20 +132,22 @@ test_that("what cannot work is named, with the user's call, its line and one way
   }
   expect_match(
     message_of("  z <- 0", "  z[1] <- sum(base::besselJ(y, 0))"),
-    "^besselJ: .*\nIn `base::besselJ\\(y, 0\\)`, at line 4 of model.R.\nGive it a rule with gpu_prim"
+    "^besselJ: .*\nIn `base::besselJ.y, 0.`, at line 4 of model.R.\nGive it a rule with gpu_prim"
   )
-  expect_match(message_of("  exp(rgamma(1, y))"), "In `rgamma\\(1, y\\)`, at line 3.*qgamma\\(\\).$")
-  expect_match(message_of("  optimize(function(t) t * y, 0:1)"), "^optimize: .*line 3.*gpu_constant")
-  expect_match(message_of("  for (k in 1:2) {", "    1 + log(3, y)", "  }"), "`log\\(3, y\\)`, at line 4")
+  expect_match(message_of("  exp(rgamma(1, y))"), "In `rgamma.1, y.`, at line 3.*qgamma\\(\\).$")
+  expect_match(message_of("optimize(function(t) t * y, 0:1)"), "^optimize: .*line 3.*gpu_constant")
+  expect_match(message_of("for (k in 1:2) {", "  1 + log(3, y)", "}"), "`log.3, y.`, at line 4")
 })
 
 test_that("integrals are differentiated at singular ends, kinks and narrow peaks", {
   integral <- function(f, from, to) function(p) integrate(f, from, to, p = p)$value
   expect_equal(slope_of(integral(function(x, p) x^p, 0, 1), -0.5), -4, tolerance = 1e-9)
   expect_equal(slope_of(integral(function(x, p) x^p, 0, 1), 0), -1, tolerance = 1e-9)
-  expect_equal(slope_of(integral(function(x, p) (1 - x)^p, 0, 1), -0.3), -1 / 0.49, tolerance = 1e-7)
+  singular <- integral(function(x, p) (1 - x)^p, 0, 1)
+  expect_equal(slope_of(singular, -0.3), -1 / 0.49, tolerance = 1e-7)
   expect_equal(slope_of(integral(function(x, p) abs(x - p), 0, 1), 0.3), -0.4, tolerance = 1e-6)
-  expect_equal(slope_of(integral(function(x, p) x * dnorm(x, p, 0.01), 0, 1), 0.5), 1, tolerance = 1e-9)
+  narrow <- integral(function(x, p) x * dnorm(x, p, 0.01), 0, 1)
+  expect_equal(slope_of(narrow, 0.5), 1, tolerance = 1e-9)
   expect_equal(slope_of(integral(function(x, p) x^2 * dnorm(x, p), -Inf, Inf), 1), 2)
   expect_equal(slope_of(integral(function(x, p) (1 - x)^-p, -Inf, 0), 2), -1, tolerance = 1e-9)
   # With the default tolerance, R's root has four digits.

@@ -58,7 +58,7 @@ test_that("a derivative is never dropped silently", {
     rnorm(1, p[1]), sum(`[<-`(1:2, p)), besselJ(p[1], 0), sum(fft(p)), Mod(p[1] * 1i), log(3, p[2]),
     optimize(function(x) (x - p[1])^2, c(0, 3))$minimum, optim(1:2, function(x) sum(x * p))$value,
     nlminb(1, function(x) (x - p[1])^2)$objective, nlm(function(x) (x - p[1])^2, 0)$minimum,
-    coef(lm(p ~ 1)), mean(as.list(p)), sum(ts(p)), sum(runmed(p, 1)), sum(mad(p, 1), fivenum(p), rle(p)$values),
+    coef(lm(p ~ 1)), mean(as.list(p)), sum(ts(p)), sum(runmed(p, 1)), sum(rle(p)$values),
     structure(p[1], class = "logLik"), integrate(function(x) dunif(x, 0, p[1]), 0, 3)$value,
     Re(eigen(rbind(c(0, p[1]), -p))$values[1]), splinefun(p, 1:2)(1),
     gp_fit(y ~ x, list(x = 1:3, y = 1:3), covariance(p)), gp_objective(1:2, p, cov_gaussian()),

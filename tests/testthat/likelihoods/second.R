@@ -158,7 +158,9 @@ list(
   }),
   cure_model = list(c(-0.5, 0.2, 1.1), function(p) {
     cured <- plogis(p[1])
-    own <- transform(d, f = dlogis(log(time), p[2], p[3]) / time, s = 1 - plogis(log(time), p[2], p[3]))
+    own <- transform(d,
+      f = dlogis(log(time), p[2], p[3]) / time, s = 1 - plogis(log(time), p[2], p[3])
+    )
     -with(own, sum(log(ifelse(event == 1, (1 - cured) * f, cured + (1 - cured) * s))))
   }),
   piecewise_hazard = list(c(-0.5, 0, 0.3), function(p) {
@@ -207,7 +209,8 @@ list(
       replace(m, row(m) == col(m), 1 / 4 + 3 / 4 * exp(-4 * t / 3))
     }
     branches <- Map(change, p)
-    -sum(mapply(function(a, b) log(mean(branches[[1]][, a] * branches[[2]][, b])), 1:4, c(1, 2, 4, 4)))
+    site <- function(a, b) log(mean(branches[[1]][, a] * branches[[2]][, b]))
+    -sum(mapply(site, 1:4, c(1, 2, 4, 4)))
   }),
   dirichlet = list(c(2, 3, 1.5), function(p) {
     parts <- sweep(abs(design), 1, rowSums(abs(design)), "/")
@@ -231,7 +234,8 @@ list(
   student_copula = list(c(0.5, 6), function(p) {
     z <- qt(apply(returns, 2, rank) / 41, p[2])
     form <- (rowSums(z^2) - 2 * p[1] * z[, 1] * z[, 2]) / (1 - p[1]^2)
-    sum(log(1 - p[1]^2) / 2 + (p[2] + 2) / 2 * log1p(form / p[2]) + rowSums(dt(z, p[2], log = TRUE)))
+    margins <- rowSums(dt(z, p[2], log = TRUE))
+    sum(log(1 - p[1]^2) / 2 + (p[2] + 2) / 2 * log1p(form / p[2]) + margins)
   }),
   zero_inflated = list(c(0.2, 0.3, 0, -1, 2), function(p) {
     mu <- poisson()$linkinv(design %*% p[1:3])

@@ -38,14 +38,17 @@ list(
     lags <- outer(x, x, "-")
     lags[upper.tri(lags, diag = TRUE)] <- NA
     rates <- p[1] + rowSums(p[2] / (lags + p[3])^p[4], na.rm = TRUE)
-    10 * p[1] + sum(p[2] * (p[3]^(1 - p[4]) - (10 - x + p[3])^(1 - p[4])) / (p[4] - 1)) - sum(log(rates))
+    10 * p[1] + sum(p[2] * (p[3]^(1 - p[4]) - (10 - x + p[3])^(1 - p[4])) / (p[4] - 1)) -
+      sum(log(rates))
   }),
   spatial_capture = list(c(-1, 0.2, 3), function(p) {
     mask <- as.matrix(expand.grid(1:4 / 5, 1:4 / 5))
     apart <- as.matrix(dist(rbind(mask, coords[1:5, ])))[1:16, -(1:16)]
     chance <- plogis(p[1]) * exp(-apart^2 / 2 / p[2]^2)
     each <- numeric(0)
-    for (i in 1:3) each[i] <- mean(apply(t(t(chance)^b[i + 0:4] * t(1 - chance)^(1 - b[i + 0:4])), 1, prod))
+    for (i in 1:3) {
+      each[i] <- mean(apply(t(t(chance)^b[i + 0:4] * t(1 - chance)^(1 - b[i + 0:4])), 1, prod))
+    }
     p[3] * mean(1 - apply(1 - chance, 1, prod)) - sum(log(p[3] * each))
   }),
   matern_field = list(c(1, 0.2, 1.2, 0.3), function(p) {
@@ -57,7 +60,9 @@ list(
     c(determinant(k)$modulus + t(w - level) %*% inverse %*% (w - level))
   }),
   step_selection = list(c(2, 0.4, 0.3), function(p) {
-    own <- data.frame(score = p[3] * w + dgamma(x, p[1], p[2], log = TRUE), set = rep(1:8, 5), used = 1:n <= 8)
+    own <- data.frame(
+      score = p[3] * w + dgamma(x, p[1], p[2], log = TRUE), set = rep(1:8, 5), used = 1:n <= 8
+    )
     -sum(sapply(split(own, own$set), function(s) s$score[s$used] - log(sum(exp(s$score)))))
   }),
   site_effects = list(c(north = 1, south = 1.2, east = 0.9, slope = 0.1), function(p) {
@@ -75,14 +80,17 @@ list(
         u <- u + step
         if (abs(step) < 1e-13) break
       }
-      total <- total - sum(dpois(k, exp(p[1] + u), log = TRUE)) - dnorm(u, 0, p[2], log = TRUE) + log(curvature) / 2
+      total <- total - sum(dpois(k, exp(p[1] + u), log = TRUE)) - dnorm(u, 0, p[2], log = TRUE) +
+        log(curvature) / 2
     }
     total
   }),
   engine_replacement = list(c(3, 0.4), function(p) {
     value <- rep(0, 10)
     for (round in 1:30) {
-      choices <- cbind(keep = -p[2] * 0:9 + 0.8 * value[c(2:10, 10)], replace = -p[1] + 0.8 * value[1])
+      choices <- cbind(
+        keep = -p[2] * 0:9 + 0.8 * value[c(2:10, 10)], replace = -p[1] + 0.8 * value[1]
+      )
       value <- log(rowSums(exp(choices)))
     }
     -sum(dbinom(b, 1, exp(choices[, "replace"] - value)[ceiling(x)], log = TRUE))
@@ -105,11 +113,12 @@ list(
     sum(mapply(loss, c(1, 0.5), list(1:10, 11:20)))
   }),
   polychoric = list(c(0.3, -0.2, 0.4), function(p) {
-    both <- integrate(function(z) dnorm(z) * pnorm((p[3] - p[1] * z) / sqrt(1 - p[1]^2)), -Inf, p[2], rel.tol = 1e-11)$value
+    slice <- function(z) dnorm(z) * pnorm((p[3] - p[1] * z) / sqrt(1 - p[1]^2))
+    both <- integrate(slice, -Inf, p[2], rel.tol = 1e-11)$value
     cells <- c(both, pnorm(p[2:3]) - both)
     -sum(c(12, 5, 9, 14) * log(c(cells, 1 - sum(cells))))
   }),
-  neural_network = list(list(a = matrix(1:6 / 7 - 0.4, 2), bias = c(0.1, 0, -0.1), out = c(0.3, -0.2, 0.5)), function(p) {
+  neural_network = list(list(a = matrix(-2:3 / 7, 2), bias = 1:-1 / 9, out = 3:5 / 9), function(p) {
     hidden <- pmax(sweep(coords %*% p$a, 2, p$bias, "+"), 0)
     -mean(dbinom(b, 1, 1 / (1 + exp(-hidden %*% p$out)), log = TRUE)) + 0.01 * sum(unlist(p)^2)
   }),
