@@ -8,7 +8,7 @@
 #   slopes                 of the log density
 #   edges                  of the density itself, where that is zero but rises
 #   shifts                 of the distribution function, as multiples of the density, or else
-#                          by_differences()
+#                          to be found by differences
 #   counts                 the arguments that have no derivative
 #   log_rate               if `shifts` are multiples of something else than the density
 distribution <- function(name, log_density, slopes, log_tail, shifts, edges = NULL, counts = NULL,

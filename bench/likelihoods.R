@@ -73,7 +73,8 @@ milliseconds <- function(run, par) {
 }
 
 time_peer <- function(k) {
-  overloads <- list2env(list(`[<-` = RTMB::ADoverload("[<-")), parent = globalenv())
+  # RTMB must be told of a vector that will be assigned to.
+  overloads <- list2env(list(rep = function(...) RTMB::AD(rep(...))), parent = globalenv())
   job <- job_at(k, overloads)
   taping <- system.time(tape <- RTMB::MakeADFun(job$fn, job$par, silent = TRUE))[["elapsed"]]
   both <- function(par) c(tape$fn(par), tape$gr(par))
@@ -91,7 +92,7 @@ time_job <- function(k) {
   )
   peer <- Sys.getenv("PEER_RSCRIPT")
   if (nzchar(peer)) {
-    line <- system2(peer, c("bench/likelihoods.R", k), TRUE, env = "R_LIBS=")
+    line <- system2(peer, c("bench/likelihoods.R", k), stdout = TRUE)
     theirs <- scan(text = line, quiet = TRUE)
     stopifnot(abs(theirs[[3]] / objective$gr(job$par)[[1]] - 1) < 1e-8)
     times <- c(times, rtmb_taping = theirs[[1]], rtmb = theirs[[2]])

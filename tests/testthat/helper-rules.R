@@ -179,8 +179,7 @@ expect_rule <- function(rule, m, n, view = "full", on_device = c("x", "y", "a", 
   local_rule_seed(rule, m, n, view, constant)
   values <- rule_variables(m, n, view)
   values <- values[intersect(names(values), all.vars(rule))]
-  code <- as.function(c(alist(values = ), bquote(with(c(values, m = m, n = n), .(rule)))))
-  result_at <- function(values) code(values)
+  result_at <- eval(bquote(function(values) with(c(values, m = m, n = n), .(rule))))
   viewed <- function(values) {
     if (!is.null(values$a)) values$a <- seen_as(values$a, if ("a" %in% on_device) view else "full")
     values

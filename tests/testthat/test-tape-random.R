@@ -47,7 +47,7 @@ random_program <- function(steps) {
   })
   last <- bquote(sum(.(as.name(paste0("v", length(steps) + 2))) * .(rnorm(4))))
   code <- as.call(c(quote(`{`), quote(v1 <- p[1:4]), quote(v2 <- p[5:8]), lines, last))
-  as.function(c(alist(p = ), code), globalenv())
+  `body<-`(function(p) NULL, globalenv(), code)
 }
 
 expect_differences <- function(fn, par, step, tolerance) {

@@ -99,7 +99,7 @@ test_that("it is all the same under the byte compiler, and for a very long expre
   fn <- function(p) filled(p) + filled(p) + filled(-p)
   for (again in 1:3) expect_equal(slope_of(fn, c(1, -1)), c(6, -3))
   long <- Reduce(function(code, k) call("+", code, quote(p$a)), 1:1000, 0)
-  expect_equal(slope_of(as.function(c(alist(p = ), long)), list(a = 1)), list(a = 1000))
+  expect_equal(slope_of(`body<-`(function(p) NULL, value = long), list(a = 1)), list(a = 1000))
 })
 
 test_that("an objective follows whatever its function reads", {

@@ -1,5 +1,8 @@
 n <- 40
-x <- sort(runif(n, 0, 10)); w <- rnorm(n); y <- rpois(n, 3); b <- rbinom(n, 1, 0.5)
+x <- sort(runif(n, 0, 10))
+w <- rnorm(n)
+y <- rpois(n, 3)
+b <- rbinom(n, 1, 0.5)
 site <- sample(c("north", "south", "east"), n, replace = TRUE)
 herd <- matrix(rpois(24, 8) + 1, 6, 4, dimnames = list(age = 1:6, year = 2001:2004))
 coords <- cbind(runif(n), runif(n))
