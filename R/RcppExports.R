@@ -453,6 +453,10 @@ native_draw_by_parcels <- function(wanted, jitter, covariance, normals, place) {
     .Call(`_gpugp_native_draw_by_parcels`, wanted, jitter, covariance, normals, place)
 }
 
+native_between_knots <- function(scores, shapes, knots, first, spacing) {
+    .Call(`_gpugp_native_between_knots`, scores, shapes, knots, first, spacing)
+}
+
 native_series <- function(times, order) {
     .Call(`_gpugp_native_series`, times, order)
 }

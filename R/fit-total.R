@@ -4,7 +4,8 @@
 #' `newdata`: the biomass of a stock, or the cases in a region.
 #'
 #' The total is the sum of [predict()][predict.gp_fit]'s means. Its error and limits come from joint
-#' draws, so they allow for the correlation between cells. With 2,000 draws the error is good to
+#' draws, so they allow for the correlation between cells, and for the uncertainty of up to 40
+#' parameters, which moves all the cells together. With 2,000 draws the error is good to
 #' about 2%, and the limits to 6% of it. Past 3,000 cells in a group, or 8,000 on a GPU, the draws
 #' are [approximate][simulate.gp_fit], and time and memory grow in step with the cells.
 #'
@@ -87,12 +88,15 @@ gp_total <- function(fit, newdata, by = NULL, area = 1, level = 0.95, ..., nsim 
     lapply(parts, parameter_spread, 1)
   }
   found <- totals_over(parts, spreads, cells, nsim, is_sample)
+  total <- if (is_sample) found$mean else mean_totals(parts, cells)
+  well_known <- which(vapply(spreads, is.null, NA))
+  found$draws <- with_uncertain_level(found$draws, total, parts, well_known, cells)
   limits <- vapply(
     seq_len(cells$count),
     function(k) stats::quantile(found$draws[k, ], tails, names = FALSE, type = 8), tails
   )
   cbind(groups$table, data.frame(
-    total = if (is_sample) found$mean else mean_totals(parts, cells),
+    total = total,
     se = sqrt(rowSums((found$draws - rowMeans(found$draws))^2) / (ncol(found$draws) - 1)),
     lower = limits[1, ], upper = limits[2, ]
   ))
@@ -128,18 +132,17 @@ total_groups <- function(by, code, size) {
   )
 }
 
+cell_means <- function(part, design) answer_at(part, design, "mean", character(), FALSE)$fit
+
 mean_totals <- function(parts, cells) {
-  means <- Map(
-    function(part, design) answer_at(part, design, "mean", character(), FALSE)$fit, parts,
-    cells$designs
-  )
-  as.vector(rowsum(cells$area * Reduce(`*`, means), cells$of))
+  as.vector(rowsum(cells$area * Reduce(`*`, Map(cell_means, parts, cells$designs)), cells$of))
 }
 
 # The `draws` of each group's total, and on demand their `mean`, over the parts' spreads of
 # parameters.
 totals_over <- function(parts, spreads, cells, nsim, with_mean) {
-  count <- max(lengths(lapply(spreads, `[[`, "thetas")), 1)
+  # Every share is a multiple of the least, so this many sets leave none out.
+  count <- round(1 / min(unlist(lapply(spreads, `[[`, "shares")), 1))
   # Each part's parameters come in an order of their own.
   picks <- Map(spreads, seq_along(spreads), f = function(spread, k) {
     if (!is.null(spread)) {

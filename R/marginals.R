@@ -31,14 +31,10 @@ joined_marginals <- function(parts, rows) {
 # Each row's quantile at a normal score, or at a matrix of them. Knots are joined by straight lines.
 marginal_quantiles <- function(marginals, scores) {
   if (length(scores) == 1) scores <- rep_len(scores, length(marginals$mean))
-  shape <- if (length(marginals$knots) > 0) rep_len(marginals$shape, length(scores))
-  at <- which(!is.na(shape))
-  if (length(at) > 0) {
-    place <- (scores[at] - knot_scores[[1]]) / diff(knot_scores[1:2])
-    before <- pmin.int(pmax.int(floor(place), 0), length(knot_scores) - 2)
-    knots <- marginals$knots
-    low <- knots[shape[at] + before * nrow(knots)]
-    scores[at] <- low + (place - before) * (knots[shape[at] + (before + 1) * nrow(knots)] - low)
+  if (length(marginals$knots) > 0) {
+    scores <- native_between_knots(
+      scores, marginals$shape, marginals$knots, knot_scores[[1]], diff(knot_scores[1:2])
+    )
   }
   marginals$mean + sqrt(marginals$variance) * scores
 }

@@ -56,14 +56,19 @@ ordered_knots <- function(x, y, drop_missing, is_ordered) {
 
 tracked_approxfun <- function(...) {
   given <- list(...)
-  matched <- as.list(match.call(stats::approxfun, as.call(c(quote(approxfun), given))))[-1]
-  plain <- if (!holds_tracked(given)) stats::approxfun(...)
-  function(v) {
-    if (!is.null(plain) && !is_tracked(v)) {
-      return(plain(v))
-    }
-    call_on(tracked_approx, c(matched, list(xout = v)))$y
+  if (!holds_tracked(given)) {
+    return(in_scope(stats::approxfun(...)))
   }
+  matched <- as.list(match.call(stats::approxfun, as.call(c(quote(approxfun), given))))[-1]
+  function(v) call_on(tracked_approx, c(matched, list(xout = v)))$y
+}
+
+# What the functions from approxfun(), stepfun() and ecdf() call. `method` is 1 for straight lines.
+tracked_lookup <- function(x, y, v, method, ...) {
+  cells <- as.vector(v)
+  at <- value_of(cells)
+  slopes <- if (method == 1) c(0, diff(y) / diff(x), 0)[findInterval(at, x, TRUE) + 1] else 0
+  track_slopes(from_r(".approxfun")(x, y, at, method, ...), list(cells), list(slopes))
 }
 
 tracked_splinefun <- function(x, y = NULL, method = "fmm", ...) {

@@ -69,11 +69,14 @@ program_target <- function(objective) {
   evaluate <- function(u, with_slopes = FALSE) {
     found <- list(value = rep(-Inf, ncol(u)), slopes = 0 * u)
     for (k in which(is.finite(colSums(u)))) {
-      is_sound <- is.null(evaluate_program(state, u[, k])$error)
-      if (is_sound && with_slopes) {
-        found$slopes[, k] <- -suppressWarnings(program_gradient(state, u[, k]))
+      own <- if (with_slopes) {
+        suppressWarnings(differentiated_program(state, u[, k]), "gpugp_no_gradient")
+      } else {
+        evaluate_program(state, u[, k])
       }
-      if (is.null(state$latest$error)) found$value[[k]] <- -state$latest$value
+      if (!is.null(own$error)) next
+      found$value[[k]] <- -own$value
+      if (with_slopes) found$slopes[, k] <- -own$slopes
     }
     found
   }

@@ -61,12 +61,46 @@ solver_slopes.gp_structured <- function(solver, posterior, points) {
   with_dense_twin(solver, function(dense) solver_slopes(dense, posterior, points))
 }
 
+# A home of so many rows has sites enough, and is small enough for a dense factor.
+home_sizes <- c(64, 2048)
+
+# Other blocks touch a point only through the trend, and no more than its own block does.
 #' @export
 solver_correlated_sites.gp_structured <- function(solver, system, new, own, count) {
-  if (!prefers_dense(solver, nrow(new$points))) {
-    return(NextMethod())
+  is_useful <- function(home) {
+    size <- length(home$rows)
+    size >= home_sizes[[1]] && size <= min(home_sizes[[2]], 2 * length(home$points)) &&
+      sum(own$precision[home$rows] > 0) >= count
   }
-  with_dense_twin(solver, function(dense) solver_correlated_sites(dense, system, new, own, count))
+  found <- rep(list(matrix(0, nrow(new$points), count)), 2)
+  is_left <- rep(TRUE, nrow(new$points))
+  for (home in Filter(is_useful, structure_homes(solver$root, new$points))) {
+    near <- correlated_at_home(solver, system, home, new, own, count)
+    found[[1]][home$points, ] <- home$rows[near$site]
+    found[[2]][home$points, ] <- near$covariance
+    is_left[home$points] <- FALSE
+  }
+  if (any(is_left)) {
+    new <- lapply(new, take_rows, which(is_left))
+    near <- if (prefers_dense(solver, sum(is_left))) {
+      with_dense_twin(solver, function(twin) solver_correlated_sites(twin, system, new, own, count))
+    } else {
+      solver_correlated_sites.default(solver, system, new, own, count)
+    }
+    found[[1]][is_left, ] <- near$site
+    found[[2]][is_left, ] <- near$covariance
+  }
+  stats::setNames(found, c("site", "covariance"))
+}
+
+correlated_at_home <- function(solver, system, home, new, own, count) {
+  dense <- dense_solver(take_rows(solver$points, home$rows), "double", solver$root$setting$place)
+  on.exit(solver_release(dense))
+  system$variance <- rep_len(system$variance, nrow(solver$points))[home$rows]
+  system$data <- take_rows(system$data, home$rows)
+  solver_correlated_sites(
+    dense, system, lapply(new, take_rows, home$points), lapply(own, take_rows, home$rows), count
+  )
 }
 
 #' @export

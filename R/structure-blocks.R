@@ -190,6 +190,16 @@ structure_smooth.gp_blocks_node <- function(node, theta, weights, points = NULL)
 }
 
 #' @export
+structure_homes.gp_blocks_node <- function(node, points) {
+  if (length(node$keys) > 1) {
+    return(list())
+  }
+  at <- split(seq_len(nrow(points)), node$block[matching_rows(points, node$points, node$keys[[1]])])
+  rows <- split(seq_along(node$block), node$block)[names(at)]
+  Map(function(rows, points) list(rows = rows, points = points), rows, at)
+}
+
+#' @export
 structure_release.gp_blocks_node <- function(node) {
   if (!is.null(node$engine)) native_release(node$engine)
   node$engine <- NULL

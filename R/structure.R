@@ -63,6 +63,10 @@ structure_data_sums <- function(node, data, mix, wanted) UseMethod("structure_da
 # It needs no factor.
 structure_smooth <- function(node, theta, weights, points = NULL) UseMethod("structure_smooth")
 
+# Sets of the node's `rows` that are independent of the rest, each with the new `points` that depend
+# on it alone. It need not list any.
+structure_homes <- function(node, points) UseMethod("structure_homes")
+
 # The node's own bytes on its device, and giving those and its factor up.
 structure_bytes <- function(node) UseMethod("structure_bytes")
 structure_release <- function(node) UseMethod("structure_release")
@@ -90,6 +94,9 @@ structure_data_sums.default <- function(node, data, mix, wanted) {
 
 #' @export
 structure_bytes.default <- function(node) 0
+
+#' @export
+structure_homes.default <- function(node, points) list()
 
 #' @export
 structure_release.default <- function(node) invisible()

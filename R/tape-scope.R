@@ -44,7 +44,7 @@ scoped_copy <- function(fn, tape = NULL) {
     bind_in_scope(name, functions[[name]], scope, env)
   }
   copy <- outline$template
-  environment(copy) <- with_variables_in_sight(scope, env)
+  environment(copy) <- `attr<-`(with_variables_in_sight(scope, env), "scope_of", env)
   scope$.gpugp_scope <- TRUE
   attributes(copy) <- attributes(fn)
   copy

@@ -41,6 +41,7 @@ stand_in_table <- function() {
     sapply(by_plain_value, function(name) function(...) call_on(from_r(name), plain_list(...))),
     sapply(by_moving_cells, cell_mover), summary_stand_ins(), quantile_stand_ins(), own_rules()
   )
+  if (exists(".approxfun", asNamespace("stats"))) diverted$.approxfun <- tracked_lookup
   for (name in names(diverted)) enter(name, diverting(name, diverted[[name]]))
   whole <- c(loop_stand_ins(), whole_stand_ins(), search_stand_ins())
   for (name in names(whole)) enter(name, whole[[name]])
@@ -118,6 +119,10 @@ whole_stand_ins <- function() {
     try = function(expr, ...) try(noting_failures(expr), ...),
     eval = evaluate_rewritten, approx = tracked_approx, approxfun = tracked_approxfun,
     splinefun = tracked_splinefun,
+    environment = function(fun = NULL) {
+      env <- if (is.null(fun)) parent.frame() else environment(fun)
+      attr(env, "scope_of") %||% env
+    },
     unlist = tracked_unlist, simplify2array = simplified,
     do.call = function(what, args, quote = FALSE, envir = parent.frame()) {
       if (is.character(what)) what <- get(what, envir, mode = "function")

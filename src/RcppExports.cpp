@@ -1337,6 +1337,20 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_between_knots
+SEXP native_between_knots(Rcpp::NumericVector scores, Rcpp::IntegerVector shapes, Rcpp::NumericMatrix knots, double first, double spacing);
+RcppExport SEXP _gpugp_native_between_knots(SEXP scoresSEXP, SEXP shapesSEXP, SEXP knotsSEXP, SEXP firstSEXP, SEXP spacingSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type scores(scoresSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type shapes(shapesSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type knots(knotsSEXP);
+    Rcpp::traits::input_parameter< double >::type first(firstSEXP);
+    Rcpp::traits::input_parameter< double >::type spacing(spacingSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_between_knots(scores, shapes, knots, first, spacing));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_series
 SEXP native_series(Rcpp::NumericVector times, Rcpp::IntegerVector order);
 RcppExport SEXP _gpugp_native_series(SEXP timesSEXP, SEXP orderSEXP) {
@@ -1917,6 +1931,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_slopes_by_parcels", (DL_FUNC) &_gpugp_native_slopes_by_parcels, 3},
     {"_gpugp_native_covariances_by_parcels", (DL_FUNC) &_gpugp_native_covariances_by_parcels, 6},
     {"_gpugp_native_draw_by_parcels", (DL_FUNC) &_gpugp_native_draw_by_parcels, 5},
+    {"_gpugp_native_between_knots", (DL_FUNC) &_gpugp_native_between_knots, 5},
     {"_gpugp_native_series", (DL_FUNC) &_gpugp_native_series, 2},
     {"_gpugp_native_series_describe", (DL_FUNC) &_gpugp_native_series_describe, 2},
     {"_gpugp_native_series_factor", (DL_FUNC) &_gpugp_native_series_factor, 2},

@@ -22,6 +22,7 @@ all_glue = \
   neighbours.cpp \
   owners.cpp \
   prediction.cpp \
+  quantiles.cpp \
   series.cpp \
   symmetry.cpp \
   tape.cpp \

@@ -66,3 +66,36 @@ test_that("a raster goes in and out with its cells, CRS, layers and gaps", {
     c(terra::values(predict(renamed, raster, coordinates = c("a", "b"))))[-(1:10)], unname(expected)
   )
 })
+
+test_that("well known parameters still widen a total, as the mixture over them does", {
+  withr::local_seed(1)
+  data <- data.frame(x = 1:500)
+  data$y <- rpois(500, exp(7 + 1.6 * arima.sim(list(ar = 0.5), 500)))
+  fit <- gp_fit(y ~ x, data, cov_exponential(), family = poisson)
+  expect_null(parameter_spread(open_fit(fit), 1))
+  far <- data.frame(x = 600 + 1:1400 * 10)
+  found <- gp_total(fit, far, nsim = 1000)
+  # So long a tail makes the draws' spread too rough to compare.
+  width_of <- function(total) log(total$upper / total$lower)
+  known <- gp_total(fit, far, nsim = 1000, parameters = "known")
+  expect_gt(width_of(found), 1.15 * width_of(known))
+  spread <- parameter_spread(open_fit(fit), Inf)
+  local_binding("parameter_spread", function(...) spread)
+  expect_each_close(width_of(found), width_of(gp_total(fit, far, nsim = 1000)), 0.1)
+})
+
+test_that("a family's predictions from blocks are those of the dense solver", {
+  withr::local_seed(1)
+  data <- data.frame(a = runif(450), b = runif(450), year = gl(3, 150))
+  data$y <- rpois(450, exp(3 * sin(5 * data$a * as.integer(data$year)) - 1))
+  covariance <- cov_exponential(2, 0.3, columns = c("a", "b")) * cov_group(1, columns = "year")
+  new <- data.frame(a = runif(205), b = runif(205), year = factor(rep(1:3, c(100, 5, 100))))
+  means <- lapply(c("exact", "dense"), function(method) {
+    fit <- gp_fit(
+      y ~ a + b + year, data, covariance,
+      family = poisson, method = method, optimize = FALSE
+    )
+    predict(fit, new)
+  })
+  expect_each_close(means[[1]], means[[2]], 1e-4)
+})

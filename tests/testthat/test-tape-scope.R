@@ -19,6 +19,8 @@ test_that("the user's functions are followed however they are reached", {
   )) {
     expect_equal(slope_of(fn, c(2, 3)), c(4, 6), label = deparse1(body(fn)))
   }
+  line <- approxfun(0:2, c(0, 3, 4))
+  expect_equal(slope_of(function(p) sum(line(p)) * environment(line)$y[2], c(0.5, 1.5)), c(9, 3))
   expect_equal(slope_of(function(p, own) own(p), c(2, 3), own = padded), c(4, 6))
 })
 
