@@ -59,7 +59,7 @@ simulate.gp_fit <- function(object, nsim = 1, seed = NULL, newdata = NULL, noise
 
   stream <- start_stream(seed)
   on.exit(stream$restore())
-  draws <- predictor_draws(fit, design, nsim, check_flag(conditional, "conditional"), approximate)
+  draws <- predictor_sampler(fit, design, check_flag(conditional, "conditional"), approximate)(nsim)
   if (noise) draws <- law$draws(law$row_sizes(design), draws)
   if (!noise && !on_link) draws <- response_means(fit, design, draws)
   if (!is.null(design$means)) draws <- design$means(draws)
@@ -90,16 +90,20 @@ draws_table <- function(draws) {
   `row.names<-`(table, rownames(draws))
 }
 
-predictor_draws <- function(fit, design, nsim, conditional, approximate) {
-  normals <- function(rows) matrix(stats::rnorm(rows * nsim), rows, nsim)
-  draws <- draw_process(fit, design$points, normals, conditional, approximate)
-  if (!conditional) {
-    return(draws + trend_mean(fit, design, fit$beta))
+# A function of the number of draws, whose calls share what does not depend on that.
+predictor_sampler <- function(fit, design, conditional, approximate) {
+  reshaping <- response_law(fit)$reshaping
+  delayedAssign("moments", predictor_moments(fit, design, !is.null(reshaping)))
+  delayedAssign("reshape", if (is.null(reshaping)) identity else reshaping(design, moments))
+  kept <- new.env()
+  function(nsim) {
+    normals <- function(rows) `dim<-`(stats::rnorm(rows * nsim), c(rows, nsim))
+    draws <- draw_process(fit, design$points, normals, conditional, approximate, kept)
+    if (!conditional) {
+      return(draws + trend_mean(fit, design, fit$beta))
+    }
+    reshape(draws + moments$mean + moments$trend_root %*% normals(ncol(moments$trend_root)))
   }
-  reshaped <- response_law(fit)$reshaped
-  moments <- predictor_moments(fit, design, !is.null(reshaped))
-  draws <- draws + moments$mean + moments$trend_root %*% normals(ncol(moments$trend_root))
-  if (is.null(reshaped)) draws else reshaped(design, moments, draws)
 }
 
 # Gives the `seed` attribute that stats::simulate() documents, and a way to `restore()` the stream.
@@ -118,7 +122,7 @@ start_stream <- function(seed) {
 }
 
 # Draws of the process alone, about zero. `normals(rows)` has a column for each.
-draw_process <- function(fit, points, normals, conditional, approximate) {
+draw_process <- function(fit, points, normals, conditional, approximate, kept) {
   levels <- if (nrow(points) > 0) jitter_levels(problem_of(fit), fit$theta, points) else 0
   if (is.null(approximate)) {
     approximate <- nrow(points) > most_drawn_points(solver_of(fit))
@@ -133,7 +137,7 @@ draw_process <- function(fit, points, normals, conditional, approximate) {
   }
   found <- ask_solver(fit, function(solver, posterior) {
     draw <- if (approximate) {
-      approximate_sampler(solver, posterior$system, points, standard, noise)
+      approximate_sampler(solver, posterior$system, points, standard, noise, kept)
     } else {
       solver_sampler(solver, posterior$system, points, standard, conditional)
     }
@@ -145,11 +149,12 @@ draw_process <- function(fit, points, normals, conditional, approximate) {
 
 # Matheron's rule: a draw from the prior, less its prediction from a noisy copy of itself at the
 # data. Only that first draw is approximate. Without `noise` it is all that is wanted.
-approximate_sampler <- function(solver, system, points, normals, noise) {
+approximate_sampler <- function(solver, system, points, normals, noise, kept) {
   observed <- seq_len(nrow(noise))
-  draw <- prior_sampler(system, rbind(take_rows(solver$points, observed), points), normals)
+  kept$draw <- kept$draw %||%
+    prior_sampler(system, rbind(take_rows(solver$points, observed), points))
   function(jitter) {
-    prior <- draw(jitter)
+    prior <- kept$draw(normals, jitter)
     if (length(observed) == 0) {
       return(prior)
     }

@@ -183,7 +183,10 @@ totals_over <- function(parts, spreads, cells, nsim, with_mean) {
 
 # The CPU draws exactly up to so many cells, and small groups go together up to that.
 most_exact_total_cells <- 3000
-most_drawn_cells <- 2^24
+
+# A run of approximate draws has this many cells, so that the allocator reuses its memory, unless
+# that would be so few draws that their set-up would outweigh them.
+drawn_cells <- list(usual = 3.7e6, most = 2^24, least_draws = 200)
 
 drawn_totals <- function(parts, cells, nsim) {
   totals <- matrix(0, cells$count, nsim)
@@ -193,24 +196,26 @@ drawn_totals <- function(parts, cells, nsim) {
     c(TRUE, diff((cumsum(sizes) - 1) %/% (most_exact_total_cells / 2)) > 0)[seq_along(sizes)]
   )
   for (rows in split(seq_along(cells$of), batch[cells$of])) {
-    for (run in runs_of(nsim, max(most_drawn_cells %/% length(rows), 1))) {
-      draws <- Map(parts, cells$designs, f = function(part, design) {
-        solver <- solver_of(part)
-        most <- min(
-          most_drawn_points(solver),
-          if (solver$traits$draws_densely) {
-            most_exact_total_cells * place_speed(solver_place(solver))^(1 / 3)
-          }
-        )
-        design <- design_rows(design, rows)
-        response_means(
-          part, design, predictor_draws(part, design, length(run), TRUE, length(rows) > most)
-        )
-      })
-      totals[sort(unique(cells$of[rows])), run] <- rowsum(
-        cells$area[rows] * Reduce(`*`, draws), cells$of[rows]
-      )
+    most <- min(vapply(parts, most_exact_cells, 0))
+    samplers <- Map(parts, cells$designs, f = function(part, design) {
+      design <- design_rows(design, rows)
+      draw <- predictor_sampler(part, design, TRUE, length(rows) > most)
+      function(nsim) response_means(part, design, draw(nsim))
+    })
+    longest <- max(drawn_cells$most %/% length(rows), 1)
+    if (length(rows) > most) {
+      longest <- min(longest, max(drawn_cells$usual %/% length(rows), drawn_cells$least_draws))
+    }
+    for (run in runs_of(nsim, longest)) {
+      means <- Reduce(`*`, lapply(samplers, function(draw) draw(length(run))))
+      totals[sort(unique(cells$of[rows])), run] <- rowsum(cells$area[rows] * means, cells$of[rows])
     }
   }
   totals
+}
+
+most_exact_cells <- function(part) {
+  solver <- solver_of(part)
+  speed <- if (solver$traits$draws_densely) place_speed(solver_place(solver)) else Inf
+  min(most_drawn_points(solver), most_exact_total_cells * speed^(1 / 3))
 }

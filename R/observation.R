@@ -131,7 +131,7 @@ check_saved_solution <- function(fit) UseMethod("check_saved_solution", fit$mode
 #   is_normal                 whether a new observation is the linear predictor plus normal noise
 #   row_sizes(design)         with `is_sized` and `has_trials`, as in R/family-definition.R
 #   marginals(design, wanted) without sizes. They have a variance only if something is wanted
-#   reshaped(design, kriged, draws)  if the posterior is not normal, turns draws from the normal of
+#   reshaping(design, kriged)  if the posterior is not normal, what turns draws from the normal of
 #                             predictor_moments() into its own
 #   draws(row_sizes, eta)     new observations, a column for each of those of eta
 #   quantile(p, marginals)    of a new observation, as are the next two

@@ -157,10 +157,10 @@ worker_predict <- function(seat, model, name, arguments) {
   in_seat(seat, function() do.call(name, c(list(solver), arguments)))
 }
 
-# As solver_sampler() for the prior alone, at any number of points and for any solver's system.
-prior_sampler <- function(system, points, normals) {
+# As draws_from_prior(), at any number of points and for any solver's system.
+prior_sampler <- function(system, points) {
   settings <- c(list(precision = "double"), vecchia_settings(NULL, NULL))
   solver <- new_solver(list(points = points, centre = double(ncol(points)), settings = settings))
   solver$place <- place_at(device = "cpu")
-  solver_sampler(solver, system, points, normals, FALSE)
+  draws_from_prior(solver, system, points)
 }

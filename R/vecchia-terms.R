@@ -145,7 +145,9 @@ shared_errors <- function(processes, noise, run, solve) {
     points <- own$solver$points
     prior <- max(prior_variances(own$system$plan, own$system$theta, points), 1e-280)
     levels <- 10^c(-8, -6, -4) * prior
-    draw <- prior_sampler(own$system, points, signs(nrow(points), stream))
+    sampler <- prior_sampler(own$system, points)
+    normals <- signs(nrow(points), stream)
+    draw <- function(jitter) sampler(normals, jitter)
     with_jitter(levels[[1]], levels, draw)$result
   })
   data <- Reduce(

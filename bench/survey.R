@@ -1,6 +1,6 @@
 # A survey index of Pacific cod from start to end, with a field for each year, by Tweedie and by
-# delta. Its totals are held against MCMC at the same parameters, and its time against sdmTMB's if
-# that is installed.
+# delta. Its totals are held against MCMC at the same parameters, and its time against sdmTMB's
+# under the Rscript that PEER_RSCRIPT names, if any.
 #   Rscript bench/survey.R DATA [tweedie] [delta] [mcmc]
 source("bench/common.R")
 tows <- transform(read_data(arguments[[1]], "pcod"), fyear = factor(year))
@@ -96,19 +96,6 @@ true_means <- list(
   }
 )
 
-time_peer <- function(name) {
-  family <- if (name == "tweedie") sdmTMB::tweedie() else sdmTMB::delta_gamma()
-  taken <- system.time({
-    fit <- sdmTMB::sdmTMB(
-      density ~ 0 + fyear, tows, sdmTMB::make_mesh(tows, c("X", "Y"), cutoff = 10),
-      time = "year", family = family, spatial = "off"
-    )
-    predicted <- stats::predict(fit, grid, return_tmb_object = TRUE)
-    index <- sdmTMB::get_index(predicted, area = cell_area, bias_correct = TRUE)
-  })
-  cat(sprintf("sdmTMB: %.1f s; totals %s\n", taken[["elapsed"]], toString(round(index$est))))
-}
-
 for (name in intersect(arguments, names(true_means))) {
   covariance <- cov_exponential(columns = c("X", "Y"), ard = FALSE) * cov_group(columns = "fyear")
   fitting <- system.time(fit <- gp_fit(
@@ -124,5 +111,6 @@ for (name in intersect(arguments, names(true_means))) {
     index$over_mcmc <- index$total / (cell_area * vapply(means, sum, 0))
   }
   print(index, digits = 4)
-  if (requireNamespace("sdmTMB", quietly = TRUE)) time_peer(name)
+  peer <- Sys.getenv("PEER_RSCRIPT")
+  if (nzchar(peer)) system2(peer, shQuote(c("bench/survey-peer.R", arguments[[1]], name)))
 }
