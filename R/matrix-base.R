@@ -17,7 +17,8 @@
 #'
 #' So do the density, as [dnorm()], and the distribution function, as [pnorm()], of `beta`, `binom`,
 #' `cauchy`, `chisq`, `exp`, `f`, `gamma`, `geom`, `lnorm`, `logis`, `nbinom`, `norm`, `pois`, `t`,
-#' `unif` and `weibull`. With `ncp` the host works them out.
+#' `unif` and `weibull`. With `ncp` the host works them out. On a device, a distribution function
+#' is `NaN` near its mean if its shapes or counts are past about `1e10`.
 #'
 #' * `outer()` takes a matrix of one column as a vector. More columns would need an array.
 #' * `apply()` runs `sum`, `prod`, `min`, `max`, `range`, `any`, `all`, `mean`, `median`, `var`,

@@ -98,7 +98,7 @@ with_priors <- function(model, prior, space) {
   }
   is_trend <- grepl("^trend($|[.])", names(prior)) &
     !names(prior) %in% unlist(space[c("name", "alias", "family_name")])
-  if (any(!is_trend)) model$prior <- bound_prior(prior[!is_trend], space)
+  if (any(!is_trend)) model$prior <- bound_prior(prior[!is_trend], space, trend_names(model))
   if (any(is_trend)) model$trend_prior <- bound_trend_prior(prior[is_trend], model)
   model
 }
@@ -113,9 +113,10 @@ with_priors_of <- function(model, other) {
 all_priors <- function(model) c(model$prior, model$trend_prior)
 
 # A parameter's own name outranks that of its kind.
-bound_prior <- function(prior, space) {
+bound_prior <- function(prior, space, trend = NULL) {
   kinds <- setdiff(names(prior), unlist(space[c("name", "alias", "family_name")]))
-  check_parameter_names(space, setdiff(kinds, space$kind), "prior")
+  unknown <- setdiff(kinds, space$kind)
+  if (length(unknown) > 0) stop_unknown_parameters("prior", unknown, c(space$name, trend))
   source <- match(replace(space$kind, !space$kind %in% kinds, NA), names(prior))
   for (field in c("family_name", "alias", "name")) {
     at <- match(space[[field]], names(prior))

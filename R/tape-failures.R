@@ -63,8 +63,8 @@
 #' | `lm()` | `lm.fit()` |
 #' | Compiled code, or any other function | [gpu_primitive()]; or [gpu_constant()], for no slope |
 #'
-#' Methods of your own for R's generics, such as `logLik()`, run as they are. There, put the tracked
-#' value first in `c()` and `sum()`, and do not test its type.
+#' S4 and reference methods of your own run as they are, and so do S3 methods that only R's own
+#' functions call. There, put a tracked value first in `c()` and `sum()`, and do not test its type.
 #'
 #' A tracked value is valid only during its own evaluation. Its device memory is given back when
 #' that ends, so [gpu_free()] does nothing to it. To keep a whole one with `<<-`, store

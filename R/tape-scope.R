@@ -35,9 +35,13 @@ is_scoped <- function(env) exists(".gpugp_scope", env)
 scoped_copy <- function(fn, tape = NULL) {
   outline <- outline_of(fn)
   env <- environment(fn)
-  if (!is.null(tape)) append_to(tape, "followed", list(names = outline$names, env = env))
   scope <- new.env(parent = env)
-  functions <- values_named(outline$free, env, "function")
+  # R looks for a generic's methods from where it was called.
+  methods <- if (!is.null(tape)) methods_in_sight(outline$called, env)
+  functions <- values_named(c(outline$free, methods), env, "function")
+  if (!is.null(tape)) {
+    append_to(tape, "followed", list(names = c(outline$names, methods), env = env))
+  }
   # Other packages use eval() to reach their callers' frames.
   if (isNamespace(env)) functions$eval <- NULL
   for (name in names(functions)[lengths(functions) > 0]) {
@@ -56,14 +60,23 @@ bind_in_scope <- function(name, fn, scope, env) {
     scope[[name]] <- stand_in
   } else if (is_followed(fn)) {
     pass_through(name, scope, env, "function")
-    # R looks for a generic's methods from where it was called.
-    if ("UseMethod" %in% outline_of(fn)$names) {
-      own <- ls(environment(fn))
-      for (method in own[startsWith(own, paste0(name, "."))]) {
-        if (exists(method, env, mode = "function")) pass_through(method, scope, env, "function")
-      }
-    }
   }
+}
+
+# The functions from `env` up to its top that are named like methods of these `generics`.
+methods_in_sight <- function(generics, env) {
+  top <- topenv(env)
+  names <- names(env)
+  while (!identical(env, top) && !identical(env, emptyenv())) {
+    env <- parent.env(env)
+    names <- c(names, names(env))
+  }
+  names <- names[grepl(".", names, fixed = TRUE, useBytes = TRUE)]
+  is_method <- logical(length(names))
+  for (start in if (length(names) > 0) paste0(generics, ".")) {
+    is_method <- is_method | startsWith(names, start)
+  }
+  names[is_method]
 }
 
 # A variable may share its name with a function, as `beta` and `c` often do.
@@ -104,8 +117,8 @@ values_named <- function(names, env, mode) {
 
 most_outlines <- 500
 
-# The rewritten `template` of a function, the `names` that it may read, and those of them that are
-# `free`. They depend on its code alone.
+# The rewritten `template` of a function, the `names` that it may read, those of them that are
+# `free`, and the generics that it may have `called`. They depend on its code alone.
 outline_of <- function(fn) {
   if (is.null(session$outlines) || utils::numhash(session$outlines) > most_outlines) {
     session$outlines <- utils::hashtab("address")
@@ -118,7 +131,7 @@ outline_of <- function(fn) {
     names <- names[!grepl("^[.][.][0-9]+$", names, useBytes = TRUE)]
     outline <- utils::sethash(session$outlines, code, list(
       formals = formals(fn), template = eval(own$code, baseenv()), names = names,
-      free = setdiff(names, own$locals)
+      free = setdiff(names, own$locals), called = c(all.names(code, unique = TRUE), "Ops", "Math")
     ))
   }
   outline

@@ -119,6 +119,12 @@ whole_stand_ins <- function() {
     try = function(expr, ...) try(noting_failures(expr), ...),
     eval = evaluate_rewritten, approx = tracked_approx, approxfun = tracked_approxfun,
     splinefun = tracked_splinefun,
+    with = function(data, expr) {
+      if (is.environment(data)) {
+        return(evaluate_rewritten(unwritten(substitute(expr)), data))
+      }
+      eval(substitute(expr), data, parent.frame())
+    },
     environment = function(fun = NULL) {
       env <- if (is.null(fun)) parent.frame() else environment(fun)
       attr(env, "scope_of") %||% env

@@ -29,7 +29,8 @@ nothing changes.
 
 So do the density, as \code{\link[=dnorm]{dnorm()}}, and the distribution function, as \code{\link[=pnorm]{pnorm()}}, of \code{beta}, \code{binom},
 \code{cauchy}, \code{chisq}, \code{exp}, \code{f}, \code{gamma}, \code{geom}, \code{lnorm}, \code{logis}, \code{nbinom}, \code{norm}, \code{pois}, \code{t},
-\code{unif} and \code{weibull}. With \code{ncp} the host works them out.
+\code{unif} and \code{weibull}. With \code{ncp} the host works them out. On a device, a distribution function
+is \code{NaN} near its mean if its shapes or counts are past about \code{1e10}.
 \itemize{
 \item \code{outer()} takes a matrix of one column as a vector. More columns would need an array.
 \item \code{apply()} runs \code{sum}, \code{prod}, \code{min}, \code{max}, \code{range}, \code{any}, \code{all}, \code{mean}, \code{median}, \code{var},

@@ -77,8 +77,8 @@ shows your call, and its line if R has kept the source, as \code{source(keep.sou
 }
 
 
-Methods of your own for R's generics, such as \code{logLik()}, run as they are. There, put the tracked
-value first in \code{c()} and \code{sum()}, and do not test its type.
+S4 and reference methods of your own run as they are, and so do S3 methods that only R's own
+functions call. There, put a tracked value first in \code{c()} and \code{sum()}, and do not test its type.
 
 A tracked value is valid only during its own evaluation. Its device memory is given back when
 that ends, so \code{\link[=gpu_free]{gpu_free()}} does nothing to it. To keep a whole one with \verb{<<-}, store

@@ -118,3 +118,16 @@ test_that("impossible responses are named", {
     surv(survival::Surv(y, x < 3) ~ x, family = poisson), "needs the gaussian family"
   )
 })
+
+test_that("a search that rests on a family's bound takes no difference across it", {
+  survey <- withr::with_seed(1, data.frame(x = runif(60), y = rpois(60, 2)))
+  expect_warning(
+    fit <- gp_fit(y ~ x, survey, cov_matern32(0.3, 0.2, fixed = "sigma"), family = gp_tweedie(1.01),
+      fixed = "lengthscale", lower = c(power = 1.001)
+    ),
+    "`power` is on its lower bound"
+  )
+  expect_equal(coef(fit)[["power"]], 1.01)
+  law <- list(parameters = define_tweedie(list())$parameters["power"], values = list(1 + 1e-5))
+  expect_lt(parameter_steps(law), 1e-5)
+})

@@ -7,6 +7,8 @@ test_that("the user's functions are followed however they are reached", {
   size <- function(x, ...) UseMethod("size")
   size.numeric <- function(x, ...) padded(x) # nolint: object_name.
   size.default <- function(x, ...) 0 # nolint: object_name.
+  logLik.own <- function(object, ...) if (is.numeric(object$p)) padded(object$p) else 0 # nolint
+  `+.own` <- function(e1, e2) padded(e1$p)
   in_package <- `environment<-`(function(x) sum(c(1, x)^2), asNamespace("testthat"))
   for (fn in c(
     padded, made, in_package, function(p) model$own(p), function(p) do.call("padded", list(p)),
@@ -14,7 +16,9 @@ test_that("the user's functions are followed however they are reached", {
     function(p) size(p), function(p, f = padded) f(p), function(p) eval(quote(padded(p))),
     function(p) eval(parse(text = "z <- 1; z[2:3] <- p; sum(z^2)")), compiler::cmpfun(padded),
     function(p) with(list(x = p), base::sum(base::c(1, x)^2)),
-    function(p) sum(Vectorize(padded)(p)),
+    function(p) sum(Vectorize(padded)(p)), function(p) with(list2env(list(x = p)), sum(0, x^2)),
+    function(p) logLik(structure(list(p = p), class = "own")),
+    function(p) structure(list(p = p), class = "own") + 0,
     function(p) (\(x) if (length(x) == 0) 0 else sum(0, x[1]^2, Recall(x[-1])))(p)
   )) {
     expect_equal(slope_of(fn, c(2, 3)), c(4, 6), label = deparse1(body(fn)))

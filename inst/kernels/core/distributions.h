@@ -122,8 +122,8 @@ FUNCTION real log_beta_density(real x, real a, real b) {
     return x == place ? INFINITY : -INFINITY;
   }
   if (x == 0 || x == 1) {
-    const real near = x == 0 ? a : b;
-    return near == 1 ? log(x == 0 ? b : a) : near < 1 ? INFINITY : -INFINITY;
+    const real own = x == 0 ? a : b;
+    return own == 1 ? log(x == 0 ? b : a) : own < 1 ? INFINITY : -INFINITY;
   }
   return log_beta_term(x, 1 - x, a, b) - log(x) - log1p(-x);
 }
