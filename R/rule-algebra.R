@@ -37,6 +37,9 @@ finite_cells_of <- function(x) {
 
 # `multiply` gives turn_x(x) %*% turn_y(y), where a vector is a row or a column as it conforms.
 tracked_product <- function(x, y, multiply, turn_x = identity, turn_y = identity) {
+  if (is_sparse_class(x) || is_sparse_class(y)) {
+    return(product_with_sparse(x, y, identical(turn_x, t), identical(turn_y, t)))
+  }
   inputs <- check_constants(list(x = x, y = y))
   origin <- whitened_origin(x, turn_x)
   if (!is.null(origin) && length(y) > 0) {
@@ -56,6 +59,21 @@ tracked_product <- function(x, y, multiply, turn_x = identity, turn_y = identity
       if (wanted[[1]]) turn_x(times_transposed(bar, right)),
       if (wanted[[2]]) turn_y(times_transposed(t(left), t(bar)))
     )
+  })
+}
+
+is_sparse_class <- function(x) isS4(x) && !is_value(x) && inherits(x, "Matrix")
+
+# One side is a constant of the package Matrix, such as a sparse design. The result is ordinary.
+product_with_sparse <- function(x, y, turns_x, turns_y) {
+  is_left <- is_sparse_class(x)
+  fixed <- if (is_left) x else y
+  own <- in_host_shape(if (is_left) y else x)
+  if (if (is_left) turns_x else turns_y) fixed <- Matrix::t(fixed)
+  if ((if (is_left) turns_y else turns_x) && !is_plain_vector(own)) own <- t(own)
+  multiply <- function(fixed, own) as.matrix(if (is_left) fixed %*% own else own %*% fixed)
+  track(list(own), function(own) multiply(fixed, own), function(bar, ...) {
+    list(multiply(Matrix::t(fixed), bar))
   })
 }
 

@@ -20,7 +20,7 @@
 #' * **Series and curves**: `filter`, which gives no `ts`; `convolve`; `approx`, `approxfun` and
 #'   `stepfun`; `spline` and `splinefun`, but not by their knots.
 #' * **Searches**: `integrate`, by its limits too, and the `root` of `uniroot`.
-#' * **Products**: `%*%`, `crossprod`, `tcrossprod`.
+#' * **Products**: `%*%`, `crossprod`, `tcrossprod`, with a sparse matrix of 'Matrix' too.
 #' * **Factors**: `chol`, `gpu_chol`, `chol2inv`, `gpu_tri_inverse`, `forwardsolve`, `backsolve`,
 #'   `solve`, `determinant`, `det`.
 #' * **Decompositions**: `eigen`, if its values are real; `svd`; `qr`, and `qr.Q` and the others
@@ -201,7 +201,9 @@ explaining_failures <- function(code) {
       if (!inherits(error, c("simpleError", "C++Error"))) {
         return()
       }
-      if (grepl(untrackable_signs, conditionMessage(error)) && !raised_by_user()) explain(error)
+      said <- conditionMessage(error)
+      is_sign <- grepl(untrackable_signs, said) && !startsWith(said, "unused argument")
+      if (is_sign && !raised_by_user()) explain(error)
     },
     # The mean of a list is only NA, with a warning.
     simpleWarning = function(warning) {

@@ -28,7 +28,7 @@ argument; \code{dmultinom}; the continuous ones' quantiles; the functions of a \
 \item \strong{Series and curves}: \code{filter}, which gives no \code{ts}; \code{convolve}; \code{approx}, \code{approxfun} and
 \code{stepfun}; \code{spline} and \code{splinefun}, but not by their knots.
 \item \strong{Searches}: \code{integrate}, by its limits too, and the \code{root} of \code{uniroot}.
-\item \strong{Products}: \code{\%*\%}, \code{crossprod}, \code{tcrossprod}.
+\item \strong{Products}: \code{\%*\%}, \code{crossprod}, \code{tcrossprod}, with a sparse matrix of 'Matrix' too.
 \item \strong{Factors}: \code{chol}, \code{gpu_chol}, \code{chol2inv}, \code{gpu_tri_inverse}, \code{forwardsolve}, \code{backsolve},
 \code{solve}, \code{determinant}, \code{det}.
 \item \strong{Decompositions}: \code{eigen}, if its values are real; \code{svd}; \code{qr}, and \code{qr.Q} and the others

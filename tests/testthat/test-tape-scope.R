@@ -160,3 +160,13 @@ test_that("integrals are differentiated at singular ends, kinks and narrow peaks
   root <- function(p) uniroot(function(x) exp(x) - p, c(-20, 20))$root
   expect_equal(slope_of(root, 1e-3), 1e3, tolerance = 1e-8)
 })
+
+test_that("a sparse design multiplies a tracked value, on either side", {
+  skip_if_not_installed("Matrix")
+  dense <- rbind(c(1, 0), c(0, 2), c(3, 0))
+  loss <- function(p, z) {
+    sum((z %*% p)^2, (c(p, 1) %*% z)^3, crossprod(z, cbind(c(p, 1), 2))^2, tcrossprod(p %o% p, z)^2)
+  }
+  sparse <- Matrix::Matrix(dense, sparse = TRUE)
+  expect_equal(gpu_gradient(loss, 1:2, sparse), gpu_gradient(loss, 1:2, dense))
+})
