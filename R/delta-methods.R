@@ -115,8 +115,9 @@ gp_add.gp_delta_fit <- function(fit, newdata, known_sd = NULL, weights = NULL) {
   by_row <- lapply(
     list(substitute(known_sd), substitute(weights)), evaluate_in, newdata, parent.frame(), "newdata"
   )
-  y <- evaluate_in(formula(fit)[[2]], newdata, environment(formula(fit)), "newdata")
-  check_each(y, is.na(y) | y >= 0, deparse1(formula(fit)[[2]]), "zero or positive")
+  formula <- stats::formula(fit)
+  y <- evaluate_in(formula[[2]], newdata, environment(formula), "newdata")
+  check_each(y, is.na(y) | y >= 0, deparse1(formula[[2]]), "zero or positive")
   fit$parts[] <- Map(parts, list(seq_along(y), which(y > 0)), f = function(part, rows) {
     own <- lapply(by_row, function(values) if (length(values) > 1) values[rows] else values)
     if (length(rows) == 0) {

@@ -18,6 +18,7 @@
 #'   numbers.
 #' @param fit,object A fit with this family.
 #' @param part `"presence"` or `"positive"`. For `predict()`, `NULL` is their product.
+#' @param weights The new rows' weights, as in [predict.gp_fit()].
 #' @inheritParams predict.gp_fit
 #' @param ... Must be empty.
 #' @return `gp_delta()`: a `family` object. `gp_part()`: a `gp_fit`. `predict()`: as for any fit.

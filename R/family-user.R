@@ -49,7 +49,7 @@
 #' )
 #' fit <- gp_fit(Wind ~ Temp, airquality, family = weibull)
 #' coef(fit)
-#' predict(fit, data.frame(Temp = c(60, 90)), interval = "prediction")
+#' predict(fit, data.frame(Temp = c(60, 90)), interval = "prediction", parameters = "known")
 #' @include family-definition.R
 #' @export
 gp_family <- function(log_density, parameters = NULL, lower = NULL, upper = NULL, mean = NULL,

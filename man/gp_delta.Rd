@@ -46,6 +46,8 @@ predictor.}
 
 \item{part}{\code{"presence"} or \code{"positive"}. For \code{predict()}, \code{NULL} is their product.}
 
+\item{weights}{The new rows' weights, as in \code{\link[=predict.gp_fit]{predict.gp_fit()}}.}
+
 \item{random}{With \code{FALSE}, the \link[=gp_models]{random effects} are left out.}
 
 \item{parameters}{With \code{"known"}, limits take the estimated parameters as they are.}

@@ -75,5 +75,5 @@ weibull <- gp_family(
 )
 fit <- gp_fit(Wind ~ Temp, airquality, family = weibull)
 coef(fit)
-predict(fit, data.frame(Temp = c(60, 90)), interval = "prediction")
+predict(fit, data.frame(Temp = c(60, 90)), interval = "prediction", parameters = "known")
 }
