@@ -533,8 +533,8 @@ native_step <- function(step) {
     .Call(`_gpugp_native_step`, step)
 }
 
-native_add_adjoint <- function(step, bar, at) {
-    invisible(.Call(`_gpugp_native_add_adjoint`, step, bar, at))
+native_add_adjoint <- function(step, bar) {
+    invisible(.Call(`_gpugp_native_add_adjoint`, step, bar))
 }
 
 native_adjoint <- function(step) {

@@ -62,7 +62,10 @@ covariance_parameters <- function(covariance, own = length(covariance$leaves)) {
 }
 
 # A position could not stand in for one of their values, which need not be any positive number.
-families_with_bounds <- c("levels", "custom", "ar1", "car", "bym2")
+#' @include cov-families.R parameter-kinds.R
+families_with_bounds <- c(
+  "levels", "custom", covariance_families[kind_trait(covariance_traits$shape, "scale") != "log"]
+)
 
 # Its `values`, and a `form` that has their positions in their place. Where any may be absent or
 # wrong, or belongs to a level, the form is the covariance itself.

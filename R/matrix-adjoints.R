@@ -48,7 +48,7 @@ check_factor <- function(factor) {
 #' gpu_dmvnorm(c(0.5, 0, -1), 0, factor, gradient = TRUE)
 #' @export
 gpu_dmvnorm <- function(y, mean, factor, gradient = FALSE) {
-  if (any_of(is_tracked, list(y, mean, factor)) && isFALSE(gradient)) {
+  if (any_tracked(list(y, mean, factor)) && isFALSE(gradient)) {
     return(tracked_normal_density(y, mean, factor))
   }
   size <- nrow(check_factor(factor))

@@ -25,7 +25,7 @@ cell_by_cell <- function(arguments, on_host, on_device, slopes) {
   place <- if (length(dim(shape)) == 2) do.call(device_place, unname(arguments))
   if (min(vapply(arguments, length, 0)) == 0) place <- NULL
   if (is.null(place) || is.null(on_device)) {
-    result <- cell_rule(check_constants(lapply(arguments, in_host_shape)), on_host, slopes)
+    result <- cell_rule(check_constants(lapply(arguments, in_memory)), on_host, slopes)
     return(if (is.null(place)) result else matrix_at(result, "x", place))
   }
   # A formula may work on any one of them alone, so even a number is spread over the cells.

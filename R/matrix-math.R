@@ -152,7 +152,7 @@ is.infinite.gpu_matrix <- function(x) map_cells("is.infinite", list(x = x), TRUE
 #' @export
 gpu_ifelse <- function(test, yes, no) {
   operands <- list(test = test, yes = yes, no = no)
-  if (any_of(is_tracked, operands)) {
+  if (any_tracked(operands)) {
     return(chosen(value_of(test), yes, no, gpu_ifelse))
   }
   if (!any(vapply(operands, is_gpu_matrix, NA))) operands$test <- as_operand(test, "test")

@@ -4,41 +4,38 @@
 #' @exportMethod besselI besselK beta choose lbeta lchoose
 NULL
 
-# nolint start: object_name_linter. The argument names are base R's.
-set_methods("besselK", c("x", "nu"), function(x, nu, expon.scaled = FALSE) {
-  scaled <- check_flag(as.logical(expon.scaled), "expon.scaled")
-  cell_by_cell(
-    list(x = x, nu = nu),
-    function(x, nu) base::besselK(x, nu, scaled),
-    function(x, nu) map_cells("besselK", list(x = x, nu = nu, expon.scaled = scaled)),
-    function(result, x, nu) {
-      list(
-        function() (scaled - abs(nu) / x) * result - besselK(x, abs(nu) - 1, scaled),
-        function() map_anywhere("besselK by nu", list(x = x, nu = nu, expon.scaled = scaled))
-      )
-    }
+# `slopes(result, x, nu, scaled)` is as for cell_by_cell().
+set_bessel_methods <- function(name, slopes) {
+  force(slopes)
+  on_host <- get(name, baseenv())
+  set_methods(name, c("x", "nu"), function(x, nu, expon.scaled = FALSE) { # nolint: object_name.
+    scaled <- check_flag(as.logical(expon.scaled), "expon.scaled")
+    cell_by_cell(
+      list(x = x, nu = nu),
+      function(x, nu) on_host(x, nu, scaled),
+      function(x, nu) map_cells(name, list(x = x, nu = nu, expon.scaled = scaled)),
+      function(result, x, nu) slopes(result, x, nu, scaled)
+    )
+  })
+}
+
+set_bessel_methods("besselK", function(result, x, nu, scaled) {
+  list(
+    function() (scaled - abs(nu) / x) * result - besselK(x, abs(nu) - 1, scaled),
+    function() map_anywhere("besselK by nu", list(x = x, nu = nu, expon.scaled = scaled))
   )
 })
 
-set_methods("besselI", c("x", "nu"), function(x, nu, expon.scaled = FALSE) {
-  scaled <- check_flag(as.logical(expon.scaled), "expon.scaled")
+set_bessel_methods("besselI", function(result, x, nu, scaled) {
   at <- function(arguments) besselI(arguments[[1]], arguments[[2]], scaled)
-  cell_by_cell(
-    list(x = x, nu = nu),
-    function(x, nu) base::besselI(x, nu, scaled),
-    function(x, nu) map_cells("besselI", list(x = x, nu = nu, expon.scaled = scaled)),
-    function(result, x, nu) {
-      list(
-        function() (at(list(x, nu - 1)) + at(list(x, nu + 1))) / 2 - scaled * result,
-        function() {
-          spread <- sqrt(1 + x) / (1 + abs(log(x + (x == 0))) / 3)
-          differenced(at, list(x, nu), 2, by_differences(spread))
-        }
-      )
+  list(
+    function() (at(list(x, nu - 1)) + at(list(x, nu + 1))) / 2 - scaled * result,
+    function() {
+      spread <- sqrt(1 + x) / (1 + abs(log(x + (x == 0))) / 3)
+      differenced(at, list(x, nu), 2, by_differences(spread))
     }
   )
 })
-# nolint end
 
 beta_function <- function(a, b, is_log) {
   cell_by_cell(

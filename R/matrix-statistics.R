@@ -213,7 +213,7 @@ apply_on_host <- function(rows, summarise) {
   }
   rows <- as.matrix(rows)
   results <- lapply(seq_len(nrow(rows)), function(i) off_device(summarise(rows[i, ])))
-  if (!any_of(is_tracked, results)) {
+  if (!any_tracked(results)) {
     positions <- matrix(seq_along(results), ncol = 1, dimnames = list(rownames(rows), NULL))
     return(apply(positions, 1, function(i) results[[i]]))
   }

@@ -55,7 +55,7 @@ Summary.gpu_matrix <- function(..., na.rm = FALSE) {
   generic <- .Generic
   drop_missing <- check_flag(na.rm, "na.rm")
   arguments <- list(...)
-  if (any_of(is_tracked, arguments)) {
+  if (any_tracked(arguments)) {
     return(tracked_summary(generic, arguments, drop_missing))
   }
   finite_only <- generic == "range" && isTRUE(arguments[["finite"]])

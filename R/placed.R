@@ -21,7 +21,7 @@ product_at <- function(place, a, b, turns_a = FALSE, turns_b = FALSE) {
   in_memory(placed_product(if (is_large) placed(a, place) else a, b, turns_a, turns_b))
 }
 
-in_memory <- function(x) if (is_gpu_matrix(x)) as.matrix(x) else x
+in_memory <- function(x) if (is_on_device(x)) as.matrix(x) else x
 
 stop_overflowing <- function() abort("not_positive_definite", "the covariance matrix overflows.")
 

@@ -68,7 +68,7 @@ is_sparse_class <- function(x) isS4(x) && !is_value(x) && inherits(x, "Matrix")
 product_with_sparse <- function(x, y, turns_x, turns_y) {
   is_left <- is_sparse_class(x)
   fixed <- if (is_left) x else y
-  own <- in_host_shape(if (is_left) y else x)
+  own <- in_memory(if (is_left) y else x)
   if (if (is_left) turns_x else turns_y) fixed <- Matrix::t(fixed)
   if ((if (is_left) turns_y else turns_x) && !is_plain_vector(own)) own <- t(own)
   multiply <- function(fixed, own) as.matrix(if (is_left) fixed %*% own else own %*% fixed)

@@ -223,7 +223,7 @@ chosen <- function(test, yes, no, choose) {
   }
   forward <- function(test, yes, no) {
     result <- choose(test, yes, no)
-    if (holds_logical(result) && any_of(is_tracked, inputs)) result + 0 else result
+    if (holds_logical(result) && any_tracked(inputs)) result + 0 else result
   }
   track(inputs, forward, function(bar, result, wanted, test, yes, no) {
     where <- function(taken) chain(bar, taken & !is.na(taken))

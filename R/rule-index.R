@@ -66,6 +66,17 @@ tracked_cells <- function(x, subscripts, drop) {
   })
 }
 
+# The sum of `bar` for each of the cells `at` that were read. They may repeat, or be 0 or NA.
+scattered <- function(at, bar) {
+  is_read <- which(at > 0)
+  at <- at[is_read]
+  bar <- bar[is_read]
+  if (!anyDuplicated(at)) {
+    return(list(at = at, values = bar))
+  }
+  list(at = unique(at), values = as.vector(rowsum(bar, at, reorder = FALSE)))
+}
+
 # Rows of x, with zeros for NA.
 rows_or_zeros <- function(x, rows) {
   place <- place_of(x)

@@ -59,7 +59,7 @@ tracked_approxfun <- function(...) {
   if (!holds_tracked(given)) {
     return(in_scope(stats::approxfun(...)))
   }
-  matched <- as.list(match.call(stats::approxfun, as.call(c(quote(approxfun), given))))[-1]
+  matched <- matched_arguments(stats::approxfun, given)
   function(v) call_on(tracked_approx, c(matched, list(xout = v)))$y
 }
 

@@ -14,7 +14,7 @@ loop_stand_ins <- function() {
     vapply = function(X, FUN, FUN.VALUE, ..., USE.NAMES = TRUE) {
       f <- in_scope(match.fun(FUN))
       results <- sapply(X = X, FUN = f, ..., simplify = FALSE, USE.NAMES = USE.NAMES)
-      moved(lapply(results, in_host_shape), function(results) {
+      moved(lapply(results, in_memory), function(results) {
         vapply(results, identity, value_of(FUN.VALUE), USE.NAMES = USE.NAMES)
       })
     },
@@ -86,7 +86,7 @@ simplified <- function(x, higher = TRUE, ...) {
   if (!is.list(x) || !any_tracked(x)) {
     return(simplify2array(x, higher, ...))
   }
-  parts <- lapply(x, in_host_shape)
+  parts <- lapply(x, in_memory)
   counts <- lengths(native_values_of(parts))
   if (any(counts != counts[[1]]) || counts[[1]] == 0 || any_of(is.list, x)) {
     return(x)
@@ -102,7 +102,7 @@ over_parts <- function(x, f, run, ...) {
   extras <- list(...)
   recording <- function(part) {
     result <- f(if (is_tracked(x)) cells_at(x, part) else part)
-    results[length(results) + 1] <<- list(if (is_tracked(result)) in_host_shape(result) else result)
+    results[length(results) + 1] <<- list(if (is_tracked(result)) in_memory(result) else result)
     value_of(results[[length(results)]])
   }
   plain <- call_on(run, c(list(cells, recording), extras))

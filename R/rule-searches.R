@@ -38,7 +38,7 @@ search_stand_ins <- function() {
 refusing_search <- function(name, argument) {
   search <- from_r(name)
   function(...) {
-    given <- as.list(match.call(search, as.call(c(as.name(name), list(...)))))[-1]
+    given <- matched_arguments(search, list(...))
     objective <- match.fun(given[[argument]])
     refuse <- function(x) if (holds_tracked(x)) stop_untrackable(paste0(name, "()"), "here") else x
     given[[argument]] <- function(...) refuse(in_scope(objective)(...))

@@ -3,7 +3,7 @@
 tracked_filter <- function(x, filter, method = c("convolution", "recursive"), sides = 2L,
                            circular = FALSE, init = NULL) {
   method <- match.arg(method)
-  x <- in_host_shape(x)
+  x <- in_memory(x)
   if (NCOL(x) > 1) {
     return(do.call(cbind, lapply(seq_len(ncol(x)), function(k) {
       own <- if (NCOL(init) > 1) init[, k] else init
@@ -68,7 +68,7 @@ tracked_convolution <- function(x, y, conj = TRUE, type = c("circular", "open", 
 # nolint start: object_name_linter. The argument names are base R's.
 tracked_group_sums <- function(x, group, reorder = TRUE, na.rm = FALSE, ...) {
   forward <- function(x) rowsum(x, group, reorder, na.rm)
-  track(list(in_host_shape(x)), forward, function(bar, result, wanted, x) {
+  track(list(in_memory(x)), forward, function(bar, result, wanted, x) {
     groups <- if (reorder) sort(unique(group), na.last = TRUE) else unique(group)
     bar <- bar[match(group, groups), ]
     list(if (na.rm) chain(bar, !is.na(c(x))) else bar)

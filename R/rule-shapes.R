@@ -16,17 +16,6 @@ relabelled <- function(x, forward) {
   track_slopes(forward(value_of(x)), list(x), list(1))
 }
 
-# The adjoint of a value on the host whose cells `at` were read. They may repeat, or be 0 or NA.
-scattered <- function(at, bar) {
-  is_read <- which(at > 0)
-  at <- at[is_read]
-  bar <- bar[is_read]
-  if (!anyDuplicated(at)) {
-    return(list(at = at, values = bar))
-  }
-  list(at = unique(at), values = as.vector(rowsum(bar, at, reorder = FALSE)))
-}
-
 # Applies a function of base R that only moves the cells of values on the host, or adds 0 or NA.
 rearranged <- function(inputs, forward) moved(inputs, function(values) do.call(forward, values))
 
@@ -106,17 +95,15 @@ rep.gpu_tracked <- function(x, ...) moved(list(off_device(x)), function(at) rep(
 
 #' @export
 aperm.gpu_tracked <- function(a, perm = NULL, ...) {
-  moved(list(in_host_shape(a)), function(at) aperm(at[[1]], perm, ...))
+  moved(list(in_memory(a)), function(at) aperm(at[[1]], perm, ...))
 }
-
-in_host_shape <- function(x) if (is_on_device(x)) as.matrix(x) else x
 
 # A data frame can hold a tracked vector as a column.
 # nolint start: object_name_linter. The argument name is base R's.
 #' @export
 as.data.frame.gpu_tracked <- function(x, row.names = NULL, optional = FALSE, ...) {
   name <- if (!optional && is_plain_vector(x)) deparse1(unwritten(substitute(x)))
-  x <- in_host_shape(x)
+  x <- in_memory(x)
   frame <- unclass(as.data.frame(native_positions(list(value_of(x)))[[1]], row.names, optional))
   frame[] <- lapply(frame, function(at) unname(x[at]))
   if (!is.null(name)) names(frame) <- name

@@ -50,7 +50,7 @@ setMethod("eigen", "gpu_tracked", function(x, symmetric, only.values = FALSE, EI
   if (missing(symmetric) && is_on_device(x)) check_eigen_symmetry(value_of(x))
   if (missing(symmetric)) symmetric <- is_on_device(x) || isSymmetric(unname(value_of(x)))
   if (!check_flag(symmetric, "symmetric")) {
-    return(tracked_general_eigen(in_host_shape(x), only.values))
+    return(tracked_general_eigen(in_memory(x), only.values))
   }
   parts <- decomposed(x, function(x) eigen(x, TRUE, only.values))
   values <- tracked_part(x, parts$values, function(bar, x) {

@@ -35,7 +35,7 @@ gpu_primitive <- function(value, adjoint) {
   check_function(value, "value")
   check_function(adjoint, "adjoint")
   function(...) {
-    if (any_of(is_tracked, list(...))) apply_primitive(value, adjoint, list(...)) else value(...)
+    if (any_tracked(list(...))) apply_primitive(value, adjoint, list(...)) else value(...)
   }
 }
 
@@ -44,7 +44,7 @@ gpu_primitive <- function(value, adjoint) {
 in_formal_order <- function(f, arguments) {
   signature <- args(f) %||% function(...) NULL
   positions <- stats::setNames(as.list(seq_along(arguments)), names(arguments))
-  matched <- unlist(as.list(match.call(signature, as.call(c(quote(f), positions))))[-1])
+  matched <- unlist(matched_arguments(signature, positions))
   formal <- names(formals(signature))
   labels <- names(matched) %||% character(length(matched))
   is_leading <- cumprod(labels == c(formal, character(length(labels)))[seq_along(labels)]) == 1

@@ -94,9 +94,6 @@ with_variables_in_sight <- function(scope, env) {
 pass_through <- function(name, scope, env, mode) {
   force(env)
   force(mode)
-  if (exists(name, scope, inherits = FALSE)) {
-    return()
-  }
   makeActiveBinding(name, env = scope, function(value) {
     if (missing(value)) {
       in_scope(get(name, env, mode = mode))

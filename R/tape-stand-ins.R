@@ -38,7 +38,7 @@ stand_in_table <- function() {
     if (typeof(original) == "closure") utils::sethash(table, original, package[[name]])
   }
   diverted <- c(
-    sapply(by_plain_value, function(name) function(...) call_on(from_r(name), plain_list(...))),
+    sapply(by_plain_value, on_plain_values),
     sapply(by_moving_cells, cell_mover), summary_stand_ins(), quantile_stand_ins(), own_rules()
   )
   if (exists(".approxfun", asNamespace("stats"))) diverted$.approxfun <- tracked_lookup
@@ -54,7 +54,13 @@ stand_in_table <- function() {
   table
 }
 
-plain_list <- function(...) native_values_of(list(...))
+on_plain_values <- function(name) {
+  original <- from_r(name)
+  function(...) call_on(original, native_values_of(list(...)))
+}
+
+# The arguments that are `given`, by their full names and in the order of f's own.
+matched_arguments <- function(f, given) as.list(match.call(f, as.call(c(quote(f), given))))[-1]
 
 # Calls `own` if an argument is tracked, and otherwise R's function, by its name for R's messages.
 diverting <- function(name, own) {
@@ -65,8 +71,8 @@ diverting <- function(name, own) {
 cell_mover <- function(name) {
   move <- from_r(name)
   function(...) {
-    arguments <- as.list(match.call(move, as.call(c(quote(move), list(...)))))[-1]
-    moved(list(in_host_shape(arguments[[1]])), function(at) {
+    arguments <- matched_arguments(move, list(...))
+    moved(list(in_memory(arguments[[1]])), function(at) {
       call_on(move, c(at, native_values_of(arguments[-1])))
     })
   }

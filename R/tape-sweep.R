@@ -28,14 +28,12 @@ apply_rule <- function(tape, step, bar) {
 }
 
 # Adds to a step's adjoint. One that is longer is summed, since the value was recycled, and one that
-# is shorter is padded with zeros. A list of `at` and `values` stands for a few cells on the host.
+# is shorter is padded with zeros.
 pass_adjoint <- function(tape, to, bar) {
   step <- native_step(to)
-  if (is.list(bar)) {
-    native_add_adjoint(to, bar$values, bar$at)
-  } else if (!is.environment(step)) {
+  if (!is.environment(step)) {
     if (isS4(bar) && step > 0) bar <- as.double(undo_recycling(bar, step))
-    if (step > 0) native_add_adjoint(to, bar, NULL)
+    if (step > 0) native_add_adjoint(to, bar)
   } else if (length(step$value) > 0) {
     bar <- placed_like(undo_recycling(bar, length(step$value)), step$value)
     old <- step$bar

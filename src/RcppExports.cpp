@@ -1558,13 +1558,12 @@ BEGIN_RCPP
 END_RCPP
 }
 // native_add_adjoint
-void native_add_adjoint(int step, Rcpp::NumericVector bar, Rcpp::Nullable<Rcpp::NumericVector> at);
-RcppExport SEXP _gpugp_native_add_adjoint(SEXP stepSEXP, SEXP barSEXP, SEXP atSEXP) {
+void native_add_adjoint(int step, Rcpp::NumericVector bar);
+RcppExport SEXP _gpugp_native_add_adjoint(SEXP stepSEXP, SEXP barSEXP) {
 BEGIN_RCPP
     Rcpp::traits::input_parameter< int >::type step(stepSEXP);
     Rcpp::traits::input_parameter< Rcpp::NumericVector >::type bar(barSEXP);
-    Rcpp::traits::input_parameter< Rcpp::Nullable<Rcpp::NumericVector> >::type at(atSEXP);
-    native_add_adjoint(step, bar, at);
+    native_add_adjoint(step, bar);
     return R_NilValue;
 END_RCPP
 }
@@ -1951,7 +1950,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_steps_of", (DL_FUNC) &_gpugp_native_steps_of, 1},
     {"_gpugp_native_add_step", (DL_FUNC) &_gpugp_native_add_step, 3},
     {"_gpugp_native_step", (DL_FUNC) &_gpugp_native_step, 1},
-    {"_gpugp_native_add_adjoint", (DL_FUNC) &_gpugp_native_add_adjoint, 3},
+    {"_gpugp_native_add_adjoint", (DL_FUNC) &_gpugp_native_add_adjoint, 2},
     {"_gpugp_native_adjoint", (DL_FUNC) &_gpugp_native_adjoint, 1},
     {"_gpugp_native_sweep_back", (DL_FUNC) &_gpugp_native_sweep_back, 0},
     {"_gpugp_native_operate", (DL_FUNC) &_gpugp_native_operate, 2},

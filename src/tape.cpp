@@ -85,24 +85,14 @@ SEXP native_step(int step) {
   return size < 0 ? tape.rule(step) : Rf_ScalarReal(static_cast<double>(size));
 }
 
-// Adds to the cells `at`. With NULL, a longer `bar` is wrapped round, since the value was recycled.
+// A longer `bar` is wrapped round, since the value was recycled.
 // [[Rcpp::export(rng = false)]]
-void native_add_adjoint(int step, Rcpp::NumericVector bar, Rcpp::Nullable<Rcpp::NumericVector> at) {
+void native_add_adjoint(int step, Rcpp::NumericVector bar) {
   std::vector<double>& sums = tape_with(step).record.adjoint(step);
   const auto size = static_cast<Index>(sums.size());
-  if (at.isNull()) {
-    for (Index start = 0; size > 0 && start < bar.size(); start += size) {
-      const Index count = std::min(size, bar.size() - start);
-      for (Index k = 0; k < count; ++k) sums[k] += bar[start + k];
-    }
-    return;
-  }
-  const Rcpp::NumericVector positions(at);
-  require(positions.size() == bar.size(), "an adjoint must have a position for each cell");
-  for (Index k = 0; k < bar.size(); ++k) {
-    if (positions[k] >= 1 && positions[k] <= static_cast<double>(size)) {
-      sums[static_cast<Index>(positions[k]) - 1] += bar[k];
-    }
+  for (Index start = 0; size > 0 && start < bar.size(); start += size) {
+    const Index count = std::min(size, bar.size() - start);
+    for (Index k = 0; k < count; ++k) sums[k] += bar[start + k];
   }
 }
 
