@@ -405,6 +405,10 @@ native_chosen_members <- function(covariance, points, noise, pool, neighbours) {
     .Call(`_gpugp_native_chosen_members`, covariance, points, noise, pool, neighbours)
 }
 
+native_normals <- function(rows, cols, seeds) {
+    .Call(`_gpugp_native_normals`, rows, cols, seeds)
+}
+
 native_is_held <- function(owner) {
     .Call(`_gpugp_native_is_held`, owner)
 }
@@ -453,8 +457,8 @@ native_draw_by_parcels <- function(wanted, jitter, covariance, normals, place) {
     .Call(`_gpugp_native_draw_by_parcels`, wanted, jitter, covariance, normals, place)
 }
 
-native_between_knots <- function(scores, shapes, knots, first, spacing) {
-    .Call(`_gpugp_native_between_knots`, scores, shapes, knots, first, spacing)
+native_marginal_quantiles <- function(scores, units, means, spreads, shapes, knots, first, spacing) {
+    .Call(`_gpugp_native_marginal_quantiles`, scores, units, means, spreads, shapes, knots, first, spacing)
 }
 
 native_series <- function(times, order) {

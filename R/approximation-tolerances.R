@@ -17,6 +17,8 @@ tolerances <- list(
 
   # Sweeps end at this mismatch, which leaves a millionth of a typical slope in the gradient.
   mismatch = c(2e-14, 1e-7), mismatch_for_each_row = c(1e-16, 1e-9),
+  # Or at this, for a posterior that is mixed with those at other parameters.
+  mixed_mismatch = 1e-7,
   # They fail after this many, or this many that do not halve it.
   most_sweeps = 200, idle_sweeps = 15,
   # Where the value is not stationary, it has the mismatch's square root for its error.

@@ -59,7 +59,8 @@ simulate.gp_fit <- function(object, nsim = 1, seed = NULL, newdata = NULL, noise
 
   stream <- start_stream(seed)
   on.exit(stream$restore())
-  draws <- predictor_sampler(fit, design, check_flag(conditional, "conditional"), approximate)(nsim)
+  sampler <- predictor_sampler(fit, design, check_flag(conditional, "conditional"), approximate)
+  draws <- sampler$draw(function(rows) matrix(stats::rnorm(rows * nsim), rows, nsim))(1)
   if (noise) draws <- law$draws(law$row_sizes(design), draws)
   if (!noise && !on_link) draws <- response_means(fit, design, draws)
   if (!is.null(design$means)) draws <- design$means(draws)
@@ -76,7 +77,7 @@ simulate.gp_fit <- function(object, nsim = 1, seed = NULL, newdata = NULL, noise
 
 response_means <- function(fit, design, eta) {
   law <- response_law(fit)
-  replace(eta, TRUE, law$link$from(eta) * (law$mean_shares(design) %||% 1))
+  `attributes<-`(law$link$from(eta) * (law$mean_shares(design) %||% 1), attributes(eta))
 }
 
 # With several responses, each draw is a matrix.
@@ -90,20 +91,34 @@ draws_table <- function(draws) {
   `row.names<-`(table, rownames(draws))
 }
 
-# A function of the number of draws, whose calls share what does not depend on that.
-predictor_sampler <- function(fit, design, conditional, approximate) {
-  reshaping <- response_law(fit)$reshaping
-  delayedAssign("moments", predictor_moments(fit, design, !is.null(reshaping)))
-  delayedAssign("reshape", if (is.null(reshaping)) identity else reshaping(design, moments))
+# The `marginals()` that draws are given, with what else is `wanted` of them; and `draw(normals)`,
+# where `normals(rows)` has a column for each. That gives a function of a sign: 1 for the draws, and
+# -1 for their mirror images.
+predictor_sampler <- function(fit, design, conditional, approximate, wanted = character()) {
+  law <- response_law(fit)
+  is_shaped <- conditional && !isTRUE(law$is_normal)
+  delayedAssign("moments", if (conditional) {
+    predictor_moments(fit, design, is_shaped)
+  } else {
+    list(mean = trend_mean(fit, design, fit$beta))
+  })
+  delayedAssign(
+    "marginals", if (is_shaped) law$marginals(design, c("quantiles", wanted), moments) else moments
+  )
   kept <- new.env()
-  function(nsim) {
-    normals <- function(rows) `dim<-`(stats::rnorm(rows * nsim), c(rows, nsim))
-    draws <- draw_process(fit, design$points, normals, conditional, approximate, kept)
-    if (!conditional) {
-      return(draws + trend_mean(fit, design, fit$beta))
+  draw <- function(normals) {
+    departures <- draw_process(fit, design$points, normals, conditional, approximate, kept)
+    if (conditional) {
+      departures <- departures + moments$trend_root %*% normals(ncol(moments$trend_root))
     }
-    reshape(draws + moments$mean + moments$trend_root %*% normals(ncol(moments$trend_root)))
+    function(sign) {
+      if (!is_shaped) {
+        return(moments$mean + sign * departures)
+      }
+      marginal_quantiles(marginals, departures, sign * pmax.int(sqrt(moments$variance), 1e-150))
+    }
   }
+  list(marginals = function() marginals, draw = draw)
 }
 
 # Gives the `seed` attribute that stats::simulate() documents, and a way to `restore()` the stream.

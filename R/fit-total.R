@@ -5,9 +5,13 @@
 #'
 #' The total is the sum of [predict()][predict.gp_fit]'s means. Its error and limits come from joint
 #' draws, so they allow for the correlation between cells, and for the uncertainty of up to 40
-#' parameters, which moves all the cells together. With 2,000 draws the error is good to
-#' about 2%, and the limits to 6% of it. Past 3,000 cells in a group, or 8,000 on a GPU, the draws
-#' are [approximate][simulate.gp_fit], and time and memory grow in step with the cells.
+#' parameters, which moves all the cells together. Past 3,000 cells in a group, or 8,000 on a GPU,
+#' the draws are [approximate][simulate.gp_fit], and time and memory grow in step with the cells.
+#'
+#' With 2,000 draws, a total that is about normal has its error to 2%, and its limits to 6% of that.
+#' A long tail, as of a survey's biomass, leaves about 5% in the error and 3% in the upper limit.
+#' With a log link, few rows and cells far from them, the error can be many times the upper limit,
+#' because it comes from rare huge values. The limits are then the guide.
 #'
 #' @section Rasters:
 #' Both functions take a `SpatRaster` of the 'terra' package as `newdata`. `predict()` reads it in
@@ -87,8 +91,8 @@ gp_total <- function(fit, newdata, by = NULL, area = 1, level = 0.95, ..., nsim 
   } else if (check_choice(parameters, "parameters", c("uncertain", "known")) == "uncertain") {
     lapply(parts, parameter_spread, 1)
   }
-  found <- totals_over(parts, spreads, cells, nsim, is_sample)
-  total <- if (is_sample) found$mean else mean_totals(parts, cells)
+  found <- totals_over(parts, spreads, cells, nsim)
+  total <- if (is_sample || all(lengths(spreads) == 0)) found$mean else mean_totals(parts, cells)
   well_known <- which(vapply(spreads, is.null, NA))
   found$draws <- with_uncertain_level(found$draws, total, parts, well_known, cells)
   limits <- vapply(
@@ -96,9 +100,7 @@ gp_total <- function(fit, newdata, by = NULL, area = 1, level = 0.95, ..., nsim 
     function(k) stats::quantile(found$draws[k, ], tails, names = FALSE, type = 8), tails
   )
   cbind(groups$table, data.frame(
-    total = total,
-    se = sqrt(rowSums((found$draws - rowMeans(found$draws))^2) / (ncol(found$draws) - 1)),
-    lower = limits[1, ], upper = limits[2, ]
+    total = total, se = total_errors(found$draws, found$excess), lower = limits[1, ], upper = limits[2, ]
   ))
 }
 
@@ -136,86 +138,4 @@ cell_means <- function(part, design) answer_at(part, design, "mean", character()
 
 mean_totals <- function(parts, cells) {
   as.vector(rowsum(cells$area * Reduce(`*`, Map(cell_means, parts, cells$designs)), cells$of))
-}
-
-# The `draws` of each group's total, and on demand their `mean`, over the parts' spreads of
-# parameters.
-totals_over <- function(parts, spreads, cells, nsim, with_mean) {
-  # Every share is a multiple of the least, so this many sets leave none out.
-  count <- round(1 / min(unlist(lapply(spreads, `[[`, "shares")), 1))
-  # Each part's parameters come in an order of their own.
-  picks <- Map(spreads, seq_along(spreads), f = function(spread, k) {
-    if (!is.null(spread)) {
-      spread$thetas[resampled(spread$shares, count)[order(
-        (seq_len(count) * (sqrt(5) - 1) / 2 * (k - 1)) %% 1
-      )]]
-    }
-  })
-  report <- progress_of("Drawing", count)
-  at_parameters <- function(set, parts, k) {
-    if (k > length(parts)) {
-      return(
-        list(
-          draws = drawn_totals(parts, cells, ceiling(nsim / count)),
-          mean = if (with_mean) mean_totals(parts, cells)
-        )
-      )
-    }
-    with_part <- function(part) at_parameters(set, replace(parts, k, list(part)), k + 1)
-    if (is.null(picks[k][[1]])) {
-      with_part(parts[[k]])
-    } else {
-      over_parameters(parts[[k]], picks[[k]][set], with_part, function(error) NULL)[[1]]
-    }
-  }
-  found <- Filter(length, lapply(seq_len(count), function(set) {
-    on.exit(report(1))
-    at_parameters(set, parts, 1)
-  }))
-  if (length(found) == 0) {
-    abort("not_positive_definite", "the model fails at every set of its parameters.")
-  }
-  list(
-    draws = do.call(cbind, lapply(found, `[[`, "draws")),
-    mean = Reduce(`+`, lapply(found, `[[`, "mean")) / length(found)
-  )
-}
-
-# The CPU draws exactly up to so many cells, and small groups go together up to that.
-most_exact_total_cells <- 3000
-
-# A run of approximate draws has this many cells, so that the allocator reuses its memory, unless
-# that would be so few draws that their set-up would outweigh them.
-drawn_cells <- list(usual = 3.7e6, most = 2^24, least_draws = 200)
-
-drawn_totals <- function(parts, cells, nsim) {
-  totals <- matrix(0, cells$count, nsim)
-  sizes <- tabulate(cells$of, cells$count)
-  # Groups share no limits, so they need not be drawn jointly.
-  batch <- cumsum(
-    c(TRUE, diff((cumsum(sizes) - 1) %/% (most_exact_total_cells / 2)) > 0)[seq_along(sizes)]
-  )
-  for (rows in split(seq_along(cells$of), batch[cells$of])) {
-    most <- min(vapply(parts, most_exact_cells, 0))
-    samplers <- Map(parts, cells$designs, f = function(part, design) {
-      design <- design_rows(design, rows)
-      draw <- predictor_sampler(part, design, TRUE, length(rows) > most)
-      function(nsim) response_means(part, design, draw(nsim))
-    })
-    longest <- max(drawn_cells$most %/% length(rows), 1)
-    if (length(rows) > most) {
-      longest <- min(longest, max(drawn_cells$usual %/% length(rows), drawn_cells$least_draws))
-    }
-    for (run in runs_of(nsim, longest)) {
-      means <- Reduce(`*`, lapply(samplers, function(draw) draw(length(run))))
-      totals[sort(unique(cells$of[rows])), run] <- rowsum(cells$area[rows] * means, cells$of[rows])
-    }
-  }
-  totals
-}
-
-most_exact_cells <- function(part) {
-  solver <- solver_of(part)
-  speed <- if (solver$traits$draws_densely) place_speed(solver_place(solver)) else Inf
-  min(most_drawn_points(solver), most_exact_total_cells * speed^(1 / 3))
 }

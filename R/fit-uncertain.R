@@ -96,6 +96,8 @@ normal_spread <- function(fit) {
 # that cannot be solved gives `failed(error)`.
 over_parameters <- function(fit, thetas, work, failed = stop) {
   problem <- new_problem(fit$model, fit$plan, gives_way = TRUE)
+  problem$tolerance <- target_tolerance
+  problem$is_one_of_many <- TRUE
   on.exit({
     solver_release(problem$solver)
     release_parcels(problem$solver)

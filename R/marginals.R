@@ -28,15 +28,18 @@ joined_marginals <- function(parts, rows) {
   c(joined, list(knots = do.call(rbind, lapply(parts, `[[`, "knots"))))
 }
 
-# Each row's quantile at a normal score, or at a matrix of them. Knots are joined by straight lines.
-marginal_quantiles <- function(marginals, scores) {
-  if (length(scores) == 1) scores <- rep_len(scores, length(marginals$mean))
-  if (length(marginals$knots) > 0) {
-    scores <- native_between_knots(
-      scores, marginals$shape, marginals$knots, knot_scores[[1]], diff(knot_scores[1:2])
-    )
+# Each row's quantile at a normal score, or at a matrix of them, which may be in `units` of its own.
+# Knots are joined by straight lines.
+marginal_quantiles <- function(marginals, scores, units = 1) {
+  count <- length(marginals$mean)
+  if (length(scores) == 1) scores <- rep_len(scores, count)
+  if (length(marginals$knots) == 0) {
+    return(marginals$mean + sqrt(marginals$variance) / units * scores)
   }
-  marginals$mean + sqrt(marginals$variance) * scores
+  native_marginal_quantiles(
+    scores, rep_len(units, count), marginals$mean, sqrt(marginals$variance), marginals$shape,
+    marginals$knots, knot_scores[[1]], diff(knot_scores[1:2])
+  )
 }
 
 # The way back, for one eta in each row.

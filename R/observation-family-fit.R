@@ -43,11 +43,6 @@ response_law.gp_from_family <- function(fit) {
       )
     },
     warn = function() if (is_separated(fit)) warn_of_separation(),
-    reshaping = function(design, kriged) {
-      own <- marginals(design, "quantiles", kriged)
-      spread <- pmax.int(sqrt(kriged$variance), 1e-150)
-      function(draws) marginal_quantiles(own, (draws - kriged$mean) / spread)
-    },
     draws = function(row_sizes, eta) {
       require_function(law, "draw", "`noise = TRUE` needs")
       replace(eta, TRUE, law$draw(rep_len(row_sizes, length(eta)), as.vector(eta)))

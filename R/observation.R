@@ -130,29 +130,28 @@ check_saved_solution <- function(fit) UseMethod("check_saved_solution", fit$mode
 #   warn()                    of anything that is amiss
 #   is_normal                 whether a new observation is the linear predictor plus normal noise
 #   row_sizes(design)         with `is_sized` and `has_trials`, as in R/family-definition.R
-#   marginals(design, wanted) without sizes. They have a variance only if something is wanted
-#   reshaping(design, kriged)  if the posterior is not normal, what turns draws from the normal of
-#                             predictor_moments() into its own
+#   marginals(design, wanted) without sizes. They have a variance only if something is wanted.
+#                             Unless `is_normal`, predictor_moments() there may be a third argument
 #   draws(row_sizes, eta)     new observations, a column for each of those of eta
 #   quantile(p, marginals)    of a new observation, as are the next two
 #   predictive(marginals)     its `mean` and `sd`, and any further columns for gp_loo()
 #   cdf(y, marginals)         the chance of y or less
 #   spacing(row_sizes)        of its possible values; 0 or absent if it is continuous
-#   chances(marginals) for the model's own rows, as are the next two: that a new observation is
-#                             `below` the row's, and `up_to` it; and that as a `normal` quantile
-#                             crps(marginals) the continuous ranked probability score
-#                             log_score(marginals) the logarithm of the density lacks_cdf whether
-#                             `quantile`, `cdf`, `chances` and `crps` are refused
-#                             mean_shares(design) what multiplies the link's mean in each row, or
-#                             NULL mean_varies whether the mean depends on the family's parameters
-#                             categories, level_chances(marginals, with_variance) for a response of
-#                             ordered levels fitted() for each row of the data residuals(type) the
-#                             same: "response", "pearson" or "deviance" left_out() the `marginals`
-#                             of each of the model's rows, given the others folds(folds) those of
-#                             each set of rows, or NULL where there is no cheap closed form
-#                             trend_covariance() given the other parameters moves_trend whether that
-#                             estimate moves with those accurate() the fit, with the trend of the
-#                             accurate likelihood if it has another
+#   chances(marginals)        for the model's own rows, as are the next two: that a new observation
+#                             is `below` the row's, and `up_to` it; and that as a `normal` quantile
+#   crps(marginals)           the continuous ranked probability score
+#   log_score(marginals)      the logarithm of the density
+#   lacks_cdf                 whether `quantile`, `cdf`, `chances` and `crps` are refused
+#   mean_shares(design)       what multiplies the link's mean in each row, or NULL
+#   mean_varies               whether the mean depends on the family's parameters
+#   categories                for ordered levels, with level_chances(marginals, with_variance)
+#   fitted()                  for each row of the data
+#   residuals(type)           the same: "response", "pearson" or "deviance"
+#   left_out()                the `marginals` of each of the model's rows, given the others
+#   folds(folds)              those of each set of rows, or NULL where there is no cheap closed form
+#   trend_covariance()        given the other parameters
+#   moves_trend               whether that estimate moves with those
+#   accurate()                the fit, with the trend of the accurate likelihood if it has another
 response_law <- function(fit) UseMethod("response_law", fit$model$observation)
 
 # A parameter for observation_parameters(). A `value` of NULL is left to the data.

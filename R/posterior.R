@@ -10,7 +10,9 @@
 # `state` is that of the likelihood at the same parameters, if there is one.
 propagated_posterior <- function(latent, state = NULL) {
   latent <- with_bundles(latent, TRUE)
-  is_same <- !is.null(state$cavities) && (latent$model$reml || !latent$integrates_trend)
+  # For one of many, the likelihood's sweeps are too rough to be more than a start.
+  is_same <- !is.null(state$cavities) && (latent$model$reml || !latent$integrates_trend) &&
+    !isTRUE(latent$problem$is_one_of_many)
   if (!is_same) {
     start <- if (!is.null(state)) start_from_state(state[c("point", "slopes")])
     state <- tryCatch(
@@ -46,7 +48,8 @@ propagated_posterior <- function(latent, state = NULL) {
 # Sweeps of a large problem are dear, and its variances need not have all their digits.
 enough_for_posterior <- function(latent) {
   least <- max(
-    enough_mismatch(latent)(NULL), tolerances$mismatch[[1]] * (nrow(latent$solver$points) / 100)^4
+    enough_mismatch(latent)(NULL), tolerances$mismatch[[1]] * (nrow(latent$solver$points) / 100)^4,
+    if (isTRUE(latent$problem$is_one_of_many)) tolerances$mixed_mismatch
   )
   function(...) min(least, max(1e-4, latent$resolution))
 }

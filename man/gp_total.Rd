@@ -52,9 +52,13 @@ A data frame of \code{by}, \code{total}, \code{se}, \code{lower} and \code{upper
 \details{
 The total is the sum of \link[=predict.gp_fit]{predict()}'s means. Its error and limits come from joint
 draws, so they allow for the correlation between cells, and for the uncertainty of up to 40
-parameters, which moves all the cells together. With 2,000 draws the error is good to
-about 2\%, and the limits to 6\% of it. Past 3,000 cells in a group, or 8,000 on a GPU, the draws
-are \link[=simulate.gp_fit]{approximate}, and time and memory grow in step with the cells.
+parameters, which moves all the cells together. Past 3,000 cells in a group, or 8,000 on a GPU,
+the draws are \link[=simulate.gp_fit]{approximate}, and time and memory grow in step with the cells.
+
+With 2,000 draws, a total that is about normal has its error to 2\%, and its limits to 6\% of that.
+A long tail, as of a survey's biomass, leaves about 5\% in the error and 3\% in the upper limit.
+With a log link, few rows and cells far from them, the error can be many times the upper limit,
+because it comes from rare huge values. The limits are then the guide.
 }
 \section{Rasters}{
 

@@ -1195,6 +1195,18 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_normals
+SEXP native_normals(int rows, int cols, Rcpp::IntegerVector seeds);
+RcppExport SEXP _gpugp_native_normals(SEXP rowsSEXP, SEXP colsSEXP, SEXP seedsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< int >::type cols(colsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type seeds(seedsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_normals(rows, cols, seeds));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_is_held
 bool native_is_held(SEXP owner);
 RcppExport SEXP _gpugp_native_is_held(SEXP ownerSEXP) {
@@ -1337,17 +1349,20 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// native_between_knots
-SEXP native_between_knots(Rcpp::NumericVector scores, Rcpp::IntegerVector shapes, Rcpp::NumericMatrix knots, double first, double spacing);
-RcppExport SEXP _gpugp_native_between_knots(SEXP scoresSEXP, SEXP shapesSEXP, SEXP knotsSEXP, SEXP firstSEXP, SEXP spacingSEXP) {
+// native_marginal_quantiles
+SEXP native_marginal_quantiles(Rcpp::NumericVector scores, Rcpp::NumericVector units, Rcpp::NumericVector means, Rcpp::NumericVector spreads, Rcpp::IntegerVector shapes, Rcpp::NumericMatrix knots, double first, double spacing);
+RcppExport SEXP _gpugp_native_marginal_quantiles(SEXP scoresSEXP, SEXP unitsSEXP, SEXP meansSEXP, SEXP spreadsSEXP, SEXP shapesSEXP, SEXP knotsSEXP, SEXP firstSEXP, SEXP spacingSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< Rcpp::NumericVector >::type scores(scoresSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type units(unitsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type means(meansSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type spreads(spreadsSEXP);
     Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type shapes(shapesSEXP);
     Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type knots(knotsSEXP);
     Rcpp::traits::input_parameter< double >::type first(firstSEXP);
     Rcpp::traits::input_parameter< double >::type spacing(spacingSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_between_knots(scores, shapes, knots, first, spacing));
+    rcpp_result_gen = Rcpp::wrap(native_marginal_quantiles(scores, units, means, spreads, shapes, knots, first, spacing));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -1918,6 +1933,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_order_in", (DL_FUNC) &_gpugp_native_order_in, 1},
     {"_gpugp_native_nearest_in", (DL_FUNC) &_gpugp_native_nearest_in, 4},
     {"_gpugp_native_chosen_members", (DL_FUNC) &_gpugp_native_chosen_members, 5},
+    {"_gpugp_native_normals", (DL_FUNC) &_gpugp_native_normals, 3},
     {"_gpugp_native_is_held", (DL_FUNC) &_gpugp_native_is_held, 1},
     {"_gpugp_native_release", (DL_FUNC) &_gpugp_native_release, 1},
     {"_gpugp_native_weak_reference", (DL_FUNC) &_gpugp_native_weak_reference, 1},
@@ -1930,7 +1946,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_slopes_by_parcels", (DL_FUNC) &_gpugp_native_slopes_by_parcels, 3},
     {"_gpugp_native_covariances_by_parcels", (DL_FUNC) &_gpugp_native_covariances_by_parcels, 6},
     {"_gpugp_native_draw_by_parcels", (DL_FUNC) &_gpugp_native_draw_by_parcels, 5},
-    {"_gpugp_native_between_knots", (DL_FUNC) &_gpugp_native_between_knots, 5},
+    {"_gpugp_native_marginal_quantiles", (DL_FUNC) &_gpugp_native_marginal_quantiles, 8},
     {"_gpugp_native_series", (DL_FUNC) &_gpugp_native_series, 2},
     {"_gpugp_native_series_describe", (DL_FUNC) &_gpugp_native_series_describe, 2},
     {"_gpugp_native_series_factor", (DL_FUNC) &_gpugp_native_series_factor, 2},

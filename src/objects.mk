@@ -20,6 +20,7 @@ all_glue = \
   logit.cpp \
   many.cpp \
   neighbours.cpp \
+  normals.cpp \
   owners.cpp \
   prediction.cpp \
   quantiles.cpp \

@@ -1,30 +1,55 @@
 #include "gp/local_kriging.h"
 
 #include <Eigen/Core>
+#include <algorithm>
 #include <cmath>
 
 #include "core/error.h"
+#include "core/parallel.h"
 
 namespace gpugp::vecchia {
 namespace {
 
+// The regressions of `count` sets from the `first`, as regress_in_runs() gives them.
+struct Run {
+  Index first, count;
+  const double* rows;
+};
+
+void check_definite(const Neighbourhoods& sets, const Run& run) {
+  for (Index own = 1; own <= run.count; ++own) {
+    if (std::isnan(run.rows[own * sets.size - 1])) throw NotPositiveDefinite(run.first + own);
+  }
+}
+
 // Calls use(set, members, row, neighbours) for one set after another, without its absent places.
 template <class Use>
-void in_turn(VecchiaSums& sums, const Covariance& covariance, double noise_variance, Use use) {
-  const Neighbourhoods& sets = sums.sets();
-  sums.regress_in_runs(covariance, noise_variance,
-                       [&](Index first, Index count, const double* all) {
-                         for (Index own = 0; own < count; ++own) {
-                           const std::int32_t* members = &sets.members[(first + own) * sets.size];
-                           const double* row = all + own * sets.size;
-                           Index neighbours = sets.size - 1;
-                           if (std::isnan(row[neighbours]))
-                             throw NotPositiveDefinite(first + own + 1);
-                           for (; *members == Neighbourhoods::kAbsent; ++members, ++row)
-                             --neighbours;
-                           use(first + own, members, row, neighbours);
-                         }
-                       });
+void in_turn(const Neighbourhoods& sets, const Run& run, Use use) {
+  for (Index own = 0; own < run.count; ++own) {
+    const std::int32_t* members = &sets.members[(run.first + own) * sets.size];
+    const double* row = run.rows + own * sets.size;
+    Index neighbours = sets.size - 1;
+    for (; *members == Neighbourhoods::kAbsent; ++members, ++row) --neighbours;
+    use(run.first + own, members, row, neighbours);
+  }
+}
+
+// So many draws go together. Their sums fit the registers, and each neighbour is read in one piece.
+constexpr int kPanelDraws = 16;
+
+// `cells` has the panel's draws of one set after another.
+template <int Draws>
+void draw_panel(const Neighbourhoods& sets, const Run& run, double* cells, Index draws) {
+  const Index given = sets.points() - sets.count();
+  Eigen::Map<Eigen::Matrix<double, Draws, Eigen::Dynamic>> values(cells, draws, sets.count());
+  Eigen::Matrix<double, Draws, 1, 0, kPanelDraws> sum;
+  in_turn(sets, run, [&](Index set, const std::int32_t* members, const double* b, Index last) {
+    sum = std::sqrt(b[last]) * values.col(set);
+    for (Index k = 0; k < last; ++k) {
+      if (members[k] >= given) sum += b[k] * values.col(members[k] - given);
+    }
+    values.col(set) = sum;
+  });
 }
 
 }  // namespace
@@ -48,7 +73,10 @@ std::vector<double> apply_precision(VecchiaSums& sums, const Covariance& covaria
     for (Index k = 0; k < last; ++k) found(columns, members[k]) += b[k] * b[k] * precision;
     found(columns, members[last]) += precision;
   };
-  in_turn(sums, covariance, noise_variance, add);
+  sums.regress_in_runs(covariance, noise_variance, [&](Index first, Index count, const double* b) {
+    check_definite(sets, {first, count, b});
+    in_turn(sets, {first, count, b}, add);
+  });
   std::vector<double> result(found.size());
   Eigen::Map<Eigen::MatrixXd>(result.data(), found.cols(), found.rows()) = found.transpose();
   return result;
@@ -87,17 +115,28 @@ std::vector<double> covariances_left(Backend& backend, const Neighbourhoods& set
 }
 
 void draw_in_turn(VecchiaSums& sums, const Covariance& covariance, double* normals, Index draws) {
-  const Index count = sums.sets().count(), given = sums.sets().points() - count;
-  Eigen::Map<Eigen::MatrixXd> by_draw(normals, count, draws);
-  Eigen::MatrixXd values = by_draw.transpose();
-  const auto draw = [&](Index set, const std::int32_t* members, const double* b, Index last) {
-    values.col(set) *= std::sqrt(b[last]);
-    for (Index k = 0; k < last; ++k) {
-      if (members[k] >= given) values.col(set) += b[k] * values.col(members[k] - given);
-    }
+  const Neighbourhoods& sets = sums.sets();
+  const Index size = sets.count();
+  const auto each_panel = [&](const auto& work) {
+    parallel_for((draws + kPanelDraws - 1) / kPanelDraws, [&](Index panel) {
+      const Index first = panel * kPanelDraws;
+      work(normals + first * size, std::min<Index>(kPanelDraws, draws - first));
+    });
   };
-  in_turn(sums, covariance, 0, draw);
-  by_draw = values.transpose();
+  const auto turn = [](double* cells, Index rows, Index cols) {
+    using Cells = Eigen::Map<Eigen::MatrixXd>;
+    Cells(cells, cols, rows) = Cells(cells, rows, cols).transpose().eval();
+  };
+  each_panel([&](double* cells, Index width) { turn(cells, size, width); });
+  sums.regress_in_runs(covariance, 0, [&](Index first, Index count, const double* rows) {
+    const Run run{first, count, rows};
+    check_definite(sets, run);
+    each_panel([&](double* cells, Index width) {
+      const auto draw = width == kPanelDraws ? draw_panel<kPanelDraws> : draw_panel<Eigen::Dynamic>;
+      draw(sets, run, cells, width);
+    });
+  });
+  each_panel([&](double* cells, Index width) { turn(cells, width, size); });
 }
 
 }  // namespace gpugp::vecchia

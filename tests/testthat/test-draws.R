@@ -158,3 +158,24 @@ test_that("saved draws give what they gave", {
   saved$draws$format <- 2L
   expect_bad_argument(as.matrix(saved$draws), "later version")
 })
+
+test_that("a posterior that is one of many is that of a fit at its parameters", {
+  withr::local_seed(1)
+  data <- data.frame(x = runif(60))
+  data$y <- rbinom(60, 1, plogis(3 * sin(6 * data$x)))
+  new <- data.frame(x = 0:10 / 8)
+  answer <- function(fit) predict(fit, new, TRUE, type = "link")
+  # The likelihood falls far, where a search would be content with rough sweeps.
+  thetas <- list(c(2, 0.3), c(30, 0.002), c(1, 1), c(20, 0.1))
+  for (reml in c(FALSE, TRUE)) {
+    fit_at <- function(theta) {
+      covariance <- cov_matern52(theta[[1]], theta[[2]])
+      gp_fit(y ~ x, data, covariance, family = binomial, reml = reml, optimize = FALSE)
+    }
+    found <- over_parameters(open_fit(fit_at(thetas[[1]])), thetas, answer)
+    for (k in seq_along(thetas)) {
+      truth <- answer(fit_at(thetas[[k]]))
+      expect_each_close(found[[k]][1:2], truth[1:2], 1e-3, truth$se.fit)
+    }
+  }
+})

@@ -74,14 +74,14 @@ test_that("well known parameters still widen a total, as the mixture over them d
   fit <- gp_fit(y ~ x, data, cov_exponential(), family = poisson)
   expect_null(parameter_spread(open_fit(fit), 1))
   far <- data.frame(x = 600 + 1:1400 * 10)
-  found <- gp_total(fit, far, nsim = 1000)
+  found <- gp_total(fit, far, nsim = 6000)
   # So long a tail makes the draws' spread too rough to compare.
   width_of <- function(total) log(total$upper / total$lower)
-  known <- gp_total(fit, far, nsim = 1000, parameters = "known")
+  known <- gp_total(fit, far, nsim = 6000, parameters = "known")
   expect_gt(width_of(found), 1.15 * width_of(known))
   spread <- parameter_spread(open_fit(fit), Inf)
   local_binding("parameter_spread", function(...) spread)
-  expect_each_close(width_of(found), width_of(gp_total(fit, far, nsim = 1000)), 0.1)
+  expect_each_close(width_of(found), width_of(gp_total(fit, far, nsim = 6000)), 0.1)
 })
 
 test_that("a family's predictions from blocks are those of the dense solver", {
@@ -98,4 +98,40 @@ test_that("a family's predictions from blocks are those of the dense solver", {
     predict(fit, new)
   })
   expect_each_close(means[[1]], means[[2]], 1e-4)
+})
+
+test_that("a long-tailed total has the lognormal's error, whatever the seed", {
+  data <- data.frame(x = -1000 - 1:5, y = c(0, 3, 1, 8, 2))
+  fit <- gp_fit(y ~ x, data, cov_exponential(2, 3), ~0, family = poisson, optimize = FALSE)
+  grid <- data.frame(x = 1:300, size = rep(1:2, 150))
+  between <- 4 * exp(-as.matrix(dist(grid$x)) / 3)
+  truth <- sqrt(sum(tcrossprod(grid$size) * exp(4) * expm1(between)))
+  found <- sapply(1:20, function(seed) unlist(gp_total(fit, grid, area = size, seed = seed)))
+  expect_each_close(found["total", ], rep(450 * exp(2), 20), 1e-8)
+  # The draws' own spread is off by twice as much.
+  expect_lt(sqrt(mean((found["se", ] / truth - 1)^2)), 0.05)
+})
+
+test_that("normals in bulk are independent and standard, on any number of threads", {
+  on_threads <- function(n) withr::with_options(c(gpugp.threads = n), native_normals(2^15, 6, 1:2))
+  normals <- on_threads(2)
+  expect_identical(on_threads(1), normals)
+  expect_gt(ks.test(c(normals), "pnorm")$p.value, 0.01)
+  others <- cbind(normals[c(2:2^15, 1), 1], native_normals(2^15, 1, c(1L, 3L)))
+  expect_lt(max(abs(cor(cbind(normals, others)) - diag(8))), 4 / sqrt(2^15))
+  expect_identical(dim(native_normals(0, 3, 1:2)), c(0L, 3L))
+})
+
+test_that("approximate draws are the prior's root times their normals, across panels' edges", {
+  withr::local_seed(1)
+  fit <- open_fit(quake_fit())
+  points <- fit$model$points[1:40, ]
+  draw <- prior_sampler(normal_of(fit)$system, points)
+  root <- draw(diag(40), 0)
+  truth <- fitted_covariance(fit, points, "exponential")
+  expect_each_close(tcrossprod(root), truth, 1e-9, truth[[1]])
+  for (nsim in c(1, 15, 16, 17, 33)) {
+    normals <- matrix(rnorm(40 * nsim), 40)
+    expect_each_close(draw(normals, 0), root %*% normals, 1e-12, max(abs(root)))
+  }
 })

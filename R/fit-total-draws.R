@@ -1,0 +1,124 @@
+# Joint draws of the totals of groups of cells.
+
+# What drawn_totals() gives, over the parts' spreads of parameters.
+totals_over <- function(parts, spreads, cells, nsim) {
+  # Every share is a multiple of the least, so this many sets leave none out.
+  count <- round(1 / min(unlist(lapply(spreads, `[[`, "shares")), 1))
+  # Each part's parameters come in an order of their own.
+  picks <- Map(spreads, seq_along(spreads), f = function(spread, k) {
+    if (!is.null(spread)) {
+      spread$thetas[resampled(spread$shares, count)[order(
+        (seq_len(count) * (sqrt(5) - 1) / 2 * (k - 1)) %% 1
+      )]]
+    }
+  })
+  report <- progress_of("Drawing", count)
+  at_parameters <- function(set, parts, k) {
+    if (k > length(parts)) {
+      return(drawn_totals(parts, cells, ceiling(nsim / count)))
+    }
+    with_part <- function(part) at_parameters(set, replace(parts, k, list(part)), k + 1)
+    if (is.null(picks[k][[1]])) {
+      with_part(parts[[k]])
+    } else {
+      over_parameters(parts[[k]], picks[[k]][set], with_part, function(error) NULL)[[1]]
+    }
+  }
+  found <- Filter(length, lapply(seq_len(count), function(set) {
+    on.exit(report(1))
+    at_parameters(set, parts, 1)
+  }))
+  if (length(found) == 0) {
+    abort("not_positive_definite", "the model fails at every set of its parameters.")
+  }
+  list(
+    draws = do.call(cbind, lapply(found, `[[`, "draws")),
+    excess = do.call(cbind, lapply(found, `[[`, "excess")),
+    mean = Reduce(`+`, lapply(found, `[[`, "mean")) / length(found)
+  )
+}
+
+# The CPU draws exactly up to so many cells, and small groups go together up to that.
+most_exact_total_cells <- 3000
+
+# A run of approximate draws has this many cells, so that the allocator reuses its memory, unless
+# that would be so few draws that their set-up would outweigh them.
+drawn_cells <- list(usual = 3.7e6, most = 2^24, least_draws = 200)
+
+# For each group, the `mean` of its total and the `draws`. Each of those has an `excess`: the sum of
+# the cells' squared departures, less their variances. A Gaussian fit has no need of it, and has 0.
+drawn_totals <- function(parts, cells, nsim) {
+  found <- list(mean = double(cells$count), draws = matrix(0, cells$count, nsim))
+  found$excess <- found$draws
+  sizes <- tabulate(cells$of, cells$count)
+  # Groups share no limits, so they need not be drawn jointly.
+  batch <- cumsum(
+    c(TRUE, diff((cumsum(sizes) - 1) %/% (most_exact_total_cells / 2)) > 0)[seq_along(sizes)]
+  )
+  for (rows in split(seq_along(cells$of), batch[cells$of])) {
+    designs <- lapply(cells$designs, design_rows, rows)
+    own <- batch_totals(parts, designs, cells$area[rows], cells$of[rows], nsim)
+    groups <- sort(unique(cells$of[rows]))
+    found$mean[groups] <- own$mean
+    found$draws[groups, ] <- own$draws
+    found$excess[groups, ] <- own$excess
+  }
+  found
+}
+
+# Draws come in antithetic pairs. That halves their cost, and a tail gets at most one of each pair.
+batch_totals <- function(parts, designs, area, of, nsim) {
+  size <- length(of)
+  approximate <- size > min(vapply(parts, most_exact_cells, 0))
+  samplers <- Map(predictor_sampler, parts, designs, TRUE, approximate, "response")
+  moments <- product_moments(lapply(samplers, function(sampler) sampler$marginals()), area)
+  longest <- max(drawn_cells$most %/% size, 1)
+  if (approximate) longest <- min(longest, max(drawn_cells$usual %/% size, drawn_cells$least_draws))
+  draws <- excess <- matrix(0, length(unique(of)), 2 * ceiling(nsim / 2))
+  for (run in runs_of(ncol(draws) / 2, longest)) {
+    drawn <- lapply(samplers, function(sampler) sampler$draw(bulk_normals(length(run))))
+    for (sign in c(1, -1)) {
+      etas <- lapply(drawn, function(signed) signed(sign))
+      amounts <- Reduce(`*`, Map(response_means, parts, designs, etas), area)
+      columns <- 2 * run - (sign > 0)
+      draws[, columns] <- rowsum(amounts, of)
+      if (length(moments$variance) > 0) {
+        excess[, columns] <- rowsum((amounts - moments$mean)^2 - moments$variance, of)
+      }
+    }
+  }
+  kept <- seq_len(nsim)
+  list(mean = rowsum(moments$mean, of), draws = draws[, kept], excess = excess[, kept])
+}
+
+# Those of each cell's area times the parts' responses, which are independent.
+product_moments <- function(marginals, area) {
+  Reduce(x = marginals, init = list(mean = area, variance = 0), f = function(found, own) {
+    mean <- own$response_mean %||% own$mean
+    list(
+      mean = found$mean * mean,
+      variance = found$variance * (own$response_variance + mean^2) +
+        found$mean^2 * own$response_variance
+    )
+  })
+}
+
+# A long tail's variance comes from rare draws in which a few cells are huge. The `excess` shows
+# whether there were too many or too few of those, and is taken as a control variate.
+total_errors <- function(draws, excess) {
+  squares <- (draws - rowMeans(draws))^2 * ncol(draws) / (ncol(draws) - 1)
+  centred <- excess - rowMeans(excess)
+  slope <- pmax.int(rowSums(squares * centred) / rowSums(centred^2), 0)
+  controlled <- rowMeans(squares) - slope * rowMeans(excess)
+  sqrt(ifelse(is.finite(controlled) & controlled > 0, controlled, rowMeans(squares)))
+}
+
+bulk_normals <- function(nsim) {
+  function(rows) native_normals(rows, nsim, sample.int(.Machine$integer.max, 2, TRUE))
+}
+
+most_exact_cells <- function(part) {
+  solver <- solver_of(part)
+  speed <- if (solver$traits$draws_densely) place_speed(solver_place(solver)) else Inf
+  min(most_drawn_points(solver), most_exact_total_cells * speed^(1 / 3))
+}

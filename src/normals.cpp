@@ -1,0 +1,32 @@
+// Standard normals in bulk. R's own generator is one stream, and so cannot use threads.
+#include <algorithm>
+#include <cstdint>
+#include <random>
+
+#include "glue.h"
+
+using namespace gpugp;
+using namespace gpugp::glue;
+
+// By inversion, from a Mersenne twister for each run of cells. The `seeds` alone decide them,
+// whatever the platform and the number of threads.
+// [[Rcpp::export(rng = false)]]
+SEXP native_normals(int rows, int cols, Rcpp::IntegerVector seeds) {
+  return guarded([&] {
+    require(rows >= 0 && cols >= 0 && seeds.size() == 2, "normals must have a shape and two seeds");
+    Rcpp::NumericMatrix normals(Rcpp::no_init(rows, cols));
+    constexpr Index kCellsInRun = 1 << 15;
+    const Index size = Index{rows} * cols, first_seed = seeds[0], second_seed = seeds[1];
+    double* cells = normals.begin();
+    parallel_for((size + kCellsInRun - 1) / kCellsInRun, [&](Index run) {
+      std::seed_seq sequence{first_seed, second_seed, run};
+      std::mt19937_64 bits(sequence);
+      for (Index k = run * kCellsInRun; k < std::min(size, (run + 1) * kCellsInRun); ++k) {
+        // The middle of one of 2^52 equal steps is never 0 or 1.
+        const double chance = (static_cast<double>(bits() >> 12) + 0.5) * 0x1p-52;
+        cells[k] = R::qnorm(chance, 0, 1, 1, 0);
+      }
+    });
+    return normals;
+  });
+}
