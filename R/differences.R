@@ -98,3 +98,6 @@ differenced_hessian <- function(gradients_at, at, gradient) {
   hessian <- ifelse(is_better, found$slopes, t(found$slopes))
   `dimnames<-`(hessian, list(names(at), names(at)))
 }
+
+# An optimiser may ask at a failed point. With this, its step follows the gradient that leads out.
+hessian_at_failure <- function(at) `dimnames<-`(diag(length(at)), list(names(at), names(at)))

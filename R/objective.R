@@ -93,15 +93,16 @@ locate_given <- function(search, par) {
     return(search$located)
   }
   names <- search$chart$name
-  given <- par
   is_plain <- is.double(par) && !is.object(par) && length(par) == length(names) &&
     is.finite(sum(par))
   if (!is_plain) par <- check_finite(check_numeric(par, "par", length(names)), "par")
-  if (!is.null(names(par)) && !identical(names(par), names) && setequal(names(par), names)) {
-    par <- par[names]
-  }
   # Optimisers in C may change their vector in place.
-  search$located <- c(locate(search, par), list(par = if (is_plain) given + 0))
+  search$located <- c(locate(search, in_order_of(par, names)), list(par = if (is_plain) par + 0))
+}
+
+in_order_of <- function(par, names) {
+  given <- names(par)
+  if (!is.null(given) && !identical(given, names) && setequal(given, names)) par[names] else par
 }
 
 # Only a cluster's errors need the handler, which would slow small problems.
@@ -162,8 +163,8 @@ objective_values <- function(saved, pars, gradient) {
 objective_hessian <- function(saved, par) {
   search <- open_objective(saved)
   chart <- search$chart
-  at <- stats::setNames(locate_given(search, par)$par %||% as.double(par), names(par))
-  if (setequal(names(at), chart$name) && !anyDuplicated(chart$name)) at <- at[chart$name]
+  par <- check_finite(check_numeric(par, "par", length(chart$name)), "par")
+  at <- stats::setNames(as.double(in_order_of(par, chart$name)), chart$name)
   sides_of <- function(points) (points > chart$most) - (points < chart$least)
   # The penalty beyond a bound is another function.
   gradients_at <- function(points) {
@@ -171,10 +172,7 @@ objective_hessian <- function(saved, par) {
     unname(t(attr(objective_values(saved, t(points), TRUE), "gradient")))
   }
   gradient <- c(gradients_at(matrix(at)))
-  if (anyNA(gradient)) {
-    return(`dimnames<-`(diag(length(at)), list(chart$name, chart$name)))
-  }
-  differenced_hessian(gradients_at, stats::setNames(at, chart$name), gradient)
+  if (anyNA(gradient)) hessian_at_failure(at) else differenced_hessian(gradients_at, at, gradient)
 }
 
 # The optimiser may have accepted this point's value already, and would take a gradient of zero for

@@ -28,10 +28,9 @@ gpu_hessian <- function(fn, par, ...) {
 program_hessian <- function(state, par) {
   at <- stats::setNames(check_flat(state, par), names(state$start))
   centre <- differentiated_program(state, at)
-  # An optimiser may ask at a failed point, where way_out() is the gradient.
   if (!is.null(centre$error)) {
     way_out(state, centre)
-    return(`dimnames<-`(diag(length(at)), list(names(at), names(at))))
+    return(hessian_at_failure(at))
   }
   # Past the edge of its domain a function may stop(), or return a constant.
   gradient_at <- function(point) {

@@ -71,6 +71,9 @@ speed <- function() {
   cat(
     sprintf("Limits %.3f s; draws %.2f s, of effective size %.0f\n", limits, taken, min(draws$ess))
   )
+  counted <- gp_fit(dist ~ speed, cars, family = stats::poisson)
+  limits <- system.time(predict(counted, cars, interval = "confidence"))[["elapsed"]]
+  cat(sprintf("Limits for counts %.3f s\n", limits))
 }
 
 switch(arguments[[1]],
