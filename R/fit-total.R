@@ -100,7 +100,8 @@ gp_total <- function(fit, newdata, by = NULL, area = 1, level = 0.95, ..., nsim 
     function(k) stats::quantile(found$draws[k, ], tails, names = FALSE, type = 8), tails
   )
   cbind(groups$table, data.frame(
-    total = total, se = total_errors(found$draws, found$excess), lower = limits[1, ], upper = limits[2, ]
+    total = total, se = total_errors(found$draws, found$excess),
+    lower = limits[1, ], upper = limits[2, ]
   ))
 }
 
