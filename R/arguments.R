@@ -69,6 +69,12 @@ check_numeric <- function(x, name, lengths = NULL) {
   stats::setNames(as.double(x), names(x))
 }
 
+# By name if it has just these names, and otherwise as it stands.
+in_order_of <- function(x, names) {
+  given <- names(x)
+  if (!is.null(given) && !identical(given, names) && setequal(given, names)) x[names] else x
+}
+
 check_positive <- function(x, name, lengths = 1) {
   x <- check_numeric(x, name, lengths)
   check_each(x, is.finite(x) & x > 0, name, "positive and finite")

@@ -83,9 +83,10 @@ product_answers <- function(parts, cells, interval, tails, is_known) {
     answer_at, parts, cells, "response", list(c("variance", if (interval != "none") "quantiles")),
     FALSE
   )
-  mean <- own$presence$fit * own$positive$fit
-  squares <- lapply(own, function(part) part$fit^2 + part$fit_variance)
-  result <- list(fit = mean, se.fit = sqrt(pmax.int(squares[[1]] * squares[[2]] - mean^2, 0)))
+  factors <- lapply(own, function(part) list(mean = part$fit, variance = part$fit_variance))
+  moments <- product_moments(factors$presence, factors$positive)
+  mean <- moments$mean
+  result <- list(fit = mean, se.fit = sqrt(moments$variance))
   if (interval == "none") {
     return(result)
   }
@@ -105,6 +106,13 @@ product_answers <- function(parts, cells, interval, tails, is_known) {
     rows <- which(chances > 0)
     replace(0 * mean, rows, law$quantile(chances[rows], marginal_rows(amounts, rows)))
   }))
+}
+
+# The `mean` and `variance` of a product, from those of its two independent factors.
+product_moments <- function(a, b) {
+  list(
+    mean = a$mean * b$mean, variance = a$variance * b$mean^2 + (a$variance + a$mean^2) * b$variance
+  )
 }
 
 # Those of the linear predictor, with the uncertainty of the parameters in their knots.

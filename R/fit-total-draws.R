@@ -71,7 +71,11 @@ batch_totals <- function(parts, designs, area, of, nsim) {
   size <- length(of)
   approximate <- size > min(vapply(parts, most_exact_cells, 0))
   samplers <- Map(predictor_sampler, parts, designs, TRUE, approximate, "response")
-  moments <- product_moments(lapply(samplers, function(sampler) sampler$marginals()), area)
+  factors <- lapply(samplers, function(sampler) {
+    own <- sampler$marginals()
+    list(mean = own$response_mean %||% own$mean, variance = own$response_variance)
+  })
+  moments <- Reduce(product_moments, factors, list(mean = area, variance = 0))
   longest <- max(drawn_cells$most %/% size, 1)
   if (approximate) longest <- min(longest, max(drawn_cells$usual %/% size, drawn_cells$least_draws))
   draws <- excess <- matrix(0, length(unique(of)), 2 * ceiling(nsim / 2))
@@ -89,18 +93,6 @@ batch_totals <- function(parts, designs, area, of, nsim) {
   }
   kept <- seq_len(nsim)
   list(mean = rowsum(moments$mean, of), draws = draws[, kept], excess = excess[, kept])
-}
-
-# Those of each cell's area times the parts' responses, which are independent.
-product_moments <- function(marginals, area) {
-  Reduce(x = marginals, init = list(mean = area, variance = 0), f = function(found, own) {
-    mean <- own$response_mean %||% own$mean
-    list(
-      mean = found$mean * mean,
-      variance = found$variance * (own$response_variance + mean^2) +
-        found$mean^2 * own$response_variance
-    )
-  })
 }
 
 # A long tail's variance comes from rare draws in which a few cells are huge. The `excess` shows

@@ -100,11 +100,6 @@ locate_given <- function(search, par) {
   search$located <- c(locate(search, in_order_of(par, names)), list(par = if (is_plain) par + 0))
 }
 
-in_order_of <- function(par, names) {
-  given <- names(par)
-  if (!is.null(given) && !identical(given, names) && setequal(given, names)) par[names] else par
-}
-
 # Only a cluster's errors need the handler, which would slow small problems.
 on_search <- function(search, work) {
   if (is.null(search$problem$solver$cluster)) {
@@ -164,7 +159,7 @@ objective_hessian <- function(saved, par) {
   search <- open_objective(saved)
   chart <- search$chart
   par <- check_finite(check_numeric(par, "par", length(chart$name)), "par")
-  at <- stats::setNames(as.double(in_order_of(par, chart$name)), chart$name)
+  at <- stats::setNames(in_order_of(par, chart$name), chart$name)
   sides_of <- function(points) (points > chart$most) - (points < chart$least)
   # The penalty beyond a bound is another function.
   gradients_at <- function(points) {

@@ -65,7 +65,7 @@ check_flat <- function(state, par) {
     return(as.vector(par) + 0)
   }
   par <- check_numeric(par, "par", length(state$start))
-  unname(if (setequal(names(par), names(state$start))) par[names(state$start)] else par)
+  unname(in_order_of(par, names(state$start)))
 }
 
 program_parameters <- function(state, par) {

@@ -18,7 +18,7 @@ SEXP native_normals(int rows, int cols, Rcpp::IntegerVector seeds) {
     constexpr Index kCellsInRun = 1 << 15;
     const Index size = Index{rows} * cols, first_seed = seeds[0], second_seed = seeds[1];
     double* cells = normals.begin();
-    parallel_for((size + kCellsInRun - 1) / kCellsInRun, [&](Index run) {
+    parallel_for(ceil_divide(size, kCellsInRun), [&](Index run) {
       std::seed_seq sequence{first_seed, second_seed, run};
       std::mt19937_64 bits(sequence);
       for (Index k = run * kCellsInRun; k < std::min(size, (run + 1) * kCellsInRun); ++k) {

@@ -43,7 +43,7 @@ SEXP native_marginal_quantiles(Rcpp::NumericVector scores, Rcpp::NumericVector u
     // A task's knots stay in the cache through all its scores, which are enough to repay a thread.
     constexpr Index kLeastRows = 512, kLeastScores = 1 << 16;
     const Index each = std::max(kLeastRows, kLeastScores * rows / std::max<Index>(size, 1));
-    parallel_for((rows + each - 1) / each, [&](Index task) {
+    parallel_for(ceil_divide(rows, each), [&](Index task) {
       const Index end = std::min(rows, (task + 1) * each);
       for (Index start = 0; start < size; start += rows) {
         for (Index row = task * each; row < end; ++row) {

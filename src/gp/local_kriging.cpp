@@ -16,10 +16,16 @@ struct Run {
   const double* rows;
 };
 
-void check_definite(const Neighbourhoods& sets, const Run& run) {
-  for (Index own = 1; own <= run.count; ++own) {
-    if (std::isnan(run.rows[own * sets.size - 1])) throw NotPositiveDefinite(run.first + own);
-  }
+// Calls use(run) for one run after another, or throws at a set that could not be factored.
+template <class Use>
+void in_runs(VecchiaSums& sums, const Covariance& covariance, double noise_variance, Use use) {
+  const Index size = sums.sets().size;
+  sums.regress_in_runs(covariance, noise_variance, [&](Index first, Index count, const double* b) {
+    for (Index own = 1; own <= count; ++own) {
+      if (std::isnan(b[own * size - 1])) throw NotPositiveDefinite(first + own);
+    }
+    use(Run{first, count, b});
+  });
 }
 
 // Calls use(set, members, row, neighbours) for one set after another, without its absent places.
@@ -73,10 +79,7 @@ std::vector<double> apply_precision(VecchiaSums& sums, const Covariance& covaria
     for (Index k = 0; k < last; ++k) found(columns, members[k]) += b[k] * b[k] * precision;
     found(columns, members[last]) += precision;
   };
-  sums.regress_in_runs(covariance, noise_variance, [&](Index first, Index count, const double* b) {
-    check_definite(sets, {first, count, b});
-    in_turn(sets, {first, count, b}, add);
-  });
+  in_runs(sums, covariance, noise_variance, [&](const Run& run) { in_turn(sets, run, add); });
   std::vector<double> result(found.size());
   Eigen::Map<Eigen::MatrixXd>(result.data(), found.cols(), found.rows()) = found.transpose();
   return result;
@@ -118,7 +121,7 @@ void draw_in_turn(VecchiaSums& sums, const Covariance& covariance, double* norma
   const Neighbourhoods& sets = sums.sets();
   const Index size = sets.count();
   const auto each_panel = [&](const auto& work) {
-    parallel_for((draws + kPanelDraws - 1) / kPanelDraws, [&](Index panel) {
+    parallel_for(ceil_divide(draws, kPanelDraws), [&](Index panel) {
       const Index first = panel * kPanelDraws;
       work(normals + first * size, std::min<Index>(kPanelDraws, draws - first));
     });
@@ -128,9 +131,7 @@ void draw_in_turn(VecchiaSums& sums, const Covariance& covariance, double* norma
     Cells(cells, cols, rows) = Cells(cells, rows, cols).transpose().eval();
   };
   each_panel([&](double* cells, Index width) { turn(cells, size, width); });
-  sums.regress_in_runs(covariance, 0, [&](Index first, Index count, const double* rows) {
-    const Run run{first, count, rows};
-    check_definite(sets, run);
+  in_runs(sums, covariance, 0, [&](const Run& run) {
     each_panel([&](double* cells, Index width) {
       const auto draw = width == kPanelDraws ? draw_panel<kPanelDraws> : draw_panel<Eigen::Dynamic>;
       draw(sets, run, cells, width);

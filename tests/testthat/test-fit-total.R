@@ -108,7 +108,7 @@ test_that("a long-tailed total has the lognormal's error, whatever the seed", {
   truth <- sqrt(sum(tcrossprod(grid$size) * exp(4) * expm1(between)))
   found <- sapply(1:20, function(seed) unlist(gp_total(fit, grid, area = size, seed = seed)))
   expect_each_close(found["total", ], rep(450 * exp(2), 20), 1e-8)
-  # The draws' own spread is off by twice as much.
+  # The draws' own spread is off by 12%.
   expect_lt(sqrt(mean((found["se", ] / truth - 1)^2)), 0.05)
 })
 
