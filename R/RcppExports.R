@@ -357,6 +357,10 @@ native_cholesky_adjoint <- function(factor, factor_bar) {
     .Call(`_gpugp_native_cholesky_adjoint`, factor, factor_bar)
 }
 
+native_adjoint_of_terms <- function(factor, scale, pair) {
+    .Call(`_gpugp_native_adjoint_of_terms`, factor, scale, pair)
+}
+
 native_triangular_inverse <- function(t) {
     .Call(`_gpugp_native_triangular_inverse`, t)
 }
@@ -457,8 +461,8 @@ native_draw_by_parcels <- function(wanted, jitter, covariance, normals, place) {
     .Call(`_gpugp_native_draw_by_parcels`, wanted, jitter, covariance, normals, place)
 }
 
-native_marginal_quantiles <- function(scores, units, means, spreads, shapes, knots, first, spacing) {
-    .Call(`_gpugp_native_marginal_quantiles`, scores, units, means, spreads, shapes, knots, first, spacing)
+native_marginal_quantiles <- function(quantiles, scores) {
+    .Call(`_gpugp_native_marginal_quantiles`, quantiles, scores)
 }
 
 native_series <- function(times, order) {
@@ -575,6 +579,10 @@ native_positions <- function(values) {
 
 native_add_moved_step <- function(sources, steps, values) {
     .Call(`_gpugp_native_add_moved_step`, sources, steps, values)
+}
+
+native_drawn_sums <- function(factors, cells, of, groups, draws) {
+    .Call(`_gpugp_native_drawn_sums`, factors, cells, of, groups, draws)
 }
 
 native_tweedie <- function(what, x, rate, shape) {

@@ -29,8 +29,10 @@ gp_cov <- function(covariance, x, x2 = NULL, precision = NULL) {
   }
   job <- prepare_covariance(covariance, x, x2, choose_place(precision, x, x2))
   on.exit(lapply(job$uploaded, gpu_free))
-  new_matrix(native_covariance(job$description, job$x, job$x2))
+  covariance_of_job(job)
 }
+
+covariance_of_job <- function(job) new_matrix(native_covariance(job$description, job$x, job$x2))
 
 #' @rdname gp_cov
 #' @export
@@ -42,6 +44,10 @@ gp_cov_adjoint <- function(covariance, x, cov_bar, x2 = NULL, precision = NULL, 
   bar <- check_shape(
     as_operand(cov_bar, "cov_bar", place), "cov_bar", c(nrow(job$x), nrow(job$x2 %||% job$x))
   )
+  adjoint_of_job(job, bar, x, x2, points)
+}
+
+adjoint_of_job <- function(job, bar, x, x2, points) {
   found <- native_covariance_adjoint(job$description, job$x, job$x2, bar, points)
   if (!all(is.finite(found$sums))) check_finite_cells(bar, "cov_bar", keep = FALSE)
   parameters <- job$plan$parameters

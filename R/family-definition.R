@@ -85,18 +85,23 @@ families <- list()
 
 # Unlike make.link()'s, these are not held away from 0 and 1. `from` is resolved by nodes a `step`
 # apart, and its square grows at most as exp(growth eta). Where a link has them, `moments` are those
-# of `from` at a normal eta.
+# of `from` at a normal eta, and `compiled` is its name among the functions of cells.
 links <- list(
   identity = list(
-    to = identity, from = identity, step = Inf, growth = 0,
+    to = identity, from = identity, compiled = "identity", step = Inf, growth = 0,
     moments = function(mean, variance) list(mean = mean, variance = variance)
   ),
-  log = list(to = log, from = exp, step = 0.5, growth = 2, moments = function(mean, variance) {
-    mean <- exp(mean + variance / 2)
-    list(mean = mean, variance = expm1(variance) * mean^2)
-  }),
-  logit = list(to = stats::qlogis, from = stats::plogis, step = 0.6, growth = 0),
-  probit = list(to = stats::qnorm, from = stats::pnorm, step = 0.5, growth = 0),
+  log = list(
+    to = log, from = exp, compiled = "exp", step = 0.5, growth = 2,
+    moments = function(mean, variance) {
+      mean <- exp(mean + variance / 2)
+      list(mean = mean, variance = expm1(variance) * mean^2)
+    }
+  ),
+  logit = list(
+    to = stats::qlogis, from = stats::plogis, compiled = "plogis", step = 0.6, growth = 0
+  ),
+  probit = list(to = stats::qnorm, from = stats::pnorm, compiled = "pnorm", step = 0.5, growth = 0),
   cloglog = list(
     to = function(p) log(-log1p(-p)), from = function(eta) -expm1(-exp(eta)), step = 0.3, growth = 0
   )

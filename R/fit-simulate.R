@@ -60,7 +60,8 @@ simulate.gp_fit <- function(object, nsim = 1, seed = NULL, newdata = NULL, noise
   stream <- start_stream(seed)
   on.exit(stream$restore())
   sampler <- predictor_sampler(fit, design, check_flag(conditional, "conditional"), approximate)
-  draws <- sampler$draw(function(rows) matrix(stats::rnorm(rows * nsim), rows, nsim))(1)
+  departures <- sampler$draw(function(rows) matrix(stats::rnorm(rows * nsim), rows, nsim))
+  draws <- native_marginal_quantiles(sampler$quantiles(1), departures)
   if (noise) draws <- law$draws(law$row_sizes(design), draws)
   if (!noise && !on_link) draws <- response_means(fit, design, draws)
   if (!is.null(design$means)) draws <- design$means(draws)
@@ -92,8 +93,8 @@ draws_table <- function(draws) {
 }
 
 # The `marginals()` that draws are given, with what else is `wanted` of them; and `draw(normals)`,
-# where `normals(rows)` has a column for each. That gives a function of a sign: 1 for the draws, and
-# -1 for their mirror images.
+# where `normals(rows)` has a column for each. That gives departures, which the table
+# `quantiles(sign)` turns into draws, or with a sign of -1 into their mirror images.
 predictor_sampler <- function(fit, design, conditional, approximate, wanted = character()) {
   law <- response_law(fit)
   is_shaped <- conditional && !isTRUE(law$is_normal)
@@ -108,17 +109,19 @@ predictor_sampler <- function(fit, design, conditional, approximate, wanted = ch
   kept <- new.env()
   draw <- function(normals) {
     departures <- draw_process(fit, design$points, normals, conditional, approximate, kept)
-    if (conditional) {
-      departures <- departures + moments$trend_root %*% normals(ncol(moments$trend_root))
+    if (!conditional) {
+      return(departures)
     }
-    function(sign) {
-      if (!is_shaped) {
-        return(moments$mean + sign * departures)
-      }
-      marginal_quantiles(marginals, departures, sign * pmax.int(sqrt(moments$variance), 1e-150))
-    }
+    departures + moments$trend_root %*% normals(ncol(moments$trend_root))
   }
-  list(marginals = function() marginals, draw = draw)
+  quantiles <- function(sign) {
+    if (!is_shaped) {
+      unscaled <- list(mean = moments$mean, variance = rep(1, nrow(design$points)))
+      return(quantile_table(unscaled, sign))
+    }
+    quantile_table(marginals, sign * pmax.int(sqrt(moments$variance), 1e-150))
+  }
+  list(marginals = function() marginals, draw = draw, quantiles = quantiles)
 }
 
 # Gives the `seed` attribute that stats::simulate() documents, and a way to `restore()` the stream.

@@ -78,21 +78,34 @@ batch_totals <- function(parts, designs, area, of, nsim) {
   moments <- Reduce(product_moments, factors, list(mean = area, variance = 0))
   longest <- max(drawn_cells$most %/% size, 1)
   if (approximate) longest <- min(longest, max(drawn_cells$usual %/% size, drawn_cells$least_draws))
-  draws <- excess <- matrix(0, length(unique(of)), 2 * ceiling(nsim / 2))
+  of <- match(of, sort(unique(of)))
+  laws <- lapply(parts, response_law)
+  shares <- Map(function(law, design) law$mean_shares(design) %||% 1, laws, designs)
+  cells <- list(weight = Reduce(`*`, shares, as.double(area)), mean = moments$mean)
+  draws <- squares <- matrix(0, max(of), 2 * ceiling(nsim / 2))
   for (run in runs_of(ncol(draws) / 2, longest)) {
-    drawn <- lapply(samplers, function(sampler) sampler$draw(bulk_normals(length(run))))
+    departures <- lapply(samplers, function(sampler) sampler$draw(bulk_normals(length(run))))
     for (sign in c(1, -1)) {
-      etas <- lapply(drawn, function(signed) signed(sign))
-      amounts <- Reduce(`*`, Map(response_means, parts, designs, etas), area)
-      columns <- 2 * run - (sign > 0)
-      draws[, columns] <- rowsum(amounts, of)
-      if (length(moments$variance) > 0) {
-        excess[, columns] <- rowsum((amounts - moments$mean)^2 - moments$variance, of)
-      }
+      drawn <- Map(drawn_factor, laws, samplers, departures, sign)
+      found <- native_drawn_sums(drawn, cells, of, nrow(draws), length(run))
+      draws[, 2 * run - (sign > 0)] <- found$sums
+      squares[, 2 * run - (sign > 0)] <- found$squares
     }
   }
   kept <- seq_len(nsim)
-  list(mean = rowsum(moments$mean, of), draws = draws[, kept], excess = excess[, kept])
+  excess <- if (length(moments$variance) > 0) squares[, kept] - c(rowsum(moments$variance, of))
+  list(mean = rowsum(moments$mean, of), draws = draws[, kept], excess = excess %||% 0)
+}
+
+# For src/totals.cpp: `scores`, with the `quantiles` and the `mean` that turn them into responses. A
+# link that has no compiled form is applied here.
+drawn_factor <- function(law, sampler, departures, sign) {
+  quantiles <- sampler$quantiles(sign)
+  if (is.null(law$link$compiled)) {
+    eta <- native_marginal_quantiles(quantiles, departures)
+    return(list(scores = as.double(law$link$from(eta))))
+  }
+  list(scores = departures, quantiles = quantiles, mean = law$link$compiled)
 }
 
 # A long tail's variance comes from rare draws in which a few cells are huge. The `excess` shows

@@ -28,17 +28,25 @@ joined_marginals <- function(parts, rows) {
   c(joined, list(knots = do.call(rbind, lapply(parts, `[[`, "knots"))))
 }
 
-# Each row's quantile at a normal score, or at a matrix of them, which may be in `units` of its own.
-# Knots are joined by straight lines.
-marginal_quantiles <- function(marginals, scores, units = 1) {
-  count <- length(marginals$mean)
-  if (length(scores) == 1) scores <- rep_len(scores, count)
+# Each row's quantile at a normal score, or at a matrix of them. Knots are joined by straight lines.
+marginal_quantiles <- function(marginals, scores) {
+  if (length(scores) == 1) scores <- rep_len(scores, length(marginals$mean))
   if (length(marginals$knots) == 0) {
-    return(marginals$mean + sqrt(marginals$variance) / units * scores)
+    return(marginals$mean + sqrt(marginals$variance) * scores)
   }
-  native_marginal_quantiles(
-    scores, rep_len(units, count), marginals$mean, sqrt(marginals$variance), marginals$shape,
-    marginals$knots, knot_scores[[1]], diff(knot_scores[1:2])
+  native_marginal_quantiles(quantile_table(marginals, 1), scores)
+}
+
+# For src/quantiles.h, and for scores that are in these `units`.
+quantile_table <- function(marginals, units) {
+  count <- length(marginals$mean)
+  has_knots <- length(marginals$knots) > 0
+  list(
+    units = rep_len(units, count), means = as.double(marginals$mean),
+    spreads = sqrt(marginals$variance),
+    shapes = if (has_knots) as.integer(marginals$shape) else rep(NA_integer_, count),
+    knots = if (has_knots) marginals$knots else matrix(0, 0, 2),
+    first = knot_scores[[1]], spacing = diff(knot_scores[1:2])
   )
 }
 

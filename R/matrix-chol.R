@@ -21,7 +21,7 @@
 #' @export
 gpu_chol <- function(x) {
   if (is_tracked(x)) {
-    return(tracked_lower_factor(x))
+    return(tracked_factor(x, function(x) gpu_chol(x), FALSE))
   }
   x <- check_square(as_operand(x, "x"), "x")
   if (gpu_view(x) != "symmetric") check_symmetric(check_finite_cells(x, "x"), "x")

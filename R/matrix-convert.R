@@ -93,7 +93,7 @@ as.data.frame.gpu_matrix <- function(x, ...) as.data.frame(as.matrix(x), ...)
 dim.gpu_matrix <- function(x) native_describe(x)[1:2]
 
 #' @export
-length.gpu_matrix <- function(x) prod(dim(x))
+length.gpu_matrix <- function(x) prod(native_describe(x)[1:2])
 
 #' @export
 dimnames.gpu_matrix <- function(x) native_labels(x)

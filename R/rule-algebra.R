@@ -1,4 +1,4 @@
-# Reverse rules of products, factors, solves and determinants.
+# Reverse rules of products, solves and determinants.
 
 # a b'. With one column that is an expression, which takes no memory.
 times_transposed <- function(a, b, half = "full") {
@@ -115,28 +115,6 @@ square_of <- function(x, name) {
   check_square(if (is_on_device(x)) x else matrix_at(x, name, NULL), name)
 }
 
-# The adjoint of the lower half of L L'.
-factor_adjoint <- function(lower, bar) {
-  place <- device_place(lower) %||% place_at("double", "cpu")
-  halves <- lapply(list(lower, bar), function(x) with_view(as_operand(x, "x", place), "lower"))
-  new_matrix(native_cholesky_adjoint(halves[[1]], halves[[2]]))
-}
-
-tracked_lower_factor <- function(x) {
-  reverse <- function(bar, result, ...) list(factor_adjoint(result, bar))
-  track(list(x), function(x) gpu_chol(x), reverse)
-}
-
-#' @export
-chol.gpu_tracked <- function(x, pivot = FALSE, ...) {
-  check_no_dots(...)
-  if (!isFALSE(pivot)) bad_argument("`pivot` is not supported for a tracked value.")
-  track(
-    list(square_of(x, "x")), function(x) failing_as("not_positive_definite", chol(x)),
-    function(bar, result, ...) list(t(factor_adjoint(t(result), t(bar))))
-  )
-}
-
 leading_block <- function(x, rows, cols) {
   if (all(dim(x) == c(rows, cols))) x else x[seq_len(rows), seq_len(cols), drop = FALSE]
 }
@@ -146,26 +124,39 @@ tracked_triangular_solve <- function(triangle, name, x, size, is_upper, transpos
   check_flag(transpose, "transpose")
   triangle <- matrix_at(triangle, name, NULL)
   size <- check_count(size %||% ncol(triangle), "k", min(dim(triangle)))
-  right <- matrix_at(x, "x", NULL)
-  if (nrow(right) < size) {
-    bad_argument("`x` has ", nrow(right), " rows, but `", name, "` needs ", size, ".")
+  is_vector <- is_plain_vector(x)
+  right <- if (is_vector) check_constants(list(x = x))$x else matrix_at(x, "x", NULL)
+  if (NROW(right) < size) {
+    bad_argument("`x` has ", NROW(right), " rows, but `", name, "` needs ", size, ".")
+  }
+  if (NROW(right) > size) {
+    right <- if (is_vector) right[seq_len(size)] else leading_block(right, size, ncol(right))
   }
   solved <- function(triangle, x, transpose) {
     failing_as("check_failed", backsolve(triangle, x, upper.tri = is_upper, transpose = transpose))
   }
-  inputs <- list(leading_block(triangle, size, size), leading_block(right, size, ncol(right)))
+  inputs <- list(leading_block(triangle, size, size), right)
   ids <- locate_inputs(inputs)
   held <- if (ids[[1]] > 0) value_of(inputs[[1]]) else keep_on(session$tape, inputs[[1]])
   pull <- function(bar) solved(held, bar, !transpose)
   by_triangle <- function(by_x, result) {
+    if (is_gpu_matrix(held)) by_x <- as_operand(by_x, "x", place_of(held))
     -(if (transpose) times_transposed(result, by_x, half) else times_transposed(by_x, result, half))
   }
   forward <- function(triangle, x) solved(triangle, x, transpose)
-  result <- track(inputs, forward, function(bar, result, wanted, ...) {
+  note <- attr(inputs[[1]], "factor")
+  leaves_terms <- identical(note$is_upper, is_upper) && NCOL(right) <= most_term_columns
+  result <- track(inputs, forward, function(bar, result, wanted, triangle, x) {
+    if (leaves_terms && is_upper == transpose) {
+      return(list(leave_pair(note$terms, bar, result), if (wanted[[2]]) pull(bar)))
+    }
     by_x <- pull(bar)
+    if (leaves_terms) {
+      return(list(leave_pair(note$terms, x, by_x), by_x))
+    }
     list(if (wanted[[1]]) by_triangle(by_x, result), by_x)
   })
-  if (is_plain_vector(x)) as.vector(result) else note_whitened(result, ids, pull, by_triangle)
+  if (is_vector) result else note_whitened(result, ids, pull, by_triangle)
 }
 
 # nolint start: object_name_linter. The argument names are base R's.
@@ -252,7 +243,15 @@ tracked_det <- function(x, ...) {
 
 tracked_normal_density <- function(y, mean, factor) {
   inputs <- list(y = y, mean = mean, factor = factor)
-  track(inputs, function(...) gpu_dmvnorm(...), function(bar, result, wanted, ...) {
-    lapply(attr(gpu_dmvnorm(..., gradient = TRUE), "gradient"), `*`, bar)
+  terms <- attr(factor, "factor")$terms
+  track(inputs, function(...) gpu_dmvnorm(...), function(bar, result, wanted, y, mean, factor) {
+    slopes <- attr(gpu_dmvnorm(y, mean, factor, gradient = TRUE), "gradient")
+    if (is.null(terms)) {
+      return(lapply(slopes, `*`, bar))
+    }
+    whitened <- forwardsolve(factor, as.double(y) - as.double(mean))
+    cells <- diag(factor, names = FALSE)
+    leave_pair(terms, -bar * whitened, whitened)
+    list(bar * slopes$y, bar * slopes$mean, leave_diagonal(terms, -bar / cells, cells))
   })
 }

@@ -116,12 +116,15 @@ freeing_tracked <- function(parts) {
 
 tracked_covariance_matrix <- function(covariance, x, x2, precision) {
   parts <- covariance_parts(covariance)
-  track(
-    list(parts$values, x, x2), function(values, x, x2) gp_cov(parts$covariance, x, x2, precision),
-    function(bar, result, wanted, values, x, x2) {
-      freed <- freeing_tracked(parts)
-      slopes <- gp_cov_adjoint(freed$covariance, x, bar, x2, precision, points = any(wanted[-1]))
-      list(as.vector(slopes)[freed$among_free], attr(slopes, "x", TRUE), attr(slopes, "x2", TRUE))
-    }
-  )
+  freed <- freeing_tracked(parts)
+  job <- NULL
+  forward <- function(values, x, x2) {
+    job <<- prepare_covariance(freed$covariance, x, x2, choose_place(precision, x, x2))
+    job[c("x", "x2")] <<- lapply(job[c("x", "x2")], keep_on, tape = session$tape)
+    covariance_of_job(job)
+  }
+  track(list(parts$values, x, x2), forward, function(bar, result, wanted, values, x, x2) {
+    slopes <- adjoint_of_job(job, bar, x, x2, any(wanted[-1]))
+    list(as.vector(slopes)[freed$among_free], attr(slopes, "x", TRUE), attr(slopes, "x2", TRUE))
+  })
 }

@@ -116,7 +116,8 @@ t.gpu_tracked <- function(x) {
   if (!is_on_device(x)) {
     return(moved(list(x), function(at) t(at[[1]])))
   }
-  note_turned(track(list(x), function(x) t(x), function(bar, ...) list(t(bar))), x)
+  result <- track(list(x), function(x) t(x), function(bar, ...) list(t(bar)))
+  note_turned_factor(note_turned(result, x), x)
 }
 
 # The cells outside a view are not read, and a symmetric one reads the lower half twice.
@@ -145,7 +146,10 @@ setMethod("diag", "gpu_tracked", function(x = 1, nrow, ncol, names = TRUE) {
   if (!is_on_device(x)) {
     return(rearranged(list(x), forward))
   }
-  track(list(x), forward, function(bar, result, wanted, x) list(diagonal_like(x, bar)))
+  terms <- attr(x, "factor")$terms
+  track(list(x), forward, function(bar, result, wanted, x) {
+    list(if (is.null(terms)) diagonal_like(x, bar) else leave_diagonal(terms, bar, result))
+  })
 })
 
 diagonal_like <- function(x, cells) {

@@ -6,7 +6,8 @@ sweep_back <- function(tape, output) {
   while (!is.null(reached <- native_sweep_back())) {
     step <- reached[[1]]
     if (isS4(step$value)) {
-      if (!is.null(step$bar) && length(step$value) > 0) apply_rule(tape, step, step$bar)
+      is_reached <- !is.null(step$bar) || !is.null(step$is_called_for)
+      if (is_reached && length(step$value) > 0) apply_rule(tape, step, step$bar)
       free_any(step$bar)
       native_free(step$value)
     } else {
@@ -14,6 +15,13 @@ sweep_back <- function(tape, output) {
       apply_rule(tape, step, `dim<-`(reached[[2]], attr(step$value, "dim")))
     }
   }
+}
+
+# The rule of this step on a device will run even if no adjoint reaches it.
+call_for_rule <- function(step) {
+  own <- native_step(step)
+  own$is_called_for <- TRUE
+  NULL
 }
 
 apply_rule <- function(tape, step, bar) {

@@ -1050,6 +1050,18 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_adjoint_of_terms
+SEXP native_adjoint_of_terms(SEXP factor, double scale, Rcpp::NumericMatrix pair);
+RcppExport SEXP _gpugp_native_adjoint_of_terms(SEXP factorSEXP, SEXP scaleSEXP, SEXP pairSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type factor(factorSEXP);
+    Rcpp::traits::input_parameter< double >::type scale(scaleSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type pair(pairSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_adjoint_of_terms(factor, scale, pair));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_triangular_inverse
 SEXP native_triangular_inverse(SEXP t);
 RcppExport SEXP _gpugp_native_triangular_inverse(SEXP tSEXP) {
@@ -1350,19 +1362,13 @@ BEGIN_RCPP
 END_RCPP
 }
 // native_marginal_quantiles
-SEXP native_marginal_quantiles(Rcpp::NumericVector scores, Rcpp::NumericVector units, Rcpp::NumericVector means, Rcpp::NumericVector spreads, Rcpp::IntegerVector shapes, Rcpp::NumericMatrix knots, double first, double spacing);
-RcppExport SEXP _gpugp_native_marginal_quantiles(SEXP scoresSEXP, SEXP unitsSEXP, SEXP meansSEXP, SEXP spreadsSEXP, SEXP shapesSEXP, SEXP knotsSEXP, SEXP firstSEXP, SEXP spacingSEXP) {
+SEXP native_marginal_quantiles(Rcpp::List quantiles, Rcpp::NumericVector scores);
+RcppExport SEXP _gpugp_native_marginal_quantiles(SEXP quantilesSEXP, SEXP scoresSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type quantiles(quantilesSEXP);
     Rcpp::traits::input_parameter< Rcpp::NumericVector >::type scores(scoresSEXP);
-    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type units(unitsSEXP);
-    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type means(meansSEXP);
-    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type spreads(spreadsSEXP);
-    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type shapes(shapesSEXP);
-    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type knots(knotsSEXP);
-    Rcpp::traits::input_parameter< double >::type first(firstSEXP);
-    Rcpp::traits::input_parameter< double >::type spacing(spacingSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_marginal_quantiles(scores, units, means, spreads, shapes, knots, first, spacing));
+    rcpp_result_gen = Rcpp::wrap(native_marginal_quantiles(quantiles, scores));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -1682,6 +1688,20 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_drawn_sums
+SEXP native_drawn_sums(Rcpp::List factors, Rcpp::List cells, Rcpp::IntegerVector of, int groups, int draws);
+RcppExport SEXP _gpugp_native_drawn_sums(SEXP factorsSEXP, SEXP cellsSEXP, SEXP ofSEXP, SEXP groupsSEXP, SEXP drawsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type factors(factorsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type cells(cellsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type of(ofSEXP);
+    Rcpp::traits::input_parameter< int >::type groups(groupsSEXP);
+    Rcpp::traits::input_parameter< int >::type draws(drawsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_drawn_sums(factors, cells, of, groups, draws));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_tweedie
 SEXP native_tweedie(int what, Rcpp::NumericVector x, Rcpp::NumericVector rate, double shape);
 RcppExport SEXP _gpugp_native_tweedie(SEXP whatSEXP, SEXP xSEXP, SEXP rateSEXP, SEXP shapeSEXP) {
@@ -1921,6 +1941,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_gram", (DL_FUNC) &_gpugp_native_gram, 1},
     {"_gpugp_native_cholesky", (DL_FUNC) &_gpugp_native_cholesky, 2},
     {"_gpugp_native_cholesky_adjoint", (DL_FUNC) &_gpugp_native_cholesky_adjoint, 2},
+    {"_gpugp_native_adjoint_of_terms", (DL_FUNC) &_gpugp_native_adjoint_of_terms, 3},
     {"_gpugp_native_triangular_inverse", (DL_FUNC) &_gpugp_native_triangular_inverse, 1},
     {"_gpugp_native_cholesky_inverse", (DL_FUNC) &_gpugp_native_cholesky_inverse, 1},
     {"_gpugp_native_triangular_solve", (DL_FUNC) &_gpugp_native_triangular_solve, 4},
@@ -1946,7 +1967,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_slopes_by_parcels", (DL_FUNC) &_gpugp_native_slopes_by_parcels, 3},
     {"_gpugp_native_covariances_by_parcels", (DL_FUNC) &_gpugp_native_covariances_by_parcels, 6},
     {"_gpugp_native_draw_by_parcels", (DL_FUNC) &_gpugp_native_draw_by_parcels, 5},
-    {"_gpugp_native_marginal_quantiles", (DL_FUNC) &_gpugp_native_marginal_quantiles, 8},
+    {"_gpugp_native_marginal_quantiles", (DL_FUNC) &_gpugp_native_marginal_quantiles, 2},
     {"_gpugp_native_series", (DL_FUNC) &_gpugp_native_series, 2},
     {"_gpugp_native_series_describe", (DL_FUNC) &_gpugp_native_series_describe, 2},
     {"_gpugp_native_series_factor", (DL_FUNC) &_gpugp_native_series_factor, 2},
@@ -1976,6 +1997,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_add_sloped_step", (DL_FUNC) &_gpugp_native_add_sloped_step, 4},
     {"_gpugp_native_positions", (DL_FUNC) &_gpugp_native_positions, 1},
     {"_gpugp_native_add_moved_step", (DL_FUNC) &_gpugp_native_add_moved_step, 3},
+    {"_gpugp_native_drawn_sums", (DL_FUNC) &_gpugp_native_drawn_sums, 5},
     {"_gpugp_native_tweedie", (DL_FUNC) &_gpugp_native_tweedie, 4},
     {"_gpugp_native_shuffled_order", (DL_FUNC) &_gpugp_native_shuffled_order, 1},
     {"_gpugp_native_vecchia", (DL_FUNC) &_gpugp_native_vecchia, 4},

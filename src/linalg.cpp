@@ -67,6 +67,16 @@ SEXP native_cholesky_adjoint(SEXP factor, SEXP factor_bar) {
 }
 
 // [[Rcpp::export(rng = false)]]
+SEXP native_adjoint_of_terms(SEXP factor, double scale, Rcpp::NumericMatrix pair) {
+  return guarded([&] {
+    const Expr lower = with_view(square_of(factor), View::Lower);
+    require(lower->rows > 0 && pair.nrow() == lower->rows && pair.ncol() % 2 == 0,
+            "the terms must be in pairs, with the factor's rows");
+    return make_handle(adjoint_of_terms(lower, scale, from_r(*lower->backend, pair)));
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
 SEXP native_triangular_inverse(SEXP t) {
   return guarded([&] { return make_handle(triangular_inverse(square_of(t))); });
 }

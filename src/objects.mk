@@ -28,6 +28,7 @@ all_glue = \
   symmetry.cpp \
   tape.cpp \
   tape_steps.cpp \
+  totals.cpp \
   tracked.cpp \
   tweedie.cpp \
   vecchia.cpp \
@@ -265,6 +266,7 @@ HEADERS = \
   opencl/vecchia_layout.h \
   opencl/warpgroup_program.h \
   point_list.h \
+  quantiles.h \
   spatial/cut.h \
   spatial/gaps.h \
   spatial/neighbour_list.h \

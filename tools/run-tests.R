@@ -7,10 +7,13 @@ filter <- c(commandArgs(trailingOnly = TRUE), ".")[[1]]
 files <- dir("tests/testthat", "^test-", full.names = TRUE)
 files <- grep(filter, files, value = TRUE, perl = TRUE)
 # The longest go first, so that the cores finish together.
-longest <- "rules|selftest|drivers|limits|saved[.]|accuracy|fit[.]|famil|programs|matrix-base"
-files <- files[order(!grepl(longest, files))]
+longest <- c(
+  "rules", "distributions", "selftest", "drivers", "limits", "saved[.]", "accuracy", "fit[.]",
+  "famil", "programs", "matrix-base", "posterior", "structure"
+)
+files <- files[order(!grepl(paste(longest, collapse = "|"), files))]
 cores <- min(gpugp:::native_host()$cores, 16)
-shares <- ifelse(basename(files) == "test-rules.R", ceiling(cores / 3), 1)
+shares <- ifelse(grepl("test-(rules|distributions)[.]R", files), ceiling(cores / 3), 1)
 parts <- paste0(sequence(shares), "/", rep(shares, shares))
 
 # test_file()'s own value leaves out a skip outside any test, which ends the whole file.

@@ -24,6 +24,7 @@ To same_bits(From from) {
 }
 
 #define FUNCTION inline
+#define LONG_FUNCTION inline
 #define REAL_EPSILON DBL_EPSILON
 #define REAL_DIGITS DBL_DIG
 #define REAL_MAX_10_EXP DBL_MAX_10_EXP
@@ -42,6 +43,7 @@ To same_bits(From from) {
 // clang-format on
 
 #undef FUNCTION
+#undef LONG_FUNCTION
 
 }  // namespace gpugp::formulas
 

@@ -1,6 +1,7 @@
 #include "linalg/cholesky_adjoint.h"
 
 #include "core/evaluate.h"
+#include "linalg/algebra.h"
 
 namespace gpugp {
 namespace {
@@ -26,6 +27,12 @@ void reverse_cholesky(const Block& factor, const Block& bar) {
   reverse_cholesky(l.top_left, g.top_left);
 }
 
+// From G + G' to G.
+Expr with_half_diagonal(const Block& bar) {
+  assign(bar, read(bar) - 0.5 * with_view(read(bar), View::Diagonal));
+  return read(bar);
+}
+
 }  // namespace
 
 Expr cholesky_adjoint(const Expr& factor, const Expr& factor_bar) {
@@ -34,8 +41,27 @@ Expr cholesky_adjoint(const Expr& factor, const Expr& factor_bar) {
   const Block bar = copy_of(factor_bar, Packing::Lower);
   if (bar.is_empty()) return read(bar);
   reverse_cholesky(lower, bar);
-  assign(bar, read(bar) - 0.5 * with_view(read(bar), View::Diagonal));
-  return read(bar);
+  return with_half_diagonal(bar);
+}
+
+Expr adjoint_of_terms(const Expr& factor, double scale, const Expr& pair) {
+  Backend& backend = *factor->backend;
+  const Index size = factor->rows, rank = pair->cols / 2;
+  const Block bar = backend.allocate(size, size, Packing::Lower);
+  if (scale == 0) {
+    fill(bar, 0);
+  } else {
+    const Block upper = backend.invert_transposed(copy_of(factor, Packing::Lower));
+    backend.multiply({bar, upper, upper.t(), scale, false, Accuracy::ByRow});
+  }
+  if (rank > 0) {
+    const Expr solved = triangular_solve(transpose(factor), pair, Triangle::Upper);
+    const auto side = [&](Index first) {
+      return copy_of(slice(solved, 0, first, size, rank), Packing::Full);
+    };
+    backend.multiply({bar, side(0), side(rank).t(), -1, true});
+  }
+  return with_half_diagonal(bar);
 }
 
 }  // namespace gpugp

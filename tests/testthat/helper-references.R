@@ -74,6 +74,13 @@ is_slow_to_build <- function() {
   gpu_device() != "cpu" && opencl_devices()$type[[place_at()[[1]]]] != "gpu"
 }
 
+# A GPU's driver takes minutes to build some files' kernels, so tools/run-tests.R shares their cases
+# out between processes. This one does part k of "k/count".
+own_part <- function(cases) {
+  part <- as.integer(strsplit(Sys.getenv("GPUGP_TEST_PART", "1/1"), "/")[[1]])
+  cases[(seq_along(cases) - 1) %% part[[2]] + 1 == part[[1]]]
+}
+
 expect_bad_argument <- function(code, pattern) {
   expect_error(code, pattern, fixed = TRUE, class = "gpugp_bad_argument")
 }

@@ -83,7 +83,7 @@ expect_slopes <- function(f, cells, label, place = identity, tolerance = 1e-6) {
 
 test_on_devices("densities and both tails on a device are R's", {
   cases <- if (is_slow_to_build()) distribution_cases[c("gamma", "t")] else distribution_cases
-  for_each_function(cases, c("d", "p"), function(f, cells, label) {
+  for_each_function(own_part(cases), c("d", "p"), function(f, cells, label) {
     found <- as.vector(f(replace(cells, 1, list(gpu_matrix(cells[[1]])))))
     expect_cells(found, f(cells), 2e-11, label, 1e-305 + 1e-14 * grepl("^d.*TRUE", label))
   })
@@ -110,7 +110,8 @@ test_that("every density and tail has its slope by every real argument", {
 
 test_on_devices("so it has on a device", {
   cases <- if (is_slow_to_build()) distribution_cases["pois"] else distribution_cases
-  for_each_function(cases, c("d", "p"), function(...) expect_slopes(..., place = gpu_matrix))
+  on_device <- function(...) expect_slopes(..., place = gpu_matrix)
+  for_each_function(own_part(cases), c("d", "p"), on_device)
 })
 
 test_that("quantiles have their slopes", {

@@ -54,9 +54,10 @@ response_data <- function(case, rows = 90) {
 
 test_that("each further family's posterior is that of MCMC", {
   skip_if_not_installed("survival")
-  withr::local_seed(1)
   new <- data.frame(x = c(0.2, 0.5, 0.7), z = c(0, 1, -1))
   for (case in response_cases) {
+    # How many random numbers the sampler takes depends on rounding, and the next data must not.
+    withr::local_seed(1)
     data <- response_data(case)
     fit <- gp_fit(y ~ x, data, family = case$family)
     p <- unname(coef(fit, "noise"))

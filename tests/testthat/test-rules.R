@@ -1,12 +1,5 @@
 all_rules <- c(rules_of_any_shape, rules_of_wide_shapes)
 
-# A GPU's driver takes minutes to build all these kernels, so tools/run-tests.R shares the rules out
-# between processes. This one does part k of "k/count".
-own_part <- function(rules) {
-  part <- as.integer(strsplit(Sys.getenv("GPUGP_TEST_PART", "1/1"), "/")[[1]])
-  rules[(seq_along(rules) - 1) %% part[[2]] + 1 == part[[1]]]
-}
-
 is_sampled <- function(rule) identical(rule[[1]], quote(sampled))
 
 test_that("every rule agrees with finite differences on the host, and with mixed operands", {

@@ -14,14 +14,14 @@
 FUNCTION bool is_fraction(real x) { return fabs(x - rint(x)) > 1e-7 * fmax(fabs(x), (real)1); }
 
 // log(n!), less Stirling's approximation to it.
-FUNCTION real stirling_rest(real n) {
+LONG_FUNCTION real stirling_rest(real n) {
   if (n < LARGE_COUNT) return lgamma(n + 1) - (n + 0.5) * log(n) + n - LOG_ROOT_TWO_PI;
   const real w = 1 / (n * n);
   return (1.0 / 12 - w * (1.0 / 360 - w * (1.0 / 1260 - w * (1.0 / 1680 - w / 1188)))) / n;
 }
 
 // x log(x / mean) + mean - x.
-FUNCTION real half_deviance(real x, real mean) {
+LONG_FUNCTION real half_deviance(real x, real mean) {
   const real v = (x - mean) / (x + mean);
   if (!(fabs(v) < 0.1)) return x * log(x / mean) + mean - x;
   real series = 0;
@@ -30,7 +30,7 @@ FUNCTION real half_deviance(real x, real mean) {
 }
 
 // Any x >= 0 will do.
-FUNCTION real log_poisson_term(real x, real mean) {
+LONG_FUNCTION real log_poisson_term(real x, real mean) {
   if (x == 0) return -mean;
   if (mean == 0 || isinf(mean) || isinf(x)) return -INFINITY;
   if (x < LARGE_COUNT) return x * log(mean) - mean - lgamma(x + 1);
@@ -42,7 +42,7 @@ FUNCTION real log_poisson(real x, real mean) {
   return x < 0 || is_fraction(x) ? -INFINITY : log_poisson_term(rint(x), mean);
 }
 
-FUNCTION real log_binomial(real x, real size, real p) {
+LONG_FUNCTION real log_binomial(real x, real size, real p) {
   if (p < 0 || p > 1 || size < 0 || is_fraction(size)) return NAN;
   if (x < 0 || isinf(x) || is_fraction(x)) return -INFINITY;
   const real n = rint(size), hits = rint(x), misses = n - hits;
@@ -72,7 +72,7 @@ FUNCTION real log_normal(real x, real mean, real sd) {
   return -(LOG_ROOT_TWO_PI + 0.5 * z * z + log(sd));
 }
 
-FUNCTION real log_student(real x, real df) {
+LONG_FUNCTION real log_student(real x, real df) {
   if (df <= 0) return NAN;
   if (isinf(df) || isinf(x)) return log_normal(x, 0, 1);
   const real h = df / 2, z = fabs(x) / sqrt(df);
@@ -82,14 +82,14 @@ FUNCTION real log_student(real x, real df) {
 }
 
 // log(x^a y^b / B(a, b)), where y = 1 - x, in the same saddle-point form.
-FUNCTION real log_beta_term(real x, real y, real a, real b) {
+LONG_FUNCTION real log_beta_term(real x, real y, real a, real b) {
   if (x == 0 || y == 0) return -INFINITY;
   const real n = a + b;
   return stirling_rest(n) - stirling_rest(a) - stirling_rest(b) - half_deviance(a, n * x) -
          half_deviance(b, n * y) - LOG_ROOT_TWO_PI + 0.5 * log(a * (b / n));
 }
 
-FUNCTION real log_beta_function(real a, real b) {
+LONG_FUNCTION real log_beta_function(real a, real b) {
   const real p = fmin(a, b), q = fmax(a, b);
   if (p <= 0) return p < 0 ? NAN : INFINITY;
   if (isinf(q)) return -INFINITY;
@@ -99,7 +99,7 @@ FUNCTION real log_beta_function(real a, real b) {
 }
 
 // Of the size of n choose k, for any n.
-FUNCTION real log_choose(real given, real count) {
+LONG_FUNCTION real log_choose(real given, real count) {
   const real k = rint(count), n = given < 0 ? k - 1 - given : given;
   if (k <= 0) return k < 0 ? -INFINITY : 0;
   if (k == 1 || isinf(n)) return log(n);
@@ -108,13 +108,13 @@ FUNCTION real log_choose(real given, real count) {
   return n == k ? 0 : -log(n + 1) - log_beta_function(n - k + 1, k + 1);
 }
 
-FUNCTION real choose_of(real n, real count) {
+LONG_FUNCTION real choose_of(real n, real count) {
   const real size = exp(log_choose(n, count));
   const real negatives = fmax(rint(count) - fmax(floor(n) + 1, (real)0), (real)0);
   return (negatives == 2 * floor(negatives / 2) ? 1 : -1) * (is_fraction(n) ? size : rint(size));
 }
 
-FUNCTION real log_beta_density(real x, real a, real b) {
+LONG_FUNCTION real log_beta_density(real x, real a, real b) {
   if (a < 0 || b < 0) return NAN;
   if (x < 0 || x > 1) return -INFINITY;
   if (a == 0 || b == 0 || isinf(a) || isinf(b)) {
@@ -128,7 +128,7 @@ FUNCTION real log_beta_density(real x, real a, real b) {
   return log_beta_term(x, 1 - x, a, b) - log(x) - log1p(-x);
 }
 
-FUNCTION real log_f_density(real x, real m, real n) {
+LONG_FUNCTION real log_f_density(real x, real m, real n) {
   if (m <= 0 || n <= 0) return NAN;
   if (x < 0 || isinf(x)) return -INFINITY;
   if (x == 0) return m == 2 ? 0 : m < 2 ? INFINITY : -INFINITY;
@@ -139,7 +139,7 @@ FUNCTION real log_f_density(real x, real m, real n) {
 }
 
 // `p` is the chance of a success, and `q` that of a failure.
-FUNCTION real log_failures(real x, real size, real p, real q) {
+LONG_FUNCTION real log_failures(real x, real size, real p, real q) {
   if (x < 0 || isinf(x) || is_fraction(x)) return -INFINITY;
   if (size == 0 || q == 0) return rint(x) == 0 ? 0 : -INFINITY;
   if (rint(x) == 0) return size * (p < q ? log(p) : log1p(-q));
@@ -181,7 +181,7 @@ FUNCTION real bessel_exponent(real t, real x, real nu) {
 
 // K, or its derivative by the order, from the trapezium rule, which converges geometrically here.
 // The sum starts at the integrand's peak and goes outwards until its terms no longer count.
-FUNCTION real bessel_k(real x, real order, bool scaled, bool by_order) {
+LONG_FUNCTION real bessel_k(real x, real order, bool scaled, bool by_order) {
   if (x <= 0) return x < 0 ? NAN : INFINITY;
   if (isinf(x)) return 0;
   const real nu = fabs(order), radius = hypot(x, nu);
@@ -205,7 +205,7 @@ FUNCTION real bessel_k(real x, real order, bool scaled, bool by_order) {
 
 // The power series of I, whose terms times exp(-x) are products of two Poisson terms. It too is
 // summed outwards from its peak.
-FUNCTION real bessel_i(real x, real order, bool scaled) {
+LONG_FUNCTION real bessel_i(real x, real order, bool scaled) {
   if (x < 0) return NAN;
   if (isinf(x)) return scaled ? 0 : INFINITY;
   const real nu = fabs(order), h = x / 2, first = floor((hypot(x, nu) - nu) / 2);

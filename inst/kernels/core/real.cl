@@ -28,6 +28,8 @@ typedef double2 real2;
 #endif
 
 #define FUNCTION static inline
+// An expression may call one sixteen times over. Inlined, that takes NVIDIA's compiler seconds.
+#define LONG_FUNCTION __attribute__((noinline, unused)) static
 // Any function that is given local memory must be inlined. Otherwise the optimiser may name the
 // kernel's array inside it, and PoCL 3 then crashes when it turns that array into an argument.
 #define INLINED __attribute__((always_inline)) FUNCTION

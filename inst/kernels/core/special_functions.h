@@ -17,7 +17,7 @@ FUNCTION real cos_of_pi_times(real x) { return sin_of_pi_times(0.5 - fabs(x - 2 
 FUNCTION bool is_gamma_pole(real x) { return x <= 0 && x == floor(x); }
 
 // The polygamma functions reflect to x > 0, recur up to x >= 12 and end on the asymptotic series.
-FUNCTION real digamma_of(real x) {
+LONG_FUNCTION real digamma_of(real x) {
   if (is_gamma_pole(x)) return NAN;
   real sum = 0;
   if (x < 0) {
@@ -33,7 +33,7 @@ FUNCTION real digamma_of(real x) {
   return sum + log(x) - 0.5 / x - w * (1.0 / 12 - w * (1.0 / 120 - w * (1.0 / 252 - w * tail)));
 }
 
-FUNCTION real trigamma_of(real x) {
+LONG_FUNCTION real trigamma_of(real x) {
   if (is_gamma_pole(x)) return INFINITY;
   const bool reflected = x < 0;
   const real cosecant = reflected ? PI_REAL / sin_of_pi_times(x) : 0;
@@ -49,7 +49,7 @@ FUNCTION real trigamma_of(real x) {
   return reflected ? cosecant * cosecant - sum : sum;
 }
 
-FUNCTION real tetragamma_of(real x) {
+LONG_FUNCTION real tetragamma_of(real x) {
   if (is_gamma_pole(x)) return NAN;
   real sum = 0;
   if (x < 0) {

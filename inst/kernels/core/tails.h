@@ -12,7 +12,7 @@ FUNCTION real standardised(real x, real centre, real scale) {
 FUNCTION real normal_below(real z) { return 0.5 * erfc(-z * (real)ROOT_HALF); }
 
 // Far out, the tail is the density over a continued fraction.
-FUNCTION real log_normal_below(real z) {
+LONG_FUNCTION real log_normal_below(real z) {
   if (z > 0) return log1p(-normal_below(-z));
   if (z > -10) return log(normal_below(z));
   real fraction = -z;
@@ -35,7 +35,7 @@ FUNCTION real log_complement(real log_p) {
 
 // The series of the lower tail up to the mean, and Legendre's continued fraction for the upper one
 // beyond it, by Lentz's method. `side` is negative for the upper tail.
-FUNCTION real log_gamma_tail(real x, real shape, real side) {
+LONG_FUNCTION real log_gamma_tail(real x, real shape, real side) {
   if (shape < 0) return NAN;
   if (x <= 0 || (isinf(shape) && !isinf(x))) return side < 0 ? 0 : -INFINITY;
   if (isinf(x) || shape == 0) return side < 0 ? -INFINITY : 0;
@@ -61,7 +61,7 @@ FUNCTION real log_gamma_tail(real x, real shape, real side) {
 }
 
 // The continued fraction of DiDonato and Morris (1992), for the tail that does not hold the mean.
-FUNCTION real log_beta_below(real odds, real first, real second) {
+LONG_FUNCTION real log_beta_below(real odds, real first, real second) {
   if (first < 0 || second < 0 || odds < 0) return NAN;
   if (odds == 0 || isinf(odds)) return odds == 0 ? -INFINITY : 0;
   if (first == 0 || second == 0 || isinf(first) || isinf(second)) {
@@ -88,7 +88,7 @@ FUNCTION real log_beta_below(real odds, real first, real second) {
   return is_low ? log_tail : log_complement(log_tail);
 }
 
-FUNCTION real log_student_below(real t, real df) {
+LONG_FUNCTION real log_student_below(real t, real df) {
   if (df <= 0) return NAN;
   if (isinf(df) || isinf(t)) return log_normal_below(t);
   // The square of t would overflow, and the tail is its leading term.
@@ -100,7 +100,7 @@ FUNCTION real log_student_below(real t, real df) {
 
 // Newton's method, from formula 26.2.23 of Abramowitz and Stegun. The chance is at most a half, and
 // `short_of_half` keeps its digits near the middle.
-FUNCTION real lower_normal_quantile(real log_p, real short_of_half) {
+LONG_FUNCTION real lower_normal_quantile(real log_p, real short_of_half) {
   if (isinf(log_p)) return log_p;
   const real t = sqrt(-log_p) / (real)ROOT_HALF;
   if (t > 1 / REAL_EPSILON) return -t;
