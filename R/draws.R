@@ -137,7 +137,7 @@ fit_draws <- function(fit, target, found) {
   first <- first[winding_order(take_rows(found$points, first))]
   of <- match(found$rows, found$rows[first])
   u <- t(take_rows(found$points, first))
-  at <- if (terms > 0) target$evaluate(u) else list(thetas = apply(u, 2, target$theta))
+  at <- if (terms > 0) target$evaluate(u) else list(thetas = target$thetas(u))
   beta <- at$beta[, of, drop = FALSE]
   if (!is.null(model$trend_prior)) {
     for (k in seq_along(first)) {

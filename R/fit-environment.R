@@ -52,7 +52,15 @@ small_parts <- function(value, enclosing = list()) {
   `attributes<-`(lapply(unclass(value), small_parts, enclosing), attributes(value))
 }
 
+# A generic would bring along every method that this session has for it.
+without_generic <- function(value) {
+  is_ours <- isS4(value) && inherits(value, "standardGeneric") &&
+    identical(value, get0(value@generic, topenv(), inherits = FALSE))
+  if (is_ours) getExportedValue(value@package, value@generic) else value
+}
+
 small_value <- function(value, enclosing = list()) {
+  value <- without_generic(value)
   is_formula <- inherits(value, "formula") && is.environment(environment(value))
   if (!(is_formula || typeof(value) == "closure") || isNamespace(environment(value)) ||
     isS4(value)) {

@@ -64,7 +64,9 @@ sampled_spread <- function(fit) {
   counts <- tabulate(sorted[resampled(sample$weights[sorted], spread_size)])
   rows <- which(counts > 0)
   list(
-    thetas = lapply(rows, function(row) target$theta(sample$points[row, ])),
+    thetas = lapply(rows, function(row) {
+      replace(fit$theta, TRUE, target$thetas(sample$points[row, ]))
+    }),
     shares = counts[rows] / spread_size
   )
 }

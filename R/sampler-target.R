@@ -58,7 +58,11 @@ fit_target <- function(fit) {
   list(
     start = unname(to_chart(chart, fit$theta)), scale = chart$step, search = search,
     evaluate = evaluate,
-    theta = function(u) replace(space$value, chart$at, values_at(u)),
+    thetas = function(u) {
+      thetas <- base::matrix(space$value, length(space$value), NCOL(u))
+      thetas[chart$at, ] <- values_at(u)
+      thetas
+    },
     chains = if (!gains_together(problem, 64)) 4 else if (is_on_gpu) 64 else 16
   )
 }

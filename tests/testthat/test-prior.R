@@ -70,3 +70,15 @@ test_that("the penalised-complexity priors have the tails that they are given", 
     expect_equal(mass(entries$sigma, 3, Inf), 0.1, tolerance = 1e-4)
   }
 })
+
+test_that("a density that gpugp makes generic is kept as R's own, without its methods", {
+  fit_with <- function(prior) gp_fit(dist ~ speed, cars, prior = list(sigma = prior))
+  generic <- fit_with(~ gpugp::dlnorm(3, 1))
+  plain <- fit_with(~ stats::dlnorm(3, 1))
+  expect_identical(generic$model$prior[[1]]$fn, stats::dlnorm)
+  expect_identical(coef(generic), coef(plain))
+  objective <- gpu_objective(function(p, density) -sum(density(1:3, p)), 1, gpugp::dnorm)
+  saved <- serialize(objective, NULL)
+  expect_lt(length(saved), 1e5)
+  expect_equal(unserialize(saved)$gr(2.5), objective$gr(2.5))
+})
