@@ -3,7 +3,23 @@
 
 stand_in_for <- function(fn) {
   if (is.null(session$stand_ins)) session$stand_ins <- stand_in_table()
-  utils::gethash(session$stand_ins, fn) %||% link_stand_in(fn)
+  utils::gethash(session$stand_ins, fn) %||% link_stand_in(fn) %||% stand_in_for_copy(fn)
+}
+
+# One of R's functions that was saved comes back as a copy, at another address. Comparing code is
+# slow, so each is looked for once.
+stand_in_for_copy <- function(fn) {
+  if (is.primitive(fn) || !isNamespace(environment(fn))) {
+    return(NULL)
+  }
+  if (is.null(session$originals)) session$originals <- utils::hashtab("address")
+  if (is.null(utils::gethash(session$originals, fn))) {
+    utils::sethash(session$originals, fn, fn)
+    utils::maphash(session$stand_ins, function(original, stand_in) {
+      if (identical(original, fn)) utils::sethash(session$originals, fn, original)
+    })
+  }
+  utils::gethash(session$stand_ins, utils::gethash(session$originals, fn))
 }
 
 from_r <- function(name) get0(name, asNamespace("stats")) %||% get(name, asNamespace("utils"))

@@ -170,3 +170,10 @@ test_that("a sparse design multiplies a tracked value, on either side", {
   sparse <- Matrix::Matrix(dense, sparse = TRUE)
   expect_equal(gpu_gradient(loss, 1:2, sparse), gpu_gradient(loss, 1:2, dense))
 })
+
+test_that("a saved objective still knows R's functions among its arguments and variables", {
+  total <- base::sapply
+  fn <- function(p, density) -sum(total(1:3, function(y) density(y, p, log = TRUE)))
+  saved <- unserialize(serialize(gpu_objective(fn, 1, stats::dnorm), NULL))
+  expect_equal(unname(saved$gr(3)), 3)
+})
