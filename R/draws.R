@@ -104,7 +104,7 @@ sampled_target <- function(target, draws) {
     )
     return(list(
       points = take_rows(sample$points, rows), rows = rows, accuracy = accuracy, is_good = TRUE,
-      sizes = 1 / (1 / effective_size(sample$weights) + 1 / draws)
+      sizes = mean_sizes(sample$points, tabulate(rows, nrow(sample$points)))
     ))
   }
   sample <- hamiltonian_sample(target, peaks, draws, max(draws / 10, 100), advance)

@@ -41,9 +41,8 @@ totals_over <- function(parts, spreads, cells, nsim) {
 # The CPU draws exactly up to so many cells, and small groups go together up to that.
 most_exact_total_cells <- 3000
 
-# A run of approximate draws has this many cells, so that the allocator reuses its memory, unless
-# that would be so few draws that their set-up would outweigh them.
-drawn_cells <- list(usual = 3.7e6, most = 2^24, least_draws = 200)
+# A run of draws has at most this many cells. Each run factors a matrix, or many small ones, again.
+most_drawn_cells <- 2^24
 
 # For each group, the `mean` of its total and the `draws`. Each of those has an `excess`: the sum of
 # the cells' squared departures, less their variances. A Gaussian fit has no need of it, and has 0.
@@ -76,14 +75,12 @@ batch_totals <- function(parts, designs, area, of, nsim) {
     list(mean = own$response_mean %||% own$mean, variance = own$response_variance)
   })
   moments <- Reduce(product_moments, factors, list(mean = area, variance = 0))
-  longest <- max(drawn_cells$most %/% size, 1)
-  if (approximate) longest <- min(longest, max(drawn_cells$usual %/% size, drawn_cells$least_draws))
   of <- match(of, sort(unique(of)))
   laws <- lapply(parts, response_law)
   shares <- Map(function(law, design) law$mean_shares(design) %||% 1, laws, designs)
   cells <- list(weight = Reduce(`*`, shares, as.double(area)), mean = moments$mean)
   draws <- squares <- matrix(0, max(of), 2 * ceiling(nsim / 2))
-  for (run in runs_of(ncol(draws) / 2, longest)) {
+  for (run in runs_of(ncol(draws) / 2, max(most_drawn_cells %/% size, 1))) {
     departures <- lapply(samplers, function(sampler) sampler$draw(bulk_normals(length(run))))
     for (sign in c(1, -1)) {
       drawn <- Map(drawn_factor, laws, samplers, departures, sign)

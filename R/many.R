@@ -27,8 +27,9 @@ evaluate_many <- function(problem, space, thetas, with_slopes = FALSE) {
 
 side_by_side <- function(...) if (is.matrix(..1)) cbind(...) else c(...)
 
+# A few sets do not repay building kernels, unless a `largest_batch` will need them anyway.
 gains_together <- function(problem, count) {
-  is.null(problem$model$trend_prior) && takes_many(problem, count)
+  is.null(problem$model$trend_prior) && takes_many(problem, max(count, problem$largest_batch))
 }
 
 # It also has each one's `trend_site`.

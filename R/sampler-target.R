@@ -33,6 +33,7 @@ fit_target <- function(fit) {
   problem <- new_problem(model, fit$plan, gives_way = TRUE)
   problem$model$prior <- with_weak_priors(problem, space)
   problem$tolerance <- target_tolerance
+  problem$largest_batch <- 64
   search <- new_search(problem, space)
   chart <- search$chart
   lower <- unname(chart$least)
@@ -63,7 +64,7 @@ fit_target <- function(fit) {
       thetas[chart$at, ] <- values_at(u)
       thetas
     },
-    chains = if (!gains_together(problem, 64)) 4 else if (is_on_gpu) 64 else 16
+    chains = if (!gains_together(problem, 1)) 4 else if (is_on_gpu) 64 else 16
   )
 }
 

@@ -82,10 +82,9 @@ solver_sampler.gp_dense <- function(solver, system, points, normals, conditional
   description <- describe_system(solver, system)
   points <- centred(points, solver$centre)
   function(jitter) {
-    draws <- with_room(solver, function() {
+    with_room(solver, function() {
       native_draw(engine, description, points, normals, jitter, solver_place(solver))
     })
-    matrix(draws, nrow(points))
   }
 }
 

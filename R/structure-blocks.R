@@ -8,6 +8,9 @@
 most_small_block_rows <- 256
 most_plain_block_rows <- 128
 
+# So many are done sooner in threads than by a dense solver each, one after another.
+least_threaded_blocks <- 4
+
 # NULL if some term has none. A key that holds another adds nothing.
 block_keys <- function(plan) {
   separates <- vapply(plan$whole$leaves, FUN.VALUE = NA, function(leaf) {
@@ -51,7 +54,10 @@ structure_finders$blocks <- function(points, plan, setting) {
   })
   costs <- small_block_cost(sizes)
   own_costs <- matrix(vapply(inner, `[[`, double(2), "cost"), ncol = 2, byrow = TRUE)
-  is_apart <- sizes[large] > most_small_block_rows | 2 * own_costs[, 1] < costs[large, "whole"]
+  is_dense <- vapply(inner, `[[`, "", "class") == "gp_dense_node"
+  gains <- 2 * own_costs[, 1] < costs[large, "whole"] &
+    !(is_dense & sum(sizes[large] <= most_small_block_rows) >= least_threaded_blocks)
+  is_apart <- sizes[large] > most_small_block_rows | gains
   large <- large[is_apart]
   costs[large, ] <- own_costs[is_apart, ]
   list(blueprint(
@@ -144,6 +150,11 @@ structure_sums.gp_blocks_node <- function(node, left, right, wanted) {
 # `for_large(inner node, its rows, points)` over those.
 over_new_blocks <- function(node, points, width, for_small, for_large) {
   met <- lapply(node$keys, function(key) node$block[matching_rows(points, node$points, key)])
+  # Points that are in order already spare three copies of a wide result.
+  at <- match(met[[1]], node$small)
+  if (length(met) == 1 && length(at) > 0 && !anyNA(at) && !is.unsorted(at)) {
+    return(for_small(small_blocks(node), points, tabulate(at, length(node$small))))
+  }
   found <- matrix(0, nrow(points), width)
   for (k in seq_along(met)) {
     block <- met[[k]]

@@ -189,7 +189,9 @@ SEXP native_draw(SEXP model, SEXP covariance, Rcpp::NumericMatrix points,
     const Expr x = likelihood ? new_points(*likelihood, points) : from_r(backend, points);
     const Block joint =
         joint_covariance(likelihood.get(), covariance_of(covariance, x->cols), x, jitter);
-    return download(correlate(joint, from_r(backend, normals)));
+    Rcpp::NumericMatrix draws(Rcpp::no_init(normals.nrow(), normals.ncol()));
+    download(correlate(joint, from_r(backend, normals)), draws.begin());
+    return draws;
   });
 }
 

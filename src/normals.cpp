@@ -1,5 +1,6 @@
 // Standard normals in bulk. R's own generator is one stream, and so cannot use threads.
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <random>
 
@@ -8,8 +9,8 @@
 using namespace gpugp;
 using namespace gpugp::glue;
 
-// By inversion, from a Mersenne twister for each run of cells. The `seeds` alone decide them,
-// whatever the platform and the number of threads.
+// By Marsaglia's polar method, from a Mersenne twister for each run of cells. The `seeds` alone
+// decide them, whatever the platform and the number of threads.
 // [[Rcpp::export(rng = false)]]
 SEXP native_normals(int rows, int cols, Rcpp::IntegerVector seeds) {
   return guarded([&] {
@@ -21,10 +22,15 @@ SEXP native_normals(int rows, int cols, Rcpp::IntegerVector seeds) {
     parallel_for(ceil_divide(size, kCellsInRun), [&](Index run) {
       std::seed_seq sequence{first_seed, second_seed, run};
       std::mt19937_64 bits(sequence);
-      for (Index k = run * kCellsInRun; k < std::min(size, (run + 1) * kCellsInRun); ++k) {
-        // The middle of one of 2^52 equal steps is never 0 or 1.
-        const double chance = (static_cast<double>(bits() >> 12) + 0.5) * 0x1p-52;
-        cells[k] = R::qnorm(chance, 0, 1, 1, 0);
+      // The middle of one of 2^52 equal steps from -1 to 1 is never 0.
+      const auto uniform = [&] { return (static_cast<double>(bits() >> 12) + 0.5) * 0x1p-51 - 1; };
+      const Index end = std::min(size, (run + 1) * kCellsInRun);
+      for (Index k = run * kCellsInRun; k < end;) {
+        const double u = uniform(), v = uniform(), square = u * u + v * v;
+        if (square >= 1) continue;
+        const double stretch = std::sqrt(-2 * std::log(square) / square);
+        cells[k++] = u * stretch;
+        if (k < end) cells[k++] = v * stretch;
       }
     });
     return normals;

@@ -130,9 +130,9 @@ SEXP native_draw_in_turn(Rcpp::NumericMatrix records, int inputs, Rcpp::IntegerM
   return guarded([&] {
     require(whole(normals).nrow() == members.ncol() && members.ncol() <= records.ncol(),
             "the normals must have a row for each new point");
-    std::vector<double> draws(normals.begin(), normals.end());
+    Rcpp::NumericMatrix draws = Rcpp::clone(normals);
     const vecchia::Likelihood model(backend_at(place), sets_of(records, inputs, members));
-    model.draw_in_turn(covariance_of(covariance, inputs), draws.data(), normals.ncol());
+    model.draw_in_turn(covariance_of(covariance, inputs), draws.begin(), normals.ncol());
     return draws;
   });
 }

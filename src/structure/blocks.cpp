@@ -1,9 +1,12 @@
 #include "structure/blocks.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/error.h"
 #include "core/parallel.h"
+#include "cpu/packed_product.h"
+#include "cpu/product_choice.h"
 #include "structure/small_factor.h"
 
 namespace gpugp::structure {
@@ -16,6 +19,12 @@ using Run = Eigen::Map<const Eigen::VectorXd>;
 static_assert(Blocks::kMostRows <= CovarianceChunk::kMostRows);
 
 constexpr Index kBlockCellsPerTask = 1 << 15;
+
+// New points go in runs of this many, whose covariances with their block stay in the cache.
+constexpr Index kPointsInRun = 192;
+
+// A thinner product would not repay packing.
+constexpr Index kLeastPackedSide = 8;
 
 }  // namespace
 
@@ -33,6 +42,28 @@ template <class Body>
 void Blocks::for_each_task(Body body) const {
   parallel_for(static_cast<Index>(tasks_.size()) - 1,
                [&](Index task) { body(task, tasks_[task], tasks_[task + 1]); });
+}
+
+// Runs body(chunk, block, some of its new points). One block may have most of them.
+template <class Body>
+void Blocks::for_each_run(const Covariance& covariance, const BlockPoints& at, Body body) const {
+  std::vector<std::pair<Index, cpu::Range>> runs;
+  std::vector<size_t> ends{0};
+  Index waiting = 0;
+  for (Index block = 0; block < count(); ++block) {
+    for (Index first = at.starts[block]; first < at.starts[block + 1]; first += kPointsInRun) {
+      runs.push_back({block, {first, std::min(first + kPointsInRun, at.starts[block + 1])}});
+      waiting += own_.size(block) * runs.back().second.size();
+      if (waiting < kBlockCellsPerTask) continue;
+      ends.push_back(runs.size());
+      waiting = 0;
+    }
+  }
+  if (waiting > 0) ends.push_back(runs.size());
+  parallel_for(static_cast<Index>(ends.size()) - 1, [&](Index task) {
+    CovarianceChunk chunk(covariance, as_cells(own_.points), as_cells(at.points));
+    for (size_t k = ends[task]; k < ends[task + 1]; ++k) body(chunk, runs[k].first, runs[k].second);
+  });
 }
 
 Eigen::Map<const MatrixXd> Blocks::factor_of(Index block) const {
@@ -147,35 +178,35 @@ void Blocks::multiply(const Covariance& covariance, const double* columns, Index
 
 void Blocks::smooth(const Covariance& covariance, const BlockPoints& at, const double* weights,
                     Index count, double* smoothed) const {
-  Eigen::Map<MatrixXd> found(smoothed, at.points.rows(), count);
-  for_each_task([&](Index, Index first_block, Index end_block) {
-    CovarianceChunk chunk(covariance, as_cells(own_.points), as_cells(at.points));
-    MatrixXd x;
-    for (Index block = first_block; block < end_block; ++block) {
-      if (at.size(block) > 0) gather(block, weights, count, x);
-      for (Index point = at.starts[block]; point < at.starts[block + 1]; ++point) {
-        const Run cells(chunk.evaluate({own_.starts[block], own_.starts[block + 1]}, point),
-                        x.cols());
-        found.row(point) = x.lazyProduct(cells).transpose();
-      }
+  const Index height = at.points.rows();
+  const cpu::VectorKernels* kernels = count >= kLeastPackedSide ? cpu::chosen_kernels() : nullptr;
+  for_each_run(covariance, at, [&](CovarianceChunk& chunk, Index block, cpu::Range run) {
+    const Index size = own_.size(block);
+    MatrixXd x, cells(size, run.size());
+    gather(block, weights, count, x);
+    for (Index k = 0; k < run.size(); ++k) {
+      cells.col(k) =
+          Run(chunk.evaluate({own_.starts[block], own_.starts[block + 1]}, run.first + k), size);
     }
+    if (kernels != nullptr && std::min(size, run.size()) >= kLeastPackedSide) {
+      return cpu::multiply_alone(*kernels,
+                                 {{smoothed + run.first, run.size(), count, {1}, {height}},
+                                  {cells.data(), run.size(), size, {size}, {1}},
+                                  {x.data(), size, count, {count}, {1}}});
+    }
+    Eigen::Map<MatrixXd>(smoothed, height, count).middleRows(run.first, run.size()).noalias() =
+        cells.transpose() * x.transpose();
   });
 }
 
 void Blocks::explain(const Covariance& covariance, const BlockPoints& at, double* explained) const {
-  for_each_task([&](Index, Index first_block, Index end_block) {
-    CovarianceChunk chunk(covariance, as_cells(own_.points), as_cells(at.points));
+  for_each_run(covariance, at, [&](CovarianceChunk& chunk, Index block, cpu::Range run) {
+    const auto factor = factor_of(block);
     Eigen::VectorXd x;
-    for (Index block = first_block; block < end_block; ++block) {
-      const auto factor = factor_of(block);
-      const Index size = factor.rows();
-      for (Index point = at.starts[block]; point < at.starts[block + 1]; ++point) {
-        x = Run(chunk.evaluate({own_.starts[block], own_.starts[block + 1]}, point), size);
-        for (Index col = 0; col < size; ++col) {
-          x.tail(size - col - 1) -= x[col] * factor.col(col).tail(size - col - 1);
-        }
-        explained[point] = (x.array().square() / factor.diagonal().array()).sum();
-      }
+    for (Index point = run.first; point < run.end; ++point) {
+      x = Run(chunk.evaluate({own_.starts[block], own_.starts[block + 1]}, point), factor.rows());
+      whiten_vector(factor, x.data());
+      explained[point] = (x.array().square() / factor.diagonal().array()).sum();
     }
   });
 }

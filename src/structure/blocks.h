@@ -51,6 +51,8 @@ class Blocks {
  private:
   template <class Body>
   void for_each_task(Body body) const;
+  template <class Body>
+  void for_each_run(const Covariance& covariance, const BlockPoints& at, Body body) const;
   Eigen::Map<const Eigen::MatrixXd> factor_of(Index block) const;
   void gather(Index block, const double* columns, Index count, Eigen::MatrixXd& turned) const;
   void scatter(Index block, const Eigen::MatrixXd& turned, double* columns) const;

@@ -32,7 +32,15 @@ double factor_small(cpu::CovarianceChunk& chunk, Index first, const double* nois
   return surplus == 0 ? logarithm : NAN;
 }
 
+void whiten_vector(const SmallFactor& factor, double* cells) {
+  Eigen::Map<Eigen::VectorXd> x(cells, factor.rows());
+  for (Index col = 0; col < x.size(); ++col) {
+    x.tail(x.size() - col - 1) -= x[col] * factor.col(col).tail(x.size() - col - 1);
+  }
+}
+
 void whiten_rows(const SmallFactor& factor, Eigen::MatrixXd& x) {
+  if (x.rows() == 1) return whiten_vector(factor, x.data());
   for (Index col = 1; col < x.cols(); ++col) {
     for (Index k = 0; k < col; ++k) x.col(col) -= factor(col, k) * x.col(k);
   }
@@ -41,6 +49,12 @@ void whiten_rows(const SmallFactor& factor, Eigen::MatrixXd& x) {
 void unwhiten_rows(const SmallFactor& factor, Eigen::MatrixXd& x) {
   for (Index col = x.cols() - 1; col >= 0; --col) {
     x.col(col) *= 1 / factor(col, col);
+    const Index rest = x.cols() - col - 1;
+    if (x.rows() == 1) {
+      x(0, col) -= factor.col(col).tail(rest).dot(
+          Eigen::Map<Eigen::VectorXd>(x.data(), x.cols()).tail(rest));
+      continue;
+    }
     for (Index k = col + 1; k < x.cols(); ++k) x.col(col) -= factor(k, col) * x.col(k);
   }
 }

@@ -18,6 +18,9 @@ cpu::Cells as_cells(const Eigen::MatrixXd& matrix);
 double factor_small(cpu::CovarianceChunk& chunk, Index first, const double* noise,
                     Eigen::Map<Eigen::MatrixXd> factor);
 
+// cells = inverse(L) cells.
+void whiten_vector(const SmallFactor& factor, double* cells);
+
 // x = x inverse(L)', and then x = x inverse(D) inverse(L).
 void whiten_rows(const SmallFactor& factor, Eigen::MatrixXd& x);
 void unwhiten_rows(const SmallFactor& factor, Eigen::MatrixXd& x);
