@@ -249,12 +249,12 @@ native_sweep <- function(given, cavities, splits) {
     .Call(`_gpugp_native_sweep`, given, cavities, splits)
 }
 
-native_tilted_laws <- function(given, cavities, wanted, growth, scores) {
-    .Call(`_gpugp_native_tilted_laws`, given, cavities, wanted, growth, scores)
+native_tilted_laws <- function(given, cavities, wanted, growth, chances) {
+    .Call(`_gpugp_native_tilted_laws`, given, cavities, wanted, growth, chances)
 }
 
-native_corrected_laws <- function(given, normals, wanted, step, growth, scores) {
-    .Call(`_gpugp_native_corrected_laws`, given, normals, wanted, step, growth, scores)
+native_corrected_laws <- function(given, normals, wanted, step, growth, chances) {
+    .Call(`_gpugp_native_corrected_laws`, given, normals, wanted, step, growth, chances)
 }
 
 native_run_sums <- function(values, counts) {
@@ -335,6 +335,14 @@ native_latent_sums <- function(model, left, right) {
 
 native_fixed_signs <- function(count, stream) {
     .Call(`_gpugp_native_fixed_signs`, count, stream)
+}
+
+native_law_nodes <- function(laws, of, means) {
+    .Call(`_gpugp_native_law_nodes`, laws, of, means)
+}
+
+native_law_moments <- function(laws, of, values) {
+    .Call(`_gpugp_native_law_moments`, laws, of, values)
 }
 
 native_multiply <- function(a, b) {

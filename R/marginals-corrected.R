@@ -22,9 +22,11 @@ bundle_normals <- function(fit) {
 
 # As the `trend_root` of predictor_moments(), for the model's own rows.
 row_roots <- function(fit) {
-  normal <- normal_of(fit)
-  smoothed <- (normal$columns - normal$system$variance * normal$weights)[, -1, drop = FALSE]
-  fit$model$trend %*% normal$beta_root - site_of_rows(fit$model, smoothed)
+  cached(fit, "row_roots", function() {
+    normal <- normal_of(fit)
+    smoothed <- (normal$columns - normal$system$variance * normal$weights)[, -1, drop = FALSE]
+    fit$model$trend %*% normal$beta_root - site_of_rows(fit$model, smoothed)
+  })
 }
 
 # The bundles that are far enough from normal to matter, by site and then by strength; and for each

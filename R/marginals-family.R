@@ -3,27 +3,18 @@
 # Rows are integrated this many at a time, which bounds the memory for their nodes.
 rows_in_integration <- 2^14
 
-wanted_scores <- function(wanted) if ("quantiles" %in% wanted) knot_scores else double()
+wanted_chances <- function(wanted) stats::pnorm(knot_scores["quantiles" %in% wanted])
 
 # The marginals with these moments, from the discrete `laws` of src/family.cpp. Each row has the law
 # that it is `of`, whose nodes are shifts from its mean. Those that are `shaped` keep their knots.
 marginals_of_laws <- function(law, laws, of, mean, variance, wanted, shaped) {
   found <- list(mean = mean, variance = variance)
-  if (any(c("response", "noise") %in% wanted)) {
-    counts <- laws$counts[of]
-    nodes <- sequence(counts, cumsum(c(1L, laws$counts))[of])
-    eta <- rep.int(mean, counts) + laws$at[nodes]
-    masses <- laws$masses[nodes]
-    # Dividing keeps a probability under 1.
-    totals <- native_run_sums(masses, counts)
-    expected <- function(values) native_run_sums(masses * values, counts) / totals
-  }
+  if (any(c("response", "noise") %in% wanted)) eta <- native_law_nodes(laws, of, mean)
   if ("response" %in% wanted) {
-    means <- law$link$from(eta)
-    found$response_mean <- expected(means)
-    found$response_variance <- expected((means - rep.int(found$response_mean, counts))^2)
+    found[c("response_mean", "response_variance")] <-
+      native_law_moments(laws, of, law$link$from(eta))
   }
-  if ("noise" %in% wanted) found$noise <- expected(law$variance(eta))
+  if ("noise" %in% wanted) found$noise <- native_law_moments(laws, of, law$variance(eta))$mean
   if ("quantiles" %in% wanted) {
     quantiles <- matrix(laws$quantiles, ncol = length(knot_scores), byrow = TRUE)
     found$knots <- quantiles[of[shaped], , drop = FALSE] / sqrt(variance[shaped])
@@ -60,7 +51,8 @@ tilted_marginals <- function(fit, law, bundle, mean, wanted) {
     own <- bundle[rows]
     named <- unique(own)
     laws <- native_tilted_laws(
-      given, cavities, list(bundles = named - 1L), wanted_growth(law, wanted), wanted_scores(wanted)
+      given, cavities, list(bundles = named - 1L), wanted_growth(law, wanted),
+      wanted_chances(wanted)
     )
     shaped <- posterior$abnormality[own] > tolerances$own_abnormality
     marginals_of_laws(
@@ -93,7 +85,7 @@ corrected_marginals <- function(fit, law, points, moments, wanted) {
   found <- in_runs_of_rows(which(!is_known), function(rows) {
     laws <- native_corrected_laws(
       given, normals, corrected_rows(corrections, moments, rows), law$link$step,
-      wanted_growth(law, wanted), if (any(is_corrected[rows])) wanted_scores(wanted) else double()
+      wanted_growth(law, wanted), if (any(is_corrected[rows])) wanted_chances(wanted) else double()
     )
     marginals_of_laws(
       law, laws, seq_along(rows), moments$mean[rows], moments$variance[rows], wanted,

@@ -725,22 +725,22 @@ BEGIN_RCPP
 END_RCPP
 }
 // native_tilted_laws
-SEXP native_tilted_laws(Rcpp::List given, Rcpp::List cavities, Rcpp::List wanted, double growth, std::vector<double> scores);
-RcppExport SEXP _gpugp_native_tilted_laws(SEXP givenSEXP, SEXP cavitiesSEXP, SEXP wantedSEXP, SEXP growthSEXP, SEXP scoresSEXP) {
+SEXP native_tilted_laws(Rcpp::List given, Rcpp::List cavities, Rcpp::List wanted, double growth, std::vector<double> chances);
+RcppExport SEXP _gpugp_native_tilted_laws(SEXP givenSEXP, SEXP cavitiesSEXP, SEXP wantedSEXP, SEXP growthSEXP, SEXP chancesSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< Rcpp::List >::type given(givenSEXP);
     Rcpp::traits::input_parameter< Rcpp::List >::type cavities(cavitiesSEXP);
     Rcpp::traits::input_parameter< Rcpp::List >::type wanted(wantedSEXP);
     Rcpp::traits::input_parameter< double >::type growth(growthSEXP);
-    Rcpp::traits::input_parameter< std::vector<double> >::type scores(scoresSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_tilted_laws(given, cavities, wanted, growth, scores));
+    Rcpp::traits::input_parameter< std::vector<double> >::type chances(chancesSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_tilted_laws(given, cavities, wanted, growth, chances));
     return rcpp_result_gen;
 END_RCPP
 }
 // native_corrected_laws
-SEXP native_corrected_laws(Rcpp::List given, Rcpp::List normals, Rcpp::List wanted, double step, double growth, std::vector<double> scores);
-RcppExport SEXP _gpugp_native_corrected_laws(SEXP givenSEXP, SEXP normalsSEXP, SEXP wantedSEXP, SEXP stepSEXP, SEXP growthSEXP, SEXP scoresSEXP) {
+SEXP native_corrected_laws(Rcpp::List given, Rcpp::List normals, Rcpp::List wanted, double step, double growth, std::vector<double> chances);
+RcppExport SEXP _gpugp_native_corrected_laws(SEXP givenSEXP, SEXP normalsSEXP, SEXP wantedSEXP, SEXP stepSEXP, SEXP growthSEXP, SEXP chancesSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< Rcpp::List >::type given(givenSEXP);
@@ -748,8 +748,8 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< Rcpp::List >::type wanted(wantedSEXP);
     Rcpp::traits::input_parameter< double >::type step(stepSEXP);
     Rcpp::traits::input_parameter< double >::type growth(growthSEXP);
-    Rcpp::traits::input_parameter< std::vector<double> >::type scores(scoresSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_corrected_laws(given, normals, wanted, step, growth, scores));
+    Rcpp::traits::input_parameter< std::vector<double> >::type chances(chancesSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_corrected_laws(given, normals, wanted, step, growth, chances));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -993,6 +993,30 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< double >::type count(countSEXP);
     Rcpp::traits::input_parameter< int >::type stream(streamSEXP);
     rcpp_result_gen = Rcpp::wrap(native_fixed_signs(count, stream));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_law_nodes
+SEXP native_law_nodes(Rcpp::List laws, Rcpp::IntegerVector of, Rcpp::NumericVector means);
+RcppExport SEXP _gpugp_native_law_nodes(SEXP lawsSEXP, SEXP ofSEXP, SEXP meansSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type laws(lawsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type of(ofSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type means(meansSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_law_nodes(laws, of, means));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_law_moments
+SEXP native_law_moments(Rcpp::List laws, Rcpp::IntegerVector of, Rcpp::NumericVector values);
+RcppExport SEXP _gpugp_native_law_moments(SEXP lawsSEXP, SEXP ofSEXP, SEXP valuesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type laws(lawsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type of(ofSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type values(valuesSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_law_moments(laws, of, values));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -1936,6 +1960,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gpugp_native_latent_draw", (DL_FUNC) &_gpugp_native_latent_draw, 2},
     {"_gpugp_native_latent_sums", (DL_FUNC) &_gpugp_native_latent_sums, 3},
     {"_gpugp_native_fixed_signs", (DL_FUNC) &_gpugp_native_fixed_signs, 2},
+    {"_gpugp_native_law_nodes", (DL_FUNC) &_gpugp_native_law_nodes, 3},
+    {"_gpugp_native_law_moments", (DL_FUNC) &_gpugp_native_law_moments, 3},
     {"_gpugp_native_multiply", (DL_FUNC) &_gpugp_native_multiply, 2},
     {"_gpugp_native_lower_product", (DL_FUNC) &_gpugp_native_lower_product, 2},
     {"_gpugp_native_gram", (DL_FUNC) &_gpugp_native_gram, 1},

@@ -165,10 +165,10 @@ SEXP native_sweep(Rcpp::List given, Rcpp::List cavities, bool splits) {
   });
 }
 
-// The tilted laws of the `wanted` bundles, with their quantiles at some normal scores.
+// The tilted laws of the `wanted` bundles, with their quantiles at some chances.
 // [[Rcpp::export(rng = false)]]
 SEXP native_tilted_laws(Rcpp::List given, Rcpp::List cavities, Rcpp::List wanted, double growth,
-                        std::vector<double> scores) {
+                        std::vector<double> chances) {
   return guarded([&] {
     const GivenBundles own(given);
     const Rcpp::IntegerVector named = indices_in(wanted, "bundles", own.bundles.count);
@@ -183,9 +183,10 @@ SEXP native_tilted_laws(Rcpp::List given, Rcpp::List cavities, Rcpp::List wanted
       };
       Index next = first;
       for (const auto& tilted : find({growth, false})) laws[next++] = tilted.law();
-      if (scores.empty()) return;
+      if (chances.empty()) return;
       next = first;
-      for (const auto& tilted : find({0, true})) quantiles[next++] = tilted.law().quantiles(scores);
+      for (const auto& tilted : find({0, true}))
+        quantiles[next++] = tilted.law().quantiles(chances);
     });
     return laws_to_r(laws, quantiles);
   });
@@ -194,7 +195,7 @@ SEXP native_tilted_laws(Rcpp::List given, Rcpp::List cavities, Rcpp::List wanted
 // As family::corrected_laws(), in the same form.
 // [[Rcpp::export(rng = false)]]
 SEXP native_corrected_laws(Rcpp::List given, Rcpp::List normals, Rcpp::List wanted, double step,
-                           double growth, std::vector<double> scores) {
+                           double growth, std::vector<double> chances) {
   return guarded([&] {
     const GivenBundles own(given);
     const Index bundles = own.bundles.count;
@@ -217,9 +218,13 @@ SEXP native_corrected_laws(Rcpp::List given, Rcpp::List normals, Rcpp::List want
                         starts.begin(), named.begin(), finite(wanted, "correlation", named.size()),
                         finite(wanted, "power", named.size())},
                        {step, growth});
-    std::vector<std::vector<double>> quantiles(scores.empty() ? 0 : count);
-    parallel_for(static_cast<Index>(quantiles.size()),
-                 [&](Index k) { quantiles[k] = laws[k].quantiles(scores); });
+    std::vector<std::vector<double>> quantiles(chances.empty() ? 0 : count);
+    constexpr Index kLawsInTask = 64;
+    parallel_for(chances.empty() ? 0 : ceil_divide(count, kLawsInTask), [&](Index task) {
+      for (Index k = task * kLawsInTask; k < std::min(count, (task + 1) * kLawsInTask); ++k) {
+        quantiles[k] = laws[k].quantiles(chances);
+      }
+    });
     return laws_to_r(laws, quantiles);
   });
 }

@@ -16,6 +16,7 @@ all_glue = \
   host.cpp \
   host_product.cpp \
   latent.cpp \
+  law_moments.cpp \
   linalg.cpp \
   logit.cpp \
   many.cpp \

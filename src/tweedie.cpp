@@ -12,6 +12,7 @@ using namespace gpugp::glue;
 namespace {
 
 constexpr double kNegligibleTerm = 1e-17;
+constexpr Index kAmountsInRun = 256;
 
 // The sum of terms over the counts from 1, which rise to about `peak` and fall again. Where they
 // have a wide `spread`, a few stand for their neighbours, as in the trapezoid rule.
@@ -93,9 +94,19 @@ SEXP native_tweedie(int what, Rcpp::NumericVector x, Rcpp::NumericVector rate, d
     require(x.size() == rate.size() && shape > 0, "each amount must have a rate");
     const auto function = what == 0 ? log_tweedie : what == 1 ? tweedie_below : tweedie_quantile;
     Rcpp::NumericVector found = Rcpp::no_init(x.size());
-    for (R_xlen_t k = 0; k < x.size(); ++k) {
-      found[k] = std::isnan(x[k] + rate[k]) ? NAN : function(x[k], rate[k], shape);
-      if (k % 1024 == 0) host::poll_interrupt();
+    const double *amounts = x.begin(), *rates = rate.begin();
+    double* to = found.begin();
+    const Index size = x.size(), runs = ceil_divide(size, kAmountsInRun);
+    const auto find_run = [&](Index run) {
+      for (Index k = run * kAmountsInRun; k < std::min(size, (run + 1) * kAmountsInRun); ++k) {
+        to[k] = std::isnan(amounts[k] + rates[k]) ? NAN : function(amounts[k], rates[k], shape);
+      }
+    };
+    // The other two call R's gamma distribution, which may warn, and so must stay on this thread.
+    if (what == 0) parallel_for(runs, find_run);
+    for (Index run = 0; what != 0 && run < runs; ++run) {
+      find_run(run);
+      host::poll_interrupt();
     }
     return found;
   });

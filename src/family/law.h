@@ -13,9 +13,8 @@ struct Law {
   std::vector<double> masses;       // a quadrature rule, which adds up to 1
   std::vector<double> log_heights;  // of the density, to within a constant
 
-  // At the chances that a standard normal is below each of the `scores`. Between nodes the log
-  // density is taken as straight.
-  std::vector<double> quantiles(const std::vector<double>& scores) const;
+  // Between nodes the log density is taken as straight.
+  std::vector<double> quantiles(const std::vector<double>& chances) const;
 };
 
 }  // namespace gpugp::family

@@ -184,11 +184,11 @@ test_that("blocks in threads answer for many new points and many columns, in any
   withr::local_seed(1)
   data <- data.frame(x = runif(750), g = factor(rep(1:5, 150)))
   data$y <- sin(6 * data$x + as.integer(data$g)) + rnorm(750, sd = 0.2)
-  covariance <- cov_exponential(1, 0.3, columns = "x") * cov_group(1, columns = "g")
+  covariance <- cov_gaussian(1, 0.3, columns = "x") * cov_group(1, columns = "g")
   fits <- lapply(c("exact", "dense"), function(method) {
     gp_fit(y ~ x + g, data, covariance, ~ g * x, noise_sd = 0.2, optimize = FALSE, method = method)
   })
-  expect_identical(node_classes(fits[[1]]), "gp_blocks_node")
+  expect_identical(node_classes(fits[[1]]), "blocks")
   new <- data.frame(x = runif(500), g = factor(rep(c(2, 4, 5), c(450, 47, 3)), 1:5))
   for (rows in list(1:500, sample(500))) {
     answers <- lapply(fits, function(fit) {
