@@ -1,13 +1,14 @@
 # sdmTMB's side of bench/survey.R, apart so that it can run under another R.
-#   Rscript bench/survey-peer.R DATA tweedie|delta
+#   Rscript bench/survey-peer.R DATA tweedie|delta [CUTOFF]
 arguments <- commandArgs(trailingOnly = TRUE)
 read <- function(name) utils::read.csv(Sys.glob(file.path(arguments[[1]], paste0(name, ".csv*"))))
 tows <- transform(read("pcod"), fyear = factor(year))
 grid <- transform(merge(read("qcs_grid"), unique(tows["year"])), fyear = factor(year))
 family <- if (arguments[[2]] == "tweedie") sdmTMB::tweedie() else sdmTMB::delta_gamma()
+cutoff <- as.double(c(arguments[-(1:2)], 10)[[1]])
 
 fitting <- system.time(fit <- sdmTMB::sdmTMB(
-  density ~ 0 + fyear, tows, sdmTMB::make_mesh(tows, c("X", "Y"), cutoff = 10),
+  density ~ 0 + fyear, tows, sdmTMB::make_mesh(tows, c("X", "Y"), cutoff = cutoff),
   time = "year", family = family, spatial = "off"
 ))
 totalling <- system.time(
