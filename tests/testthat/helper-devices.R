@@ -4,6 +4,8 @@ test_devices <- strsplit(Sys.getenv("GPUGP_TEST_DEVICES", "cpu"), ",")[[1]]
 opencl_test_devices <- setdiff(test_devices, "cpu")
 options(gpugp.threads = 2)
 gpu_use("cpu")
+# A test that sets no seed of its own still draws the same data in every run.
+set.seed(1)
 # Conda lets PROJ download datum grids, and its transformations then fail without a network.
 Sys.setenv(PROJ_NETWORK = "OFF")
 

@@ -104,6 +104,7 @@ test_that("polygons work with families, effects and several responses, and are m
 
 test_that("the order of the axes changes nothing", {
   skip_if_not_installed("sf")
+  withr::local_seed(1)
   places <- data.frame(lon = runif(40, 100, 110), lat = runif(40, 55, 60))
   places$z <- sin(places$lon) + places$lat / 3 + rnorm(40, sd = 0.1)
   answers <- function(axes) {
