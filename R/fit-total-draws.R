@@ -56,8 +56,8 @@ drawn_totals <- function(parts, cells, nsim) {
   )
   for (rows in split(seq_along(cells$of), batch[cells$of])) {
     designs <- lapply(cells$designs, design_rows, rows)
-    own <- batch_totals(parts, designs, cells$area[rows], cells$of[rows], nsim)
     groups <- sort(unique(cells$of[rows]))
+    own <- batch_totals(parts, designs, cells$area[rows], match(cells$of[rows], groups), nsim)
     found$mean[groups] <- own$mean
     found$draws[groups, ] <- own$draws
     found$excess[groups, ] <- own$excess
@@ -75,7 +75,6 @@ batch_totals <- function(parts, designs, area, of, nsim) {
     list(mean = own$response_mean %||% own$mean, variance = own$response_variance)
   })
   moments <- Reduce(product_moments, factors, list(mean = area, variance = 0))
-  of <- match(of, sort(unique(of)))
   laws <- lapply(parts, response_law)
   shares <- Map(function(law, design) law$mean_shares(design) %||% 1, laws, designs)
   cells <- list(weight = Reduce(`*`, shares, as.double(area)), mean = moments$mean)

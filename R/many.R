@@ -54,14 +54,20 @@ evaluate_in_turn <- function(problem, thetas, with_slopes) {
 # The same for columns of a search's chart, with `slopes` in that. It adds the `thetas`.
 evaluate_in_chart <- function(search, pars, with_slopes = FALSE) {
   chart <- search$chart
-  thetas <- base::matrix(search$space$value, length(search$space$value), ncol(pars))
-  own <- on_scales(pars * chart$unit, chart$scale, "from")
-  thetas[chart$at, ] <- own
+  thetas <- chart_thetas(search, pars)
+  own <- thetas[chart$at, , drop = FALSE]
   found <- evaluate_many(search$problem, search$space, thetas, with_slopes)
   found$slopes <- if (with_slopes) {
     found$slopes[chart$at, , drop = FALSE] * on_scales(own, chart$scale, "slope") * chart$unit
   }
   c(found, list(thetas = thetas))
+}
+
+chart_thetas <- function(search, pars) {
+  chart <- search$chart
+  thetas <- base::matrix(search$space$value, length(search$space$value), NCOL(pars))
+  thetas[chart$at, ] <- on_scales(pars * chart$unit, chart$scale, "from")
+  thetas
 }
 
 # nolint start: object_name, object_length.

@@ -245,13 +245,13 @@ tracked_normal_density <- function(y, mean, factor) {
   inputs <- list(y = y, mean = mean, factor = factor)
   terms <- attr(factor, "factor")$terms
   track(inputs, function(...) gpu_dmvnorm(...), function(bar, result, wanted, y, mean, factor) {
-    slopes <- attr(gpu_dmvnorm(y, mean, factor, gradient = TRUE), "gradient")
     if (is.null(terms)) {
-      return(lapply(slopes, `*`, bar))
+      return(lapply(attr(gpu_dmvnorm(y, mean, factor, gradient = TRUE), "gradient"), `*`, bar))
     }
     whitened <- forwardsolve(factor, as.double(y) - as.double(mean))
+    by_mean <- if (any(wanted[1:2])) bar * forwardsolve(factor, whitened, transpose = TRUE)
     cells <- diag(factor, names = FALSE)
     leave_pair(terms, -bar * whitened, whitened)
-    list(bar * slopes$y, bar * slopes$mean, leave_diagonal(terms, -bar / cells, cells))
+    list(if (wanted[[1]]) -by_mean, by_mean, leave_diagonal(terms, -bar / cells, cells))
   })
 }

@@ -40,8 +40,8 @@ weights_from <- function(logs) proportions(exp(logs - max(logs)))
 
 effective_size <- function(weights) 1 / sum(weights^2)
 
-# The effective size of each column's mean, by the delta method (Owen 2013, section 9.3), where the
-# rows are taken `counts` times each. Systematic resampling only rounds the weights.
+# The effective size of each column's mean, by the delta method, where the rows are taken `counts`
+# times each. Systematic resampling only rounds the weights.
 mean_sizes <- function(points, counts) {
   weights <- proportions(counts)
   squares <- (points - rep(colSums(weights * points), each = nrow(points)))^2

@@ -59,11 +59,7 @@ fit_target <- function(fit) {
   list(
     start = unname(to_chart(chart, fit$theta)), scale = chart$step, search = search,
     evaluate = evaluate,
-    thetas = function(u) {
-      thetas <- base::matrix(space$value, length(space$value), NCOL(u))
-      thetas[chart$at, ] <- values_at(u)
-      thetas
-    },
+    thetas = function(u) chart_thetas(search, in_chart(u)),
     chains = if (!gains_together(problem, 1)) 4 else if (is_on_gpu) 64 else 16
   )
 }

@@ -83,7 +83,9 @@ solver_sampler.gp_dense <- function(solver, system, points, normals, conditional
   points <- centred(points, solver$centre)
   function(jitter) {
     with_room(solver, function() {
-      native_draw(engine, description, points, normals, jitter, solver_place(solver))
+      draws <- native_draw(engine, description, points, normals, jitter, solver_place(solver))
+      dim(draws) <- dim(normals)
+      draws
     })
   }
 }

@@ -189,9 +189,7 @@ SEXP native_draw(SEXP model, SEXP covariance, Rcpp::NumericMatrix points,
     const Expr x = likelihood ? new_points(*likelihood, points) : from_r(backend, points);
     const Block joint =
         joint_covariance(likelihood.get(), covariance_of(covariance, x->cols), x, jitter);
-    Rcpp::NumericMatrix draws(Rcpp::no_init(normals.nrow(), normals.ncol()));
-    download(correlate(joint, from_r(backend, normals)), draws.begin());
-    return draws;
+    return downloaded(correlate(joint, from_r(backend, normals)));
   });
 }
 

@@ -63,23 +63,6 @@ IndexMap map_into(Index end, const Rcpp::List& parts, const Backend& backend, In
   return map;
 }
 
-SEXP downloaded(const Expr& x) {
-  const double bytes = cells(x->rows, x->cols) * sizeof(double);
-  if (bytes > host::physical_memory()) {
-    throw OutOfMemory(bytes, host::physical_memory(), "Take part of the matrix with `[` first.");
-  }
-  // R's own error would skip this function's destructors.
-  // Whatever unwindProtect() returns counts as shared, and setting its dim would copy it.
-  SEXP fresh = R_NilValue;
-  Rcpp::unwindProtect([&] {
-    fresh = Rf_allocVector(REALSXP, x->rows * x->cols);
-    return R_NilValue;
-  });
-  const Rcpp::Shield<SEXP> result(fresh);
-  download(x, REAL(result));
-  return result;
-}
-
 bool is_plain_number(SEXP x) {
   return Rf_isNumeric(x) != FALSE && XLENGTH(x) == 1 && Rf_isObject(x) == FALSE &&
          Rf_isArray(x) == FALSE;

@@ -35,13 +35,6 @@ class DensityInR final : public family::Density {
 };
 
 // These point into the list, which converts nothing.
-const double* numbers_in(const Rcpp::List& list, const char* name, Index count) {
-  SEXP field = list[name];
-  require(TYPEOF(field) == REALSXP && Rf_xlength(field) == count,
-          "each row or bundle must have its numbers");
-  return REAL(field);
-}
-
 Rcpp::IntegerVector indices_in(const Rcpp::List& list, const char* name, Index end) {
   SEXP field = list[name];
   require(TYPEOF(field) == INTSXP, "rows and bundles must be named by integers");
@@ -220,10 +213,8 @@ SEXP native_corrected_laws(Rcpp::List given, Rcpp::List normals, Rcpp::List want
                        {step, growth});
     std::vector<std::vector<double>> quantiles(chances.empty() ? 0 : count);
     constexpr Index kLawsInTask = 64;
-    parallel_for(chances.empty() ? 0 : ceil_divide(count, kLawsInTask), [&](Index task) {
-      for (Index k = task * kLawsInTask; k < std::min(count, (task + 1) * kLawsInTask); ++k) {
-        quantiles[k] = laws[k].quantiles(chances);
-      }
+    parallel_runs(static_cast<Index>(quantiles.size()), kLawsInTask, [&](Index first, Index end) {
+      for (Index k = first; k < end; ++k) quantiles[k] = laws[k].quantiles(chances);
     });
     return laws_to_r(laws, quantiles);
   });

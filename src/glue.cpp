@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "core/evaluate.h"
+#include "core/host.h"
 
 namespace gpugp::glue {
 namespace {
@@ -82,6 +83,30 @@ bool are_below(const Expr& indices, Index end) {
   const std::vector<double> values = download(indices);
   return std::all_of(values.begin(), values.end(),
                      [&](double index) { return index >= 0 && index < static_cast<double>(end); });
+}
+
+const double* numbers_in(const Rcpp::List& list, const char* name, Index count) {
+  SEXP field = list[name];
+  require(TYPEOF(field) == REALSXP && Rf_xlength(field) == count,
+          "each row or bundle must have its numbers");
+  return REAL(field);
+}
+
+SEXP downloaded(const Expr& x) {
+  const double bytes = cells(x->rows, x->cols) * sizeof(double);
+  if (bytes > host::physical_memory()) {
+    throw OutOfMemory(bytes, host::physical_memory(), "Take part of the matrix with `[` first.");
+  }
+  // R's own error would skip this function's destructors.
+  // Whatever unwindProtect() returns counts as shared, and setting its dim would copy it.
+  SEXP fresh = R_NilValue;
+  Rcpp::unwindProtect([&] {
+    fresh = Rf_allocVector(REALSXP, x->rows * x->cols);
+    return R_NilValue;
+  });
+  const Rcpp::Shield<SEXP> result(fresh);
+  download(x, REAL(result));
+  return result;
 }
 
 }  // namespace gpugp::glue

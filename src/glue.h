@@ -49,6 +49,12 @@ void require_square(const Expr& x, const char* name);
 // An R matrix, copied to a device.
 Expr from_r(Backend& backend, const Rcpp::NumericMatrix& x);
 
+// The way back, as a plain vector.
+SEXP downloaded(const Expr& x);
+
+// The cells of a list's element, which must be `count` doubles.
+const double* numbers_in(const Rcpp::List& list, const char* name, Index count);
+
 // Throws unless the matrix has as many cells as its dimensions say.
 template <class Matrix>
 const Matrix& whole(const Matrix& x) {

@@ -1,5 +1,4 @@
 // Standard normals in bulk. R's own generator is one stream, and so cannot use threads.
-#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <random>
@@ -19,13 +18,12 @@ SEXP native_normals(int rows, int cols, Rcpp::IntegerVector seeds) {
     constexpr Index kCellsInRun = 1 << 15;
     const Index size = Index{rows} * cols, first_seed = seeds[0], second_seed = seeds[1];
     double* cells = normals.begin();
-    parallel_for(ceil_divide(size, kCellsInRun), [&](Index run) {
-      std::seed_seq sequence{first_seed, second_seed, run};
+    parallel_runs(size, kCellsInRun, [&](Index first, Index end) {
+      std::seed_seq sequence{first_seed, second_seed, first / kCellsInRun};
       std::mt19937_64 bits(sequence);
       // The middle of one of 2^52 equal steps from -1 to 1 is never 0.
       const auto uniform = [&] { return (static_cast<double>(bits() >> 12) + 0.5) * 0x1p-51 - 1; };
-      const Index end = std::min(size, (run + 1) * kCellsInRun);
-      for (Index k = run * kCellsInRun; k < end;) {
+      for (Index k = first; k < end;) {
         const double u = uniform(), v = uniform(), square = u * u + v * v;
         if (square >= 1) continue;
         const double stretch = std::sqrt(-2 * std::log(square) / square);

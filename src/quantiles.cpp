@@ -3,25 +3,19 @@
 using namespace gpugp;
 using namespace gpugp::glue;
 
-const double* glue::doubles_in(const Rcpp::List& list, const char* name, Index count) {
-  SEXP cells = list[name];
-  require(TYPEOF(cells) == REALSXP && XLENGTH(cells) == count, "each row must have its numbers");
-  return REAL(cells);
-}
-
 QuantileTable::QuantileTable(const Rcpp::List& table) {
   SEXP shapes = table["shapes"];
   require(TYPEOF(shapes) == INTSXP, "shapes must be integers");
   const Rcpp::NumericMatrix knots = table["knots"];
   rows_ = XLENGTH(shapes);
   stride_ = whole(knots).nrow();
-  first_ = *doubles_in(table, "first", 1);
-  spacing_ = *doubles_in(table, "spacing", 1);
+  first_ = *numbers_in(table, "first", 1);
+  spacing_ = *numbers_in(table, "spacing", 1);
   last_ = knots.ncol() - 2;
-  units_ = doubles_in(table, "units", rows_);
-  means_ = doubles_in(table, "means", rows_);
-  spreads_ = doubles_in(table, "spreads", rows_);
-  knots_ = doubles_in(table, "knots", knots.size());
+  units_ = numbers_in(table, "units", rows_);
+  means_ = numbers_in(table, "means", rows_);
+  spreads_ = numbers_in(table, "spreads", rows_);
+  knots_ = numbers_in(table, "knots", knots.size());
   shapes_ = INTEGER(shapes);
   const auto has_knots = [&](int shape) {
     return shape == NA_INTEGER || (shape >= 1 && shape <= stride_);
@@ -46,10 +40,9 @@ SEXP native_marginal_quantiles(Rcpp::List quantiles, Rcpp::NumericVector scores)
     constexpr Index kLeastScores = 1 << 16;
     const Index each =
         std::max(QuantileTable::kRowsInCache, kLeastScores * rows / std::max<Index>(size, 1));
-    parallel_for(ceil_divide(rows, each), [&](Index task) {
-      const Index end = std::min(rows, (task + 1) * each);
+    parallel_runs(rows, each, [&](Index first, Index end) {
       for (Index start = 0; start < size; start += rows) {
-        for (Index row = task * each; row < end; ++row) {
+        for (Index row = first; row < end; ++row) {
           to[start + row] = table.at(row, score[start + row]);
         }
       }

@@ -39,9 +39,6 @@ class QuantileTable {
   const int* shapes_;
 };
 
-// The cells of a list's element, which must be `count` doubles.
-const double* doubles_in(const Rcpp::List& list, const char* name, Index count);
-
 }  // namespace gpugp::glue
 
 #endif

@@ -20,7 +20,7 @@ using CachedCells = std::array<double, QuantileTable::kRowsInCache>;
 class DrawnFactor {
  public:
   DrawnFactor(const Rcpp::List& given, Index rows, Index draws)
-      : rows_(rows), scores_(doubles_in(given, "scores", rows * draws)) {
+      : rows_(rows), scores_(numbers_in(given, "scores", rows * draws)) {
     if (!given.containsElementNamed("quantiles")) return;
     table_.emplace(Rcpp::List(given["quantiles"]));
     require(table_->rows() == rows, "each cell must have a marginal");
@@ -59,19 +59,18 @@ SEXP native_drawn_sums(Rcpp::List factors, Rcpp::List cells, Rcpp::IntegerVector
     const auto is_known = [&](int own) { return own >= 1 && own <= groups; };
     require(groups >= 0 && draws >= 0 && std::all_of(group, group + rows, is_known),
             "each cell must have a group");
-    const double* weights = doubles_in(cells, "weight", rows);
-    const double* means = doubles_in(cells, "mean", rows);
+    const double* weights = numbers_in(cells, "weight", rows);
+    const double* means = numbers_in(cells, "mean", rows);
     std::vector<DrawnFactor> parts;
     for (SEXP factor : factors) parts.emplace_back(Rcpp::List(factor), rows, draws);
 
     Rcpp::NumericMatrix sums(groups, draws), squares(groups, draws);
     double *to_sums = sums.begin(), *to_squares = squares.begin();
-    parallel_for(ceil_divide(draws, kDrawsInTask), [&](Index task) {
-      const Index end = std::min<Index>(draws, (task + 1) * kDrawsInTask);
+    parallel_runs(draws, kDrawsInTask, [&](Index first_draw, Index end) {
       CachedCells amounts;
       for (Index first = 0; first < rows; first += QuantileTable::kRowsInCache) {
         const Index count = std::min(QuantileTable::kRowsInCache, rows - first);
-        for (Index draw = task * kDrawsInTask; draw < end; ++draw) {
+        for (Index draw = first_draw; draw < end; ++draw) {
           std::copy_n(weights + first, count, amounts.begin());
           for (const DrawnFactor& part : parts) part.multiply(first, count, draw, amounts);
           for (Index k = 0; k < count;) {

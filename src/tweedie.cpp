@@ -96,16 +96,15 @@ SEXP native_tweedie(int what, Rcpp::NumericVector x, Rcpp::NumericVector rate, d
     Rcpp::NumericVector found = Rcpp::no_init(x.size());
     const double *amounts = x.begin(), *rates = rate.begin();
     double* to = found.begin();
-    const Index size = x.size(), runs = ceil_divide(size, kAmountsInRun);
-    const auto find_run = [&](Index run) {
-      for (Index k = run * kAmountsInRun; k < std::min(size, (run + 1) * kAmountsInRun); ++k) {
+    const auto find = [&](Index first, Index end) {
+      for (Index k = first; k < end; ++k) {
         to[k] = std::isnan(amounts[k] + rates[k]) ? NAN : function(amounts[k], rates[k], shape);
       }
     };
     // The other two call R's gamma distribution, which may warn, and so must stay on this thread.
-    if (what == 0) parallel_for(runs, find_run);
-    for (Index run = 0; what != 0 && run < runs; ++run) {
-      find_run(run);
+    if (what == 0) parallel_runs(x.size(), kAmountsInRun, find);
+    for (Index first = 0; what != 0 && first < x.size(); first += kAmountsInRun) {
+      find(first, std::min<Index>(x.size(), first + kAmountsInRun));
       host::poll_interrupt();
     }
     return found;

@@ -153,4 +153,9 @@ void parallel_for(Index count, const std::function<void(Index)>& task) {
   if (scope != nullptr) scope->crew = std::move(crew);
 }
 
+void parallel_runs(Index count, Index each, const std::function<void(Index, Index)>& task) {
+  parallel_for(ceil_divide(count, each),
+               [&](Index run) { task(run * each, std::min(count, (run + 1) * each)); });
+}
+
 }  // namespace gpugp

@@ -11,6 +11,9 @@ namespace gpugp {
 // Runs task(0) to task(count - 1), in any order, and lets the user interrupt between tasks.
 void parallel_for(Index count, const std::function<void(Index)>& task);
 
+// The same for task(first, end), over `count` things in runs of `each`.
+void parallel_runs(Index count, Index each, const std::function<void(Index, Index)>& task);
+
 // How many threads it would use for many tasks.
 int thread_count();
 

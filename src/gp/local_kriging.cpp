@@ -121,10 +121,8 @@ void draw_in_turn(VecchiaSums& sums, const Covariance& covariance, double* norma
   const Neighbourhoods& sets = sums.sets();
   const Index size = sets.count();
   const auto each_panel = [&](const auto& work) {
-    parallel_for(ceil_divide(draws, kPanelDraws), [&](Index panel) {
-      const Index first = panel * kPanelDraws;
-      work(normals + first * size, std::min<Index>(kPanelDraws, draws - first));
-    });
+    parallel_runs(draws, kPanelDraws,
+                  [&](Index first, Index end) { work(normals + first * size, end - first); });
   };
   const auto turn = [](double* cells, Index rows, Index cols) {
     using Cells = Eigen::Map<Eigen::MatrixXd>;

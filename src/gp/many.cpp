@@ -160,12 +160,7 @@ void Likelihoods::find_in_layers(Backend& layered, const Shared& shared, Index f
                      std::nullopt);
   assign(whitened, read(shared.data.t()));
   const Block least_squares = least_pivot_squares(lower, DBL_EPSILON);
-  Block u;
-  if (job_.with_sums) {
-    u = layered.cholesky_with_inverse(work);
-  } else {
-    layered.cholesky(work);
-  }
+  layered.cholesky(work);
   const Block products = layered.allocate(columns, columns, Packing::Full);
   layered.multiply({products, whitened, whitened.t()});
   const Block logs = reduce(log_pivots(lower, least_squares), {formulas::kSum, false});
@@ -182,7 +177,7 @@ void Likelihoods::find_in_layers(Backend& layered, const Shared& shared, Index f
 
   const Block mixed = layered.allocate(size(), mix_columns(), Packing::Full);
   layered.multiply({mixed, whitened.t(), in_layers(layered, mixes.data(), columns, mix_columns())});
-  if (u.is_empty()) u = layered.invert_transposed(lower);
+  const Block u = layered.invert_transposed(lower);
   work = lower = whitened = {};
   const Block v = layered.allocate(size(), mix_columns(), Packing::Full);
   layered.multiply({v, u, mixed});

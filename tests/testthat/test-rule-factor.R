@@ -6,7 +6,8 @@ of_covariance <- list(
   function(r, y) sum(y[, 2] * backsolve(r, backsolve(r, y[, 1], transpose = TRUE))),
   function(r, y) log(prod(diag(r))) + sum(log(diag(r))),
   function(r, y) sum(crossprod(backsolve(r, y, transpose = TRUE))^2),
-  function(r, y) 2 * gpu_dmvnorm(y[, 1], 0.3, t(r))
+  function(r, y) 2 * gpu_dmvnorm(y[, 1], 0.3, t(r)),
+  function(r, y) gpu_dmvnorm(y[, 1], y[1, 2], t(r)) + gpu_dmvnorm(1 + double(nrow(y)), y[, 2], t(r))
 )
 
 of_factor <- list(
